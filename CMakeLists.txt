@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/hyperslab.h version_line REGEX "define SLAB_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(hyperslab VERSION ${version} LANGUAGES C)
+
+option(SLAB_TESTS "Build the C tests" OFF)
+option(SLAB_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+option(SLAB_PYTHON "Build the Python extension" OFF)
+option(SLAB_WERROR "Treat warnings as errors" OFF)
+set(SLAB_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction into fused multiply-adds would make unpacked values differ from NumPy's.
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wformat=2 -Wno-format-nonliteral -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE)
+if(SLAB_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SLAB_SANITIZE)
+  add_compile_options(-fsanitize=${SLAB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SLAB_SANITIZE})
+endif()
+if(SLAB_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+find_package(Threads REQUIRED)
+set(slab_libraries curl crypto json-c blosc lz4 zstd deflate isal bz2 sz aec xxhash memcached expat
+                   m Threads::Threads)
+
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.c)
+add_library(hyperslab_objects OBJECT ${engine_sources})
+target_include_directories(hyperslab_objects PRIVATE include src)
+
+add_library(hyperslab_static STATIC $<TARGET_OBJECTS:hyperslab_objects>)
+set_target_properties(hyperslab_static PROPERTIES OUTPUT_NAME hyperslab)
+target_include_directories(hyperslab_static PUBLIC include)
+target_link_libraries(hyperslab_static PUBLIC ${slab_libraries})
+
+foreach(folder cli python)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+if(SLAB_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,437 @@
+/* hyperslab: read any selection from a pile of Zarr, NetCDF or kerchunk sources as one array.
+ *
+ * A context owns threads, a memory budget, caches and connections. A dataset is an immutable
+ * description of groups and arrays, opened in a context. A request names a selection of one array
+ * and the caller's buffer.
+ *
+ * Every handle may be used from any thread, and in the child after fork(). A function that can fail
+ * returns a status and fills `err`, which may be NULL. Structs that begin with `struct_size` only
+ * ever grow at the end: start from the matching _INIT macro. Structs that the library hands out by
+ * pointer also grow at the end, and stay valid as long as their dataset.
+ *
+ * SPDX-License-Identifier: Apache-2.0 */
+#ifndef HYPERSLAB_H
+#define HYPERSLAB_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SLAB_VERSION "0.1.0"
+#define SLAB_MAX_RANK 32
+
+#define SLAB_API __attribute__((visibility("default")))
+#define SLAB_CHECK __attribute__((warn_unused_result))
+
+/* The version of the library in use, which may be newer than SLAB_VERSION. */
+SLAB_API const char *slab_library_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum slab_status {
+    SLAB_OK = 0,
+    SLAB_ERR_ARGUMENT = 1,    /* a wrong option or argument */
+    SLAB_ERR_INDEX = 2,       /* a selection outside the array */
+    SLAB_ERR_NOT_FOUND = 3,   /* no such source, object, group or array */
+    SLAB_ERR_FORMAT = 4,      /* malformed, truncated or corrupt input, or input past a limit */
+    SLAB_ERR_UNSUPPORTED = 5, /* valid input in a codec or type that is not implemented */
+    SLAB_ERR_COMBINE = 6,     /* the sources do not form one dataset */
+    SLAB_ERR_BUDGET = 7,      /* the job cannot be done within `memory` */
+    SLAB_ERR_MEMORY = 8,      /* the system refused an allocation */
+    SLAB_ERR_STORE = 9,       /* a disk, network or server failure */
+    SLAB_ERR_DENIED = 10,     /* missing permission or credentials */
+    SLAB_ERR_CHANGED = 11,    /* an object changed since it was opened or indexed */
+    SLAB_ERR_EXISTS = 12,     /* the target is taken */
+    SLAB_ERR_CANCELLED = 13
+} slab_status;
+
+typedef struct slab_error {
+    slab_status code;
+    char message[1020];
+} slab_error;
+
+/* While a call blocks on this thread, `poll` is run on it about every 50 ms; returning true cancels
+ * the call with SLAB_ERR_CANCELLED. The setting belongs to the calling thread. NULL removes it. */
+SLAB_API void slab_set_interrupt(bool (*poll)(void *arg), void *arg);
+
+/* ---- Element types ---- */
+
+/* The letters are NumPy's. */
+typedef enum slab_kind {
+    SLAB_KIND_NONE = 0,
+    SLAB_KIND_BOOL = 'b',
+    SLAB_KIND_INT = 'i',
+    SLAB_KIND_UINT = 'u',
+    SLAB_KIND_FLOAT = 'f',
+    SLAB_KIND_COMPLEX = 'c',
+    SLAB_KIND_DATETIME = 'M',
+    SLAB_KIND_TIMEDELTA = 'm',
+    SLAB_KIND_CHARS = 'S',  /* `size` bytes, padded with NUL */
+    SLAB_KIND_UTF32 = 'U',  /* `size` / 4 code points, padded with NUL */
+    SLAB_KIND_STRING = 'T', /* a slab_string of UTF-8 */
+    SLAB_KIND_BLOB = 'O',   /* a slab_string of any bytes */
+    SLAB_KIND_OPAQUE = 'V'  /* `size` uninterpreted bytes */
+} slab_kind;
+
+/* Values in memory are always in native byte order. */
+typedef struct slab_dtype {
+    slab_kind kind;
+    uint32_t size; /* bytes in an element */
+    char unit[16]; /* of a datetime or timedelta, as in NumPy: "ns", "6h" */
+} slab_dtype;
+
+/* A variable-length element. `data` has a NUL after its `size` bytes. */
+typedef struct slab_string {
+    char *data;
+    size_t size;
+} slab_string;
+
+/* Writes NumPy's name for `type`, such as "f4", "U7" or "M8[ns]"; "O" if of variable length. */
+SLAB_API void slab_dtype_name(slab_dtype type, char name[32]);
+
+/* Frees the `count` elements that a read stored, and empties them. */
+SLAB_API void slab_strings_free(slab_string *strings, size_t count);
+
+/* Frees memory that a function here says to free with it. */
+SLAB_API void slab_free(void *memory);
+
+/* Parses a size such as "4096", "256MB" (10^6), "1.5GiB" or "2G". */
+SLAB_API SLAB_CHECK slab_status slab_parse_size(const char *text, int64_t *bytes, slab_error *err);
+
+/* ---- Contexts ---- */
+
+typedef struct slab_context slab_context;
+
+/* Supplies fresh credentials for `service` ("s3", "gs" or "az") by writing a JSON object of storage
+ * options into `json`, with "expires" in seconds since 1970 if they expire. Runs on any thread. */
+typedef slab_status (*slab_credentials_fn)(void *arg, const char *service, char *json,
+                                           size_t capacity, slab_error *err);
+
+/* A field left at -1 or NULL is taken from its variable, HYPERSLAB_MEMORY and so on, and failing
+ * that has the default shown. */
+typedef struct slab_context_options {
+    size_t struct_size;
+    int64_t memory;              /* bytes; a quarter of the cgroup limit or of physical memory */
+    int64_t threads;             /* the usable cores */
+    int64_t cache;               /* bytes of `memory` for decoded data; half; 0 is off */
+    const char *cache_dir;       /* a folder of decoded data shared by processes; none */
+    int64_t cache_dir_size;      /* bytes; a quarter of its file system */
+    const char *memcached;       /* "host:port,host:port"; none */
+    const char *revalidate;      /* "open" or "never" */
+    const char *missing;         /* an absent Zarr chunk is "fill" or an "error" */
+    const char *storage_options; /* a JSON object with fsspec's names */
+    double retry_timeout;        /* seconds without progress before a request fails; 30 */
+    double lease_timeout;        /* seconds that a memcached lease lasts; 10 */
+    slab_credentials_fn credentials;
+    void *credentials_arg;
+    void (*warn)(void *arg, const char *message); /* on any thread; prints to stderr */
+    void *warn_arg;
+} slab_context_options;
+
+#define SLAB_CONTEXT_OPTIONS_INIT                                                                  \
+    {sizeof(slab_context_options),                                                                 \
+     -1,                                                                                           \
+     -1,                                                                                           \
+     -1,                                                                                           \
+     NULL,                                                                                         \
+     -1,                                                                                           \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     -1,                                                                                           \
+     -1,                                                                                           \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL}
+
+typedef enum slab_tier { SLAB_TIER_MEMORY, SLAB_TIER_DIRECTORY, SLAB_TIER_MEMCACHED } slab_tier;
+
+/* Totals since the context was made, or since the fork in a child. */
+typedef struct slab_stats {
+    size_t struct_size;
+    uint64_t requests; /* to stores, local ones included */
+    uint64_t bytes_fetched;
+    uint64_t bytes_decoded;
+    uint64_t cache_hits;
+    uint64_t cache_misses;
+    uint64_t retries;
+    uint64_t peak_memory;
+    uint64_t memory;       /* held now, idle buffers and the memory tier included */
+    uint64_t memory_limit; /* the budget in force */
+    uint64_t threads;      /* the thread count in force */
+    uint64_t bytes_written;
+    uint64_t tier_hits[3]; /* by slab_tier */
+    uint64_t tier_bytes[3];
+} slab_stats;
+
+/* Checks the options and touches no store. `options` may be NULL. */
+SLAB_API SLAB_CHECK slab_status slab_context_new(const slab_context_options *options,
+                                                 slab_context **out, slab_error *err);
+/* Gives up the caller's handle. The context lives on until its datasets are closed. */
+SLAB_API void slab_context_close(slab_context *context);
+/* Fills `stats`, whose struct_size the caller has set. */
+SLAB_API void slab_context_stats(slab_context *context, slab_stats *stats);
+
+/* Memory for a large result: on huge pages, and reused while the budget has room for it, which
+ * spares the system clearing fresh pages for each read. Its contents are arbitrary. */
+SLAB_API SLAB_CHECK slab_status slab_result_new(slab_context *context, size_t size, void **out,
+                                                slab_error *err);
+SLAB_API void slab_result_free(slab_context *context, void *result, size_t size);
+
+typedef struct slab_cache_usage {
+    size_t struct_size;
+    uint64_t entries;
+    uint64_t bytes;
+} slab_cache_usage;
+
+/* What a `cache_dir` holds. */
+SLAB_API SLAB_CHECK slab_status slab_cache_dir_usage(const char *dir, slab_cache_usage *usage,
+                                                     slab_error *err);
+/* Removes hyperslab's entries from a `cache_dir`, and nothing else. */
+SLAB_API SLAB_CHECK slab_status slab_cache_dir_clear(const char *dir, slab_error *err);
+
+/* ---- Datasets ---- */
+
+typedef struct slab_dataset slab_dataset;
+typedef struct slab_array slab_array; /* owned by its dataset */
+
+typedef struct slab_open_options {
+    size_t struct_size;
+    const char *concat_dim; /* NULL: the unlimited or time dimension */
+    const char *group;      /* the group to open as the root */
+    const char *const *drop_variables;
+    size_t drop_count;
+    const char *overlap;    /* "error" (NULL), "first", "last" or "keep" */
+    const char *combine;    /* "by_coords" (NULL) or "nested" */
+    const char *compat;     /* "no_conflicts" (NULL), "equals" or "override" */
+    bool mask_default_fill; /* treat NetCDF's default fill as _FillValue where none is declared */
+} slab_open_options;
+
+#define SLAB_OPEN_OPTIONS_INIT {sizeof(slab_open_options), NULL, NULL, NULL, 0, NULL, NULL, NULL, 0}
+
+/* Opens and joins `count` paths, URLs or globs of Zarr stores, NetCDF files, kerchunk references or
+ * index files. `options` may be NULL. */
+SLAB_API SLAB_CHECK slab_status slab_open(slab_context *context, const char *const *sources,
+                                          size_t count, const slab_open_options *options,
+                                          slab_dataset **out, slab_error *err);
+
+/* Columns of references to consecutive chunks of one array, as kerchunk's Parquet files hold them.
+ * Row i is chunk `first` + i in C order. */
+typedef struct slab_reference_columns {
+    size_t struct_size;
+    const char *array;
+    uint64_t first;
+    size_t count;
+    const char *const *urls;
+    size_t url_count;
+    const int32_t *url; /* index into `urls`; negative for none */
+    const int64_t *offset;
+    const int64_t *length;     /* with `offset`, both 0 for a whole object */
+    const int64_t *raw_bounds; /* count + 1 offsets into `raw`, or NULL; a row with bytes wins */
+    const void *raw;
+} slab_reference_columns;
+
+/* Opens kerchunk references held in memory: JSON text, plus any `columns`. `origin` is the path or
+ * URL they came from, which relative targets resolve against, or NULL. */
+SLAB_API SLAB_CHECK slab_status slab_open_references(slab_context *context, const char *json,
+                                                     size_t size,
+                                                     const slab_reference_columns *columns,
+                                                     size_t column_count, const char *origin,
+                                                     const slab_open_options *options,
+                                                     slab_dataset **out, slab_error *err);
+
+/* Joins open datasets as slab_open joins sources. They remain the caller's. */
+SLAB_API SLAB_CHECK slab_status slab_join(slab_context *context, slab_dataset *const *datasets,
+                                          size_t count, const slab_open_options *options,
+                                          slab_dataset **out, slab_error *err);
+
+/* Gives up the caller's handle. Reads in flight keep the dataset alive. */
+SLAB_API void slab_dataset_close(slab_dataset *dataset);
+
+/* Writes an index file, which slab_open opens without touching a source. */
+SLAB_API SLAB_CHECK slab_status slab_dataset_save(slab_dataset *dataset, const char *url,
+                                                  slab_error *err);
+/* The dataset as bytes for another process, to be freed with slab_free. They hold the queries of
+ * its URLs, which may be secret. */
+SLAB_API SLAB_CHECK slab_status slab_dataset_serialize(slab_dataset *dataset, void **bytes,
+                                                       size_t *size, slab_error *err);
+/* The reverse of slab_dataset_serialize. Does no I/O. */
+SLAB_API SLAB_CHECK slab_status slab_dataset_restore(slab_context *context, const void *bytes,
+                                                     size_t size, slab_dataset **out,
+                                                     slab_error *err);
+/* 32 hex digits that are equal for datasets that describe the same data in the same way. */
+SLAB_API SLAB_CHECK slab_status slab_dataset_digest(slab_dataset *dataset, char digest[33],
+                                                    slab_error *err);
+
+typedef enum slab_attr_kind {
+    SLAB_ATTR_TEXT,    /* `data` is UTF-8 of `count` bytes, then a NUL */
+    SLAB_ATTR_STRINGS, /* `data` is `count` pointers to C strings */
+    SLAB_ATTR_VALUES,  /* `data` is `count` elements of `dtype` */
+    SLAB_ATTR_JSON     /* as TEXT: any Zarr attribute that is not a string; may hold NaN */
+} slab_attr_kind;
+
+typedef struct slab_attr {
+    const char *name;
+    slab_attr_kind kind;
+    slab_dtype dtype;
+    bool implied; /* not stored as an attribute: the _FillValue that Zarr 2's fill_value means */
+    size_t count;
+    const void *data;
+} slab_attr;
+
+typedef struct slab_attrs {
+    const slab_attr *items;
+    size_t count;
+} slab_attrs;
+
+typedef struct slab_dim {
+    const char *name;
+    int64_t length;
+    bool unlimited;
+} slab_dim;
+
+typedef struct slab_group {
+    const char *name; /* "" for the root, else "a/b" */
+    slab_attrs attrs;
+    const slab_dim *dims; /* those that a NetCDF group defines; none for Zarr */
+    size_t dim_count;
+} slab_group;
+
+typedef struct slab_dataset_info {
+    const char *format; /* of the first source: "zarr2", "zarr3", "netcdf3", "netcdf4", ... */
+    const char *source; /* the first source, without its query */
+    size_t source_count;
+    const char *concat_dim; /* NULL unless joined along one */
+    size_t group_count;     /* group 0 is the root */
+    size_t array_count;
+} slab_dataset_info;
+
+typedef struct slab_array_info {
+    const char *name; /* "group/name"; "" for a store's root array */
+    int rank;
+    const int64_t *shape;
+    const char *const *dims; /* "dim_0", "dim_1", ... where the source names none */
+    bool named_dims;         /* the source names them */
+    const int64_t *chunks;   /* of the first part; the inner chunks of a shard */
+    slab_dtype dtype;
+    slab_dtype decoded_dtype; /* of a read with `decode` */
+    slab_attrs attrs;
+    size_t part_count;
+    const char *codecs;     /* of the first part, for display */
+    bool compressed;        /* false if any run of bytes can be read alone */
+    const char *unreadable; /* why reading fails, or NULL */
+} slab_array_info;
+
+SLAB_API const slab_dataset_info *slab_dataset_describe(const slab_dataset *dataset);
+/* NULL past the last one. */
+SLAB_API const slab_group *slab_dataset_group(const slab_dataset *dataset, size_t index);
+SLAB_API const slab_array *slab_dataset_array(const slab_dataset *dataset, size_t index);
+SLAB_API SLAB_CHECK slab_status slab_dataset_find(const slab_dataset *dataset, const char *name,
+                                                  const slab_array **out, slab_error *err);
+SLAB_API const slab_array_info *slab_array_describe(const slab_array *array);
+
+/* The lengths of the stored chunks along `axis` over all parts, which sum to the array's length
+ * there. Free `*lengths` with slab_free. */
+SLAB_API SLAB_CHECK slab_status slab_array_chunk_lengths(const slab_array *array, int axis,
+                                                         int64_t **lengths, size_t *count,
+                                                         slab_error *err);
+
+/* A dataset of this array alone, with its shape but no attributes, that knows only how to read the
+ * box from `start` to `stop`. It serialises to a size that does not depend on the rest. */
+SLAB_API SLAB_CHECK slab_status slab_array_excerpt(const slab_array *array, const int64_t *start,
+                                                   const int64_t *stop, slab_dataset **out,
+                                                   slab_error *err);
+
+/* ---- Reading ---- */
+
+/* What to take along one axis: `count` positions, from `list` if it is set and else from `start` in
+ * steps of `step`. A negative `start` or list item counts from the end. Lists may be unsorted and
+ * may repeat. Axes marked `pointwise` have lists of one length that advance together; they share
+ * one axis of the result, in the place of the first of them. */
+typedef struct slab_index {
+    int64_t start;
+    int64_t step;
+    int64_t count;
+    const int64_t *list;
+    bool pointwise;
+} slab_index;
+
+typedef struct slab_request {
+    size_t struct_size;
+    const slab_array *array;
+    const slab_index *index; /* one for each axis; NULL for the whole array */
+    void *out;               /* variable-length elements are freed with slab_strings_free */
+    size_t out_size;         /* bytes at `out` */
+    const int64_t *strides;  /* of `out`, in bytes, for each axis of the array; NULL for C order */
+    bool decode;             /* mask and unpack, as xarray does */
+    slab_dtype dtype;        /* convert numbers to this type, unless its kind is NONE */
+    /* If set, store (value - mean) / std; needs a float result in C order. Both are in C order with
+     * `norm_shape`, which for each axis of the array is 1 or the selection's count. */
+    const double *mean;
+    const double *std;
+    const int64_t *norm_shape;
+} slab_request;
+
+#define SLAB_REQUEST_INIT                                                                          \
+    {sizeof(slab_request), NULL, NULL, NULL, 0, NULL, 0, {SLAB_KIND_NONE, 0, ""}, NULL, NULL, NULL}
+
+/* Reads `count` requests on arrays of one context, planned together. After a failure the buffers
+ * hold arbitrary values, and no strings to free. */
+SLAB_API SLAB_CHECK slab_status slab_read(const slab_request *requests, size_t count,
+                                          slab_error *err);
+
+typedef struct slab_future slab_future;
+
+/* Runs once, on a thread of the context, when nothing touches the buffers any more. */
+typedef void (*slab_done_fn)(void *arg, const slab_error *outcome);
+
+/* Starts slab_read and returns at once. Only the `out` buffers must outlive this call. `done` and
+ * `future` may be NULL. */
+SLAB_API SLAB_CHECK slab_status slab_submit(const slab_request *requests, size_t count,
+                                            slab_done_fn done, void *arg, slab_future **future,
+                                            slab_error *err);
+/* Waits for the outcome, after `done` has returned. An interrupt cancels the read. In the child of
+ * a fork, a future that was pending fails. */
+SLAB_API SLAB_CHECK slab_status slab_future_wait(slab_future *future, slab_error *err);
+/* Asks the read to stop. The buffers are in use until it completes. */
+SLAB_API void slab_future_cancel(slab_future *future);
+/* Gives up the handle; the read goes on. */
+SLAB_API void slab_future_close(slab_future *future);
+
+/* Hints that a selection will be read soon: loads it into the cache tiers in the background.
+ * Failures to load are left for that read to report. `future` may be NULL. */
+SLAB_API SLAB_CHECK slab_status slab_prefetch(const slab_request *request, slab_future **future,
+                                              slab_error *err);
+
+typedef struct slab_cost {
+    size_t struct_size;
+    uint64_t requests;
+    uint64_t bytes_fetched;
+    uint64_t bytes_decoded;
+    uint64_t peak_memory;
+} slab_cost;
+
+/* What a request would cost with cold caches. Reads chunk tables and sizes, but no data, and
+ * ignores `out`. */
+SLAB_API SLAB_CHECK slab_status slab_explain(const slab_request *request, slab_cost *cost,
+                                             slab_error *err);
+
+/* Turns text such as "level=3,5" or "time=0:10:2" (`isel`) and "time=2001-01:2001-06" or
+ * "lat=-10:10" (`sel`: coordinate values, both ends included) into one slab_index for each axis.
+ * `dropped[axis]` tells whether a single position was named. Free `*index` with slab_free. */
+SLAB_API SLAB_CHECK slab_status slab_select(const slab_array *array, const char *const *isel,
+                                            size_t isel_count, const char *const *sel,
+                                            size_t sel_count, slab_index **index,
+                                            bool dropped[SLAB_MAX_RANK], slab_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,60 @@
+/* The memory budget: a count of bytes that never passes its limit.
+ *
+ * A task takes all the memory it needs in one call, and never waits for more while holding some.
+ * Waiters are served in order. Idle buffers and cache entries count too, and are given up first. */
+#ifndef SLAB_BASE_BUDGET_H
+#define SLAB_BASE_BUDGET_H
+
+#include "base/error.h"
+
+typedef struct slab_budget slab_budget;
+
+SLAB_CHECK slab_status slab_budget_new(uint64_t limit, slab_budget **out, slab_error *err);
+/* Reserves `limit` from `parent`, waiting if need be, as a budget of its own. A job that holds
+ * buffers while it reads gives those reads such a budget, so they cannot wait on its buffers. */
+SLAB_CHECK slab_status slab_budget_carve(slab_budget *parent, uint64_t limit, slab_budget **out,
+                                         slab_error *err);
+void slab_budget_free(slab_budget *budget);
+
+uint64_t slab_budget_limit(const slab_budget *budget);
+uint64_t slab_budget_used(slab_budget *budget);
+uint64_t slab_budget_peak(slab_budget *budget);
+
+/* `reclaim` is asked, with no lock held, to slab_budget_release about `bytes`; it returns how many
+ * it did, and never waits for a task. Set it before the budget is shared; NULL removes it. */
+void slab_budget_set_reclaimer(slab_budget *budget, uint64_t (*reclaim)(void *arg, uint64_t bytes),
+                               void *arg);
+
+/* Waits for room. SLAB_ERR_BUDGET at once, naming the size that would do, if there never can be. */
+SLAB_CHECK slab_status slab_budget_reserve(slab_budget *budget, uint64_t bytes, slab_error *err);
+/* Never waits and never calls the reclaimer. False if there is no room or a task is waiting. */
+SLAB_CHECK bool slab_budget_try(slab_budget *budget, uint64_t bytes);
+void slab_budget_release(slab_budget *budget, uint64_t bytes);
+/* Frees the idle buffers. */
+void slab_budget_trim(slab_budget *budget);
+
+/* A task's working memory. Released spaces are reused, which keeps them in the CPU's cache. */
+typedef struct slab_space {
+    uint8_t *data; /* page-aligned, with arbitrary contents */
+    size_t size;   /* at least what was asked for */
+    void *state;   /* codec state that stays with the space, freed by `free_state` */
+    void (*free_state)(void *state);
+} slab_space;
+
+/* What each space is charged for its codec state. */
+#define SLAB_SPACE_STATE ((size_t)256 << 10)
+
+/* The charge for a space of `size` bytes with `extra` bytes that libraries allocate themselves. */
+uint64_t slab_space_cost(uint64_t size, uint64_t extra);
+/* Waits as slab_budget_reserve does. */
+SLAB_CHECK slab_status slab_space_acquire(slab_budget *budget, uint64_t size, uint64_t extra,
+                                          slab_space **out, slab_error *err);
+/* Harmless on NULL. */
+void slab_space_release(slab_space *space);
+
+/* Pages for a caller's result, outside the budget until they come back as an idle buffer. `budget`
+ * may be NULL. */
+void *slab_budget_lend(slab_budget *budget, size_t size);
+void slab_budget_take_back(slab_budget *budget, void *pages, size_t size);
+
+#endif

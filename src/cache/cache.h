@@ -1,0 +1,103 @@
+/* Tiers of decoded data, and the claims that make each unit decode once.
+ *
+ * A task that needs a unit goes round this loop:
+ *
+ *   1. slab_cache_peek, holding nothing. A hit ends it.
+ *   2. Reserve working memory, then slab_cache_claim:
+ *        HIT   use the bytes.
+ *        MINE  fetch and decode; then slab_cache_fill and slab_cache_publish.
+ *        PASS  fetch and decode; no tier wants the unit.
+ *        BUSY  give up memory and every other claim, slab_cache_wait, and start again.
+ *   3. slab_cache_release, whatever happened. An unpublished claim passes to a waiter.
+ *
+ * A task may hold several claims at once, but never waits while it holds a claim or a hit. A tier
+ * that is full, down or damaged only causes misses, so nothing here fails but by cancellation. */
+#ifndef SLAB_CACHE_CACHE_H
+#define SLAB_CACHE_CACHE_H
+
+#include "base/budget.h"
+#include "base/counters.h"
+#include "base/hash.h"
+#include "base/version.h"
+
+typedef struct slab_cache slab_cache;
+
+typedef struct slab_cache_options {
+    slab_budget *budget; /* the cache becomes its reclaimer */
+    slab_counters *counters;
+    slab_warner warner;
+    uint64_t memory;  /* for decoded data; tables are kept even if this is 0 */
+    const char *dir;  /* absolute, or NULL */
+    int64_t dir_size; /* -1 for the default */
+    const char *memcached;
+    double lease_timeout;
+} slab_cache_options;
+
+/* Checks the options. Touches no disk or server until a unit is asked for. */
+SLAB_CHECK slab_status slab_cache_new(const slab_cache_options *options, slab_cache **out,
+                                      slab_error *err);
+void slab_cache_free(slab_cache *cache);
+/* Whether any tier holds decoded data. */
+bool slab_cache_holds_data(const slab_cache *cache);
+
+/* What the bytes of an entry came from. */
+typedef struct slab_stamp {
+    slab_version version;
+    double checked; /* the slab_wall_clock at which the object was known to have that version */
+} slab_stamp;
+
+typedef enum slab_unit_class {
+    SLAB_UNIT_DATA,
+    /* A block table, shard index or chunk table. Kept in memory whatever the `memory` option says,
+     * as far as the budget allows, evicted after data, and not counted as a hit or a miss. */
+    SLAB_UNIT_TABLE
+} slab_unit_class;
+
+typedef struct slab_unit {
+    slab_hash key; /* covers the object's url, the unit's place in it and the codec chain */
+    /* An entry of another version is a miss, and is replaced. NULL takes any version, and the
+     * caller judges the stamp of a hit. */
+    const slab_version *version;
+    slab_unit_class class;
+    size_t size;        /* exact for data; 0 for a table, whose size is not known beforehand */
+    bool remote;        /* a miss costs a network request */
+    bool cheap;         /* a miss costs little more than a copy: local, with a fast codec */
+    bool wanted;        /* a prefetch: keep it even though it has not been seen before */
+    uint64_t read_size; /* decoded bytes in the whole read that asks, by which scans are told */
+} slab_unit;
+
+typedef enum slab_outcome { SLAB_PASS, SLAB_HIT, SLAB_MINE, SLAB_BUSY } slab_outcome;
+
+/* Zero-initialise. */
+typedef struct slab_ticket {
+    slab_outcome outcome;
+    const uint8_t *data; /* of a HIT, aligned to 16 bytes, until the ticket is released */
+    size_t size;
+    slab_stamp stamp; /* of a HIT */
+    void *held[4];    /* the cache's own */
+} slab_ticket;
+
+/* Looks in the tiers that need no working memory, and claims nothing. */
+bool slab_cache_peek(slab_cache *cache, const slab_unit *unit, slab_ticket *ticket);
+/* Looks in every tier, and claims the unit in each if it is in none. Never waits for another task.
+ * `spare` is unit->size bytes of the task's memory, which a HIT may point into; NULL for a table.
+ */
+void slab_cache_claim(slab_cache *cache, const slab_unit *unit, uint8_t *spare,
+                      slab_ticket *ticket);
+/* After BUSY: waits until the claim has ended or expired. */
+SLAB_CHECK slab_status slab_cache_wait(slab_cache *cache, const slab_unit *unit, slab_error *err);
+/* After MINE: the memory tier's own room for the unit's `size` bytes, or NULL if it has none. */
+uint8_t *slab_cache_fill(slab_cache *cache, slab_ticket *ticket, size_t size);
+/* After MINE: offers the unit to every tier and wakes its waiters. `data` is what slab_cache_fill
+ * gave, or if that was NULL the task's own copy. It stays readable until the ticket is released. */
+void slab_cache_publish(slab_cache *cache, slab_ticket *ticket, const uint8_t *data, size_t size,
+                        const slab_stamp *stamp);
+/* Empties the ticket. Harmless on an empty one. */
+void slab_cache_release(slab_cache *cache, slab_ticket *ticket);
+
+/* The last answer that a store gave, in this process, about the object whose url hashes to
+ * `object`. It lets one revalidation serve all of the object's units. Old answers are forgotten. */
+bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_stamp *out);
+void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_stamp *stamp);
+
+#endif

@@ -1,0 +1,34 @@
+/* From a source's bytes to a manifest. */
+#ifndef SLAB_FORMAT_FORMAT_H
+#define SLAB_FORMAT_FORMAT_H
+
+#include "base/pool.h"
+#include "manifest/manifest.h"
+
+/* One source being opened. */
+typedef struct slab_opening {
+    slab_io io;        /* its queries are the manifest's */
+    slab_pool *pool;   /* to overlap round trips */
+    const char *group; /* "a/b" or NULL: a parser may leave out what lies outside this group */
+    slab_manifest *manifest; /* to fill, `format` included; `source` is the url */
+    /* For a source that is one file: */
+    slab_object *file;
+    const slab_source *source; /* its url and version, in the manifest's arena */
+    const uint8_t *head;       /* its first bytes, fetched to tell the format; all if it is small */
+    size_t head_size;
+} slab_opening;
+
+/* Tells the format of `url` by its content and returns its sealed manifest, with a copy of the
+ * queries that apply to it. Messages name the url. */
+SLAB_CHECK slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url,
+                                        const char *group, slab_manifest **out, slab_error *err);
+
+/* The same for the arguments of slab_open_references. */
+SLAB_CHECK slab_status slab_format_open_references(const slab_io *io, const char *json, size_t size,
+                                                   const slab_reference_columns *columns,
+                                                   size_t column_count, const char *origin,
+                                                   slab_manifest **out, slab_error *err);
+
+extern const slab_loaders slab_format_loaders;
+
+#endif

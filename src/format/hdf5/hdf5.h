@@ -1,0 +1,18 @@
+/* NetCDF-4 and plain HDF5, read-only. */
+#ifndef SLAB_FORMAT_HDF5_HDF5_H
+#define SLAB_FORMAT_HDF5_HDF5_H
+
+#include "format/format.h"
+
+/* Looks for the signature, at the start and after any user block. */
+SLAB_CHECK slab_status slab_hdf5_detect(const slab_opening *opening, bool *found, slab_error *err);
+SLAB_CHECK slab_status slab_hdf5_open(const slab_opening *opening, slab_error *err);
+
+/* The slab_loaders of this format. */
+SLAB_CHECK slab_status slab_hdf5_table(const slab_io *io, const slab_part *part,
+                                       slab_entry **entries, size_t *count, slab_error *err);
+SLAB_CHECK slab_status slab_hdf5_heap_strings(slab_object *file, const slab_layout *layout,
+                                              const uint8_t *ids, size_t count, slab_arena *arena,
+                                              slab_string *out, slab_error *err);
+
+#endif

@@ -1,0 +1,14 @@
+/* Reading .slab index files. */
+#ifndef SLAB_FORMAT_INDEX_FILE_H
+#define SLAB_FORMAT_INDEX_FILE_H
+
+#include "format/format.h"
+
+bool slab_index_file_detect(const uint8_t *head, size_t size);
+/* Fills the manifest as it was saved, its `format` and `source` included. */
+SLAB_CHECK slab_status slab_index_file_open(const slab_opening *opening, slab_error *err);
+/* Loads the table of an INDEXED map. */
+SLAB_CHECK slab_status slab_index_file_table(const slab_io *io, const slab_part *part,
+                                             slab_entry **entries, size_t *count, slab_error *err);
+
+#endif

@@ -1,0 +1,228 @@
+/* The manifest: what every format becomes.
+ *
+ * A manifest holds groups and variables. A variable is a row of parts along one axis. A part is one
+ * stored array: a layout, which says how elements lie in chunks, and a map, which says where the
+ * chunks are. One thread builds a manifest; after slab_manifest_seal it never changes and needs no
+ * lock. All it points to is in its arena, in a manifest that it keeps, or static. */
+#ifndef SLAB_MANIFEST_MANIFEST_H
+#define SLAB_MANIFEST_MANIFEST_H
+
+#include "base/arena.h"
+#include "base/version.h"
+#include "codec/chain.h"
+#include "codec/unpack.h"
+#include "store/store.h"
+
+#include <stdatomic.h>
+
+#define SLAB_MAX_VARS 1000000
+#define SLAB_MAX_GROUP_DEPTH 64
+/* No array, and no chunk, has more bytes than this. */
+#define SLAB_MAX_BYTES ((int64_t)1 << 60)
+
+typedef struct slab_source {
+    const char *url;
+    const slab_version *version; /* that the manifest describes; NULL if any will do */
+} slab_source;
+
+/* The enums below are stored in index files and pickles. */
+
+/* How a chunk's grid position becomes a key; NONE unless the array is Zarr, or references to one.
+ */
+typedef enum slab_key_style {
+    SLAB_KEYS_NONE = 0,
+    SLAB_KEYS_V2 = 1, /* "1.2"; "0" for rank 0 */
+    SLAB_KEYS_V3 = 2  /* "c/1/2"; "c" for rank 0 */
+} slab_key_style;
+
+/* How variable-length elements are stored. */
+typedef enum slab_strings {
+    SLAB_STRINGS_NONE = 0,
+    SLAB_STRINGS_COUNTED = 1, /* numcodecs' vlen-utf8 and vlen-bytes */
+    SLAB_STRINGS_HEAP = 2,    /* HDF5 global heap ids of `heap_id_size` bytes */
+    SLAB_STRINGS_JSON = 3     /* numcodecs' json2: a flat or nested list, then type and shape */
+} slab_strings;
+
+/* Where cells begin along one axis of a rectilinear grid: count + 1 rising positions from 0. */
+typedef struct slab_edges {
+    const int64_t *at; /* NULL: this axis is regular */
+    int64_t count;
+} slab_edges;
+
+/* One level of sharding: divides a cell, or the inner chunk of the level before, evenly. */
+typedef struct slab_shard {
+    const int64_t *inner;
+    slab_shard_index index;
+} slab_shard;
+
+/* All shapes and orders are in terms of the array's own axes, whatever transposes the source had.
+ */
+typedef struct slab_layout {
+    int rank;
+    slab_dtype type;
+    bool big_endian;
+    const int64_t *cell; /* the shape of what the map locates, at least 1 on each axis */
+    const slab_edges
+        *edges; /* one for each axis, or NULL; where set, `cell` is the first's length */
+    const slab_shard *shards; /* outermost first; without any, a cell is a chunk */
+    int shard_count;
+    const uint8_t *order; /* a chunk's axes from slowest to fastest; NULL for C order */
+    slab_chain chain;     /* of a chunk */
+    const void *fill;     /* one native element, or a slab_string; NULL for zeros or "" */
+    const void *pad;      /* likewise, for elements beyond a part's extent; NULL for `fill` */
+    slab_key_style keys;
+    char separator;
+    slab_strings strings;
+    uint32_t heap_id_size;
+    uint64_t heap_base;       /* added to heap addresses */
+    uint8_t heap_length_size; /* the file's size of lengths */
+    const char *unreadable;   /* why the array cannot be read, or NULL; if set, only `rank`, `type`
+                                 and `cell` need be valid */
+} slab_layout;
+
+#define SLAB_WHOLE_OBJECT UINT64_MAX /* as a length */
+#define SLAB_IN_BLOB UINT32_MAX      /* as a target */
+
+typedef struct slab_entry {
+    uint64_t cell; /* its number, in C order over the grid that covers the part's extent */
+    uint64_t offset;
+    uint64_t length;
+    uint32_t target; /* index into the map's targets; with none, the part's source is meant */
+    uint32_t skip;   /* see slab_coding */
+} slab_entry;
+
+typedef enum slab_map_kind {
+    SLAB_MAP_TABLE = 0,   /* `entries`; cells not listed are fill */
+    SLAB_MAP_KEYS = 1,    /* the object <source>/<path>/<key> */
+    SLAB_MAP_STRIDED = 2, /* cell n is `length` bytes of the source at offset + n * stride */
+    SLAB_MAP_HDF5 = 3,    /* a table that is loaded from the source by `recipe` */
+    SLAB_MAP_INDEXED = 4  /* a table that is loaded from the index file `home` by `recipe` */
+} slab_map_kind;
+
+typedef struct slab_map {
+    slab_map_kind kind;
+    const char *path;    /* KEYS: "" for a root array */
+    const char *witness; /* KEYS: the array's metadata key under `path`; gone if the store is */
+    uint64_t offset;     /* STRIDED */
+    uint64_t stride;
+    uint64_t length;
+    const slab_entry *entries; /* TABLE: by rising cell */
+    size_t entry_count;
+    const slab_source *targets; /* TABLE and INDEXED */
+    size_t target_count;
+    const uint8_t *blob; /* TABLE and INDEXED: stored chunks held in the manifest */
+    size_t blob_size;
+    const uint8_t *recipe; /* HDF5 and INDEXED: plain bytes, which the loader must not trust */
+    size_t recipe_size;
+    const slab_source *home;
+} slab_map;
+
+/* The layout's axes are the variable's last ones. Any before them were added by a join, and the
+ * part is one element long there. */
+typedef struct slab_part {
+    const slab_source *source; /* the file, store or reference file that messages name */
+    const slab_layout *layout;
+    const int64_t *extent; /* the stored shape, which may be less than the variable shows */
+    slab_map map;
+    /* Along the variable's `axis`, positions from `start` for `length` are the stored ones from
+     * `skip`. For rank 0 these are 0, 1 and 0. */
+    int64_t start;
+    int64_t length;
+    int64_t skip;
+    /* Applied to stored values, unless NULL. The result is then cast, or if text padded, to the
+     * variable's type. */
+    const slab_unpack *unpack;
+} slab_part;
+
+typedef struct slab_var {
+    const char *name; /* "group/name" */
+    int rank;
+    const int64_t *shape;
+    const char *const *dims; /* NULL if the source names none */
+    slab_dtype type;
+    slab_attrs attrs;
+    int axis;
+    const slab_part *parts; /* at least one, by rising start; they cover the axis or the window */
+    size_t part_count;
+    const int64_t *window; /* of an excerpt: `rank` starts, then `rank` stops; else NULL */
+    /* What `decode` applies; NULL for nothing. Sealing derives it from the attributes if unset. */
+    const slab_unpack *decode;
+    const char *undecodable; /* set by sealing: why `decode` fails, or NULL */
+} slab_var;
+
+typedef struct slab_manifest {
+    atomic_int references;
+    slab_arena arena;
+    const char *format; /* as in slab_dataset_info */
+    const char *source;
+    size_t source_count;
+    const char *concat_dim;
+    double opened_at; /* slab_wall_clock; older remote cache entries are revalidated */
+    slab_queries queries;
+    slab_group *groups; /* the root first, and parents before children */
+    size_t group_count;
+    size_t group_capacity;
+    slab_var *vars; /* in the source's order */
+    size_t var_count;
+    size_t var_capacity;
+    slab_dict var_names;
+    struct slab_manifest **kept;
+    size_t kept_count;
+    size_t kept_capacity;
+} slab_manifest;
+
+/* An empty manifest of one source, opened now. Both strings are copied. */
+SLAB_CHECK slab_status slab_manifest_new(const char *format, const char *source,
+                                         slab_manifest **out, slab_error *err);
+slab_manifest *slab_manifest_retain(const slab_manifest *manifest);
+/* Harmless on NULL. */
+void slab_manifest_release(slab_manifest *manifest);
+/* Lets `manifest` point into `other`, and takes on its queries. */
+SLAB_CHECK slab_status slab_manifest_keep(slab_manifest *manifest, const slab_manifest *other,
+                                          slab_error *err);
+
+/* These copy the struct, not what it points to. A repeated variable name is SLAB_ERR_FORMAT. */
+SLAB_CHECK slab_status slab_manifest_add_group(slab_manifest *manifest, const slab_group *group,
+                                               slab_error *err);
+SLAB_CHECK slab_status slab_manifest_add_var(slab_manifest *manifest, const slab_var *var,
+                                             slab_error *err);
+/* Adds `var` with a copy of `part` as its only part, setting the part's start, length and skip. */
+SLAB_CHECK slab_status slab_manifest_add_simple(slab_manifest *manifest, const slab_var *var,
+                                                const slab_part *part, slab_error *err);
+
+/* Ends building. Adds a root group if there is none, and checks every invariant stated here that
+ * the reader relies on, so a parser or a damaged index file cannot make a read unsafe. */
+SLAB_CHECK slab_status slab_manifest_seal(slab_manifest *manifest, slab_error *err);
+
+/* NULL if there is none. */
+const slab_var *slab_manifest_find(const slab_manifest *manifest, const char *name);
+const slab_attr *slab_attrs_find(slab_attrs attrs, const char *name);
+/* NULL unless there is such an attribute and it is one string. */
+const char *slab_attrs_text(slab_attrs attrs, const char *name);
+
+/* The shape of a chunk: the innermost shard level's, else the cell's. */
+const int64_t *slab_layout_chunk(const slab_layout *layout);
+/* Cells along `axis` of the grid that covers `extent` positions. */
+int64_t slab_layout_cells(const slab_layout *layout, int axis, int64_t extent);
+
+/* The stored positions that one cell or chunk spans along an axis. */
+typedef struct slab_span {
+    int64_t index; /* of the cell; for a chunk, of the cell that holds it */
+    int64_t start;
+    int64_t length; /* as stored: it may overhang the extent */
+} slab_span;
+
+slab_span slab_layout_cell_at(const slab_layout *layout, int axis, int64_t position);
+slab_span slab_layout_chunk_at(const slab_layout *layout, int axis, int64_t position);
+
+/* What a reader needs from the formats, which it does not include. */
+typedef struct slab_loaders {
+    /* Loads the table of an HDF5 or INDEXED map: entries by rising cell, freed with slab_free. */
+    slab_status (*table)(const slab_io *io, const slab_part *part, slab_entry **entries,
+                         size_t *count, slab_error *err);
+    /* Resolves `count` heap ids to strings in `arena`. */
+    slab_status (*heap_strings)(slab_object *file, const slab_layout *layout, const uint8_t *ids,
+                                size_t count, slab_arena *arena, slab_string *out, slab_error *err);
+} slab_loaders;
+
+#endif

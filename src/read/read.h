@@ -1,0 +1,64 @@
+/* Reading selections of a manifest's variables. */
+#ifndef SLAB_READ_READ_H
+#define SLAB_READ_READ_H
+
+#include "base/pool.h"
+#include "cache/cache.h"
+#include "manifest/manifest.h"
+
+/* What a context is in one process. A caller may copy it and change the copy, say to read within a
+ * carved budget or without caching. */
+typedef struct slab_engine {
+    slab_pool *pool;
+    slab_budget *budget;
+    slab_stores *stores;
+    slab_cache *cache;
+    slab_counters *counters;
+    const slab_loaders *loaders;
+    slab_warner warner;
+    bool missing_is_error;
+    bool revalidate;
+    bool cache_data; /* use the tiers for decoded data; tables are cached regardless */
+} slab_engine;
+
+/* A request on a variable. Its `array` and `struct_size` are ignored. */
+typedef struct slab_wish {
+    const slab_manifest *manifest;
+    const slab_var *var;
+    slab_request request;
+} slab_wish;
+
+/* slab_read. May be called from a task, which must hold no memory of `engine->budget`. */
+SLAB_CHECK slab_status slab_engine_read(const slab_engine *engine, const slab_wish *wishes,
+                                        size_t count, slab_error *err);
+/* Reads a whole variable, such as a coordinate, into memory to be freed with slab_free, after
+ * slab_strings_free if it has variable-length elements. `type` may have kind NONE. */
+SLAB_CHECK slab_status slab_engine_read_all(const slab_engine *engine,
+                                            const slab_manifest *manifest, const slab_var *var,
+                                            bool decode, slab_dtype type, void **out,
+                                            slab_error *err);
+/* slab_explain. */
+SLAB_CHECK slab_status slab_engine_explain(const slab_engine *engine, const slab_wish *wish,
+                                           slab_cost *cost, slab_error *err);
+
+/* The budget that one task reading `var` needs: `least` to work at all, `best` at full speed. Both
+ * come from the layouts alone, with no I/O. */
+typedef struct slab_appetite {
+    uint64_t least;
+    uint64_t best;
+} slab_appetite;
+
+slab_appetite slab_read_appetite(const slab_var *var);
+
+/* A read in the background. */
+typedef struct slab_reading slab_reading;
+
+/* Checks and copies the wishes. With `prefetch`, only fills the cache. */
+SLAB_CHECK slab_status slab_reading_new(const slab_engine *engine, const slab_wish *wishes,
+                                        size_t count, bool prefetch, slab_reading **out,
+                                        slab_error *err);
+/* The single task of a job that does the read. */
+SLAB_CHECK slab_status slab_reading_run(slab_reading *reading, slab_error *err);
+void slab_reading_free(slab_reading *reading);
+
+#endif
