@@ -64,6 +64,10 @@ typedef struct slab_unit {
     bool cheap;         /* a miss costs little more than a copy: local, with a fast codec */
     bool wanted;        /* a prefetch: keep it even though it has not been seen before */
     uint64_t read_size; /* decoded bytes in the whole read that asks, by which scans are told */
+    /* The bytes of the unit that the caller will look at; a size of 0 means all. A shared tier
+     * copies and checks no more than these, so the rest of a HIT's data may be arbitrary. */
+    size_t need_offset;
+    size_t need_size;
 } slab_unit;
 
 typedef enum slab_outcome { SLAB_PASS, SLAB_HIT, SLAB_MINE, SLAB_BUSY } slab_outcome;
@@ -73,8 +77,9 @@ typedef struct slab_ticket {
     slab_outcome outcome;
     const uint8_t *data; /* of a HIT, aligned to 16 bytes, until the ticket is released */
     size_t size;
-    slab_stamp stamp; /* of a HIT */
-    void *held[4];    /* the cache's own */
+    slab_stamp stamp;         /* of a HIT */
+    struct slab_entry *entry; /* the cache's own: pinned by a HIT, or being filled */
+    struct slab_claim *claim; /* the cache's own */
 } slab_ticket;
 
 /* Looks in the tiers that need no working memory, and claims nothing. */
