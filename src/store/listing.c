@@ -1,0 +1,52 @@
+#include "base/mem.h"
+#include "store/backend.h"
+
+#include <stdlib.h>
+
+slab_status slab_listing_add(slab_listing *listing, const char *folder, const char *name,
+                             bool is_folder, slab_error *err)
+{
+    SLAB_TRY(slab_grow(&listing->items, &listing->capacity, listing->count + 1,
+                       sizeof *listing->items, err));
+    char *path = folder ? slab_sprintf("%s/%s", folder, name) : slab_strdup(name);
+    if (!path) return slab_fail_memory(err);
+    listing->items[listing->count++] = (struct slab_listed){path, is_folder};
+    return SLAB_OK;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const struct slab_listed *)a)->name, ((const struct slab_listed *)b)->name);
+}
+
+void slab_listing_sort(slab_listing *listing, size_t first)
+{
+    if (listing->count <= first) return;
+    struct slab_listed *last = listing->items + first, *end = listing->items + listing->count;
+    qsort(last, listing->count - first, sizeof *last, by_name);
+    for (struct slab_listed *item = last + 1; item < end; item++) {
+        if (by_name(item, last) != 0) {
+            *++last = *item;
+            continue;
+        }
+        last->is_folder |= item->is_folder;
+        slab_free(item->name);
+    }
+    listing->count = (size_t)(last + 1 - listing->items);
+}
+
+void slab_listing_release(slab_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++) slab_free(listing->items[i].name);
+    slab_free(listing->items);
+    *listing = (slab_listing){0};
+}
+
+slab_status slab_store_list(const slab_io *io, const char *url, bool recursive, slab_listing *out,
+                            slab_error *err)
+{
+    size_t first = out->count;
+    SLAB_TRY(slab_store_ops_of(url)->list(io, url, "", recursive, out, err));
+    slab_listing_sort(out, first);
+    return SLAB_OK;
+}

@@ -1,0 +1,148 @@
+/* Writing and removing files. */
+#include "base/mem.h"
+#include "base/pool.h"
+#include "base/system.h"
+#include "store/backend.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* The functions that return an int give 0 or an errno. Those that take a writable path cut it short
+ * while they work, and mend it. */
+
+static int sync_parent(char *path)
+{
+    char *name = strrchr(path, '/') + 1, first = *name;
+    *name = '\0';
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    *name = first;
+    if (fd < 0) return errno;
+    int number = fsync(fd) == 0 || errno == EINVAL ? 0 : errno; /* not all can sync a folder */
+    close(fd);
+    return number;
+}
+
+static int make_parents(char *path, bool sync)
+{
+    char *slash = strrchr(path, '/');
+    if (slash == path) return 0;
+    *slash = '\0';
+    int number = mkdir(path, 0777) == 0 ? 0 : errno;
+    if (number == ENOENT && !(number = make_parents(path, sync)))
+        number = mkdir(path, 0777) == 0 ? 0 : errno;
+    if (number == EEXIST) number = 0;
+    if (!number && sync) number = sync_parent(path);
+    *slash = '/';
+    return number;
+}
+
+static int write_pieces(int fd, const slab_put *put, uint64_t *total)
+{
+    for (size_t i = 0; i < put->count; i++) {
+        for (size_t done = 0; done < put->pieces[i].size;) {
+            ssize_t wrote =
+                write(fd, (const char *)put->pieces[i].data + done, put->pieces[i].size - done);
+            if (wrote < 0 && errno != EINTR) return errno;
+            if (wrote > 0) done += (size_t)wrote;
+        }
+        *total += put->pieces[i].size;
+    }
+    return put->sync && fsync(fd) != 0 ? errno : 0;
+}
+
+static int publish(const char *partial, const char *path, bool if_absent)
+{
+    if (!if_absent) return rename(partial, path) == 0 ? 0 : errno;
+    if (renameat2(AT_FDCWD, partial, AT_FDCWD, path, RENAME_NOREPLACE) == 0) return 0;
+    /* NFS and Lustre lack that flag. */
+    if (errno != EINVAL || link(partial, path) != 0) return errno;
+    unlink(partial);
+    return 0;
+}
+
+static int write_file(char *partial, const char *path, const slab_put *put, uint64_t *total)
+{
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    int number, fd = open(partial, flags, 0666);
+    if (fd < 0 && errno == ENOENT) {
+        if ((number = make_parents(partial, put->sync))) return number;
+        fd = open(partial, flags, 0666);
+    }
+    if (fd < 0) return errno;
+    number = write_pieces(fd, put, total);
+    if (close(fd) != 0 && !number) number = errno;
+    struct stat about;
+    if (!number && put->written) {
+        if (stat(partial, &about) != 0) number = errno;
+        if (!number) *put->written = slab_local_version(&about);
+    }
+    if (!number) number = publish(partial, path, put->if_absent);
+    if (number) unlink(partial);
+    return !number && put->sync ? sync_parent(partial) : number;
+}
+
+slab_status slab_local_put(const slab_io *io, const char *url, const slab_put *put, slab_error *err)
+{
+    if (put->if_match)
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: a file cannot be replaced on condition",
+                         url);
+    /* The time sets apart processes that have one number on different machines. */
+    static atomic_uint serial;
+    char *partial =
+        slab_sprintf("%.*s/" SLAB_PARTIAL_PREFIX "%x-%x-%lx", (int)(strrchr(url, '/') - url), url,
+                     (unsigned)getpid(), serial++, (unsigned long)(slab_wall_clock() * 1e6));
+    if (!partial) return slab_fail_memory(err);
+    uint64_t total = 0;
+    int number = write_file(partial, url, put, &total);
+    slab_free(partial);
+    if (number == EEXIST) return slab_fail(err, SLAB_ERR_EXISTS, "%s already exists", url);
+    if (number) return slab_fail_errno(err, number, "cannot write %s", url);
+    slab_count(io->stores->counters, SLAB_COUNT_REQUESTS, 1);
+    slab_count(io->stores->counters, SLAB_COUNT_BYTES_WRITTEN, total);
+    return SLAB_OK;
+}
+
+static slab_status remove_one(const char *path, slab_error *err)
+{
+    if (remove(path) == 0 || errno == ENOENT || errno == ENOTDIR) return SLAB_OK;
+    return slab_fail_errno(err, errno, "cannot remove %s", path);
+}
+
+slab_status slab_local_remove(const slab_io *io, const char *url, bool tree, slab_error *err)
+{
+    slab_count(io->stores->counters, SLAB_COUNT_REQUESTS, 1);
+    struct stat about;
+    if (!tree || lstat(url, &about) != 0 || !S_ISDIR(about.st_mode)) return remove_one(url, err);
+    slab_listing below = {0};
+    slab_status rc = slab_local_walk(url, &below, err);
+    for (size_t i = below.count; rc == SLAB_OK && i-- > 0;) {
+        char *path = slab_sprintf("%s/%s", url, below.items[i].name);
+        rc = path ? remove_one(path, err) : slab_fail_memory(err);
+        slab_free(path);
+        if (rc == SLAB_OK) rc = slab_check_cancel(err);
+    }
+    slab_listing_release(&below);
+    return rc == SLAB_OK ? remove_one(url, err) : rc;
+}
+
+slab_status slab_store_free_space(const char *url, uint64_t *bytes, slab_error *err)
+{
+    *bytes = UINT64_MAX;
+    if (!slab_url_is_local(url)) return SLAB_OK;
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s", url) >= PATH_MAX)
+        return slab_fail_errno(err, ENAMETOOLONG, "%s", url);
+    struct statvfs about;
+    while (statvfs(path, &about) != 0) {
+        if (errno != ENOENT || !path[1]) return slab_fail_errno(err, errno, "%s", url);
+        char *slash = strrchr(path, '/');
+        slash[slash == path] = '\0';
+    }
+    /* Some FUSE file systems give no figures at all. */
+    if (about.f_blocks) *bytes = (uint64_t)about.f_bavail * about.f_frsize;
+    return SLAB_OK;
+}

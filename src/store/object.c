@@ -1,0 +1,198 @@
+/* What objects of all stores share: references, the pinned version and checks of ranges. */
+#include "base/checked.h"
+#include "base/mem.h"
+#include "store/backend.h"
+
+#include <inttypes.h>
+
+slab_status slab_fail_changed(const slab_object *object, slab_error *err)
+{
+    return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since it was opened or indexed",
+                     object->url);
+}
+
+slab_status slab_fail_truncated(const char *url, uint64_t size, uint64_t needed, slab_error *err)
+{
+    return slab_fail(err, SLAB_ERR_FORMAT,
+                     "%s is truncated: it has %" PRIu64 " bytes where %" PRIu64 " are needed", url,
+                     size, needed);
+}
+
+slab_status slab_fail_too_long(const char *url, uint64_t limit, slab_error *err)
+{
+    return slab_fail(err, SLAB_ERR_FORMAT, "%s is longer than the limit of %" PRIu64 " bytes", url,
+                     limit);
+}
+
+static slab_object *object_new(const slab_store_ops *ops, const char *url)
+{
+    size_t size = strlen(url) + 1;
+    slab_object *object = slab_malloc(sizeof *object + size);
+    if (!object) return NULL;
+    *object = (slab_object){
+        .ops = ops, .references = 1, .pin_lock = PTHREAD_MUTEX_INITIALIZER, .file.fd = -1};
+    memcpy(object->url, url, size);
+    return object;
+}
+
+slab_status slab_object_open(const slab_io *io, const char *url, const slab_version *expected,
+                             slab_object **out, slab_error *err)
+{
+    *out = NULL;
+    slab_object *object = object_new(slab_store_ops_of(url), url);
+    if (!object) return slab_fail_memory(err);
+    object->io = *io;
+    slab_status rc = object->ops->open ? object->ops->open(object, err) : SLAB_OK;
+    if (rc == SLAB_OK && expected && !slab_object_pin(object, expected))
+        rc = slab_fail_changed(object, err);
+    if (rc != SLAB_OK) {
+        slab_object_close(object);
+        return rc;
+    }
+    *out = object;
+    return SLAB_OK;
+}
+
+static slab_status memory_read(slab_object *object, const slab_range *ranges, size_t count,
+                               slab_error *err)
+{
+    (void)err;
+    for (const slab_range *range = ranges; range < ranges + count; range++) {
+        if (range->size) memcpy(range->out, object->memory + range->offset, range->size);
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_object_from_memory(const char *url, const void *data, size_t size,
+                                    slab_object **out, slab_error *err)
+{
+    static const slab_store_ops memory_ops = {.read = memory_read};
+    if (!(*out = object_new(&memory_ops, url))) return slab_fail_memory(err);
+    (*out)->memory = data;
+    (*out)->version.size = size;
+    (*out)->pinned = true;
+    return SLAB_OK;
+}
+
+slab_object *slab_object_retain(slab_object *object)
+{
+    atomic_fetch_add(&object->references, 1);
+    return object;
+}
+
+void slab_object_close(slab_object *object)
+{
+    if (!object || atomic_fetch_sub(&object->references, 1) > 1) return;
+    if (object->ops->close) object->ops->close(object);
+    slab_free(object);
+}
+
+const char *slab_object_url(const slab_object *object)
+{
+    return object->url;
+}
+
+bool slab_object_pinned(slab_object *object, slab_version *out)
+{
+    if (!object->pinned) return false;
+    if (out) *out = object->version;
+    return true;
+}
+
+bool slab_object_pin(slab_object *object, const slab_version *version)
+{
+    if (!object->pinned) {
+        pthread_mutex_lock(&object->pin_lock);
+        if (!object->pinned) object->version = *version;
+        object->pinned = true;
+        pthread_mutex_unlock(&object->pin_lock);
+    }
+    return slab_version_equal(&object->version, version);
+}
+
+slab_status slab_object_stat(slab_object *object, slab_version *out, slab_error *err)
+{
+    if (!object->pinned) SLAB_TRY(object->ops->probe(object, false, 0, NULL, err));
+    *out = object->version;
+    return SLAB_OK;
+}
+
+bool slab_object_cache_version(slab_object *object, slab_version *out)
+{
+    if (!slab_object_pinned(object, out)) return false;
+    if (object->ops != &slab_local_ops) return out->tag[0] != '\0';
+    uint64_t facts[] = {object->file.inode, object->file.modified.tv_sec,
+                        object->file.modified.tv_nsec, object->file.changed.tv_sec,
+                        object->file.changed.tv_nsec};
+    memset(out->tag, 0, sizeof out->tag);
+    slab_hash_hex(slab_hash_of(facts, sizeof facts), out->tag);
+    return object->file.settled;
+}
+
+slab_status slab_object_read_ranges(slab_object *object, const slab_range *ranges, size_t count,
+                                    slab_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        int64_t end;
+        if (!slab_add(ranges[i].offset, ranges[i].size, &end))
+            return slab_fail(err, SLAB_ERR_FORMAT, "%s is truncated: it has no byte %" PRIu64,
+                             object->url, ranges[i].offset);
+        if (ranges[i].size && object->pinned && (uint64_t)end > object->version.size)
+            return slab_fail_truncated(object->url, object->version.size, (uint64_t)end, err);
+    }
+    return count ? object->ops->read(object, ranges, count, err) : SLAB_OK;
+}
+
+slab_status slab_object_read(slab_object *object, uint64_t offset, size_t size, void *out,
+                             slab_error *err)
+{
+    return slab_object_read_ranges(object, &(slab_range){offset, size, out}, 1, err);
+}
+
+static slab_status read_end(slab_object *object, bool tail, size_t capacity, void *out, size_t *got,
+                            slab_error *err)
+{
+    *got = 0;
+    bool known = object->pinned;
+    if (!known) SLAB_TRY(object->ops->probe(object, tail, capacity, out, err));
+    size_t size = SLAB_MIN(capacity, object->version.size);
+    if (known)
+        SLAB_TRY(slab_object_read(object, tail ? object->version.size - size : 0, size, out, err));
+    *got = size;
+    return SLAB_OK;
+}
+
+slab_status slab_object_read_head(slab_object *object, size_t capacity, void *out, size_t *got,
+                                  slab_error *err)
+{
+    return read_end(object, false, capacity, out, got, err);
+}
+
+slab_status slab_object_read_tail(slab_object *object, size_t capacity, void *out, size_t *got,
+                                  slab_error *err)
+{
+    return read_end(object, true, capacity, out, got, err);
+}
+
+static slab_status get_whole(slab_object *object, uint64_t limit, slab_buf *out, slab_error *err)
+{
+    if (!object->pinned) return object->ops->get(object, limit, out, err);
+    if (object->version.size > limit) return slab_fail_too_long(object->url, limit, err);
+    void *room = slab_buf_extend(out, object->version.size);
+    SLAB_TRY(slab_buf_status(out, err));
+    SLAB_TRY(slab_object_read(object, 0, object->version.size, room, err));
+    return slab_object_unchanged(object, err);
+}
+
+slab_status slab_store_get(const slab_io *io, const char *url, uint64_t limit, slab_buf *out,
+                           slab_version *version, slab_error *err)
+{
+    slab_object *object;
+    SLAB_TRY(slab_object_open(io, url, NULL, &object, err));
+    size_t before = out->size;
+    slab_status rc = get_whole(object, limit, out, err);
+    if (rc != SLAB_OK) slab_buf_truncate(out, before);
+    if (rc == SLAB_OK && version) *version = object->version;
+    slab_object_close(object);
+    return rc;
+}
