@@ -10,4 +10,7 @@
 SLAB_CHECK slab_status slab_packing_of(slab_dtype stored, slab_attrs attrs, slab_unpack *out,
                                        bool *needed, slab_error *err);
 
+/* Whether both, either of which may be NULL, turn equal stored values into equal results. */
+bool slab_packing_equal(const slab_unpack *a, const slab_unpack *b);
+
 #endif

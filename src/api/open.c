@@ -1,0 +1,219 @@
+/* Opening sources, and joining what was opened. */
+#include "api/handles.h"
+#include "base/checked.h"
+#include "base/mem.h"
+#include "combine/each.h"
+#include "combine/join.h"
+#include "combine/view.h"
+#include "format/format.h"
+
+/* One call's options and sources. */
+typedef struct opener {
+    const slab_engine *engine;
+    slab_view_options view;
+    slab_join_options join;
+    slab_queries queries;
+    slab_io io;
+    size_t count;
+    char **patterns;
+    slab_listing *matches;           /* of each pattern */
+    const char **urls;               /* all matches, in order */
+    slab_dataset *const *datasets;   /* of slab_join */
+    const slab_manifest *references; /* of slab_open_references */
+} opener;
+
+/* The place of `value` among `choices`, which end with NULL; the first is the default. */
+static slab_status choose(const char *option, const char *value, const char *const *choices,
+                          int *out, slab_error *err)
+{
+    for (*out = 0; choices[*out]; ++*out) {
+        if (!value || strcmp(value, choices[*out]) == 0) return SLAB_OK;
+    }
+    slab_buf names = {0};
+    for (int i = 0; choices[i]; i++) {
+        slab_buf_printf(&names, "%s'%s'", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    }
+    slab_error_set(err, SLAB_ERR_ARGUMENT, "%s must be %s, not '%s'", option,
+                   names.failed ? "something else" : names.data, value);
+    slab_buf_release(&names);
+    return SLAB_ERR_ARGUMENT;
+}
+
+static slab_status opener_start(opener *self, slab_context *context,
+                                const slab_open_options *theirs, slab_dataset **out,
+                                slab_error *err)
+{
+    static const char *const overlaps[] = {"error", "first", "last", "keep", NULL};
+    static const char *const combines[] = {"by_coords", "nested", NULL};
+    static const char *const compats[] = {"no_conflicts", "equals", "override", NULL};
+    *self = (opener){0};
+    if (!context || !out)
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "a context and `out` are needed");
+    *out = NULL;
+
+    slab_open_options options = SLAB_OPEN_OPTIONS_INIT;
+    int overlap, combine, compat;
+    SLAB_TRY(slab_struct_import(&options, sizeof(options), theirs, err));
+    SLAB_TRY(choose("overlap", options.overlap, overlaps, &overlap, err));
+    SLAB_TRY(choose("combine", options.combine, combines, &combine, err));
+    SLAB_TRY(choose("compat", options.compat, compats, &compat, err));
+    if (options.concat_dim && (!options.concat_dim[0] || strchr(options.concat_dim, '/'))) {
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "concat_dim '%s' is not the name of a dimension",
+                         options.concat_dim);
+    }
+    self->join = (slab_join_options){options.concat_dim, (slab_overlap)overlap, (slab_compat)compat,
+                                     combine == 1};
+    SLAB_TRY(slab_view_options_of(&options, &self->view, err));
+    SLAB_TRY(slab_context_engine(context, &self->engine, err));
+    self->io = (slab_io){self->engine->stores, &self->queries};
+    return SLAB_OK;
+}
+
+static void opener_release(opener *self)
+{
+    for (size_t i = 0; i < self->count; i++) {
+        slab_free(self->patterns[i]);
+        slab_listing_release(&self->matches[i]);
+    }
+    slab_free(self->patterns);
+    slab_free(self->matches);
+    slab_free(self->urls);
+    slab_queries_release(&self->queries);
+    slab_view_options_release(&self->view);
+}
+
+static slab_status opener_finish(opener *self, slab_context *context,
+                                 const slab_join_sources *sources, slab_dataset **out,
+                                 slab_error *err)
+{
+    slab_manifest *manifest = NULL;
+    SLAB_TRY(slab_join_manifests(self->engine, sources, &self->join, &manifest, err));
+    return slab_dataset_wrap(context, manifest, out, err);
+}
+
+static slab_status expand(void *arg, size_t index, slab_error *err)
+{
+    opener *self = arg;
+    return slab_store_glob(&self->io, self->patterns[index], &self->matches[index], err);
+}
+
+static slab_status find_urls(opener *self, const char *const *sources, size_t count,
+                             slab_join_sources *found, slab_error *err)
+{
+    if (count == 0 || !sources) return slab_fail(err, SLAB_ERR_ARGUMENT, "no sources to open");
+    self->patterns = slab_calloc(count, sizeof(*self->patterns));
+    self->matches = slab_calloc(count, sizeof(*self->matches));
+    if (!self->patterns || !self->matches) return slab_fail_memory(err);
+    self->count = count;
+
+    size_t listings = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!sources[i]) return slab_fail(err, SLAB_ERR_ARGUMENT, "source %zu is null", i);
+        SLAB_TRY(slab_url_resolve(sources[i], NULL, &self->queries, &self->patterns[i], err));
+        found->remote |= !slab_url_is_local(self->patterns[i]);
+        listings += strpbrk(self->patterns[i], "*?[") != NULL;
+    }
+    if (listings > 1) {
+        slab_pool *pool = self->engine->pool;
+        SLAB_TRY(slab_each(pool, count, slab_each_width(pool, found->remote), expand, self, err));
+    } else {
+        for (size_t i = 0; i < count; i++) SLAB_TRY(expand(self, i, err));
+    }
+
+    size_t capacity = 0;
+    for (size_t i = 0; i < count; i++) {
+        const slab_listing *matches = &self->matches[i];
+        SLAB_TRY(slab_grow(&self->urls, &capacity, found->count + matches->count,
+                           sizeof(*self->urls), err));
+        for (size_t m = 0; m < matches->count; m++) {
+            self->urls[found->count++] = matches->items[m].name;
+        }
+    }
+    return SLAB_OK;
+}
+
+static slab_status open_url(void *arg, size_t index, slab_manifest **out, slab_error *err)
+{
+    opener *self = arg;
+    slab_manifest *whole = NULL;
+    SLAB_TRY(slab_format_open(&self->io, self->engine->pool, self->urls[index], self->view.group,
+                              &whole, err));
+    slab_status rc = slab_view_of(whole, &self->view, out, err);
+    slab_manifest_release(whole);
+    return rc;
+}
+
+slab_status slab_open(slab_context *context, const char *const *sources, size_t count,
+                      const slab_open_options *options, slab_dataset **out, slab_error *err)
+{
+    opener self;
+    slab_join_sources found = {.open = open_url, .arg = &self};
+    slab_status rc = opener_start(&self, context, options, out, err);
+    if (rc == SLAB_OK) rc = find_urls(&self, sources, count, &found, err);
+    if (rc == SLAB_OK) rc = opener_finish(&self, context, &found, out, err);
+    opener_release(&self);
+    return rc;
+}
+
+static slab_status view_references(void *arg, size_t index, slab_manifest **out, slab_error *err)
+{
+    (void)index;
+    opener *self = arg;
+    return slab_view_of(self->references, &self->view, out, err);
+}
+
+slab_status slab_open_references(slab_context *context, const char *json, size_t size,
+                                 const slab_reference_columns *columns, size_t column_count,
+                                 const char *origin, const slab_open_options *options,
+                                 slab_dataset **out, slab_error *err)
+{
+    opener self;
+    char *url = NULL;
+    slab_manifest *whole = NULL;
+    slab_status rc = opener_start(&self, context, options, out, err);
+    if (rc == SLAB_OK && (!json || (column_count && !columns))) {
+        rc = slab_fail(err, SLAB_ERR_ARGUMENT, "no references to open");
+    }
+    if (rc == SLAB_OK && origin) rc = slab_url_resolve(origin, NULL, &self.queries, &url, err);
+    if (rc == SLAB_OK) {
+        rc = slab_format_open_references(&self.io, json, size, columns, column_count, url, &whole,
+                                         err);
+    }
+    if (rc == SLAB_OK) {
+        self.references = whole;
+        slab_join_sources one = {.count = 1, .open = view_references, .arg = &self};
+        rc = opener_finish(&self, context, &one, out, err);
+    }
+    slab_manifest_release(whole);
+    slab_free(url);
+    opener_release(&self);
+    return rc;
+}
+
+static slab_status view_dataset(void *arg, size_t index, slab_manifest **out, slab_error *err)
+{
+    opener *self = arg;
+    return slab_view_of(self->datasets[index]->manifest, &self->view, out, err);
+}
+
+slab_status slab_join(slab_context *context, slab_dataset *const *datasets, size_t count,
+                      const slab_open_options *options, slab_dataset **out, slab_error *err)
+{
+    opener self;
+    slab_join_sources given = {.count = count, .open = view_dataset, .arg = &self};
+    slab_status rc = opener_start(&self, context, options, out, err);
+    if (rc == SLAB_OK && (count == 0 || !datasets)) {
+        rc = slab_fail(err, SLAB_ERR_ARGUMENT, "no datasets to join");
+    }
+    for (size_t i = 0; i < count && rc == SLAB_OK; i++) {
+        if (datasets[i]) {
+            given.remote |= !slab_url_is_local(datasets[i]->manifest->source);
+        } else {
+            rc = slab_fail(err, SLAB_ERR_ARGUMENT, "dataset %zu is null", i);
+        }
+    }
+    self.datasets = datasets;
+    if (rc == SLAB_OK) rc = opener_finish(&self, context, &given, out, err);
+    opener_release(&self);
+    return rc;
+}
