@@ -7,6 +7,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Marks a static function of plain loops, to be compiled for AVX2 too and chosen when the library
+ * loads. That choice runs too early for the sanitizers. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) &&                \
+    !defined(__SANITIZE_THREAD__)
+#define SLAB_VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define SLAB_VECTORISED
+#endif
+
 typedef struct slab_kernels {
     const char *name;
     /* Gathers `count` items of `size` bytes, whose byte b is at src[b * plane + i]. With `stream`

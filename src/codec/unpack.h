@@ -27,6 +27,11 @@ typedef struct slab_unpack {
     int64_t add;
 } slab_unpack;
 
+/* Whether slab_cast takes this pair: numbers and times among themselves, real numbers to complex,
+ * fixed text to longer text of its kind, ASCII to UTF-32, and any type to itself. Text also becomes
+ * a variable-length string, which only the reader does. */
+bool slab_castable(slab_dtype to, slab_dtype from);
+
 /* Casts native numbers as NumPy's astype does, float16 included; a datetime or timedelta counts as
  * a 64-bit integer. Floats out of an integer's range saturate, and NaN becomes 0. Pointers need no
  * alignment and do not overlap. */

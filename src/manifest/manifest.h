@@ -200,6 +200,11 @@ const slab_attr *slab_attrs_find(slab_attrs attrs, const char *name);
 /* NULL unless there is such an attribute and it is one string. */
 const char *slab_attrs_text(slab_attrs attrs, const char *name);
 
+/* Whether the entry stays within the map's targets and blob. */
+bool slab_entry_valid(const slab_map *map, const slab_entry *entry);
+/* The index of the part that holds `position` along the variable's axis. */
+size_t slab_var_part_at(const slab_var *var, int64_t position);
+
 /* The shape of a chunk: the innermost shard level's, else the cell's. */
 const int64_t *slab_layout_chunk(const slab_layout *layout);
 /* Cells along `axis` of the grid that covers `extent` positions. */

@@ -1,0 +1,59 @@
+/* Checks this CPU's kernels, and the portable ones, against their definitions. It needs only libc,
+ * so that it can be cross-compiled and run under qemu-user. */
+#include "codec/kernels.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST = 700, ROOM = 16 * MOST + 128 };
+
+static _Alignas(64) uint8_t source[ROOM], wanted[ROOM], got[ROOM];
+static int passed, failed;
+
+static void judge(const slab_kernels *kernels, const char *kernel, size_t count, size_t size)
+{
+    kernels->fence();
+    if (memcmp(got, wanted, ROOM) == 0) {
+        passed++;
+    } else {
+        printf("FAIL %s %s: %zu items of %zu bytes\n", kernels->name, kernel, count, size);
+        failed++;
+    }
+    memset(got, 0, ROOM);
+    memset(wanted, 0, ROOM);
+}
+
+static void check(const slab_kernels *kernels, size_t count, size_t size, size_t at, bool stream)
+{
+    size_t plane = count + 3, bytes = count * size;
+    for (size_t i = 0; i < bytes; i++) wanted[at + i] = source[1 + i % size * plane + i / size];
+    kernels->unshuffle(got + at, source + 1, plane, count, size, stream);
+    judge(kernels, "unshuffle", count, size);
+
+    memcpy(wanted + at, source + 1, bytes);
+    kernels->copy(got + at, source + 1, bytes, stream);
+    judge(kernels, "copy", count, size);
+
+    if (size != 2 && size != 4 && size != 8) return;
+    for (size_t i = 0; i < bytes; i++) wanted[at + i] = source[i ^ (size - 1)];
+    memcpy(got + at, source, bytes);
+    kernels->swap(got + at, stream ? got + at : source, count, size);
+    judge(kernels, "swap", count, size);
+}
+
+int main(void)
+{
+    static const size_t counts[] = {0, 1, 15, 16, 31, 32, 33, 64, 127, 128, 129, 180, MOST};
+    static const size_t sizes[] = {1, 2, 3, 4, 8, 16}, offsets[] = {0, 1, 8, 40};
+    uint32_t seed = 1;
+    for (size_t i = 0; i < ROOM; i++) source[i] = (uint8_t)((seed = seed * 69069 + 1) >> 24);
+    for (size_t c = 0; c < sizeof counts / sizeof *counts; c++) {
+        for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
+            for (size_t variant = 0; variant < 16; variant++)
+                check(variant & 8 ? &slab_kernels_portable : slab_kernels_best(), counts[c],
+                      sizes[s], offsets[variant & 3], variant & 4);
+        }
+    }
+    printf("%s kernels: %d passed, %d failed\n", slab_kernels_best()->name, passed, failed);
+    return failed != 0;
+}
