@@ -77,9 +77,9 @@ typedef struct slab_ticket {
     slab_outcome outcome;
     const uint8_t *data; /* of a HIT, aligned to 16 bytes, until the ticket is released */
     size_t size;
-    slab_stamp stamp;         /* of a HIT */
-    struct slab_entry *entry; /* the cache's own: pinned by a HIT, or being filled */
-    struct slab_claim *claim; /* the cache's own */
+    slab_stamp stamp;          /* of a HIT */
+    struct slab_cached *entry; /* the cache's own: pinned by a HIT, or being filled */
+    struct slab_claim *claim;  /* the cache's own */
 } slab_ticket;
 
 /* Looks in the tiers that need no working memory, and claims nothing. */

@@ -1,0 +1,25 @@
+/* Looking after a `cache_dir` from outside any context. */
+#include "api/handles.h"
+#include "cache/ledger.h"
+
+slab_status slab_cache_dir_usage(const char *dir, slab_cache_usage *usage, slab_error *err)
+{
+    if (!dir || !usage) return slab_fail(err, SLAB_ERR_ARGUMENT, "dir and usage must not be NULL");
+    slab_folder *folder;
+    SLAB_TRY(slab_folder_open(dir, false, &folder, err));
+    slab_cache_usage found = {sizeof found, 0, 0};
+    slab_status rc = folder ? slab_ledger_usage(folder, &found, err) : SLAB_OK;
+    slab_folder_close(folder);
+    if (rc == SLAB_OK) slab_struct_export(usage, &found, sizeof found);
+    return rc;
+}
+
+slab_status slab_cache_dir_clear(const char *dir, slab_error *err)
+{
+    if (!dir) return slab_fail(err, SLAB_ERR_ARGUMENT, "dir must not be NULL");
+    slab_folder *folder;
+    SLAB_TRY(slab_folder_open(dir, false, &folder, err));
+    slab_status rc = folder ? slab_ledger_clear(folder, err) : SLAB_OK;
+    slab_folder_close(folder);
+    return rc;
+}

@@ -1,0 +1,316 @@
+/* Looks through the tiers in order, and holds a unit's claims in all of them as one. */
+#include "cache/cache.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+#include "base/pool.h"
+#include "base/system.h"
+#include "cache/admission.h"
+#include "cache/flights.h"
+#include "cache/shared.h"
+
+#define MOST_SHARED 2
+#define OVERDUE_SLOTS 1024
+/* The pauses, in seconds, between looks at another process's claim. */
+#define SHORTEST_PAUSE 0.0005
+#define LONGEST_PAUSE 0.02
+
+struct slab_cache {
+    slab_counters *counters;
+    slab_memory *memory;
+    slab_admission *admission; /* NULL if memory holds no data */
+    slab_shared *shared[MOST_SHARED];
+    size_t shared_count;
+    double lease_timeout;
+    slab_flights flights;
+    /* Keys whose claim by another process has outlasted a wait. The next claim ignores it. */
+    _Atomic uint64_t overdue[OVERDUE_SLOTS];
+};
+
+typedef struct slab_claim {
+    slab_flight flight;
+    slab_standing standing;
+    size_t missing; /* how many shared tiers, from the first, lack the unit */
+    bool granted[MOST_SHARED];
+    double since;
+} slab_claim;
+
+slab_status slab_cache_new(const slab_cache_options *options, slab_cache **out, slab_error *err)
+{
+    *out = NULL;
+    slab_cache *cache = slab_calloc(1, sizeof *cache);
+    if (!cache) return slab_fail_memory(err);
+    cache->counters = options->counters;
+    cache->lease_timeout = options->lease_timeout;
+    slab_flights_init(&cache->flights);
+    cache->memory = slab_memory_new(options->budget, options->memory);
+    if (options->memory) cache->admission = slab_admission_new(options->memory);
+
+    slab_status rc = SLAB_OK;
+    if (!cache->memory || (options->memory && !cache->admission)) rc = slab_fail_memory(err);
+    if (rc == SLAB_OK && options->dir) {
+        rc = slab_directory_new(options, &cache->shared[cache->shared_count], err);
+        cache->shared_count += rc == SLAB_OK;
+    }
+    if (rc == SLAB_OK && options->memcached) {
+        rc = slab_memcached_new(options, &cache->shared[cache->shared_count], err);
+        cache->shared_count += rc == SLAB_OK;
+    }
+    if (rc == SLAB_OK) {
+        *out = cache;
+    } else {
+        slab_cache_free(cache);
+    }
+    return rc;
+}
+
+void slab_cache_free(slab_cache *cache)
+{
+    if (!cache) return;
+    for (size_t i = 0; i < cache->shared_count; i++) cache->shared[i]->ops->free(cache->shared[i]);
+    slab_memory_free(cache->memory);
+    slab_free(cache->admission);
+    slab_flights_release(&cache->flights);
+    slab_free(cache);
+}
+
+bool slab_cache_holds_data(const slab_cache *cache)
+{
+    return cache->admission || cache->shared_count > 0;
+}
+
+/* ---- Looking ---- */
+
+static void count_hit(slab_cache *cache, const slab_unit *unit, slab_tier tier)
+{
+    slab_count(cache->counters, SLAB_COUNT_TIER_HITS + (int)tier, 1);
+    slab_count(cache->counters, SLAB_COUNT_TIER_BYTES + (int)tier,
+               unit->need_size ? unit->need_size : unit->size);
+}
+
+bool slab_cache_peek(slab_cache *cache, const slab_unit *unit, slab_ticket *ticket)
+{
+    bool is_data = unit->class == SLAB_UNIT_DATA, early;
+    if (is_data && !cache->admission) return false;
+    slab_cached *entry = slab_memory_find(cache->memory, unit->key, unit->version, &early);
+    if (!entry) return false;
+    if (is_data && entry->size != unit->size) {
+        slab_memory_unpin(cache->memory, entry);
+        return false;
+    }
+    *ticket = (slab_ticket){SLAB_HIT, entry->data, entry->size, entry->stamp, entry, NULL};
+    if (is_data) count_hit(cache, unit, SLAB_TIER_MEMORY);
+    if (is_data && early) slab_admission_reward(cache->admission, unit);
+    return true;
+}
+
+/* `whole` reads all of the unit, whatever the caller needs of it. */
+static bool read_shared(slab_cache *cache, slab_shared *shared, const slab_unit *unit, bool whole,
+                        uint8_t *spare, slab_ticket *ticket)
+{
+    slab_unit asked = *unit;
+    if (whole) asked.need_size = 0;
+    if (!shared->ops->read(shared, &asked, spare, &ticket->stamp)) return false;
+    ticket->outcome = SLAB_HIT;
+    ticket->data = spare;
+    ticket->size = unit->size;
+    count_hit(cache, unit, shared->ops->tier);
+    return true;
+}
+
+/* ---- Claiming ---- */
+
+static void end_claim(slab_cache *cache, slab_claim *claim)
+{
+    for (size_t i = cache->shared_count; i-- > 0;) {
+        slab_shared *shared = cache->shared[i];
+        if (claim->granted[i]) {
+            shared->ops->unclaim(shared, claim->flight.key, slab_clock() - claim->since);
+        }
+    }
+    slab_flights_end(&cache->flights, &claim->flight);
+    slab_free(claim);
+}
+
+static _Atomic uint64_t *overdue_slot(slab_cache *cache, slab_hash key)
+{
+    return &cache->overdue[key.high % OVERDUE_SLOTS];
+}
+
+/* Goes through the shared tiers with the unit's flight in hand, and leaves the outcome in `ticket`.
+ * The first tier has just been read if the memory tier does not want the unit. */
+static void claim_shared(slab_cache *cache, const slab_unit *unit, uint8_t *spare,
+                         slab_ticket *ticket)
+{
+    slab_claim *claim = ticket->claim;
+    uint64_t marked = unit->key.low;
+    bool overdue = atomic_compare_exchange_strong(overdue_slot(cache, unit->key), &marked, 0);
+    claim->since = slab_clock();
+    for (size_t i = 0; i < cache->shared_count; claim->missing = ++i) {
+        slab_shared *shared = cache->shared[i];
+        bool fills_above = i > 0 || claim->standing != SLAB_UNWANTED;
+        bool hit = fills_above && read_shared(cache, shared, unit, true, spare, ticket);
+        if (!hit) {
+            slab_grant grant = shared->ops->claim(shared, unit->key);
+            if (grant == SLAB_TAKEN && !overdue) {
+                slab_cache_release(cache, ticket);
+                ticket->outcome = SLAB_BUSY;
+                return;
+            }
+            claim->granted[i] = grant == SLAB_GRANTED;
+            /* The last holder may have published between the look and the claim. */
+            hit = claim->granted[i] && read_shared(cache, shared, unit, true, spare, ticket);
+        }
+        if (hit) {
+            slab_cache_publish(cache, ticket, spare, unit->size, &ticket->stamp);
+            return;
+        }
+    }
+}
+
+static void claim_unit(slab_cache *cache, const slab_unit *unit, uint8_t *spare,
+                       slab_ticket *ticket)
+{
+    bool is_data = unit->class == SLAB_UNIT_DATA;
+    bool fits = is_data && cache->admission && slab_memory_could_hold(cache->memory, unit->size);
+    bool use_shared = is_data && spare && cache->shared_count > 0;
+    if (is_data && !fits && !use_shared) return;
+    if (slab_flights_join(&cache->flights, unit->key, NULL)) {
+        ticket->outcome = SLAB_BUSY;
+        return;
+    }
+
+    slab_standing standing = is_data ? SLAB_UNWANTED : SLAB_TABLE;
+    if (fits) standing = slab_admission_judge(cache->admission, unit);
+    if (standing == SLAB_UNWANTED) {
+        if (use_shared && read_shared(cache, cache->shared[0], unit, false, spare, ticket)) return;
+        if (!use_shared && unit->cheap) return;
+    }
+
+    slab_claim *claim = slab_calloc(1, sizeof *claim);
+    if (!claim) return;
+    claim->standing = standing;
+    if (slab_flights_join(&cache->flights, unit->key, &claim->flight)) {
+        slab_free(claim);
+        ticket->outcome = SLAB_BUSY;
+    } else if (slab_cache_peek(cache, unit, ticket)) {
+        end_claim(cache, claim);
+    } else {
+        ticket->outcome = SLAB_MINE;
+        ticket->claim = claim;
+        if (use_shared) claim_shared(cache, unit, spare, ticket);
+    }
+}
+
+void slab_cache_claim(slab_cache *cache, const slab_unit *unit, uint8_t *spare, slab_ticket *ticket)
+{
+    *ticket = (slab_ticket){.outcome = SLAB_PASS};
+    if (slab_cache_peek(cache, unit, ticket)) return;
+    claim_unit(cache, unit, spare, ticket);
+    bool missed = ticket->outcome == SLAB_PASS || ticket->outcome == SLAB_MINE;
+    if (missed && unit->class == SLAB_UNIT_DATA && slab_cache_holds_data(cache)) {
+        slab_count(cache->counters, SLAB_COUNT_CACHE_MISSES, 1);
+    }
+}
+
+/* A process that is stopped keeps its claims, so this gives up when a lease would have ended. */
+static slab_status wait_shared(slab_cache *cache, slab_hash key, slab_error *err)
+{
+    double began = slab_clock();
+    for (size_t i = 0; i < cache->shared_count; i++) {
+        while (cache->shared[i]->ops->is_taken(cache->shared[i], key)) {
+            double waited = slab_clock() - began;
+            if (waited >= cache->lease_timeout) {
+                atomic_store(overdue_slot(cache, key), key.low);
+                return SLAB_OK;
+            }
+            SLAB_TRY(slab_sleep(SLAB_MIN(SHORTEST_PAUSE + waited / 8, LONGEST_PAUSE), err));
+        }
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_cache_wait(slab_cache *cache, const slab_unit *unit, slab_error *err)
+{
+    slab_status rc = slab_check_cancel(err);
+    if (rc != SLAB_OK) return rc;
+    slab_blocking_begin();
+    if (slab_flights_join(&cache->flights, unit->key, NULL)) {
+        rc = slab_flights_wait(&cache->flights, unit->key, err);
+    } else if (unit->class == SLAB_UNIT_DATA) {
+        rc = wait_shared(cache, unit->key, err);
+    }
+    slab_blocking_end();
+    return rc;
+}
+
+/* ---- Filling ---- */
+
+uint8_t *slab_cache_fill(slab_cache *cache, slab_ticket *ticket, size_t size)
+{
+    slab_claim *claim = ticket->claim;
+    if (!claim) return NULL;
+    if (claim->standing == SLAB_UNWANTED && atomic_load(&claim->flight.joined)) {
+        claim->standing = SLAB_ON_TRIAL;
+    }
+    if (!ticket->entry && claim->standing != SLAB_UNWANTED) {
+        ticket->entry = slab_memory_take(cache->memory, claim->standing, size);
+    }
+    return ticket->entry ? ticket->entry->data : NULL;
+}
+
+void slab_cache_publish(slab_cache *cache, slab_ticket *ticket, const uint8_t *data, size_t size,
+                        const slab_stamp *stamp)
+{
+    slab_claim *claim = ticket->claim;
+    if (!claim) return;
+    uint8_t *room = slab_cache_fill(cache, ticket, size);
+    if (room && size <= ticket->entry->size) {
+        if (room != data && size > 0) memcpy(room, data, size);
+        ticket->entry->size = size;
+        slab_memory_list(cache->memory, ticket->entry, claim->standing, claim->flight.key, stamp);
+    }
+    slab_record *record =
+        claim->missing ? slab_record_new(claim->flight.key, stamp, data, size) : NULL;
+    for (size_t i = 0; record && i < claim->missing; i++) {
+        cache->shared[i]->ops->write(cache->shared[i], record, data);
+    }
+    slab_free(record);
+    end_claim(cache, claim);
+    ticket->claim = NULL;
+}
+
+void slab_cache_release(slab_cache *cache, slab_ticket *ticket)
+{
+    if (ticket->entry) slab_memory_unpin(cache->memory, ticket->entry);
+    if (ticket->claim) end_claim(cache, ticket->claim);
+    *ticket = (slab_ticket){.outcome = SLAB_PASS};
+}
+
+/* ---- What stores last said ---- */
+
+/* An answer is kept as an empty table, under a key that no unit has. */
+static slab_hash answer_key(slab_hash object)
+{
+    return slab_hash_more(object, "answer", sizeof "answer");
+}
+
+bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_stamp *out)
+{
+    bool early;
+    slab_cached *entry = slab_memory_find(cache->memory, answer_key(object), NULL, &early);
+    if (!entry) return false;
+    *out = entry->stamp;
+    slab_memory_unpin(cache->memory, entry);
+    return true;
+}
+
+void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_stamp *stamp)
+{
+    slab_stamp known;
+    if (slab_cache_recall(cache, object, &known) && known.checked > stamp->checked) return;
+    slab_cached *entry = slab_memory_take(cache->memory, SLAB_TABLE, 0);
+    if (!entry) return;
+    slab_memory_list(cache->memory, entry, SLAB_TABLE, answer_key(object), stamp);
+    slab_memory_unpin(cache->memory, entry);
+}

@@ -1,0 +1,201 @@
+/* The directory tier.
+ *
+ * A hit copies the bytes it needs with pread and checks the copy. A mapping would spare that copy,
+ * but the file could then change or shrink after the check. The head is written last, so a file
+ * that is unfinished is a miss. */
+#include "base/checked.h"
+#include "base/mem.h"
+#include "base/system.h"
+#include "cache/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* Bytes copied before they are checked: few enough to be still in the core's cache. */
+#define STRIDE (8 * SLAB_RECORD_PIECE)
+/* Seconds before a folder that could not be opened is tried again. */
+#define RETRY_AFTER 5.0
+/* A hit marks a file as used if its last mark is this many seconds old. */
+#define TOUCH_AFTER 1
+
+typedef struct directory {
+    slab_shared shared;
+    char *path;
+    slab_warner warner;
+    atomic_bool warned;
+    _Atomic(slab_folder *) folder; /* NULL until first used; `limit` is fixed from then on */
+    int64_t limit;
+    pthread_mutex_t opening;
+    double retry_at; /* under `opening` */
+} directory;
+
+static void complain(directory *self, const slab_error *err)
+{
+    if (err->code == SLAB_ERR_CANCELLED || atomic_exchange(&self->warned, true)) return;
+    slab_warn(&self->warner, "cache_dir %s is passed over while it fails: %s", self->path,
+              err->message);
+}
+
+static slab_status open_folder(directory *self, slab_error *err)
+{
+    slab_folder *folder;
+    SLAB_TRY(slab_folder_open(self->path, true, &folder, err));
+    if (self->limit < 0) {
+        struct statvfs about;
+        bool known = fstatvfs(slab_folder_fd(folder), &about) == 0;
+        self->limit = known ? (int64_t)(about.f_blocks / 4 * about.f_frsize) : 0;
+    }
+    atomic_store(&self->folder, folder);
+    return SLAB_OK;
+}
+
+static slab_folder *folder_of(directory *self)
+{
+    slab_folder *folder = atomic_load(&self->folder);
+    if (folder) return folder;
+    slab_error err;
+    slab_status rc = SLAB_OK;
+    pthread_mutex_lock(&self->opening);
+    if (!atomic_load(&self->folder) && slab_clock() >= self->retry_at) {
+        rc = open_folder(self, &err);
+        self->retry_at = slab_clock() + RETRY_AFTER;
+    }
+    pthread_mutex_unlock(&self->opening);
+    if (rc != SLAB_OK) complain(self, &err);
+    return atomic_load(&self->folder);
+}
+
+static bool read_exactly(int fd, void *out, size_t size, size_t offset)
+{
+    return pread(fd, out, size, (off_t)offset) == (ssize_t)size;
+}
+
+static bool read_file(int fd, const slab_unit *unit, slab_record *record, uint8_t *out)
+{
+    if (!read_exactly(fd, record, slab_record_size(unit->size), 0)) return false;
+    if (!slab_record_matches(record, unit)) return false;
+    size_t offset = slab_ledger_data_offset(unit->size);
+    slab_piece_span span = slab_record_span(unit, SLAB_RECORD_PIECE);
+    for (size_t at = span.begin; at < span.end; at += STRIDE) {
+        slab_piece_span stride = {at, SLAB_MIN(at + STRIDE, span.end)};
+        if (!read_exactly(fd, out + at, stride.end - at, offset + at)) return false;
+        if (!slab_record_verify(record, out, stride)) return false;
+    }
+    return true;
+}
+
+/* Eviction goes by modification time, which every file system keeps. */
+static void mark_used(int fd)
+{
+    struct stat about;
+    if (fstat(fd, &about) == 0 && (double)(about.st_mtime + TOUCH_AFTER) < slab_wall_clock()) {
+        futimens(fd, NULL);
+    }
+}
+
+static bool directory_read(slab_shared *shared, const slab_unit *unit, uint8_t *out,
+                           slab_stamp *stamp)
+{
+    slab_folder *folder = folder_of((directory *)shared);
+    if (!folder) return false;
+    slab_unit_name name = slab_ledger_name(unit->key, unit->size);
+    int fd = openat(slab_folder_fd(folder), name.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0) return false;
+    slab_record *record = slab_malloc(slab_record_size(unit->size));
+    bool hit = record && read_file(fd, unit, record, out);
+    if (hit) {
+        *stamp = record->stamp;
+        mark_used(fd);
+    }
+    slab_free(record);
+    close(fd);
+    return hit;
+}
+
+static slab_status write_all(int fd, const void *data, size_t size, size_t offset, slab_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (wrote < 0 && errno != EINTR) return slab_fail_errno(err, errno, "cannot write a unit");
+        if (wrote > 0) done += (size_t)wrote;
+    }
+    return SLAB_OK;
+}
+
+static void directory_write(slab_shared *shared, const slab_record *record, const uint8_t *data)
+{
+    directory *self = (directory *)shared;
+    slab_folder *folder = folder_of(self);
+    if (!folder) return;
+    slab_error err;
+    size_t size = record->size;
+    int fd;
+    slab_status rc =
+        slab_ledger_create(folder, (uint64_t)self->limit, record->key, size, &fd, &err);
+    if (fd >= 0) {
+        rc = write_all(fd, data, size, slab_ledger_data_offset(size), &err);
+        if (rc == SLAB_OK) rc = write_all(fd, record, slab_record_size(size), 0, &err);
+        if (rc != SLAB_OK) {
+            unlinkat(slab_folder_fd(folder), slab_ledger_name(record->key, size).text, 0);
+        }
+        close(fd);
+    }
+    if (rc != SLAB_OK) complain(self, &err);
+}
+
+static slab_grant directory_claim(slab_shared *shared, slab_hash key)
+{
+    directory *self = (directory *)shared;
+    slab_folder *folder = folder_of(self);
+    if (!folder) return SLAB_UNAVAILABLE;
+    slab_error err;
+    if (slab_folder_mend(folder, &err) == SLAB_OK) return slab_folder_claim(folder, key);
+    complain(self, &err);
+    return SLAB_UNAVAILABLE;
+}
+
+static void directory_unclaim(slab_shared *shared, slab_hash key, double held)
+{
+    (void)held;
+    slab_folder_unclaim(folder_of((directory *)shared), key);
+}
+
+static bool directory_is_taken(slab_shared *shared, slab_hash key)
+{
+    slab_folder *folder = folder_of((directory *)shared);
+    return folder && slab_folder_is_taken(folder, key);
+}
+
+static void directory_free(slab_shared *shared)
+{
+    directory *self = (directory *)shared;
+    slab_folder_close(atomic_load(&self->folder));
+    pthread_mutex_destroy(&self->opening);
+    slab_free(self->path);
+    slab_free(self);
+}
+
+slab_status slab_directory_new(const slab_cache_options *options, slab_shared **out,
+                               slab_error *err)
+{
+    static const slab_shared_ops ops = {SLAB_TIER_DIRECTORY, directory_read,    directory_write,
+                                        directory_claim,     directory_unclaim, directory_is_taken,
+                                        directory_free};
+    directory *self = slab_calloc(1, sizeof *self);
+    char *path = slab_strdup(options->dir);
+    if (!self || !path) {
+        slab_free(self);
+        slab_free(path);
+        return slab_fail_memory(err);
+    }
+    self->shared.ops = &ops;
+    self->path = path;
+    self->warner = options->warner;
+    self->limit = options->dir_size;
+    pthread_mutex_init(&self->opening, NULL);
+    *out = &self->shared;
+    return SLAB_OK;
+}

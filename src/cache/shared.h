@@ -1,0 +1,38 @@
+/* A tier that processes share. Each implementation begins with this struct. Its functions may be
+ * called from any thread, and treat every failure as a miss. */
+#ifndef SLAB_CACHE_SHARED_H
+#define SLAB_CACHE_SHARED_H
+
+#include "cache/record.h"
+
+typedef struct slab_shared slab_shared;
+
+typedef enum slab_grant {
+    SLAB_GRANTED,
+    SLAB_TAKEN,      /* by another process or context */
+    SLAB_UNAVAILABLE /* the tier cannot say */
+} slab_grant;
+
+typedef struct slab_shared_ops {
+    slab_tier tier;
+    /* Copies and checks what the caller needs of the unit, at its place in `out`. */
+    bool (*read)(slab_shared *shared, const slab_unit *unit, uint8_t *out, slab_stamp *stamp);
+    void (*write)(slab_shared *shared, const slab_record *record, const uint8_t *data);
+    /* The caller has the flight of `key`, so no other thread of the context claims it. */
+    slab_grant (*claim)(slab_shared *shared, slab_hash key);
+    /* `held` is for how many seconds. */
+    void (*unclaim)(slab_shared *shared, slab_hash key, double held);
+    bool (*is_taken)(slab_shared *shared, slab_hash key);
+    void (*free)(slab_shared *shared);
+} slab_shared_ops;
+
+struct slab_shared {
+    const slab_shared_ops *ops;
+};
+
+SLAB_CHECK slab_status slab_directory_new(const slab_cache_options *options, slab_shared **out,
+                                          slab_error *err);
+SLAB_CHECK slab_status slab_memcached_new(const slab_cache_options *options, slab_shared **out,
+                                          slab_error *err);
+
+#endif
