@@ -117,6 +117,9 @@ typedef struct slab_view {
     uint32_t shuffle;
 } slab_view;
 
+/* Copies a view to `out`, unshuffled. */
+void slab_view_flatten(const slab_view *view, uint8_t *out);
+
 /* Decodes a chunk into `scratch`, or points into `encoded`. The chunk must decode to exactly its
  * size, but if only `wanted` < size leading bytes are needed, a decoder may stop once it has them
  * and give a shorter, unshuffled view. `space` lends its codec state. Corruption is
@@ -138,6 +141,10 @@ slab_hash slab_chain_hash(slab_chain chain);
 /* Appends text such as "shuffle, zlib", or "none". */
 void slab_chain_describe(slab_chain chain, slab_buf *out);
 
+/* Whether `order` is NULL or a permutation of `rank` axes. */
+bool slab_order_valid(const uint8_t *order, int rank);
+/* As slab_chain_valid, for the index of a grid of `rank` axes. */
+bool slab_shard_index_valid(const slab_shard_index *index, int rank);
 /* The stored size of the index of a shard with `count` inner chunks. */
 uint64_t slab_shard_index_size(const slab_shard_index *index, uint64_t count);
 /* Verifies stored index bytes and turns them, in place, into 2 * count native integers at the start
