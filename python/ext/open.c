@@ -1,0 +1,162 @@
+/* The functions that make datasets. */
+#include "ext.h"
+
+/* The caller frees `options->drop_variables` with PyMem_Free. */
+static int parse_options(PyObject *tuple, slab_open_options *options)
+{
+    PyObject *dropped;
+    int mask;
+    *options = (slab_open_options)SLAB_OPEN_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(tuple, "zzOzzzp", &options->concat_dim, &options->group, &dropped,
+                          &options->overlap, &options->combine, &options->compat, &mask))
+        return -1;
+    options->mask_default_fill = mask;
+    options->drop_variables = ext_strings(dropped, &options->drop_count);
+    return options->drop_variables ? 0 : -1;
+}
+
+static slab_context *handle_of(PyObject *context)
+{
+    return ((ext_context *)context)->handle;
+}
+
+static PyObject *open_sources(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *context, *tuple, *settings, *result = NULL;
+    slab_open_options options;
+    if (!PyArg_ParseTuple(args, "O!OO", ext_context_type, &context, &tuple, &settings) ||
+        parse_options(settings, &options) < 0)
+        return NULL;
+    size_t count;
+    const char **sources = ext_strings(tuple, &count);
+    if (sources) {
+        slab_dataset *dataset = NULL;
+        slab_error err;
+        PyThreadState *state = ext_call_begin();
+        slab_status rc = slab_open(handle_of(context), sources, count, &options, &dataset, &err);
+        result = ext_dataset_finish(state, rc, &err, context, dataset);
+    }
+    PyMem_Free((void *)sources);
+    PyMem_Free((void *)options.drop_variables);
+    return result;
+}
+
+static PyObject *join(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *context, *tuple, *settings, *result = NULL;
+    slab_open_options options;
+    if (!PyArg_ParseTuple(args, "O!O!O", ext_context_type, &context, &PyTuple_Type, &tuple,
+                          &settings) ||
+        parse_options(settings, &options) < 0)
+        return NULL;
+    size_t count = (size_t)PyTuple_Size(tuple);
+    slab_dataset **members = (slab_dataset **)PyMem_Calloc(count + 1, sizeof *members);
+    if (!members) {
+        PyErr_NoMemory();
+        goto done;
+    }
+    for (size_t i = 0; i < count; i++) {
+        PyObject *member = PyTuple_GetItem(tuple, (Py_ssize_t)i);
+        if (Py_TYPE(member) != ext_dataset_type) {
+            PyErr_SetString(PyExc_TypeError, "only datasets can be joined");
+            goto done;
+        }
+        members[i] = ((ext_dataset *)member)->handle;
+    }
+    slab_dataset *dataset = NULL;
+    slab_error err;
+    PyThreadState *state = ext_call_begin();
+    slab_status rc = slab_join(handle_of(context), members, count, &options, &dataset, &err);
+    result = ext_dataset_finish(state, rc, &err, context, dataset);
+done:
+    PyMem_Free((void *)members);
+    PyMem_Free((void *)options.drop_variables);
+    return result;
+}
+
+/* Points `columns` into the bytes objects of `tuple`. The caller frees `columns->urls`. */
+static int parse_columns(PyObject *tuple, slab_reference_columns *columns)
+{
+    PyObject *urls;
+    unsigned long long first;
+    const char *url, *offset, *length, *bounds, *raw;
+    Py_ssize_t url_size, offset_size, length_size, bounds_size, raw_size;
+    if (!PyArg_ParseTuple(tuple, "sKOy#y#y#z#y#", &columns->array, &first, &urls, &url, &url_size,
+                          &offset, &offset_size, &length, &length_size, &bounds, &bounds_size, &raw,
+                          &raw_size))
+        return -1;
+    columns->struct_size = sizeof *columns;
+    columns->first = first;
+    columns->count = (size_t)url_size / sizeof(int32_t);
+    columns->url = (const int32_t *)url;
+    columns->offset = (const int64_t *)offset;
+    columns->length = (const int64_t *)length;
+    columns->raw_bounds = (const int64_t *)bounds;
+    columns->raw = raw;
+    if (offset_size != 2 * url_size || length_size != offset_size ||
+        (bounds &&
+         (bounds_size != offset_size + 8 || columns->raw_bounds[columns->count] > raw_size))) {
+        PyErr_SetString(PyExc_ValueError, "reference columns differ in length");
+        return -1;
+    }
+    columns->urls = ext_strings(urls, &columns->url_count);
+    return columns->urls ? 0 : -1;
+}
+
+static PyObject *open_references(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *context, *tuple, *settings, *result = NULL;
+    const char *json, *origin;
+    Py_ssize_t size, origin_size;
+    slab_open_options options;
+    if (!PyArg_ParseTuple(args, "O!y#O!z#O", ext_context_type, &context, &json, &size,
+                          &PyTuple_Type, &tuple, &origin, &origin_size, &settings) ||
+        parse_options(settings, &options) < 0)
+        return NULL;
+    size_t count = (size_t)PyTuple_Size(tuple);
+    slab_reference_columns *columns = PyMem_Calloc(count + 1, sizeof *columns);
+    if (!columns) {
+        PyErr_NoMemory();
+        goto done;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (parse_columns(PyTuple_GetItem(tuple, (Py_ssize_t)i), &columns[i]) < 0) goto done;
+    slab_dataset *dataset = NULL;
+    slab_error err;
+    PyThreadState *state = ext_call_begin();
+    slab_status rc = slab_open_references(handle_of(context), json, (size_t)size, columns, count,
+                                          origin, &options, &dataset, &err);
+    result = ext_dataset_finish(state, rc, &err, context, dataset);
+done:
+    for (size_t i = 0; columns && i < count; i++) PyMem_Free((void *)columns[i].urls);
+    PyMem_Free(columns);
+    PyMem_Free((void *)options.drop_variables);
+    return result;
+}
+
+static PyObject *restore(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *context;
+    const char *bytes;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "O!y#", ext_context_type, &context, &bytes, &size)) return NULL;
+    slab_dataset *dataset = NULL;
+    slab_error err;
+    PyThreadState *state = ext_call_begin();
+    slab_status rc = slab_dataset_restore(handle_of(context), bytes, (size_t)size, &dataset, &err);
+    return ext_dataset_finish(state, rc, &err, context, dataset);
+}
+
+int ext_open_register(PyObject *module)
+{
+    static PyMethodDef functions[] = {{"open", open_sources, METH_VARARGS, NULL},
+                                      {"open_references", open_references, METH_VARARGS, NULL},
+                                      {"join", join, METH_VARARGS, NULL},
+                                      {"restore", restore, METH_VARARGS, NULL},
+                                      {0}};
+    return PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,85 @@
+"""Read any selection from a pile of Zarr, NetCDF or kerchunk sources as if it were one array."""
+
+# ruff: noqa: E402
+import atexit
+import sys
+import threading
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+_flags = sys.getdlopenflags()
+sys.setdlopenflags(1)  # lazy binding, while parts of the engine are unwritten
+from . import _core, errors
+
+sys.setdlopenflags(_flags)
+from ._array import Array
+from ._context import Context, default_context
+from ._dataset import Dataset, Group
+from ._open import open
+from .errors import (
+    ArgumentError,
+    BudgetError,
+    CancelledError,
+    ChangedError,
+    CombineError,
+    DeniedError,
+    EngineWarning,
+    Error,
+    ExistsError,
+    FormatError,
+    NotFoundError,
+    SelectionError,
+    StoreError,
+    UnsupportedError,
+)
+
+if TYPE_CHECKING:
+    from ._loader import Loader
+    from ._mfdataset import open_mfdataset
+    from ._windows import Windows
+
+__version__ = _core.VERSION
+__all__ = [
+    "ArgumentError",
+    "Array",
+    "BudgetError",
+    "CancelledError",
+    "ChangedError",
+    "CombineError",
+    "Context",
+    "Dataset",
+    "DeniedError",
+    "EngineWarning",
+    "Error",
+    "ExistsError",
+    "FormatError",
+    "Group",
+    "Loader",
+    "NotFoundError",
+    "SelectionError",
+    "StoreError",
+    "UnsupportedError",
+    "Windows",
+    "default_context",
+    "open",
+    "open_mfdataset",
+]
+
+# Imported on first use. These modules load xarray only when they are called.
+_LAZY = {"Loader": "_loader", "Windows": "_windows", "open_mfdataset": "_mfdataset"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f".{_LAZY[name]}", __name__), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
+
+_core.configure(errors.BY_STATUS, EngineWarning, threading.main_thread().ident or 0)
+atexit.register(_core.stop_callbacks)

@@ -1,0 +1,62 @@
+"""What pickles call. They name these functions, so the names and signatures are permanent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _core
+from .errors import FormatError
+
+if TYPE_CHECKING:
+    from ._array import Array
+    from ._context import Context, Credentials
+    from ._dataset import Dataset
+    from ._lazy import LazyArray
+
+VERSION = 1
+
+
+def _check(version: int) -> None:
+    if version != VERSION:
+        raise FormatError(
+            f"this pickle has version {version} and hyperslab {_core.VERSION} reads {VERSION}: "
+            "install the same release on every machine"
+        )
+
+
+def context(
+    version: int, settings: dict[str, Any], credentials: Credentials | None, origin: bytes | None
+) -> Context:
+    from ._context import shared_context
+
+    _check(version)
+    return shared_context(settings, credentials, origin)
+
+
+def dataset(version: int, data: bytes, context: Context) -> Dataset:
+    from ._dataset import Dataset
+
+    _check(version)
+    return Dataset(_core.restore(context._handle, data), context)
+
+
+def array(version: int, dataset: Dataset, name: str) -> Array:
+    _check(version)
+    return dataset[name]
+
+
+def lazy_array(
+    version: int, array: Array, decode: bool, dtype: Any, shape: tuple[int, ...], axes: Any
+) -> LazyArray:
+    from ._lazy import LazyArray
+    from ._selection import Selection
+
+    _check(version)
+    return LazyArray(array, decode, dtype, Selection(shape, axes))
+
+
+def loaded_array(version: int, values: Any) -> Any:
+    from xarray.core.indexing import as_indexable
+
+    _check(version)
+    return as_indexable(values)
