@@ -5,6 +5,12 @@
 #include "base/pool.h"
 #include "manifest/manifest.h"
 
+/* The bytes of one Zarr document, one NetCDF-3 header, or one value in a reference file. */
+#define SLAB_MAX_METADATA ((size_t)512 << 20)
+/* The bytes of an array's or group's path within a Zarr store. */
+#define SLAB_MAX_PATH 4096
+#define SLAB_MAX_REFERENCES 500000000
+
 /* One source being opened. */
 typedef struct slab_opening {
     slab_io io;        /* its queries are the manifest's */
@@ -28,6 +34,11 @@ SLAB_CHECK slab_status slab_format_open_references(const slab_io *io, const char
                                                    const slab_reference_columns *columns,
                                                    size_t column_count, const char *origin,
                                                    slab_manifest **out, slab_error *err);
+
+/* Runs task(arg, 0 .. count - 1): side by side if `url` is remote and there is a pool, else in
+ * order. */
+SLAB_CHECK slab_status slab_format_each(const slab_opening *opening, const char *url, size_t count,
+                                        slab_task_fn task, void *arg, slab_error *err);
 
 extern const slab_loaders slab_format_loaders;
 

@@ -1,0 +1,157 @@
+/* From an array's documents to a variable. */
+#include "format/zarr/array.h"
+
+#include "base/checked.h"
+
+#include <inttypes.h>
+
+slab_status slab_zarr_named_of(slab_token token, const char *what, slab_zarr_named *out,
+                               slab_error *err)
+{
+    slab_token name = slab_token_type(token) == '"' ? token : slab_token_get(token, "name");
+    *out = (slab_zarr_named){slab_token_word(name), slab_token_get(token, "configuration")};
+    char config = slab_token_type(out->config);
+    if (slab_token_type(name) == '"' && (!config || config == '{')) return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_FORMAT,
+                     "%s must be a name, or a name and a configuration, not %s", what,
+                     slab_token_show(token).text);
+}
+
+slab_status slab_zarr_lengths(slab_arena *arena, slab_token list, const char *what, int rank,
+                              int64_t least, int64_t **out, slab_error *err)
+{
+    if (!(*out = slab_arena_alloc(arena, (size_t)rank, sizeof **out))) return slab_fail_memory(err);
+    bool valid = slab_token_type(list) == '[' && slab_token_count(list) == (size_t)rank;
+    for (slab_items items = slab_token_items(list); valid && slab_items_next(&items);) {
+        int64_t *length = *out + items.count - 1;
+        valid = slab_token_int(items.value, length) && *length >= least;
+    }
+    if (valid) return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_FORMAT,
+                     "%s must list a whole number of at least %" PRId64 " for each axis, not %s",
+                     what, least, slab_token_show(list).text);
+}
+
+slab_status slab_zarr_check_members(slab_token doc, int version, const char *const *known,
+                                    slab_error *err)
+{
+    slab_token format = slab_token_get(doc, "zarr_format");
+    int64_t number;
+    if (!slab_token_int(format, &number) || number != version)
+        return slab_fail(err, SLAB_ERR_FORMAT, "zarr_format must be %d, not %s", version,
+                         slab_token_show(format).text);
+    for (slab_items items = slab_token_items(doc); version == 3 && slab_items_next(&items);) {
+        const char *const *name = known;
+        while (*name && !slab_token_is(items.name, *name)) name++;
+        if (!*name && slab_token_type(slab_token_get(items.value, "must_understand")) != 'f')
+            return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the extension %s is not supported",
+                             slab_token_show(items.name).text);
+    }
+    return SLAB_OK;
+}
+
+static slab_status check_extensions(slab_zarr_array *array, slab_error *err)
+{
+    static const char *const known[] = {
+        "zarr_format",          "node_type", "shape",      "data_type",       "chunk_grid",
+        "fill_value",           "codecs",    "attributes", "dimension_names", "chunk_key_encoding",
+        "storage_transformers", NULL};
+    return slab_zarr_check_members(array->doc, array->version, known, err);
+}
+
+static slab_status check_transformers(slab_zarr_array *array, slab_error *err)
+{
+    slab_items items = slab_token_items(slab_token_get(array->doc, "storage_transformers"));
+    while (slab_items_next(&items)) {
+        slab_zarr_named transformer;
+        SLAB_TRY(slab_zarr_named_of(items.value, "a storage transformer", &transformer, err));
+        if (slab_token_type(slab_token_get(items.value, "must_understand")) != 'f')
+            return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                             "the storage transformer \"%s\" is not supported",
+                             transformer.name.text);
+    }
+    return SLAB_OK;
+}
+
+/* Runs one step, and notes in the layout the first thing that is not supported. */
+static slab_status attempt(slab_zarr_array *array,
+                           slab_status (*step)(slab_zarr_array *, slab_error *), slab_error *err)
+{
+    slab_error outcome;
+    slab_status rc = step(array, &outcome);
+    if (rc != SLAB_ERR_UNSUPPORTED) return rc == SLAB_OK ? rc : slab_error_copy(err, &outcome);
+    if (!array->layout->unreadable)
+        array->layout->unreadable = slab_arena_strdup(array->arena, outcome.message);
+    return array->layout->unreadable ? SLAB_OK : slab_fail_memory(err);
+}
+
+static slab_status read_shape(slab_zarr_array *array, slab_error *err)
+{
+    slab_token list = slab_token_get(array->doc, "shape");
+    size_t rank = slab_token_count(list);
+    if (rank > SLAB_MAX_RANK)
+        return slab_fail(err, SLAB_ERR_FORMAT, "%zu dimensions are more than the limit of %d", rank,
+                         SLAB_MAX_RANK);
+    int64_t *shape, *cell = slab_arena_alloc(array->arena, rank, sizeof *cell);
+    if (!cell) return slab_fail_memory(err);
+    SLAB_TRY(slab_zarr_lengths(array->arena, list, "shape", (int)rank, 0, &shape, err));
+    for (size_t axis = 0; axis < rank; axis++) cell[axis] = SLAB_MAX(shape[axis], 1);
+    array->var.rank = array->layout->rank = (int)rank;
+    array->var.shape = shape;
+    array->layout->cell = cell; /* stands if the grid is unknown */
+    return SLAB_OK;
+}
+
+static slab_status check_size(const slab_layout *layout, const int64_t *shape, const char *what,
+                              slab_error *err)
+{
+    int64_t bytes;
+    if (slab_product(shape, layout->rank, layout->type.size, &bytes) && bytes <= SLAB_MAX_BYTES)
+        return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_FORMAT, "%s is larger than the limit of 2^60 bytes", what);
+}
+
+static slab_status read_layout(slab_zarr_array *array, slab_error *err)
+{
+    slab_layout *layout = array->layout;
+    /* The rest of a store is of use without this array; a root array has no rest. */
+    SLAB_TRY(*array->var.name ? attempt(array, check_extensions, err)
+                              : check_extensions(array, err));
+    SLAB_TRY(read_shape(array, err));
+    layout->type = SLAB_DTYPE(OPAQUE, 1); /* stands if the type is unknown */
+    SLAB_TRY(attempt(array, slab_zarr_type, err));
+    if (!layout->unreadable) SLAB_TRY(slab_zarr_fill(array, err));
+    SLAB_TRY(attempt(array, slab_zarr_grid, err));
+    SLAB_TRY(attempt(array, check_transformers, err));
+    SLAB_TRY(check_size(layout, array->var.shape, "the array", err));
+    SLAB_TRY(check_size(layout, layout->cell, "a chunk", err));
+    if (!layout->unreadable) SLAB_TRY(attempt(array, slab_zarr_pipeline, err));
+    array->var.type = layout->type;
+    return SLAB_OK;
+}
+
+slab_status slab_zarr_add_array(const slab_zarr_node *node, const slab_source *source,
+                                slab_manifest *manifest, slab_error *err)
+{
+    slab_zarr_doc doc = node->docs[SLAB_ZARR_JSON].data ? SLAB_ZARR_JSON : SLAB_ZARR_ARRAY;
+    slab_zarr_array array = {
+        .arena = &manifest->arena,
+        .version = doc == SLAB_ZARR_JSON ? 3 : 2,
+        .doc = node->docs[doc],
+        .fill = slab_token_get(node->docs[doc], "fill_value"),
+        .var.name = slab_arena_strdup(&manifest->arena, node->path),
+        .layout = slab_arena_alloc(&manifest->arena, 1, sizeof *array.layout),
+    };
+    if (!array.var.name || !array.layout) return slab_fail_memory(err);
+    SLAB_TRY(read_layout(&array, err));
+    slab_token attrs =
+        array.version == 3 ? slab_token_get(array.doc, "attributes") : node->docs[SLAB_ZARR_ATTRS];
+    SLAB_TRY(slab_zarr_array_attrs(&array, attrs, err));
+    slab_part part = {
+        .source = source,
+        .layout = array.layout,
+        .extent = array.var.shape,
+        .map = {.kind = SLAB_MAP_KEYS, .path = array.var.name, .witness = slab_zarr_doc_names[doc]},
+    };
+    return slab_manifest_add_simple(manifest, &array.var, &part, err);
+}

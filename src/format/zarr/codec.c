@@ -1,0 +1,147 @@
+/* Codecs that become one step of a chain. Version 2's ids are version 3's names without the prefix
+ * "numcodecs.", and both take the same settings. */
+#include "base/checked.h"
+#include "format/zarr/array.h"
+
+#include <math.h>
+
+static slab_status unsupported_setting(const slab_zarr_named *codec, const char *name,
+                                       slab_error *err)
+{
+    return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the codec \"%s\" with %s %s is not supported",
+                     codec->name.text, name,
+                     slab_token_show(slab_token_get(codec->config, name)).text);
+}
+
+/* Leaves `*type` as it is if the setting is absent. */
+static slab_status read_type(const slab_zarr_named *codec, const char *name, slab_stored_type *type,
+                             slab_error *err)
+{
+    slab_token token = slab_token_get(codec->config, name);
+    if (slab_token_type(token) && !slab_zarr_numpy_type(slab_token_word(token).text, type))
+        return unsupported_setting(codec, name, err);
+    return SLAB_OK;
+}
+
+static slab_status read_types(const slab_zarr_named *codec, const char *decoded,
+                              const char *encoded, slab_dtype type, slab_codec *step,
+                              slab_error *err)
+{
+    step->decoded.type = type;
+    SLAB_TRY(read_type(codec, decoded, &step->decoded, err));
+    step->encoded = step->decoded;
+    return read_type(codec, encoded, &step->encoded, err);
+}
+
+static slab_status read_scale(const slab_zarr_named *codec, slab_codec *step, slab_error *err)
+{
+    slab_token scale = slab_token_get(codec->config, "scale");
+    slab_token offset = slab_token_get(codec->config, "offset");
+    step->id = SLAB_CODEC_SCALE_OFFSET;
+    step->scale = 1;
+    if (scale.data && !(slab_token_double(scale, &step->scale) && isnormal(step->scale)))
+        return unsupported_setting(codec, "scale", err);
+    if (offset.data && !(slab_token_double(offset, &step->offset) && isfinite(step->offset)))
+        return unsupported_setting(codec, "offset", err);
+    return SLAB_OK;
+}
+
+/* Supported where decoding is an exact conversion to a float. */
+static slab_status read_cast_value(const slab_zarr_named *codec, slab_dtype type, slab_codec *step,
+                                   slab_error *err)
+{
+    step->id = SLAB_CODEC_CAST;
+    step->decoded.type = step->encoded.type = type;
+    SLAB_TRY(read_type(codec, "data_type", &step->encoded, err));
+    if (type.kind != SLAB_KIND_FLOAT || step->encoded.type.size >= type.size)
+        return unsupported_setting(codec, "data_type", err);
+    if (slab_token_count(slab_token_get(slab_token_get(codec->config, "scalar_map"), "decode")))
+        return unsupported_setting(codec, "scalar_map", err);
+    return SLAB_OK;
+}
+
+static slab_status read_element_codec(const slab_zarr_named *codec, const char *id, slab_dtype type,
+                                      slab_codec *step, slab_error *err)
+{
+    if (strcmp(id, "delta") == 0 || strcmp(id, "quantize") == 0) {
+        step->id = id[0] == 'd' ? SLAB_CODEC_DELTA : SLAB_CODEC_CAST;
+        return read_types(codec, "dtype", "astype", type, step, err);
+    }
+    if (strcmp(id, "astype") == 0) {
+        step->id = SLAB_CODEC_CAST;
+        return read_types(codec, "decode_dtype", "encode_dtype", type, step, err);
+    }
+    if (strcmp(id, "fixedscaleoffset") == 0) {
+        SLAB_TRY(read_types(codec, "dtype", "astype", type, step, err));
+        return read_scale(codec, step, err);
+    }
+    if (strcmp(id, "scale_offset") == 0 && type.kind == SLAB_KIND_FLOAT) {
+        step->decoded.type = step->encoded.type = type;
+        return read_scale(codec, step, err);
+    }
+    if (strcmp(id, "cast_value") == 0) return read_cast_value(codec, type, step, err);
+    return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the codec \"%s\" is not supported",
+                     codec->name.text);
+}
+
+static slab_status read_shuffle(const slab_zarr_named *codec, slab_dtype type, slab_codec *step,
+                                slab_error *err)
+{
+    slab_token token = slab_token_get(codec->config, "elementsize");
+    bool v2 = strcmp(codec->name.text, "shuffle") == 0;
+    step->item_size = v2 ? 4 : type.size;
+    if (slab_token_type(token) &&
+        (!slab_zarr_number(token, SLAB_DTYPE(UINT, 4), &step->item_size) ||
+         (step->item_size == 0 && slab_token_type(token) == '"')))
+        return unsupported_setting(codec, "elementsize", err);
+    return SLAB_OK;
+}
+
+slab_status slab_zarr_codec(const slab_zarr_named *codec, slab_dtype type, slab_codec *step,
+                            slab_zarr_role *role, slab_error *err)
+{
+    static const struct {
+        const char *id;
+        slab_codec step;
+    } byte_codecs[] = {
+        {"blosc", {.id = SLAB_CODEC_BLOSC}},
+        {"zstd", {.id = SLAB_CODEC_ZSTD}},
+        {"gzip", {.id = SLAB_CODEC_GZIP}},
+        {"zlib", {.id = SLAB_CODEC_ZLIB}},
+        {"lz4", {.id = SLAB_CODEC_LZ4}},
+        {"bz2", {.id = SLAB_CODEC_BZ2}},
+        {"shuffle", {.id = SLAB_CODEC_SHUFFLE}},
+        {"crc32c", {.id = SLAB_CODEC_CRC32C}},
+        {"crc32", {.id = SLAB_CODEC_CRC32, .at_start = true}},
+        {"adler32", {.id = SLAB_CODEC_ADLER32, .at_start = true}},
+        {"fletcher32", {.id = SLAB_CODEC_FLETCHER32}},
+    };
+    static const char prefix[] = "numcodecs.";
+    const char *id = codec->name.text;
+    if (strncmp(id, prefix, sizeof prefix - 1) == 0) id += sizeof prefix - 1;
+    *step = (slab_codec){0};
+    *role = SLAB_ZARR_NOTHING;
+    if (strcmp(id, "bitround") == 0) return SLAB_OK;
+    for (size_t i = 0; i < SLAB_COUNT(byte_codecs); i++) {
+        if (strcmp(id, byte_codecs[i].id) == 0) *step = byte_codecs[i].step;
+    }
+    if (step->id == SLAB_CODEC_SHUFFLE) {
+        SLAB_TRY(read_shuffle(codec, type, step, err));
+        if (step->item_size <= 1) return SLAB_OK;
+    }
+    if (step->id) {
+        slab_token location = slab_token_get(codec->config, "location");
+        if (slab_token_type(location)) step->at_start = slab_token_is(location, "start");
+        *role = SLAB_ZARR_BYTES;
+    } else {
+        SLAB_TRY(read_element_codec(codec, id, type, step, err));
+        if (step->id == SLAB_CODEC_CAST && step->decoded.big_endian == step->encoded.big_endian &&
+            slab_dtype_equal(step->decoded.type, step->encoded.type))
+            return SLAB_OK;
+        *role = SLAB_ZARR_ELEMENTS;
+    }
+    if (slab_chain_valid((slab_chain){step, 1})) return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                     "the codec \"%s\" with settings %s is not supported", codec->name.text,
+                     slab_token_show(codec->config).text);
+}

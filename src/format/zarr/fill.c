@@ -1,0 +1,173 @@
+/* Fill values. */
+#include "codec/half.h"
+#include "format/text.h"
+#include "format/zarr/array.h"
+
+#include <stdlib.h>
+
+void slab_zarr_store_float(double value, uint32_t size, void *out)
+{
+    if (size == 2)
+        memcpy(out, &(uint16_t){slab_half_from(value)}, 2);
+    else if (size == 4)
+        memcpy(out, &(float){(float)value}, 4);
+    else
+        memcpy(out, &value, 8);
+}
+
+/* Some writers put numbers in quotes. Gives the number, which then lies in `word`. */
+static slab_token without_quotes(slab_token value, slab_word *word)
+{
+    if (slab_token_type(value) != '"') return value;
+    *word = slab_token_word(value);
+    if (strcmp(word->text, "nan") == 0) *word = (slab_word){"NaN"};
+    slab_scan scan = slab_scan_over(word->text, strlen(word->text));
+    slab_token inner = slab_scan_value(&scan);
+    return scan.at == scan.end ? inner : (slab_token){0};
+}
+
+static bool read_float(slab_token value, uint32_t size, void *out)
+{
+    slab_word word = slab_token_word(value);
+    if (strncmp(word.text, "0x", 2) == 0) { /* the bits, not a hexadecimal float */
+        size_t digits = strspn(word.text + 2, "0123456789abcdefABCDEF");
+        if (digits != 2 * (size_t)size || word.text[2 + digits]) return false;
+        memcpy(out, &(uint64_t){strtoull(word.text + 2, NULL, 16)}, size);
+        return true;
+    }
+    double number;
+    if (!slab_token_double(without_quotes(value, &word), &number)) return false;
+    slab_zarr_store_float(number, size, out);
+    return true;
+}
+
+static bool read_integer(slab_token value, bool is_signed, uint32_t size, void *out)
+{
+    slab_word word;
+    value = without_quotes(value, &word);
+    uint64_t bits, largest = UINT64_MAX >> (64 - 8 * size + is_signed);
+    int64_t number;
+    if (slab_token_uint(value, &bits)) {
+        if (bits > largest) return false;
+    } else {
+        if (!is_signed || !slab_token_int(value, &number) || ~(uint64_t)number > largest)
+            return false;
+        bits = (uint64_t)number;
+    }
+    memcpy(out, &bits, size);
+    return true;
+}
+
+bool slab_zarr_number(slab_token value, slab_dtype type, void *out)
+{
+    slab_items parts = slab_token_items(value);
+    uint32_t half = type.size / 2;
+    switch (type.kind) {
+    case SLAB_KIND_BOOL: {
+        uint64_t truth = slab_token_type(value) == 't';
+        if (!truth && slab_token_type(value) != 'f' && !slab_token_uint(value, &truth))
+            return false;
+        *(uint8_t *)out = truth != 0;
+        return true;
+    }
+    case SLAB_KIND_DATETIME:
+    case SLAB_KIND_TIMEDELTA:
+        if (!slab_token_is(value, "NaT")) return read_integer(value, true, 8, out);
+        memcpy(out, &(int64_t){INT64_MIN}, 8);
+        return true;
+    case SLAB_KIND_INT: return read_integer(value, true, type.size, out);
+    case SLAB_KIND_UINT: return read_integer(value, false, type.size, out);
+    case SLAB_KIND_FLOAT: return read_float(value, type.size, out);
+    case SLAB_KIND_COMPLEX:
+        memset(out, 0, type.size);
+        if (slab_token_type(value) != '[') return read_float(value, half, out);
+        return slab_items_next(&parts) && read_float(parts.value, half, out) &&
+               slab_items_next(&parts) && read_float(parts.value, half, (uint8_t *)out + half) &&
+               !slab_items_next(&parts);
+    default: return false;
+    }
+}
+
+static bool add_utf32(const slab_buf *text, slab_buf *out)
+{
+    const uint8_t *bytes = (const uint8_t *)text->data;
+    for (size_t at = 0; at < text->size;) {
+        int length = slab_utf8_length(bytes + at, text->size - at);
+        if (length < 0) return false;
+        uint32_t code = length == 1 ? bytes[at] : bytes[at] & (0x7F >> length);
+        for (int i = 1; i < length; i++) code = code << 6 | (bytes[at + i] & 0x3F);
+        slab_buf_le(out, code, 4);
+        at += (size_t)length;
+    }
+    return true;
+}
+
+/* Appends the bytes of a string or raw element, without padding. */
+static bool read_bytes(slab_token value, slab_kind kind, slab_buf *out)
+{
+    uint64_t number;
+    if (slab_token_type(value) == '[' && kind != SLAB_KIND_STRING && kind != SLAB_KIND_UTF32) {
+        for (slab_items items = slab_token_items(value); slab_items_next(&items);) {
+            if (!slab_token_uint(items.value, &number) || number > 255) return false;
+            slab_buf_le(out, number, 1);
+        }
+        return true;
+    }
+    if (slab_token_type(value) != '"') {
+        /* zarr-python 2 gave every type the default 0. Version 3 reads a string's as "0". */
+        double any;
+        if (kind != SLAB_KIND_STRING) return slab_token_uint(value, &number) && number == 0;
+        slab_buf_add(out, value.data, value.size);
+        return slab_token_double(value, &any);
+    }
+    slab_buf text = {0};
+    slab_token_unquote(value, kind == SLAB_KIND_STRING ? out : &text);
+    bool valid = true;
+    if (text.failed)
+        out->failed = true;
+    else if (kind == SLAB_KIND_UTF32)
+        valid = add_utf32(&text, out);
+    else if (text.size)
+        valid = slab_buf_unbase64(out, text.data, text.size);
+    slab_buf_release(&text);
+    return valid;
+}
+
+slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err)
+{
+    slab_dtype type = array->layout->type;
+    if (!slab_token_type(array->fill)) {
+        if (array->version == 2) return SLAB_OK;
+        return slab_fail(err, SLAB_ERR_FORMAT, "fill_value is missing or null");
+    }
+    bool variable = slab_dtype_is_variable(type), valid;
+    slab_buf bytes = {0};
+    if (variable || type.kind == SLAB_KIND_CHARS || type.kind == SLAB_KIND_UTF32 ||
+        type.kind == SLAB_KIND_OPAQUE) {
+        valid = read_bytes(array->fill, type.kind, &bytes) && (variable || bytes.size <= type.size);
+    } else {
+        void *room = slab_buf_extend(&bytes, type.size);
+        valid = room && slab_zarr_number(array->fill, type, room);
+    }
+    slab_status rc = slab_buf_status(&bytes, err);
+    if (rc == SLAB_OK && !valid) {
+        char name[32];
+        slab_dtype_name(type, name);
+        rc = slab_fail(err, SLAB_ERR_FORMAT, "fill_value %s is not a value of type %s",
+                       slab_token_show(array->fill).text, name);
+    }
+    if (rc == SLAB_OK && bytes.size) {
+        void *fill = slab_arena_alloc(array->arena, 1, type.size);
+        slab_string string = {NULL, bytes.size};
+        if (variable) string.data = slab_arena_dup(array->arena, bytes.data, bytes.size);
+        if (!fill || (variable && !string.data))
+            rc = slab_fail_memory(err);
+        else if (variable)
+            memcpy(fill, &string, sizeof string);
+        else
+            memcpy(fill, bytes.data, bytes.size);
+        array->layout->fill = fill;
+    }
+    slab_buf_release(&bytes);
+    return rc;
+}

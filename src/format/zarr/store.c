@@ -1,0 +1,223 @@
+/* Gathering a store's documents in few round trips.
+ *
+ * One round asks for every document that a root may have, which settles a consolidated store or a
+ * root array. Any other store takes two more rounds for each level of groups: one lists them, and
+ * one fetches the documents of all their children. */
+#include "base/mem.h"
+#include "format/zarr/zarr.h"
+
+/* A folder that may be a node. */
+typedef struct candidate {
+    char *path;
+    slab_buf text[SLAB_ZARR_DOC_COUNT];
+    bool present[SLAB_ZARR_DOC_COUNT];
+    slab_listing listing;
+} candidate;
+
+typedef struct walk {
+    const slab_opening *opening;
+    const char *url;
+    slab_zarr_tree tree;
+    /* The round in progress: */
+    candidate *candidates;
+    size_t count;
+    size_t capacity;
+    slab_zarr_doc first_doc; /* the documents to ask for */
+    size_t doc_count;
+    bool listed;        /* the store can be listed, so it tells absence from refusal */
+    atomic_bool denied; /* `denial` is set */
+    slab_error denial;
+} walk;
+
+static void release_candidates(candidate *candidates, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        slab_free(candidates[i].path);
+        slab_listing_release(&candidates[i].listing);
+        for (int doc = 0; doc < SLAB_ZARR_DOC_COUNT; doc++)
+            slab_buf_release(&candidates[i].text[doc]);
+    }
+    slab_free(candidates);
+}
+
+static void end_round(walk *w)
+{
+    release_candidates(w->candidates, w->count);
+    w->candidates = NULL;
+    w->count = w->capacity = 0;
+}
+
+static char *join(const char *folder, const char *name)
+{
+    return slab_sprintf("%s%s%s", folder, *folder && *name ? "/" : "", name);
+}
+
+static slab_status add_candidate(walk *w, const char *folder, const char *name, slab_error *err)
+{
+    SLAB_TRY(slab_grow(&w->candidates, &w->capacity, w->count + 1, sizeof *w->candidates, err));
+    w->candidates[w->count] = (candidate){.path = join(folder, name)};
+    return w->candidates[w->count++].path ? SLAB_OK : slab_fail_memory(err);
+}
+
+/* Whether a document already fetched makes `doc` irrelevant. */
+static bool superseded(const candidate *c, slab_zarr_doc doc)
+{
+    if (c->present[SLAB_ZARR_JSON] || c->present[SLAB_ZARR_METADATA]) return true;
+    if (doc == SLAB_ZARR_GROUP) return c->present[SLAB_ZARR_ARRAY];
+    return doc == SLAB_ZARR_ATTRS && !c->present[SLAB_ZARR_ARRAY] && !c->present[SLAB_ZARR_GROUP];
+}
+
+static slab_status fetch_doc(void *arg, size_t index, slab_error *err)
+{
+    walk *w = arg;
+    candidate *c = &w->candidates[index / w->doc_count];
+    slab_zarr_doc doc = w->first_doc + index % w->doc_count;
+    bool local = slab_url_is_local(w->url);
+    if (local && superseded(c, doc)) return SLAB_OK; /* local documents are fetched in order */
+    char *url =
+        slab_sprintf("%s/%s%s%s", w->url, c->path, *c->path ? "/" : "", slab_zarr_doc_names[doc]);
+    if (!url) return slab_fail_memory(err);
+    slab_error outcome;
+    slab_status rc =
+        slab_store_get(&w->opening->io, url, SLAB_MAX_METADATA, &c->text[doc], NULL, &outcome);
+    slab_free(url);
+    c->present[doc] = rc == SLAB_OK;
+    if (rc == SLAB_ERR_DENIED && !local && !w->listed) {
+        /* A bucket answers so for an absent key to those who may not list it. */
+        if (!atomic_exchange(&w->denied, true)) w->denial = outcome;
+        return SLAB_OK;
+    }
+    return rc == SLAB_OK || rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : slab_error_copy(err, &outcome);
+}
+
+/* Fetches the documents from `first` to `last` of every candidate. */
+static slab_status fetch_docs(walk *w, slab_zarr_doc first, slab_zarr_doc last, slab_error *err)
+{
+    w->first_doc = first;
+    w->doc_count = last - first + 1;
+    return slab_format_each(w->opening, w->url, w->count * w->doc_count, fetch_doc, w, err);
+}
+
+static bool is_node(const candidate *c)
+{
+    return c->present[SLAB_ZARR_JSON] || c->present[SLAB_ZARR_METADATA] ||
+           c->present[SLAB_ZARR_ARRAY] || c->present[SLAB_ZARR_GROUP];
+}
+
+static slab_status add_node(walk *w, candidate *c, size_t *node, slab_error *err)
+{
+    SLAB_TRY(slab_zarr_tree_node(&w->tree, c->path, strlen(c->path), node, err));
+    for (slab_zarr_doc doc = 0; doc < SLAB_ZARR_DOC_COUNT; doc++) {
+        if (!c->present[doc]) continue;
+        SLAB_TRY(slab_zarr_tree_put(&w->tree, *node, doc, &c->text[doc], err));
+        if (doc == SLAB_ZARR_JSON || doc == SLAB_ZARR_METADATA) break;
+    }
+    return SLAB_OK;
+}
+
+static slab_status list_group(void *arg, size_t index, slab_error *err)
+{
+    walk *w = arg;
+    candidate *c = &w->candidates[index];
+    char *url = join(w->url, c->path);
+    if (!url) return slab_fail_memory(err);
+    slab_status rc = slab_store_list(&w->opening->io, url, false, &c->listing, err);
+    slab_free(url);
+    if (rc == SLAB_ERR_UNSUPPORTED || (rc == SLAB_ERR_DENIED && !slab_url_is_local(w->url)))
+        slab_error_prefix(err, "this Zarr group has no consolidated metadata and cannot be listed; "
+                               "consolidate it, or open an array by its own URL");
+    return rc;
+}
+
+/* Replaces the candidates, which are groups, by their subfolders. */
+static slab_status list_groups(walk *w, slab_error *err)
+{
+    SLAB_TRY(slab_format_each(w->opening, w->url, w->count, list_group, w, err));
+    w->listed = true;
+    candidate *groups = w->candidates;
+    size_t count = w->count;
+    w->candidates = NULL;
+    w->count = w->capacity = 0;
+    slab_status rc = SLAB_OK;
+    for (size_t i = 0; i < count; i++) {
+        const slab_listing *listing = &groups[i].listing;
+        for (size_t k = 0; rc == SLAB_OK && k < listing->count; k++) {
+            if (listing->items[k].is_folder)
+                rc = add_candidate(w, groups[i].path, listing->items[k].name, err);
+        }
+    }
+    release_candidates(groups, count);
+    return rc;
+}
+
+/* Adds everything below the node `top`. */
+static slab_status descend(walk *w, size_t top, slab_error *err)
+{
+    bool v3 = w->tree.nodes[top].docs[SLAB_ZARR_JSON].data;
+    for (size_t from = top, to = top + 1; from < to; from = to, to = w->tree.count) {
+        end_round(w);
+        for (size_t i = from; i < to; i++) {
+            if (slab_zarr_node_is_group(&w->tree.nodes[i]))
+                SLAB_TRY(add_candidate(w, w->tree.nodes[i].path, "", err));
+        }
+        SLAB_TRY(list_groups(w, err));
+        SLAB_TRY(v3 ? fetch_docs(w, SLAB_ZARR_JSON, SLAB_ZARR_JSON, err)
+                    : fetch_docs(w, SLAB_ZARR_ARRAY, SLAB_ZARR_ATTRS, err));
+        for (size_t i = 0, node; i < w->count; i++) {
+            if (is_node(&w->candidates[i])) SLAB_TRY(add_node(w, &w->candidates[i], &node, err));
+        }
+    }
+    return SLAB_OK;
+}
+
+/* Adds a candidate of the first round, and what it has consolidated. */
+static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, slab_error *err)
+{
+    SLAB_TRY(add_node(w, c, node, err));
+    if (slab_token_get(w->tree.nodes[*node].docs[SLAB_ZARR_METADATA], "record_size").data)
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                         "this folder holds kerchunk's Parquet references, which only the Python "
+                         "package reads; open it there and save() an index file");
+    return slab_zarr_tree_expand(&w->tree, *node, complete, err);
+}
+
+static slab_status gather(walk *w, bool *found, slab_error *err)
+{
+    const char *group = w->opening->group;
+    SLAB_TRY(add_candidate(w, "", "", err));
+    if (group && *group) SLAB_TRY(add_candidate(w, group, "", err));
+    SLAB_TRY(fetch_docs(w, SLAB_ZARR_JSON, SLAB_ZARR_ATTRS, err));
+    candidate *root = &w->candidates[0], *wanted = &w->candidates[w->count - 1];
+    *found = is_node(root) || is_node(wanted);
+    if (!*found) {
+        if (w->denied) return slab_error_copy(err, &w->denial);
+        return slab_fail(err, SLAB_ERR_NOT_FOUND, "no Zarr metadata");
+    }
+    size_t node = 0;
+    bool complete = false;
+    if (is_node(root)) SLAB_TRY(add_top(w, root, &node, &complete, err));
+    if (complete || !is_node(wanted)) return SLAB_OK;
+    if (wanted != root) SLAB_TRY(add_top(w, wanted, &node, &complete, err));
+    return complete ? SLAB_OK : descend(w, node, err);
+}
+
+slab_status slab_zarr_open(const slab_opening *opening, bool *found, slab_error *err)
+{
+    slab_manifest *manifest = opening->manifest;
+    *found = false;
+    slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);
+    if (!source) return slab_fail_memory(err);
+    source->url = manifest->source;
+    walk w = {.opening = opening, .url = manifest->source};
+    slab_status rc = gather(&w, found, err);
+    end_round(&w);
+    if (rc == SLAB_OK) {
+        manifest->format = "zarr2";
+        for (size_t i = 0; i < w.tree.count; i++) {
+            if (w.tree.nodes[i].docs[SLAB_ZARR_JSON].data) manifest->format = "zarr3";
+        }
+        rc = slab_zarr_tree_build(&w.tree, opening->group, source, manifest, err);
+    }
+    slab_zarr_tree_release(&w.tree);
+    return rc;
+}

@@ -1,0 +1,69 @@
+/* Zarr, versions 2 and 3.
+ *
+ * Opening has two steps. The metadata documents are gathered into a tree, from a store, from
+ * consolidated metadata or from references. The tree is then turned into groups and variables. */
+#ifndef SLAB_FORMAT_ZARR_ZARR_H
+#define SLAB_FORMAT_ZARR_ZARR_H
+
+#include "format/format.h"
+#include "format/scan.h"
+
+/* Looks for a store at the manifest's `source`. If there is none, `*found` is false and the status
+ * is SLAB_ERR_NOT_FOUND, or SLAB_ERR_DENIED if the server would not say. */
+SLAB_CHECK slab_status slab_zarr_open(const slab_opening *opening, bool *found, slab_error *err);
+
+typedef enum slab_zarr_doc {
+    SLAB_ZARR_JSON,
+    SLAB_ZARR_METADATA,
+    SLAB_ZARR_ARRAY,
+    SLAB_ZARR_GROUP,
+    SLAB_ZARR_ATTRS,
+    SLAB_ZARR_DOC_COUNT
+} slab_zarr_doc;
+
+/* "zarr.json", ".zmetadata" and so on. */
+extern const char *const slab_zarr_doc_names[SLAB_ZARR_DOC_COUNT];
+
+/* Which document `key` names; SLAB_ZARR_DOC_COUNT if none. */
+slab_zarr_doc slab_zarr_doc_of(const char *key, size_t size);
+
+typedef struct slab_zarr_node {
+    const char *path; /* "" or "a/b" */
+    size_t parent;
+    int depth;
+    slab_token docs[SLAB_ZARR_DOC_COUNT];
+} slab_zarr_node;
+
+/* Zero-initialise. */
+typedef struct slab_zarr_tree {
+    slab_arena arena;
+    slab_zarr_node *nodes; /* the root first, and parents before children */
+    size_t count;
+    size_t capacity;
+    slab_dict by_path;
+} slab_zarr_tree;
+
+/* Finds or adds the node at `path`, and its ancestors. */
+SLAB_CHECK slab_status slab_zarr_tree_node(slab_zarr_tree *tree, const char *path, size_t size,
+                                           size_t *index, slab_error *err);
+/* Checks `text` and moves it into the tree. */
+SLAB_CHECK slab_status slab_zarr_tree_put(slab_zarr_tree *tree, size_t node, slab_zarr_doc doc,
+                                          slab_buf *text, slab_error *err);
+/* The same for the document that `key` names. */
+SLAB_CHECK slab_status slab_zarr_tree_put_key(slab_zarr_tree *tree, const char *key, slab_buf *text,
+                                              slab_error *err);
+/* Adds the documents that a node has consolidated, and tells whether it has. */
+SLAB_CHECK slab_status slab_zarr_tree_expand(slab_zarr_tree *tree, size_t node, bool *consolidated,
+                                             slab_error *err);
+/* Adds the nodes at, above and below `group`, which may be NULL. Each array gets one part, with a
+ * KEYS map under `source`. The part and its layout are its own, and may be amended until sealing.
+ */
+SLAB_CHECK slab_status slab_zarr_tree_build(const slab_zarr_tree *tree, const char *group,
+                                            const slab_source *source, slab_manifest *manifest,
+                                            slab_error *err);
+void slab_zarr_tree_release(slab_zarr_tree *tree);
+
+bool slab_zarr_node_is_array(const slab_zarr_node *node);
+bool slab_zarr_node_is_group(const slab_zarr_node *node);
+
+#endif
