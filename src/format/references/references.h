@@ -1,0 +1,16 @@
+/* Kerchunk references: Zarr metadata, and for each chunk its bytes or where they are. */
+#ifndef SLAB_FORMAT_REFERENCES_REFERENCES_H
+#define SLAB_FORMAT_REFERENCES_REFERENCES_H
+
+#include "format/format.h"
+
+/* Whether the head is that of a JSON object. */
+bool slab_references_detect(const uint8_t *head, size_t size);
+
+/* Reads the text from the opening's head and, if there is more, its file. `origin` is the url that
+ * relative targets resolve against, or NULL. */
+SLAB_CHECK slab_status slab_references_open(const slab_opening *opening, const char *origin,
+                                            const slab_reference_columns *columns,
+                                            size_t column_count, slab_error *err);
+
+#endif

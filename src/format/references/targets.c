@@ -1,0 +1,129 @@
+/* The files that references point into. */
+#include "base/mem.h"
+#include "format/references/refs.h"
+
+slab_status slab_refs_target(slab_refs *refs, const char *text, bool rendered, uint32_t *index,
+                             slab_error *err)
+{
+    if (text && refs->target_count) { /* runs of references share a target */
+        const char *last = refs->targets[refs->last_target].text;
+        *index = refs->last_target;
+        if (last && strcmp(last, text) == 0) return SLAB_OK;
+    }
+    const char *key = text ? text : ""; /* null's key is one NUL, which no text has */
+    size_t size = text ? strlen(text) : 1;
+    uint64_t place;
+    if (!slab_dict_get(&refs->target_places, key, size, &place)) {
+        place = refs->target_count;
+        if (place == SLAB_MAX_REFERENCES) return slab_refs_check_room(refs, UINT64_MAX, err);
+        SLAB_TRY(slab_grow(&refs->targets, &refs->target_capacity, place + 1, sizeof *refs->targets,
+                           err));
+        if (text && !(text = slab_arena_strdup(&refs->arena, text))) return slab_fail_memory(err);
+        SLAB_TRY(slab_dict_put(&refs->target_places, key, size, place, err));
+        refs->targets[refs->target_count++] = (slab_ref_target){.text = text, .rendered = rendered};
+    }
+    *index = refs->last_target = (uint32_t)place;
+    return SLAB_OK;
+}
+
+/* SLAB_ERR_NOT_FOUND unless there is such a local file. */
+static slab_status probe(const slab_refs *refs, const char *path)
+{
+    slab_object *file = NULL;
+    slab_status rc = slab_object_open(&refs->opening->io, path, NULL, &file, NULL);
+    slab_object_close(file);
+    return rc;
+}
+
+/* Replaces `*url` by `text` as seen from the working directory, if only that exists. */
+static slab_status prefer_existing(const slab_refs *refs, const char *text, char **url,
+                                   slab_error *err)
+{
+    char *other = NULL;
+    slab_status rc = slab_url_resolve(text, NULL, NULL, &other, NULL);
+    if (rc == SLAB_OK && strcmp(other, *url) != 0 &&
+        (rc = probe(refs, *url)) == SLAB_ERR_NOT_FOUND && (rc = probe(refs, other)) == SLAB_OK) {
+        slab_free(*url);
+        *url = other;
+        other = NULL;
+    }
+    slab_free(other);
+    return rc == SLAB_ERR_MEMORY ? slab_fail_memory(err) : SLAB_OK;
+}
+
+static slab_status locate(slab_refs *refs, const slab_ref_target *target, char **url,
+                          slab_error *err)
+{
+    const char *text = target->text;
+    if (!text)
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "a reference has null in place of its target");
+    if (!target->rendered && refs->jinja.count && strstr(text, "{{")) {
+        SLAB_TRY(slab_templates_render(&refs->jinja, text, NULL, 0, &refs->text, err));
+        text = refs->text.data;
+    }
+    SLAB_TRY(slab_url_resolve(text, refs->folder, &refs->opening->manifest->queries, url, err));
+    if (!refs->folder || !slab_url_is_local(*url)) return SLAB_OK;
+    if (!slab_url_is_local(refs->folder))
+        return slab_fail(err, SLAB_ERR_FORMAT,
+                         "references that came over the network may not point at the local file %s",
+                         *url);
+    return text[0] == '/' ? SLAB_OK : prefer_existing(refs, text, url, err);
+}
+
+slab_status slab_refs_resolve(slab_refs *refs, slab_ref_target *target, slab_error *err)
+{
+    if (target->url || target->problem) return SLAB_OK;
+    slab_arena *arena = &refs->opening->manifest->arena;
+    char *url = NULL;
+    slab_error outcome;
+    slab_status rc = locate(refs, target, &url, &outcome);
+    if (rc == SLAB_OK) target->url = slab_arena_strdup(arena, url);
+    slab_free(url);
+    if (rc == SLAB_ERR_UNSUPPORTED || rc == SLAB_ERR_ARGUMENT)
+        target->problem = slab_arena_strdup(arena, outcome.message);
+    else if (rc != SLAB_OK)
+        return slab_error_copy(err, &outcome);
+    return target->url || target->problem ? SLAB_OK : slab_fail_memory(err);
+}
+
+static slab_status fetch_link(void *arg, size_t index, slab_error *err)
+{
+    slab_refs *refs = arg;
+    slab_ref_link *link = &refs->links[index];
+    const slab_io *io = &refs->opening->io;
+    const char *url = refs->targets[link->entry.target].url;
+    if (link->entry.length == SLAB_WHOLE_OBJECT)
+        return slab_store_get(io, url, SLAB_MAX_METADATA, &link->text, NULL, err);
+    if (link->entry.length > SLAB_MAX_METADATA)
+        return slab_fail(err, SLAB_ERR_FORMAT, "%s is larger than the limit of %zu MiB", link->key,
+                         SLAB_MAX_METADATA >> 20);
+    slab_object *file = NULL;
+    SLAB_TRY(slab_object_open(io, url, NULL, &file, err));
+    void *room = slab_buf_extend(&link->text, link->entry.length);
+    slab_status rc = room
+                         ? slab_object_read(file, link->entry.offset, link->entry.length, room, err)
+                         : slab_fail_memory(err);
+    slab_object_close(file);
+    return rc;
+}
+
+slab_status slab_refs_follow_links(slab_refs *refs, slab_error *err)
+{
+    const char *sample = "/"; /* a remote target, if there is one */
+    for (size_t i = 0; i < refs->link_count; i++) {
+        const slab_ref_link *link = &refs->links[i];
+        if (link->entry.target == SLAB_REF_MALFORMED)
+            return slab_fail(err, SLAB_ERR_FORMAT, "%s is not text, an object or a reference",
+                             link->key);
+        slab_ref_target *target = &refs->targets[link->entry.target];
+        SLAB_TRY(slab_refs_resolve(refs, target, err));
+        if (target->problem)
+            return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: %s", link->key, target->problem);
+        if (!slab_url_is_local(target->url)) sample = target->url;
+    }
+    SLAB_TRY(slab_format_each(refs->opening, sample, refs->link_count, fetch_link, refs, err));
+    for (size_t i = 0; i < refs->link_count; i++)
+        SLAB_TRY(
+            slab_zarr_tree_put_key(&refs->tree, refs->links[i].key, &refs->links[i].text, err));
+    return SLAB_OK;
+}
