@@ -1,0 +1,15 @@
+/* Saying what a source is when it is nothing that can be opened. */
+#ifndef SLAB_FORMAT_DIAGNOSE_H
+#define SLAB_FORMAT_DIAGNOSE_H
+
+#include "format/format.h"
+
+/* Both fail. The first goes by the opening's head. */
+SLAB_CHECK slab_status slab_diagnose_file(const slab_opening *opening, slab_error *err);
+/* For a url that is neither a file nor a Zarr store. */
+SLAB_CHECK slab_status slab_diagnose_folder(const slab_opening *opening, slab_error *err);
+
+/* Whether the head is that of an HTML or XML page. */
+bool slab_is_markup(const uint8_t *head, size_t size);
+
+#endif

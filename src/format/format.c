@@ -1,0 +1,164 @@
+/* Telling a source's format by its content. A name only decides which guess is tried first. */
+#include "format/format.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+#include "format/diagnose.h"
+#include "format/hdf5/hdf5.h"
+#include "format/index_file.h"
+#include "format/netcdf3.h"
+#include "format/references/references.h"
+#include "format/zarr/zarr.h"
+#include "store/url.h"
+
+#include <ctype.h>
+
+/* Enough for most NetCDF-3 headers; from afar, also for the metadata of most NetCDF-4 files. */
+#define LOCAL_HEAD (4 * SLAB_KIB)
+#define REMOTE_HEAD (64 * SLAB_KIB)
+
+static slab_status load_table(const slab_io *io, const slab_part *part, slab_entry **entries,
+                              size_t *count, slab_error *err)
+{
+    if (part->map.kind == SLAB_MAP_HDF5) return slab_hdf5_table(io, part, entries, count, err);
+    return slab_index_file_table(io, part, entries, count, err);
+}
+
+const slab_loaders slab_format_loaders = {load_table, slab_hdf5_heap_strings};
+
+slab_status slab_format_each(const slab_opening *opening, const char *url, size_t count,
+                             slab_task_fn task, void *arg, slab_error *err)
+{
+    if (count > 1 && opening->pool && !slab_url_is_local(url))
+        return slab_parallel(opening->pool, count, task, arg, err);
+    for (size_t i = 0; i < count; i++) {
+        SLAB_TRY(slab_check_cancel(err));
+        SLAB_TRY(task(arg, i, err));
+    }
+    return SLAB_OK;
+}
+
+/* `*found` is false for a page, which is what a web server may show for a store's folder. */
+static slab_status parse_file(const slab_opening *opening, bool *found, slab_error *err)
+{
+    const uint8_t *head = opening->head;
+    size_t size = opening->head_size;
+    *found = true;
+    if (slab_netcdf3_detect(head, size)) return slab_netcdf3_open(opening, err);
+    if (slab_index_file_detect(head, size)) return slab_index_file_open(opening, err);
+    slab_status rc = SLAB_OK;
+    bool json = slab_references_detect(head, size), hdf5;
+    if (json) {
+        rc = slab_references_open(opening, opening->source->url, NULL, 0, err);
+        /* It may yet be an HDF5 file with JSON in its user block. */
+        if (rc != SLAB_ERR_FORMAT || opening->manifest->group_count || opening->manifest->var_count)
+            return rc;
+    }
+    SLAB_TRY(slab_hdf5_detect(opening, &hdf5, err));
+    if (hdf5) return slab_hdf5_open(opening, err);
+    if (json) return rc;
+    /* Some buckets keep an empty object for each folder. */
+    *found = slab_url_is_local(opening->source->url) || (size && !slab_is_markup(head, size));
+    return slab_diagnose_file(opening, err);
+}
+
+static slab_status read_head(slab_opening *opening, slab_buf *head, slab_error *err)
+{
+    slab_manifest *manifest = opening->manifest;
+    SLAB_TRY(slab_object_open(&opening->io, manifest->source, NULL, &opening->file, err));
+    size_t capacity = slab_url_is_local(manifest->source) ? LOCAL_HEAD : REMOTE_HEAD;
+    slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);
+    slab_version *version = slab_arena_alloc(&manifest->arena, 1, sizeof *version);
+    void *room = slab_buf_extend(head, capacity);
+    if (!source || !version || !room) return slab_fail_memory(err);
+    SLAB_TRY(slab_object_read_head(opening->file, capacity, room, &opening->head_size, err));
+    *source = (slab_source){manifest->source, version};
+    opening->source = source;
+    opening->head = room;
+    return slab_object_stat(opening->file, version, err);
+}
+
+static slab_status open_file(const slab_opening *shared, bool *found, slab_error *err)
+{
+    slab_opening opening = *shared;
+    slab_buf head = {0};
+    *found = false;
+    slab_status rc = read_head(&opening, &head, err);
+    if (rc == SLAB_OK) rc = parse_file(&opening, found, err);
+    if (rc == SLAB_OK) rc = slab_object_unchanged(opening.file, err);
+    slab_object_close(opening.file);
+    slab_buf_release(&head);
+    return rc;
+}
+
+/* Whether the name ends as a file's does, with an extension such as ".nc". */
+static bool named_like_file(const char *url)
+{
+    const char *name = strrchr(slab_url_path(url), '/'), *dot = name ? strrchr(name, '.') : NULL;
+    return dot && isalpha((unsigned char)dot[1]) && strlen(dot) <= 7 && !strcasestr(dot, "zarr");
+}
+
+static slab_status open_source(const slab_opening *opening, slab_error *err)
+{
+    const char *url = opening->manifest->source;
+    bool local = slab_url_is_local(url), file_first = local || named_like_file(url), found;
+    slab_error miss = {SLAB_ERR_NOT_FOUND, ""}, outcome; /* the most telling one so far */
+    for (int guess = 0; guess < 2; guess++) {
+        bool file = (guess == 0) == file_first;
+        if (file && !*slab_url_path(url)) continue; /* a bucket is no file */
+        slab_status rc = (file ? open_file : slab_zarr_open)(opening, &found, &outcome);
+        if (rc == SLAB_OK) return rc;
+        if (found ||
+            (rc != SLAB_ERR_NOT_FOUND && rc != SLAB_ERR_FORMAT && (rc != SLAB_ERR_DENIED || local)))
+            return slab_error_copy(err, &outcome);
+        if (rc != SLAB_ERR_NOT_FOUND && (file || miss.code == SLAB_ERR_NOT_FOUND)) miss = outcome;
+    }
+    if (miss.code != SLAB_ERR_NOT_FOUND) return slab_error_copy(err, &miss);
+    return slab_diagnose_folder(opening, err);
+}
+
+/* Makes the manifest, with the query that goes with `url`. */
+static slab_status begin(const slab_io *io, const char *url, slab_opening *opening, slab_error *err)
+{
+    SLAB_TRY(slab_manifest_new("", url, &opening->manifest, err));
+    slab_queries *queries = &opening->manifest->queries;
+    opening->io = (slab_io){io->stores, queries};
+    const char *query = slab_queries_find(io->queries, url);
+    return query ? slab_queries_add(queries, url, query, err) : SLAB_OK;
+}
+
+static slab_status finish(slab_status rc, const char *url, slab_manifest *manifest,
+                          slab_manifest **out, slab_error *err)
+{
+    if (rc == SLAB_OK) rc = slab_manifest_seal(manifest, err);
+    *out = rc == SLAB_OK ? manifest : NULL;
+    if (rc == SLAB_OK) return rc;
+    slab_manifest_release(manifest);
+    if (err && strncmp(err->message, url, strlen(url)) != 0) slab_error_prefix(err, "%s", url);
+    return rc;
+}
+
+slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url, const char *group,
+                             slab_manifest **out, slab_error *err)
+{
+    slab_opening opening = {.pool = pool, .group = group};
+    slab_status rc = begin(io, url, &opening, err);
+    if (rc == SLAB_OK) rc = open_source(&opening, err);
+    return finish(rc, url, opening.manifest, out, err);
+}
+
+slab_status slab_format_open_references(const slab_io *io, const char *json, size_t size,
+                                        const slab_reference_columns *columns, size_t column_count,
+                                        const char *origin, slab_manifest **out, slab_error *err)
+{
+    const char *name = origin ? origin : "<references>";
+    slab_opening opening = {.head = (const uint8_t *)json, .head_size = size};
+    slab_status rc = begin(io, name, &opening, err);
+    if (rc == SLAB_OK) {
+        slab_source source = {opening.manifest->source, NULL};
+        opening.source = slab_arena_dup(&opening.manifest->arena, &source, sizeof source);
+        rc = opening.source ? slab_references_open(&opening, origin, columns, column_count, err)
+                            : slab_fail_memory(err);
+    }
+    return finish(rc, name, opening.manifest, out, err);
+}
