@@ -33,24 +33,35 @@ if(SLAB_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-find_package(Threads REQUIRED)
-set(slab_libraries curl crypto json-c blosc lz4 zstd deflate isal bz2 sz aec xxhash memcached expat
-                   m Threads::Threads)
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
 
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.c)
 add_library(hyperslab_objects OBJECT ${engine_sources})
 target_include_directories(hyperslab_objects PRIVATE include src)
+target_include_directories(hyperslab_objects SYSTEM PRIVATE ${slab_includes})
 
 add_library(hyperslab_static STATIC $<TARGET_OBJECTS:hyperslab_objects>)
-set_target_properties(hyperslab_static PROPERTIES OUTPUT_NAME hyperslab)
-target_include_directories(hyperslab_static PUBLIC include)
 target_link_libraries(hyperslab_static PUBLIC ${slab_libraries})
+
+add_library(hyperslab_shared SHARED $<TARGET_OBJECTS:hyperslab_objects>)
+target_link_libraries(hyperslab_shared PRIVATE ${slab_libraries})
+# The ABI only grows, so the soname does not follow the version. The library stays loaded once it
+# is, because its threads and fork handlers may outlive a dlclose.
+set_target_properties(hyperslab_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_options(hyperslab_shared PRIVATE LINKER:--as-needed LINKER:-z,nodelete)
+
+foreach(library hyperslab_static hyperslab_shared)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME hyperslab)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()
 
 foreach(folder cli python)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+include(cmake/install.cmake)
 if(SLAB_TESTS)
   enable_testing()
   add_subdirectory(tests)

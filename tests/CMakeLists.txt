@@ -6,12 +6,21 @@ target_include_directories(test_helpers PUBLIC ${PROJECT_SOURCE_DIR}/src c)
 target_compile_definitions(test_helpers PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(test_helpers PUBLIC hyperslab_static cmocka)
 
+# A program whose source uses threads, or anything that starts them, also runs under TSan.
+set(threaded "pthread_|slab_(pool|parallel|context|engine|stores)|rig_race")
+add_custom_target(threaded_tests)
+
 file(GLOB programs CONFIGURE_DEPENDS c/test_*.c)
 foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_helpers)
   add_test(NAME ${name} COMMAND ${name})
+  file(STRINGS ${source} uses_threads REGEX "${threaded}")
+  if(uses_threads)
+    set_tests_properties(${name} PROPERTIES LABELS threads)
+    add_dependencies(threaded_tests ${name})
+  endif()
 endforeach()
 
 # Each fuzz/fuzz_NAME.c is a libFuzzer target. As a test it replays the inputs in fuzz/inputs/NAME.
