@@ -12,6 +12,9 @@ typedef struct slab_version {
     char tag[88];
 } slab_version;
 
+/* As the tag of an expected version: any version of that size will do. */
+#define SLAB_ANY_TAG "*"
+
 static inline bool slab_version_equal(const slab_version *a, const slab_version *b)
 {
     return a->size == b->size && strcmp(a->tag, b->tag) == 0;
