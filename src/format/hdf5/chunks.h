@@ -1,0 +1,45 @@
+/* Chunk indexes: from where a dataset says its chunks are listed, to a table of them. */
+#ifndef SLAB_FORMAT_HDF5_CHUNKS_H
+#define SLAB_FORMAT_HDF5_CHUNKS_H
+
+#include "format/hdf5/structures.h"
+#include "manifest/manifest.h"
+
+/* Of one variable in one file. */
+#define H5_MAX_CHUNKS ((size_t)100000000)
+
+/* The numbers are the format's, and are stored in recipes. */
+typedef enum h5_index_kind {
+    H5_INDEX_BTREE1 = 0,
+    H5_INDEX_SINGLE = 1,
+    H5_INDEX_IMPLICIT = 2,
+    H5_INDEX_FIXED_ARRAY = 3,
+    H5_INDEX_EXTENSIBLE_ARRAY = 4,
+    H5_INDEX_BTREE2 = 5
+} h5_index_kind;
+
+typedef struct h5_index {
+    h5_index_kind kind;
+    uint64_t address;
+    uint64_t chunk_size;   /* decoded bytes */
+    bool raw_edges;        /* chunks that overhang the extent are stored without filters */
+    const uint64_t *limit; /* the shape that the dataset may grow to; H5_UNDEFINED if unlimited */
+} h5_index;
+
+/* Makes `part` load its table from `index` when that is needed. The recipe goes into `arena`. */
+SLAB_CHECK slab_status slab_h5_defer_table(h5_file *file, const h5_index *index, slab_arena *arena,
+                                           slab_part *part);
+/* slab_hdf5_table on a file that is open. Takes the file's geometry from the recipe. */
+SLAB_CHECK slab_status slab_h5_load_table(h5_file *file, const slab_part *part,
+                                          slab_entry **entries, size_t *count);
+
+/* `element` is a chunk's address and, if the dataset has filters, its size and filter mask. */
+typedef slab_status (*h5_element_fn)(void *arg, uint64_t number, slab_cursor element);
+
+/* Each visits the elements that have storage, in no promised order. */
+SLAB_CHECK slab_status slab_h5_fixed_array(h5_file *file, uint64_t address, h5_element_fn visit,
+                                           void *arg);
+SLAB_CHECK slab_status slab_h5_extensible_array(h5_file *file, uint64_t address,
+                                                h5_element_fn visit, void *arg);
+
+#endif
