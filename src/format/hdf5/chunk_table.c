@@ -57,6 +57,8 @@ typedef struct table {
     /* For indexes that number chunks: the grid that they count in, and its slowest axis. */
     uint64_t full_grid[SLAB_MAX_RANK];
     int slowest;
+    uint64_t last_key[SLAB_MAX_RANK]; /* of a version 1 tree */
+    bool has_last_key;
     slab_entry *entries;
     size_t count;
     size_t capacity;
@@ -132,17 +134,23 @@ static slab_status add_chunk(table *t, const stored_chunk *chunk)
     return SLAB_OK;
 }
 
+/* These nodes have no checksum, so the order of their keys is what gives damage away. */
 static slab_status visit_btree1_record(void *arg, slab_cursor record)
 {
     table *t = arg;
     stored_chunk chunk;
     chunk.size = slab_cursor_le(&record, 4);
     chunk.mask = (uint32_t)slab_cursor_le(&record, 4);
+    int order = !t->has_last_key;
     for (int axis = 0; axis < t->rank; axis++) {
         uint64_t start = slab_cursor_le(&record, 8), cell = (uint64_t)t->part->layout->cell[axis];
         if (start % cell) return h5_damaged(t->file, WHAT, t->index.address, "is off the grid");
         chunk.position[axis] = start / cell;
+        if (order == 0) order = h5_order(start, t->last_key[axis]);
+        t->last_key[axis] = start;
     }
+    if (order <= 0) return h5_damaged(t->file, WHAT, t->index.address, "is out of order");
+    t->has_last_key = true;
     h5_skip(&record, 8); /* the offset within an element */
     chunk.address = h5_address(t->file, &record);
     return add_chunk(t, &chunk);
