@@ -31,6 +31,8 @@ if(SLAB_SANITIZE)
 endif()
 if(SLAB_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
+  # Lets wrong checksums through, so that the fuzzers reach the code behind them.
+  add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 endif()
 
 include(GNUInstallDirs)

@@ -1,0 +1,177 @@
+"""The cache tiers, as a user of the package sees them."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import zarr
+from numpy.testing import assert_array_equal
+
+import cache_chaos as chaos
+import hyperslab as hs
+from servers import free_port
+
+TIERS = ["memory", "directory", "memcached"]
+
+
+@pytest.fixture
+def store(tmp_path):
+    chaos.write_store(tmp_path / "data.zarr")
+    return tmp_path / "data.zarr"
+
+
+@pytest.fixture
+def options(tier, tmp_path):
+    """Context options for the tiers named, and no other."""
+    chosen = {"cache": "48MB" if "memory" in tier else 0}
+    if "directory" in tier:
+        chosen["cache_dir"] = str(tmp_path / "shared cache")
+    if "memcached" in tier:
+        with chaos.memcached_on(free_port(), tmp_path) as address:
+            yield chosen | {"memcached": address}
+    else:
+        yield chosen
+
+
+def chunk_bytes_served(server):
+    return sum(size for path, (_, size) in server.traffic().items() if path[-1].isdigit())
+
+
+def stored_size(store):
+    return sum(file.stat().st_size for file in store.glob("[0-9]*"))
+
+
+@pytest.mark.parametrize("tier", [*TIERS, "+".join(TIERS)])
+def test_a_local_rewrite_is_seen_by_the_next_read(store, options):
+    context = hs.Context(**options)
+    array = hs.open(store, context=context)[""]
+    for edition in range(3):
+        data = chaos.values(edition)
+        chaos.write_chunk(store, (0, 0, 0), data)
+        assert_array_equal(array[1, :64, :128], data[1, :64, :128])
+        decoded = context.stats()["bytes_decoded"]
+        assert_array_equal(array[4, :64, :128], data[4, :64, :128])
+        assert context.stats()["bytes_decoded"] == decoded
+    (store / "0.0.0").unlink()
+    assert not array[1, :64, :128].any()
+
+
+@pytest.mark.parametrize("same_context", [True, False])
+@pytest.mark.parametrize("tier", [*TIERS, "+".join(TIERS)])
+def test_a_remote_rewrite_is_seen_after_reopening(store, options, serve, same_context):
+    url, context = f"{serve(store.parent).url}/{store.name}", hs.Context(**options)
+    for edition in range(3):
+        data = chaos.values(edition)
+        chaos.write_chunk(store, (0, 0, 0), data)
+        context = context if same_context else hs.Context(**options)
+        array = hs.open(url, context=context)[""]
+        assert_array_equal(array[1, :64, :128], data[1, :64, :128])
+        requests = context.stats()["requests"]
+        assert_array_equal(array[4, :64, :128], data[4, :64, :128])
+        assert context.stats()["requests"] == requests
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_revalidating_fetches_no_data_and_can_be_skipped(store, options, serve, tier):
+    server = serve(store.parent)
+    for revalidate in ["open", "never"]:
+        context = hs.Context(revalidate=revalidate, **options)
+        hs.open(f"{server.url}/{store.name}", context=context)[""].prefetch(np.s_[:6], wait=True)
+        array = hs.open(f"{server.url}/{store.name}", context=context)[""]
+        server.traffic()
+        assert_array_equal(array[2], chaos.values()[2])
+        assert list(server.traffic().values()) == [[1, 0]] * (4 if revalidate == "open" else 0)
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_threads_fetch_each_chunk_once(store, options, serve, tier):
+    server, context = serve(store.parent, latency=0.005), hs.Context(**options)
+    array, right = hs.open(f"{server.url}/{store.name}", context=context)[""], chaos.values()
+    keys = [slice(start, start + 4) for start in np.random.default_rng(0).permutation(93)]
+    with ThreadPoolExecutor(8) as pool:
+        for key, got in zip(keys, pool.map(array.__getitem__, keys), strict=True):
+            assert_array_equal(got, right[key])
+    assert chunk_bytes_served(server) <= 1.05 * stored_size(store)
+    stats = context.stats()
+    assert stats["bytes_decoded"] <= 1.05 * chaos.DATA_BYTES
+    assert stats[f"{tier}_hits"] == stats["cache_hits"] > 0
+
+
+@pytest.mark.parametrize("tier", ["directory", "memcached", "memory+directory+memcached"])
+def test_processes_fetch_each_chunk_once(store, options, serve):
+    server = serve(store.parent, latency=0.02)
+    url = f"{server.url}/{store.name}"
+    readers = [chaos.start_reader(url, options, seed % 2, count=60) for seed in range(4)]
+    for reader in readers:
+        chaos.progress(reader)
+    for reader in readers:
+        reader.stdin.write(b"\n")
+    for reader in readers:
+        assert reader.communicate()[0] == b"." * 60
+    assert 0.9 <= chunk_bytes_served(server) / stored_size(store) <= 1.05
+
+
+@pytest.mark.parametrize("codec", ["blosc", "zstd", "sharded"])
+@pytest.mark.parametrize("tier", ["directory", "memcached"])
+def test_parts_of_cached_chunks_are_right(tmp_path, options, codec):
+    """A shared tier copies only what a selection touches, of chunks both small and large."""
+    rng = np.random.default_rng(0)
+    data = rng.integers(0, 999, (20, 400, 400)).astype("f4")
+    layout = {
+        "blosc": {"chunks": data.shape, "compressors": zarr.codecs.BloscCodec(cname="lz4")},
+        "zstd": {"chunks": (7, 300, 150)},
+        "sharded": {"chunks": (5, 200, 200), "shards": (10, 400, 400)},
+    }[codec]
+    zarr.create_array(tmp_path / "a.zarr", data=data, **layout)
+    context = hs.Context(**options)
+    array = hs.open(tmp_path / "a.zarr", context=context)[""]
+    for _ in range(40):
+        key = tuple(slice(*rng.integers(0, n, 2), rng.choice([1, 1, 7, -1])) for n in data.shape)
+        assert_array_equal(array[key], data[key])
+        points = tuple(rng.integers(0, n, 3) for n in data.shape)
+        assert_array_equal(array.vindex[points], data[points])
+    assert context.stats()["cache_hits"] > 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("tier", TIERS)
+def test_parent_and_child_both_work_after_a_fork(store, options):
+    context = hs.Context(**options)
+    array, right = hs.open(store, context=context)[""], chaos.values()
+    array[:6]
+    if (child := os.fork()) == 0:
+        try:
+            os._exit(0 if np.array_equal(array[:12], right[:12]) else 1)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    misses = context.stats()["cache_misses"]
+    assert_array_equal(array[:6], right[:6])
+    assert context.stats()["cache_misses"] == misses
+
+
+def test_a_memcached_that_is_down_costs_one_warning(store):
+    script = (
+        "import sys, hyperslab as hs; context = hs.Context(cache=0, memcached=sys.argv[2]);"
+        "print(hs.open(sys.argv[1], context=context)[''][...].sum(dtype='f8'))"
+    )
+    command = [sys.executable, "-c", script, store, f"127.0.0.1:{free_port()}"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert float(done.stdout) == chaos.values().sum(dtype="f8")
+    assert done.stderr.count("is passed over") == 1
+
+
+def test_kills_and_damage_in_a_small_directory(store, tmp_path):
+    tally = chaos.abuse_directory(store, tmp_path / "cache", readers=3, turns=range(50))
+    assert tally.kills > 0
+    assert tally.damaged > 0
+    assert tally.most_bytes > chaos.DATA_BYTES // 10
+
+
+def test_kills_and_a_restart_of_memcached(store, tmp_path):
+    assert (
+        chaos.abuse_memcached(store, tmp_path, readers=3, turns=range(40), restart_at=20).kills > 0
+    )
