@@ -18,13 +18,16 @@ from xarray.backends import AbstractDataStore, StoreBackendEntrypoint
 from . import _attrs
 from ._array import Array
 from ._dataset import Dataset
+from ._dates import model_dates
 from ._lazy import LazyArray
 from ._selection import Selection
 
 MAX_UNCOMPRESSED_CHUNK = 128 << 20
 _MAX_LISTED_CHUNKS = 1 << 20  # along one axis of `preferred_chunks`
-_PACKING = frozenset({"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"})
-_ZARR_LIKE = ("zarr", "kerchunk", "ref")
+_MANY_DATES = 200
+_MASKS = frozenset({"_FillValue", "missing_value"})
+_PACKING = _MASKS | {"scale_factor", "add_offset", "_Unsigned"}
+_ZARR_LIKE = ("zarr", "kerchunk")
 
 
 def stored_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int, ...]]:
@@ -175,4 +178,19 @@ def to_xarray(
         indexed = isinstance(variable, xr.IndexVariable)
         if unpacked and numbers and variable.dtype == array.decoded_dtype and not indexed:
             variable.data = LazyArray(array, True, variable.dtype, lazy.selection, lazy.coordinate)
+        elif variable.dims == (key,) and array.dtype.kind in "iuf" and variable.dtype.kind == "O":
+            _load_dates(variable, array)
     return result
+
+
+def _load_dates(variable: xr.Variable, array: Array) -> None:
+    """Decodes a long time axis the quick way, if there is one. Its index would load it anyway."""
+    encoding = variable.encoding
+    if variable.size < _MANY_DATES or not (_PACKING - _MASKS).isdisjoint(encoding):
+        return
+    values = array.read()
+    if any(np.isin(values, encoding[name]).any() for name in _MASKS.intersection(encoding)):
+        return
+    dates = model_dates(values, encoding["units"], variable[0].values.item())
+    if dates is not None:
+        variable.data = dates

@@ -1,0 +1,54 @@
+"""Long time axes in model calendars, several times quicker than `cftime.num2date` makes them.
+
+Decoding them is otherwise the largest cost of opening a long series.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MONTHS = {
+    "noleap": [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31],
+    "all_leap": [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31],
+    "360_day": [30] * 12,
+}
+_UNIT_SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+
+
+def model_dates(values: NDArray[Any], units: str, first: Any) -> NDArray[Any] | None:
+    """The dates of 1-D `values`, given the decoded `first` one. None unless its calendar has years
+    of one length and all of them lie on whole seconds, where there is no rounding to agree on.
+    """
+    import cftime
+
+    calendar = getattr(first, "calendar", "")
+    unit = _UNIT_SECONDS.get(units.partition(" ")[0].lower())
+    if calendar not in _MONTHS or unit is None or first.microsecond:
+        return None
+    exact = values.astype(np.longdouble) * unit
+    if not (np.abs(exact) < 2**43).all():  # NaN too
+        return None
+    seconds = (exact + np.copysign(0.5, exact)).astype(np.int64)
+    if not (np.abs(exact - seconds) < 4e-7).all():
+        return None
+
+    starts = np.cumsum([0, *_MONTHS[calendar]])
+    origin = first.year * starts[-1] + starts[first.month - 1] + first.day - 1
+    seconds += ((origin * 24 + first.hour) * 60 + first.minute) * 60 + first.second - seconds[0]
+    days, clock = np.divmod(seconds, 86400)
+    year, day = np.divmod(days, starts[-1])
+    month = np.repeat(np.arange(12), _MONTHS[calendar])[day]
+    fields = year, month + 1, day - starts[month] + 1, clock // 3600, clock // 60 % 60, clock % 60
+
+    # A calendar's own class only passes its name on to the base class, by keyword, at twice the
+    # cost of the whole construction.
+    kind = type(first)
+    dates = list(map(kind.__new__, repeat(kind, len(values))))
+    rest = map(repeat, (0, -1, -1, calendar, True))  # microsecond, day of week and year, year zero
+    deque(map(cftime.datetime.__init__, dates, *(f.tolist() for f in fields), *rest), maxlen=0)
+    return np.fromiter(dates, object, len(dates))
