@@ -123,7 +123,7 @@ static slab_status find_urls(opener *self, const char *const *sources, size_t co
     size_t capacity = 0;
     for (size_t i = 0; i < count; i++) {
         const slab_listing *matches = &self->matches[i];
-        SLAB_TRY(slab_grow(&self->urls, &capacity, found->count + matches->count,
+        SLAB_TRY(slab_grow((void *)&self->urls, &capacity, found->count + matches->count,
                            sizeof(*self->urls), err));
         for (size_t m = 0; m < matches->count; m++) {
             self->urls[found->count++] = matches->items[m].name;

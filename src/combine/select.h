@@ -10,14 +10,11 @@ typedef struct slab_choice {
     bool dropped;     /* a single position was named */
 } slab_choice;
 
-/* The length of the dimension's name in "name=...". */
-SLAB_CHECK slab_status slab_choice_name(const char *text, size_t *size, slab_error *err);
-
 /* The axis of `var` that "name=..." names, or -1. */
 int slab_choice_axis(const slab_var *var, const char *text);
 
-/* Applies "name=..." to `axis` of `var`: as positions, or if `by_value` as values of the coordinate
- * nearest to `var`, which is read. */
+/* Applies "name=..." to `axis` of `var`: as positions, or if `by_value` as values of the
+ * coordinate of that name, which is read. */
 SLAB_CHECK slab_status slab_choose(const slab_engine *engine, const slab_manifest *manifest,
                                    const slab_var *var, int axis, const char *text, bool by_value,
                                    slab_choice *out, slab_error *err);

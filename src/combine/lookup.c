@@ -1,0 +1,269 @@
+/* Finding numbers, dates and labels in a coordinate, which may be in any order. */
+#include "combine/terms.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+#include "combine/values.h"
+
+#include <float.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct lookup {
+    const slab_var *var;
+    const void *values;
+    size_t count;
+    bool dated;
+    slab_time_frame frame;
+    slab_number *numbers; /* with instants in `whole` if dated */
+    double largest;       /* of their finite magnitudes */
+    slab_positions *out;
+} lookup;
+
+/* What one end of a range, or a lone value, stands for; both ends are included. */
+typedef struct interval {
+    __int128 low;
+    __int128 high;
+    double real_low;
+    double real_high;
+    bool sharp; /* it names a value, where a year or a month names a stretch */
+} interval;
+
+#define FAR ((__int128)1 << 120)
+
+static slab_status refuse_absent(const lookup *self, slab_term term, slab_error *err)
+{
+    char first[64] = "nothing", last[64] = "nothing";
+    const slab_time_frame *frame = self->dated && self->frame.unit ? &self->frame : NULL;
+    if (self->count > 0) {
+        slab_value_format(self->var, frame, self->values, 0, first);
+        slab_value_format(self->var, frame, self->values, self->count - 1, last);
+    }
+    return slab_fail(err, SLAB_ERR_INDEX, "nothing matches '%.*s'; '%s' runs from %s to %s",
+                     SLAB_TERM_ARGS(term), self->var->name, first, last);
+}
+
+static bool parse_real(slab_term term, double *out)
+{
+    char text[64], *end;
+    if (term.size == 0 || term.size >= sizeof(text)) return false;
+    memcpy(text, term.at, term.size);
+    text[term.size] = '\0';
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) return false;
+    *out = strtod_l(text, &end, plain);
+    freelocale(plain);
+    return end == text + term.size && !isnan(*out);
+}
+
+static __int128 clamped(double value)
+{
+    return value >= 0x1p120 ? FAR : value <= -0x1p120 ? -FAR : (__int128)value;
+}
+
+/* A number stands for the stored float that is nearest to it, if that is off by no more than
+ * rounding: 0.1 as a float32, or 0.30000000000000004 for 0.3. */
+static double snapped(const lookup *self, double value)
+{
+    double nearest = value, gap = INFINITY, next_gap = INFINITY;
+    for (size_t i = 0; i < self->count; i++) {
+        const slab_number *number = &self->numbers[i];
+        double own = fabs(number->real - value);
+        if (number->missing || number->is_whole || (number->real == nearest && own == gap))
+            continue;
+        next_gap = fmin(next_gap, fmax(own, gap));
+        if (own < gap) {
+            gap = own;
+            nearest = number->real;
+        }
+    }
+    slab_dtype type = self->var->decode ? self->var->decode->type : self->var->type;
+    double step = type.size == 2 ? 0x1p-11 : FLT_EPSILON;
+    bool is_rounded = gap <= step * fabs(value) && (type.size < 8 || gap <= 1e-2 * next_gap);
+    bool is_noise = gap <= FLT_EPSILON * self->largest && gap <= 1e-3 * next_gap && self->count > 1;
+    return isfinite(gap) && (is_rounded || is_noise) ? nearest : value;
+}
+
+static bool parse_number(const lookup *self, slab_term term, interval *out)
+{
+    double real;
+    if (!parse_real(term, &real)) return false;
+    *out = (interval){clamped(ceil(real)), clamped(floor(real)), 0, 0, true};
+    out->real_low = out->real_high = snapped(self, real);
+    __int128 whole;
+    if (slab_term_integer(term, &whole)) out->low = out->high = whole;
+    return true;
+}
+
+/* With years of four digits or more, a colon between dates is never one within a time of day. */
+static bool parse_date(slab_term term, slab_date *date)
+{
+    return slab_date_parse(term.at, term.size, date) && date->year_digits >= 4;
+}
+
+static slab_status parse_end(const lookup *self, slab_term term, interval *out, slab_error *err)
+{
+    slab_date date;
+    if (term.size == 0) {
+        *out = (interval){-FAR, FAR, -INFINITY, INFINITY, false};
+    } else if (!self->dated) {
+        if (parse_number(self, term, out)) return SLAB_OK;
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "'%.*s' is not a number", SLAB_TERM_ARGS(term));
+    } else if (!parse_date(term, &date)) {
+        return slab_fail(err, SLAB_ERR_ARGUMENT,
+                         "'%.*s' is not a date such as 2001, 2001-06 or 2001-06-30T12:00",
+                         SLAB_TERM_ARGS(term));
+    } else if (slab_date_span(self->frame.calendar, &date, &out->low, &out->high)) {
+        out->high--;
+        out->sharp = date.last >= SLAB_DATE_DAY;
+    } else {
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "the %s calendar has no date %.*s",
+                         slab_calendar_name(self->frame.calendar), SLAB_TERM_ARGS(term));
+    }
+    return SLAB_OK;
+}
+
+/* False if the term is no range. */
+static bool split_range(const lookup *self, slab_term term, slab_term *from, slab_term *to)
+{
+    slab_date date;
+    if (self->dated && parse_date(term, &date)) return false;
+    for (size_t i = 0; i < term.size; i++) {
+        if (term.at[i] != ':') continue;
+        *from = slab_term_trim((slab_term){term.at, i});
+        *to = slab_term_trim((slab_term){term.at + i + 1, term.size - i - 1});
+        if (!self->dated || ((from->size == 0 || parse_date(*from, &date)) &&
+                             (to->size == 0 || parse_date(*to, &date)))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
+{
+    slab_term from = term, to = term;
+    bool range = split_range(self, term, &from, &to);
+    interval a = {0}, b = {0};
+    SLAB_TRY(parse_end(self, range ? from : term, &a, err));
+    SLAB_TRY(parse_end(self, range ? to : term, &b, err));
+    /* The ends may come in either order, as the coordinate may. */
+    bool backward = self->dated ? a.low > b.high : a.real_low > b.real_high || a.high > b.low;
+    if (backward && from.size > 0 && to.size > 0) {
+        interval first = b;
+        b = a;
+        a = first;
+    }
+    size_t before = self->out->count;
+    bool exact = false;
+    for (size_t i = 0; i < self->count; i++) {
+        const slab_number *number = &self->numbers[i];
+        bool inside = number->is_whole ? a.low <= number->whole && number->whole <= b.high
+                                       : a.real_low <= number->real && number->real <= b.real_high;
+        if (number->missing || !inside) continue;
+        exact = !self->dated || number->whole == a.low;
+        SLAB_TRY(slab_positions_add(self->out, (int64_t)i, err));
+    }
+    self->out->single = !range && a.sharp && exact;
+    return self->out->count > before ? SLAB_OK : refuse_absent(self, term, err);
+}
+
+/* Adds the positions of a label to `out`. Padding with spaces does not count. */
+static slab_status find_label(const lookup *self, slab_term term, slab_positions *out,
+                              slab_error *err)
+{
+    slab_buf text = {0};
+    slab_status rc = SLAB_OK;
+    for (size_t i = 0; i < self->count && rc == SLAB_OK; i++) {
+        slab_buf_truncate(&text, 0);
+        slab_label_at(self->var, self->values, i, &text);
+        slab_term label = slab_term_trim((slab_term){text.data ? text.data : "", text.size});
+        rc = slab_buf_status(&text, err);
+        if (rc == SLAB_OK && label.size == term.size && memcmp(label.at, term.at, term.size) == 0) {
+            rc = slab_positions_add(out, (int64_t)i, err);
+        }
+    }
+    slab_buf_release(&text);
+    return rc;
+}
+
+/* A range of labels is those stored from the one to the other. */
+static slab_status add_labels(lookup *self, slab_term term, slab_error *err)
+{
+    size_t before = self->out->count;
+    SLAB_TRY(find_label(self, term, self->out, err));
+    self->out->single = self->out->count > before;
+    if (self->out->single) return SLAB_OK;
+    slab_term ends[2];
+    if (!split_range(self, term, &ends[0], &ends[1])) return refuse_absent(self, term, err);
+    int64_t at[2] = {0, (int64_t)self->count - 1};
+    for (int end = 0; end < 2; end++) {
+        if (ends[end].size == 0) continue;
+        SLAB_TRY(find_label(self, ends[end], self->out, err));
+        if (self->out->count == before) return refuse_absent(self, ends[end], err);
+        at[end] = self->out->items[end ? self->out->count - 1 : before];
+        self->out->count = before;
+    }
+    for (int64_t i = SLAB_MIN(at[0], at[1]); i <= SLAB_MAX(at[0], at[1]) && self->count > 0; i++) {
+        SLAB_TRY(slab_positions_add(self->out, i, err));
+    }
+    return SLAB_OK;
+}
+
+/* NumPy's months and years, which have no fixed length. */
+static bool month_instant(const slab_var *var, slab_number *number)
+{
+    if (number->missing || fabs(number->real) > 1e12) return false;
+    int64_t months = (int64_t)number->whole * (var->type.unit[0] == 'Y' ? 12 : 1);
+    int month = (int)((months % 12 + 12) % 12);
+    slab_date date = {.year = 1970 + (months - month) / 12, .month = month + 1, .day = 1};
+    return slab_instant_of(SLAB_CALENDAR_PROLEPTIC, &date, &number->whole);
+}
+
+static slab_status load_numbers(lookup *self, slab_error *err)
+{
+    const slab_var *var = self->var;
+    bool months = var->type.kind == SLAB_KIND_DATETIME &&
+                  (strcmp(var->type.unit, "M") == 0 || strcmp(var->type.unit, "Y") == 0);
+    self->dated = months || (slab_var_frame(var, NULL, &self->frame) && self->frame.dated);
+    if (months) self->frame.calendar = SLAB_CALENDAR_PROLEPTIC;
+    self->numbers = slab_calloc(self->count, sizeof(*self->numbers));
+    if (!self->numbers) return slab_fail_memory(err);
+    for (size_t i = 0; i < self->count; i++) {
+        slab_number *number = &self->numbers[i];
+        *number = slab_number_at(var, self->values, i);
+        if (self->dated) {
+            number->missing =
+                !(months ? month_instant(var, number)
+                         : slab_number_instant(*number, &self->frame, &number->whole));
+            number->is_whole = true;
+        } else if (!number->missing && isfinite(number->real)) {
+            self->largest = fmax(self->largest, fabs(number->real));
+        }
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_lookup(const slab_var *coordinate, const void *values, slab_term text,
+                        slab_positions *out, slab_error *err)
+{
+    lookup self = {
+        .var = coordinate, .values = values, .count = (size_t)coordinate->shape[0], .out = out};
+    bool labels = slab_type_is_text(coordinate->type);
+    /* One label may hold commas. */
+    slab_status rc = labels ? find_label(&self, text, out, err) : load_numbers(&self, err);
+    out->single = out->count > 0;
+    for (slab_term rest = out->single ? (slab_term){0} : text; rest.at && rc == SLAB_OK;) {
+        slab_term term = slab_term_next(&rest, ',');
+        if (term.size > 0) {
+            rc = labels ? add_labels(&self, term, err) : add_numbers(&self, term, err);
+        } else if (rest.at) {
+            rc = slab_fail(err, SLAB_ERR_ARGUMENT, "a value is missing before a comma");
+        }
+        if (term.size < text.size) out->single = false;
+        if (rc == SLAB_OK) rc = slab_check_cancel(err);
+    }
+    slab_free(self.numbers);
+    return rc;
+}

@@ -1,0 +1,333 @@
+/* Finding the times whose units differ between sources, and rebasing those too large to read. */
+#include "combine/family.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+#include "combine/each.h"
+#include "combine/storage.h"
+
+#include <math.h>
+
+/* A family is small if it has no more values than this, or than this for each joined step. */
+#define SMALL_VALUES ((int64_t)1 << 22)
+#define SMALL_VALUES_PER_STEP 4
+
+static bool same_frame(const slab_time_frame *a, const slab_time_frame *b)
+{
+    return a->unit == b->unit && a->epoch == b->epoch && a->calendar == b->calendar;
+}
+
+static bool is_timed(const slab_column *column)
+{
+    for (size_t i = 0; i < column->count; i++) {
+        if (!column->copies[i]->timed) return false;
+    }
+    return true;
+}
+
+static bool follows_parent(const slab_column *column)
+{
+    if (!column->parent || !is_timed(column) || !is_timed(column->parent)) return false;
+    const slab_time_frame *own = &column->copies[0]->frame;
+    const slab_time_frame *parent = &column->parent->copies[0]->frame;
+    return own->dated == parent->dated &&
+           (own->calendar == parent->calendar ||
+            SLAB_MAX(own->calendar, parent->calendar) == SLAB_CALENDAR_PROLEPTIC);
+}
+
+static bool needs_rebasing(const slab_column *head, const slab_column *column)
+{
+    const slab_copy *first = column->copies[0], *leader = head->copies[0];
+    if (first->member != leader->member && !same_frame(&first->frame, &leader->frame)) return true;
+    bool unlike = false, long_integers = false;
+    for (size_t i = 0; i < column->count && column->joined; i++) {
+        const slab_copy *copy = column->copies[i];
+        if (!same_frame(&copy->frame, &first->frame)) return true;
+        unlike |= !slab_stored_alike(copy->var, first->var);
+        long_integers |= copy->var->type.kind != SLAB_KIND_FLOAT && copy->var->type.size == 8;
+    }
+    /* Promotion would make floats of these, whatever their values. */
+    return unlike && long_integers;
+}
+
+/* The column after `column` in the family of `head`. */
+static const slab_column *next_of(const slab_column *head, const slab_column *column)
+{
+    column = column == head ? head->first_child : column->next_child;
+    while (column && !follows_parent(column)) column = column->next_child;
+    return column;
+}
+
+/* Leaves `family` empty if there is nothing to do. */
+static slab_status gather_family(slab_plan *plan, const slab_column *head, slab_family *family,
+                                 slab_error *err)
+{
+    size_t count = 0;
+    bool needed = false;
+    for (const slab_column *column = head; column; column = next_of(head, column)) {
+        needed = needed || needs_rebasing(head, column);
+        count += column->count;
+    }
+    if (!needed) return SLAB_OK;
+    family->copies = slab_arena_alloc(&plan->arena, count, sizeof(*family->copies));
+    if (!family->copies) return slab_fail_memory(err);
+    bool narrow = true;
+    for (const slab_column *column = head; column; column = next_of(head, column)) {
+        SLAB_TRY(slab_column_check_units(column, err));
+        for (size_t i = 0; i < column->count; i++) {
+            slab_copy *copy = family->copies[family->count++] = column->copies[i];
+            int64_t values = slab_var_count(copy->var);
+            if (copy->var->undecodable) {
+                return slab_family_refuse(family, copy, copy->var->undecodable, err);
+            }
+            narrow &= values / SMALL_VALUES_PER_STEP <= (copy->track ? copy->track->length : 1);
+            family->value_count = SLAB_MIN(family->value_count + values, SLAB_MAX_BYTES);
+        }
+    }
+    family->small = narrow || family->value_count <= SMALL_VALUES;
+    for (size_t i = 0; i < count && family->small; i++) family->copies[i]->wanted = true;
+    return SLAB_OK;
+}
+
+slab_status slab_family_refuse(const slab_family *family, const slab_copy *copy, const char *why,
+                               slab_error *err)
+{
+    const slab_copy *first = family->copies[0];
+    for (size_t i = 1; i < family->count && copy == first; i++) {
+        if (!same_frame(&family->copies[i]->frame, &first->frame)) copy = family->copies[i];
+    }
+    return slab_fail(
+        err, SLAB_ERR_COMBINE,
+        "the times of variable '%s' in %s cannot be put exactly beside those in %s: %s",
+        copy->var->name, slab_copy_source(copy), slab_copy_source(first), why);
+}
+
+bool slab_time_form_refine(slab_time_form *form)
+{
+    for (int i = 0; i < SLAB_TIME_UNIT_COUNT; i++) {
+        if (slab_time_units[i].length >= form->unit) continue;
+        form->unit = slab_time_units[i].length;
+        if (!slab_dtype_is_number(form->type)) {
+            memset(form->type.unit, 0, sizeof(form->type.unit));
+            memcpy(form->type.unit, slab_time_units[i].numpy, strlen(slab_time_units[i].numpy));
+        }
+        return true;
+    }
+    return false;
+}
+
+static slab_attr text_attr(const char *name, const char *text)
+{
+    return (slab_attr){.name = name, .kind = SLAB_ATTR_TEXT, .count = strlen(text), .data = text};
+}
+
+/* The units of `leader`, counted in `unit`. */
+static const char *units_text(slab_arena *arena, const slab_copy *leader, int64_t unit)
+{
+    const char *units = slab_attrs_text(leader->var->attrs, "units");
+    if (!units && leader->parent) units = slab_attrs_text(leader->parent->var->attrs, "units");
+    if (!units) units = "";
+    if (unit == leader->frame.unit) return units;
+    int i = 0;
+    while (slab_time_units[i].length != unit) i++;
+    units += strspn(units, " \t\r\n");
+    units += strcspn(units, " \t\r\n");
+    return slab_arena_sprintf(arena, "%s%s", slab_time_units[i].name, units);
+}
+
+static slab_status restate_attrs(slab_plan *plan, const slab_family *family, const slab_copy *copy,
+                                 const slab_time_form *form, slab_attrs *out, slab_error *err)
+{
+    static const int64_t not_a_time = INT64_MIN;
+    slab_arena *arena = &plan->result->arena;
+    const slab_copy *leader = family->copies[0];
+    SLAB_TRY(slab_attrs_decoded(arena, copy->var, true, out, err));
+    if (!slab_dtype_is_number(form->type)) return SLAB_OK;
+    if (copy == leader || slab_attrs_find(*out, "units")) {
+        const char *units = units_text(arena, leader, form->unit);
+        if (!units) return slab_fail_memory(err);
+        SLAB_TRY(slab_attrs_set(arena, out, text_attr("units", units), err));
+    }
+    if (copy->frame.calendar != leader->frame.calendar && slab_attrs_find(*out, "calendar")) {
+        const char *name = slab_calendar_name(leader->frame.calendar);
+        SLAB_TRY(slab_attrs_set(arena, out, text_attr("calendar", name), err));
+    }
+    if (!form->gaps || form->type.kind == SLAB_KIND_FLOAT) return SLAB_OK;
+    slab_attr fill = {.name = "_FillValue",
+                      .kind = SLAB_ATTR_VALUES,
+                      .dtype = form->type,
+                      .count = 1,
+                      .data = &not_a_time};
+    return slab_attrs_set(arena, out, fill, err);
+}
+
+slab_status slab_family_restate(slab_plan *plan, const slab_family *family,
+                                const slab_time_form *form, slab_var **out, slab_error *err)
+{
+    slab_var *vars = *out = slab_arena_alloc(&plan->arena, family->count, sizeof(*vars));
+    if (!vars) return slab_fail_memory(err);
+    for (size_t i = 0; i < family->count; i++) {
+        const slab_copy *copy = family->copies[i];
+        vars[i] = *copy->var;
+        vars[i].type = form->type;
+        vars[i].decode = NULL;
+        if (i > 0 && family->copies[i - 1]->column == copy->column) {
+            vars[i].attrs = vars[i - 1].attrs;
+        } else {
+            SLAB_TRY(restate_attrs(plan, family, copy, form, &vars[i].attrs, err));
+        }
+    }
+    return SLAB_OK;
+}
+
+/* What a part does to its integers already, if that is at most to mask them and to rebase them. */
+static bool start_conversion(const slab_var *var, const slab_part *part, slab_unpack *out)
+{
+    const slab_unpack *given = part->unpack ? part->unpack : var->decode;
+    *out = given ? *given : (slab_unpack){0};
+    if (part->unpack && var->decode) return false;
+    if (part->layout->type.kind == SLAB_KIND_FLOAT) return false;
+    if (out->mask_count == 1 && out->masks[0] == (double)INT64_MIN) out->mask_count = 0;
+    if (!out->rebased) {
+        out->multiply = 1;
+        out->add = 0;
+    }
+    if (!out->scaled && !out->shifted) return true;
+    bool whole = out->type.size == 8 && out->scale == trunc(out->scale) &&
+                 out->offset == trunc(out->offset) && fabs(out->scale) + fabs(out->offset) < 0x1p53;
+    if (whole && out->scaled) out->multiply = (int64_t)out->scale;
+    if (whole) out->add = (int64_t)out->offset;
+    return whole;
+}
+
+/* Integers are exact in a double while they count milliseconds, and in 64 bits while they count
+ * microseconds, for any date within 285,000 years. */
+static bool finish_conversion(const slab_copy *copy, const slab_copy *leader,
+                              const slab_time_form *form, slab_unpack *unpack)
+{
+    int64_t factor = copy->frame.unit / form->unit, multiply, add;
+    slab_instant shift = (copy->frame.epoch - leader->frame.epoch) / form->unit;
+    bool real = form->type.kind == SLAB_KIND_FLOAT;
+    if (!slab_mul(unpack->multiply, factor, &multiply) ||
+        !slab_add((slab_instant)unpack->add * factor, shift, &add)) {
+        return false;
+    }
+    bool safe =
+        real ? form->unit >= 1000 * SLAB_MICROSECOND
+             : form->unit >= SLAB_MICROSECOND || multiply == 1 || !slab_dtype_is_number(form->type);
+    unpack->type = form->type;
+    unpack->scaled = unpack->shifted = real;
+    unpack->scale = real ? (double)multiply : 0;
+    unpack->offset = real ? (double)add : 0;
+    unpack->rebased = !real;
+    unpack->multiply = real ? 0 : multiply;
+    unpack->add = real ? 0 : add;
+    return safe;
+}
+
+static slab_status choose_conversion(const slab_family *family, slab_time_form *form,
+                                     slab_error *err)
+{
+    const slab_copy *leader = family->copies[0];
+    bool numbers = slab_dtype_is_number(leader->var->type);
+    *form = (slab_time_form){.unit = leader->frame.unit,
+                             .type = numbers ? SLAB_DTYPE(INT, 8) : leader->var->type};
+    for (size_t i = 0; i < family->count; i++) {
+        const slab_copy *copy = family->copies[i];
+        for (size_t p = 0; p < copy->var->part_count; p++) {
+            slab_unpack unpack;
+            if (!start_conversion(copy->var, &copy->var->parts[p], &unpack) ||
+                (unpack.mask_count && !numbers)) {
+                return slab_family_refuse(family, copy,
+                                          "it is too large to check, and not of plain integers; "
+                                          "leave it out with drop_variables",
+                                          err);
+            }
+            if (unpack.mask_count) form->type = SLAB_DTYPE(FLOAT, 8);
+            form->gaps |= copy->var->decode != NULL;
+        }
+    }
+    /* At worst nanoseconds divide them all. */
+    for (size_t i = 0; i < family->count;) {
+        const slab_time_frame *frame = &family->copies[i++]->frame;
+        if (frame->unit % form->unit || (frame->epoch - leader->frame.epoch) % form->unit) {
+            slab_time_form_refine(form);
+            i = 0;
+        }
+    }
+    return SLAB_OK;
+}
+
+static slab_status convert_on_reading(slab_plan *plan, const slab_family *family, slab_error *err)
+{
+    slab_time_form form;
+    SLAB_TRY(choose_conversion(family, &form, err));
+    slab_var *vars = NULL;
+    SLAB_TRY(slab_family_restate(plan, family, &form, &vars, err));
+    for (size_t i = 0; i < family->count; i++) {
+        const slab_copy *copy = family->copies[i];
+        size_t count = copy->var->part_count;
+        slab_part *parts = slab_arena_alloc(&plan->result->arena, count, sizeof(*parts));
+        slab_unpack *unpacks = slab_arena_alloc(&plan->result->arena, count, sizeof(*unpacks));
+        if (!parts || !unpacks) return slab_fail_memory(err);
+        for (size_t p = 0; p < count; p++) {
+            parts[p] = copy->var->parts[p];
+            if (!start_conversion(copy->var, &parts[p], &unpacks[p]) ||
+                !finish_conversion(copy, family->copies[0], &form, &unpacks[p])) {
+                return slab_family_refuse(family, copy, "their common unit is too fine", err);
+            }
+            parts[p].unpack = &unpacks[p];
+        }
+        vars[i].parts = parts;
+    }
+    slab_family_replace(family, &form, vars);
+    return SLAB_OK;
+}
+
+void slab_family_replace(const slab_family *family, const slab_time_form *form,
+                         const slab_var *vars)
+{
+    slab_time_frame frame = family->copies[0]->frame;
+    frame.unit = form->unit;
+    for (size_t i = 0; i < family->count; i++) {
+        slab_copy *copy = family->copies[i];
+        if (!family->small) {
+            slab_free(copy->values);
+            copy->values = NULL;
+        }
+        copy->var = &vars[i];
+        copy->frame = frame;
+        copy->digested = false;
+    }
+}
+
+static slab_status fetch(void *arg, size_t index, slab_error *err)
+{
+    slab_plan *plan = arg;
+    return slab_member_fetch(plan, &plan->members[index], err);
+}
+
+slab_status slab_plan_rebase(slab_plan *plan, slab_error *err)
+{
+    slab_family *families = slab_arena_alloc(&plan->arena, plan->column_count, sizeof(*families));
+    if (!families) return slab_fail_memory(err);
+    size_t count = 0;
+    bool unread = false;
+    for (size_t c = 0; c < plan->column_count; c++) {
+        const slab_column *column = plan->columns[c];
+        if (!is_timed(column) || follows_parent(column)) continue;
+        slab_family *family = &families[count];
+        SLAB_TRY(gather_family(plan, column, family, err));
+        count += family->count > 0;
+        for (size_t i = 0; i < family->count; i++) {
+            unread |= family->small && !family->copies[i]->values;
+        }
+    }
+    if (unread)
+        SLAB_TRY(slab_each(plan->engine.pool, plan->member_count, plan->width, fetch, plan, err));
+    for (size_t f = 0; f < count; f++) {
+        SLAB_TRY(families[f].small ? slab_family_rewrite(plan, &families[f], err)
+                                   : convert_on_reading(plan, &families[f], err));
+    }
+    return SLAB_OK;
+}
