@@ -1,0 +1,106 @@
+/* What the commands share: options, opening sources, interrupts and exit codes. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include "hyperslab.h"
+
+#include <stdio.h>
+
+#define CLI_TRY(call)                                                                              \
+    do {                                                                                           \
+        slab_status try_rc_ = (call);                                                              \
+        if (try_rc_ != SLAB_OK) return try_rc_;                                                    \
+    } while (0)
+
+typedef struct cli_list {
+    const char **items;
+    size_t count;
+} cli_list;
+
+/* What an option's `target` points to. The three kinds of list grow each time it is given. */
+typedef enum cli_kind {
+    CLI_FLAG,       /* bool */
+    CLI_TEXT,       /* const char * */
+    CLI_INT,        /* int64_t, not negative */
+    CLI_SIZE,       /* int64_t, from text such as "256MB" */
+    CLI_SECONDS,    /* double */
+    CLI_LIST,       /* cli_list */
+    CLI_NAMES,      /* cli_list; "a,b" gives "a" and "b" */
+    CLI_ASSIGNMENTS /* cli_list; "a=1,2,b=3" gives "a=1,2" and "b=3" */
+} cli_kind;
+
+typedef struct cli_option {
+    const char *name; /* without dashes; NULL ends a table */
+    cli_kind kind;
+    void *target;
+    const char *argument; /* for the help, such as "NAME"; NULL for a flag */
+    const char *help;
+    char letter; /* of a short form, or 0 */
+} cli_option;
+
+/* One run of a command. cli_run frees all of it, and the lists that options filled. */
+typedef struct cli_session {
+    cli_list sources; /* the arguments that are not options */
+    slab_context_options context_options;
+    slab_open_options open_options;
+    slab_context *context; /* set by cli_open */
+    slab_dataset *dataset;
+    slab_error err;
+} cli_session;
+
+typedef struct cli_command {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *about;
+    const cli_option *options;
+    bool no_sources; /* it opens nothing, and so lacks the options for that */
+    bool one_pass;   /* it reads nothing twice, so the memory cache is off by default */
+    /* SLAB_ERR_ARGUMENT is wrong usage. A failure's message, unless empty, is printed. */
+    slab_status (*run)(cli_session *session, void *arg);
+} cli_command;
+
+/* Parses argv, whose first item is the command's name, runs it and returns the exit code. */
+int cli_run(const cli_command *command, void *arg, int argc, char **argv);
+
+/* Opens the sources as the session's dataset. A local folder that is not a Zarr store stands for
+ * the NetCDF files and Zarr stores in it. */
+SLAB_CHECK slab_status cli_open(cli_session *session);
+/* The same for other sources, with the session's options. The dataset is the caller's. */
+SLAB_CHECK slab_status cli_open_list(cli_session *session, cli_list sources, slab_dataset **out);
+/* Appends what `source` stands for, as strings to be freed with cli_paths_free. */
+SLAB_CHECK slab_status cli_expand(cli_session *session, const char *source, cli_list *out);
+void cli_paths_free(cli_list *paths);
+/* Refuses to write a file over a source, or under a name such as a source has. */
+SLAB_CHECK slab_status cli_check_output(cli_session *session, const char *path);
+
+/* Whether Ctrl-C or a request to terminate has come. Calls of the library notice by themselves. */
+bool cli_interrupted(void);
+
+void cli_error(cli_session *session, slab_status code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Sets the session's error and evaluates to `code`. */
+#define cli_fail(session, code, ...) (cli_error(session, code, __VA_ARGS__), (code))
+#define cli_fail_memory(session) cli_fail(session, SLAB_ERR_MEMORY, "out of memory")
+/* Prints the session's error and empties its message. */
+void cli_report(cli_session *session);
+
+/* ---- For cli_run ---- */
+
+/* Fills the targets of the tables, which end with NULL. */
+SLAB_CHECK slab_status cli_parse(cli_session *session, const cli_option *const *tables, int argc,
+                                 char **argv);
+void cli_options_release(const cli_option *const *tables);
+void cli_options_print(const char *heading, const cli_option *table);
+SLAB_CHECK slab_status cli_list_add(cli_session *session, cli_list *list, const char *item);
+
+/* ---- The commands ---- */
+
+int cli_info(int argc, char **argv);
+int cli_read(int argc, char **argv);
+int cli_explain(int argc, char **argv);
+int cli_index(int argc, char **argv);
+int cli_rechunk(int argc, char **argv);
+int cli_verify(int argc, char **argv);
+int cli_cache(int argc, char **argv);
+
+#endif

@@ -1,0 +1,146 @@
+/* The commands that take a selection: read and explain. */
+#include "slabs.h"
+#include "values.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct choice {
+    const char *var;
+    cli_list isel;
+    cli_list sel;
+    bool decode;
+    const char *output;
+    bool json;
+    slab_status (*use)(cli_session *session, const cli_selection *selection,
+                       const struct choice *choice);
+} choice;
+
+typedef struct printer {
+    slab_dtype type;
+    int64_t row; /* values on a line */
+    int64_t column;
+} printer;
+
+static slab_status print_slab(cli_session *session, const cli_slab *slab, void *arg)
+{
+    printer *p = arg;
+    for (size_t i = 0; i < slab->elements; i++) {
+        cli_print_value(stdout, p->type, (const char *)slab->data + i * p->type.size, false);
+        p->column = (p->column + 1) % p->row;
+        putchar(p->column ? ' ' : '\n');
+        if (cli_interrupted()) return SLAB_ERR_CANCELLED;
+        if (ferror(stdout))
+            return cli_fail(session, SLAB_ERR_STORE, "standard output: %s", strerror(errno));
+    }
+    return SLAB_OK;
+}
+
+static slab_status read_selection(cli_session *session, const cli_selection *s, const choice *c)
+{
+    if (c->output) return cli_write_npy(session, s, c->output);
+    printer p = {.type = s->type, .row = 1};
+    for (int axis = 0, kept = 0; axis < s->info->rank; axis++) {
+        if (!s->dropped[axis] && kept++) p.row = s->index[axis].count;
+    }
+    return cli_slabs(session, s, true, print_slab, &p);
+}
+
+static slab_status explain_selection(cli_session *session, const cli_selection *s, const choice *c)
+{
+    slab_request request = SLAB_REQUEST_INIT;
+    request.array = s->array;
+    request.index = s->index;
+    request.decode = s->decode;
+    slab_cost cost = {.struct_size = sizeof cost};
+    CLI_TRY(slab_explain(&request, &cost, &session->err));
+    int64_t shape[SLAB_MAX_RANK];
+    int rank = 0;
+    uint64_t bytes = s->type.size;
+    for (int axis = 0; axis < s->info->rank; axis++) {
+        bytes *= (uint64_t)s->index[axis].count;
+        if (!s->dropped[axis]) shape[rank++] = s->index[axis].count;
+    }
+    const struct {
+        const char *name;
+        uint64_t value;
+    } rows[] = {{"requests", cost.requests},
+                {"bytes_fetched", cost.bytes_fetched},
+                {"bytes_decoded", cost.bytes_decoded},
+                {"bytes_selected", bytes},
+                {"peak_memory", cost.peak_memory}};
+    fputs(c->json ? "{\"shape\": " : "shape: ", stdout);
+    cli_print_lengths(stdout, shape, rank);
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        printf(c->json ? ", \"%s\": %" PRIu64 : "\n%s: %" PRIu64, rows[i].name, rows[i].value);
+        if (c->json || i == 0 || rows[i].value < 1000) continue;
+        fputs(" (", stdout);
+        cli_print_size(stdout, (double)rows[i].value);
+        putchar(')');
+    }
+    puts(c->json ? "}" : "");
+    return SLAB_OK;
+}
+
+static slab_status run(cli_session *session, void *arg)
+{
+    const choice *c = arg;
+    if (c->output) CLI_TRY(cli_check_output(session, c->output));
+    CLI_TRY(cli_open(session));
+    const slab_array *array;
+    CLI_TRY(cli_find(session, c->var, &array));
+    cli_selection selection = cli_select_all(array, c->decode);
+    slab_index *index = NULL;
+    CLI_TRY(slab_select(array, c->isel.items, c->isel.count, c->sel.items, c->sel.count, &index,
+                        selection.dropped, &session->err));
+    for (int axis = 0; axis < selection.info->rank; axis++) selection.index[axis] = index[axis];
+    slab_status rc = c->use(session, &selection, c);
+    slab_free(index);
+    return rc;
+}
+
+/* `last` is the one option that the command has for itself. */
+static int run_with(cli_command command, choice *c, cli_option last, int argc, char **argv)
+{
+    const cli_option options[] = {
+        {"var", CLI_TEXT, (void *)&c->var, "NAME", "the variable, unless there is only one", 'v'},
+        {"isel", CLI_ASSIGNMENTS, &c->isel, "DIM=...", "by position: level=3,5 or time=0:10:2", 0},
+        {"sel", CLI_ASSIGNMENTS, &c->sel, "DIM=...", "by value: time=2001-01:2001-06", 0},
+        {"decode", CLI_FLAG, &c->decode, NULL, "mask and unpack, as xarray does", 0},
+        last,
+        {0}};
+    command.options = options;
+    command.one_pass = true;
+    command.run = run;
+    return cli_run(&command, c, argc, argv);
+}
+
+int cli_read(int argc, char **argv)
+{
+    choice c = {.use = read_selection};
+    cli_command command = {
+        .name = "read",
+        .usage = "SOURCE... --var NAME [--isel DIM=...] [--sel DIM=...] [-o OUT.npy]",
+        .about = "Prints a selection of one variable, a row to a line, or saves it for NumPy.",
+    };
+    cli_option output = {"output",
+                         CLI_TEXT,
+                         (void *)&c.output,
+                         "OUT.npy",
+                         "the file to write; - for standard output",
+                         'o'};
+    return run_with(command, &c, output, argc, argv);
+}
+
+int cli_explain(int argc, char **argv)
+{
+    choice c = {.use = explain_selection};
+    cli_command command = {
+        .name = "explain",
+        .usage = "SOURCE... --var NAME [--isel DIM=...] [--sel DIM=...]",
+        .about = "Shows what reading a selection would cost with cold caches, without reading it.",
+    };
+    return run_with(command, &c, (cli_option){"json", CLI_FLAG, &c.json, NULL, "print JSON", 0},
+                    argc, argv);
+}

@@ -1,0 +1,154 @@
+/* Running one command, from its arguments to its exit code. */
+#include "cli.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+static atomic_bool interrupted;
+
+bool cli_interrupted(void)
+{
+    return interrupted;
+}
+
+static bool poll_interrupt(void *arg)
+{
+    (void)arg;
+    return interrupted;
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+    interrupted = true;
+}
+
+/* The first signal lets the command clean up; a second ends it at once. */
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        struct sigaction before, action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* nohup */
+            sigaction(numbers[i], &action, NULL);
+    }
+    signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and its partial file is removed */
+    slab_set_interrupt(poll_interrupt, NULL);
+}
+
+void cli_error(cli_session *session, slab_status code, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    session->err.code = code;
+    vsnprintf(session->err.message, sizeof session->err.message, format, args);
+    va_end(args);
+}
+
+void cli_report(cli_session *session)
+{
+    char *message = session->err.message;
+    /* Messages quote names from files, which must not drive the terminal. */
+    for (char *at = message; *at; at++) {
+        if ((unsigned char)*at < ' ' && *at != '\n') *at = '?';
+    }
+    fflush(stdout);
+    if (*message) fprintf(stderr, "hyperslab: %s\n", message);
+    *message = '\0';
+}
+
+static void print_stats(slab_context *context)
+{
+    slab_stats s = {.struct_size = sizeof s};
+    slab_context_stats(context, &s);
+    fprintf(stderr,
+            "requests: %" PRIu64 "\nbytes_fetched: %" PRIu64 "\nbytes_decoded: %" PRIu64
+            "\nbytes_written: %" PRIu64 "\ncache_hits: %" PRIu64 "\ncache_misses: %" PRIu64
+            "\nretries: %" PRIu64 "\npeak_memory: %" PRIu64 "\n",
+            s.requests, s.bytes_fetched, s.bytes_decoded, s.bytes_written, s.cache_hits,
+            s.cache_misses, s.retries, s.peak_memory);
+}
+
+static slab_status run(const cli_command *command, cli_session *session, void *arg)
+{
+    if (!command->no_sources && !session->sources.count)
+        return cli_fail(session, SLAB_ERR_ARGUMENT, "no source was given");
+    if (command->one_pass && session->context_options.cache < 0 && !getenv("HYPERSLAB_CACHE"))
+        session->context_options.cache = 0;
+    catch_signals();
+    return command->run(session, arg);
+}
+
+static int finish(const cli_command *command, cli_session *session, slab_status rc, bool stats)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && rc == SLAB_OK)
+        rc = cli_fail(session, SLAB_ERR_STORE, "standard output: %s", strerror(errno));
+    if (rc != SLAB_OK && interrupted) rc = cli_fail(session, SLAB_ERR_CANCELLED, "interrupted");
+    if (rc != SLAB_OK) cli_report(session);
+    if (rc == SLAB_ERR_ARGUMENT) fprintf(stderr, "Try 'hyperslab %s --help'.\n", command->name);
+    if (stats && session->context) print_stats(session->context);
+    if (session->dataset) slab_dataset_close(session->dataset);
+    if (session->context) slab_context_close(session->context);
+    free((void *)session->sources.items);
+    return rc == SLAB_OK ? 0 : rc == SLAB_ERR_ARGUMENT ? 2 : 1;
+}
+
+int cli_run(const cli_command *command, void *arg, int argc, char **argv)
+{
+    cli_session session = {.context_options = SLAB_CONTEXT_OPTIONS_INIT,
+                           .open_options = SLAB_OPEN_OPTIONS_INIT};
+    slab_context_options *c = &session.context_options;
+    slab_open_options *o = &session.open_options;
+    cli_list dropped = {0};
+    bool help = false, stats = false;
+    const cli_option general[] = {{"help", CLI_FLAG, &help, NULL, "show this help", 'h'}, {0}};
+    const cli_option opening[] = {
+        {"concat-dim", CLI_TEXT, &o->concat_dim, "DIM", "join along this dimension", 0},
+        {"group", CLI_TEXT, &o->group, "PATH", "open this group as the root", 0},
+        {"drop-variables", CLI_NAMES, &dropped, "NAME,...", "leave these out", 0},
+        {"overlap", CLI_TEXT, &o->overlap, "RULE", "error, first, last or keep", 0},
+        {"combine", CLI_TEXT, &o->combine, "RULE", "by_coords, or nested for the order given", 0},
+        {"compat", CLI_TEXT, &o->compat, "RULE", "no_conflicts, equals or override", 0},
+        {"mask-default-fill", CLI_FLAG, &o->mask_default_fill, NULL,
+         "treat NetCDF's default fill as missing", 0},
+        {0}};
+    const cli_option resources[] = {
+        {"memory", CLI_SIZE, &c->memory, "SIZE", "the budget, such as 256MB", 0},
+        {"threads", CLI_INT, &c->threads, "N", "threads that decode", 0},
+        {"cache", CLI_SIZE, &c->cache, "SIZE", "the part of the budget for decoded data", 0},
+        {"cache-dir", CLI_TEXT, &c->cache_dir, "DIR", "share decoded data through a folder", 0},
+        {"cache-dir-size", CLI_SIZE, &c->cache_dir_size, "SIZE", "the most that it holds", 0},
+        {"memcached", CLI_TEXT, &c->memcached, "HOST:PORT,...", "share it through memcached", 0},
+        {"revalidate", CLI_TEXT, &c->revalidate, "WHEN", "check cached data: open or never", 0},
+        {"missing", CLI_TEXT, &c->missing, "RULE", "an absent Zarr chunk is fill or error", 0},
+        {"storage-options", CLI_TEXT, &c->storage_options, "JSON", "with fsspec's names", 0},
+        {"retry-timeout", CLI_SECONDS, &c->retry_timeout, "SECONDS", "give up without progress", 0},
+        {"lease-timeout", CLI_SECONDS, &c->lease_timeout, "SECONDS", "of a memcached lease", 0},
+        {"stats", CLI_FLAG, &stats, NULL, "print requests, bytes and memory to stderr", 0},
+        {0}};
+    const cli_option *const tables[] = {command->options, general,
+                                        command->no_sources ? NULL : opening, resources, NULL};
+
+    slab_status rc = cli_parse(&session, tables, argc, argv);
+    o->drop_variables = dropped.items;
+    o->drop_count = dropped.count;
+    if (rc == SLAB_OK && help) {
+        printf("Usage: hyperslab %s %s\n\n%s\n", command->name, command->usage, command->about);
+        cli_options_print("Options", command->options);
+        cli_options_print(NULL, general);
+        if (!command->no_sources) {
+            cli_options_print("Opening", opening);
+            cli_options_print("Resources (also HYPERSLAB_MEMORY and so on)", resources);
+        }
+    } else if (rc == SLAB_OK) {
+        rc = run(command, &session, arg);
+    }
+    int code = finish(command, &session, rc, stats);
+    cli_options_release(tables);
+    return code;
+}
