@@ -97,7 +97,7 @@ def test_threads_fetch_each_chunk_once(store, options, serve, tier):
     assert chunk_bytes_served(server) <= 1.05 * stored_size(store)
     stats = context.stats()
     assert stats["bytes_decoded"] <= 1.05 * chaos.DATA_BYTES
-    assert stats[f"{tier}_hits"] == stats["cache_hits"] > 0
+    assert stats["tiers"][tier]["hits"] == stats["cache_hits"] > 0
 
 
 @pytest.mark.parametrize("tier", ["directory", "memcached", "memory+directory+memcached"])
