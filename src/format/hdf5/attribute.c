@@ -40,7 +40,7 @@ static slab_status add_attribute(attribute_list *list, slab_cursor bytes, uint64
     slab_cursor name = take_field(&bytes, version, name_size);
     slab_cursor type = take_field(&bytes, version, type_size);
     slab_cursor space = take_field(&bytes, version, space_size);
-    if (bytes.failed || name_size < 2 || !name.at[0] || name.at[name_size - 1]) {
+    if (bytes.failed || !name.at || name_size < 2 || !name.at[0] || name.at[name_size - 1]) {
         return h5_malformed(file, "attribute");
     }
     if (flags & TYPE_IS_SHARED) SLAB_TRY(slab_h5_unshare(file, H5_MESSAGE_DATATYPE, &type));

@@ -168,9 +168,9 @@ slab_status slab_h5_dimensions(h5_file *file, h5_group *root, slab_arena *result
 {
     matcher m = {.file = file, .results = results};
     slab_status rc = SLAB_OK;
-    for (h5_group *group = root; group && rc == SLAB_OK; group = group->next) {
-        rc = add_scales(&m, group);
-    }
+    h5_group *group = root;
+    do rc = add_scales(&m, group);
+    while (rc == SLAB_OK && (group = group->next));
     if (rc == SLAB_OK) rc = match_group(&m, root, false);
     /* Datasets that netCDF-C does not list come last, so as not to shift its numbers. */
     if (rc == SLAB_OK) rc = match_group(&m, root, true);

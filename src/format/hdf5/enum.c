@@ -29,7 +29,7 @@ static bool add_members(slab_buf *json, const h5_type *type)
 {
     slab_cursor names = type->members, values = type->members;
     for (unsigned i = 0; i < type->member_count && !values.failed; i++) take_name(type, &values);
-    int size = (int)type->stored_size, unused = 64 - 8 * size;
+    int size = (int)type->stored_size, unused = 64 - 8 * SLAB_MAX(size, 1);
     for (unsigned i = 0; i < type->member_count; i++) {
         uint64_t value =
             type->big_endian ? slab_cursor_be(&values, size) : slab_cursor_le(&values, size);

@@ -101,7 +101,8 @@ static const uint8_t *at_hand(const h5_file *file, uint64_t offset, uint64_t siz
     if (in_head(file, offset, size)) return file->head + offset;
     for (size_t i = SLAB_MIN(file->windows_used, H5_WINDOW_COUNT); i-- > 0;) {
         const h5_window *window = &file->windows[i];
-        if (offset >= window->offset && offset + size <= window->offset + window->size) {
+        if (window->data && offset >= window->offset &&
+            offset + size <= window->offset + window->size) {
             return window->data + (offset - window->offset);
         }
     }

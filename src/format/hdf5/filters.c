@@ -47,7 +47,8 @@ static filter take_filter(slab_cursor *bytes, int version)
     return taken;
 }
 
-/* A writer that lacks an optional filter skips it, so an unknown one need not be in the way. */
+/* A writer skips an optional filter that it lacks, or cannot set up for the type, as with shuffle
+ * on strings. So one that cannot be undone need not be in the way. */
 static slab_status make_step(h5_file *file, filter source, slab_arena *results, slab_layout *layout,
                              slab_codec *step)
 {
@@ -61,12 +62,12 @@ static slab_status make_step(h5_file *file, filter source, slab_arena *results, 
     for (size_t i = 0; step->id == SLAB_CODEC_SZIP && i < SLAB_COUNT(step->params); i++) {
         step->params[i] = (uint32_t)slab_cursor_le(&source.values, 4);
     }
-    if (step->id != SLAB_CODEC_UNKNOWN) return SLAB_OK;
-    step->params[0] = source.number;
+    if (step->id != SLAB_CODEC_UNKNOWN && slab_chain_valid((slab_chain){step, 1})) return SLAB_OK;
+    *step = (slab_codec){.id = SLAB_CODEC_UNKNOWN, .params = {source.number}};
     if (source.optional && !known.unsupported) return SLAB_OK;
-    layout->unreadable =
-        slab_arena_sprintf(results, "HDF5 filter %u (%s) is not supported", source.number,
-                           known.unsupported ? known.unsupported : "unknown");
+    layout->unreadable = slab_arena_sprintf(
+        results, "HDF5 filter %u (%s) is not supported", source.number,
+        known.unsupported ? known.unsupported : "unknown, or with invalid parameters");
     return layout->unreadable ? SLAB_OK : slab_fail_memory(file->err);
 }
 
@@ -92,7 +93,7 @@ slab_status slab_h5_filters(h5_file *file, slab_cursor bytes, slab_arena *result
     if (slab_chain_valid(chain)) {
         layout->chain = chain;
     } else if (!layout->unreadable) {
-        layout->unreadable = "the parameters of its HDF5 filters are not valid";
+        layout->unreadable = "this combination of HDF5 filters is not supported";
     }
     return SLAB_OK;
 }

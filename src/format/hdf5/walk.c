@@ -130,12 +130,14 @@ static slab_status list_members(walker *w, h5_group *group)
                               link->name);
         }
         if (rc != SLAB_OK) return rc;
-        if (object && object->dataset.layout) {
+        if (!object) continue;
+        SLAB_TRY(slab_h5_charge(file, object->attributes.shown.count * sizeof(slab_attr)));
+        if (object->dataset.layout) {
             SLAB_TRY(new_variable(w, group, link->name, object, variables));
             variables = &(*variables)->next;
-        } else if (object && object->dataset.members) {
+        } else if (object->dataset.members) {
             SLAB_TRY(slab_h5_name_enum(file, object->dataset.members, link->name));
-        } else if (object && object->links && !within(group, object)) {
+        } else if (object->links && !within(group, object)) {
             SLAB_TRY(slab_h5_alloc(file, 1, sizeof **children, (void *)children));
             **children = (h5_group){.parent = group, .object = object};
             SLAB_TRY(full_name(w, group, link->name, &(*children)->name));
