@@ -184,6 +184,11 @@ SLAB_API SLAB_CHECK slab_status slab_result_new(slab_context *context, size_t si
                                                 slab_error *err);
 SLAB_API void slab_result_free(slab_context *context, void *result, size_t size);
 
+/* The bytes of one small object, such as a file of references, to be freed with slab_free.
+ * SLAB_ERR_FORMAT if there are more than `limit`. */
+SLAB_API SLAB_CHECK slab_status slab_fetch(slab_context *context, const char *url, uint64_t limit,
+                                           void **bytes, size_t *size, slab_error *err);
+
 typedef struct slab_cache_usage {
     size_t struct_size;
     uint64_t entries;

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <time.h>
 
+#define CUT_IN_SECONDS 0.02
+
 static _Thread_local slab_activity self;
 static _Thread_local struct {
     bool (*poll)(void *);
@@ -78,15 +80,31 @@ bool slab_job_step(slab_job *job)
     return job->complete;
 }
 
-/* Runs tasks of `job` while that is fair, sleeps otherwise, and returns once it is complete. A task
- * that waits for a job of its own always may run it, so full pools cannot deadlock. */
+static const slab_job *root_of(const slab_job *job)
+{
+    while (job->parent) job = job->parent;
+    return job;
+}
+
+/* A task that waits for a job of its own runs it out of turn, so that outer tasks do not pile up
+ * half done. After a moment, though, it lets unrelated jobs have theirs. */
+static bool may_cut_in(const slab_job *job, double since)
+{
+    const slab_job *next = TAILQ_FIRST(&job->pool->ready);
+    return root_of(next) == root_of(job) || slab_clock() - since < CUT_IN_SECONDS;
+}
+
+/* Runs tasks of `job` while that is fair, sleeps otherwise, and returns once it is complete. When
+ * there is no other thread to be had it always may run them, so a full pool cannot deadlock. */
 static void attend(slab_job *job, bool nested)
 {
     slab_pool *pool = job->pool;
     bool has_slot = nested;
+    double since = nested ? slab_clock() : 0;
     for (bool overdue = false; !job->complete;) {
-        bool may_run = job->queued && (nested || overdue || job == TAILQ_FIRST(&pool->ready) ||
-                                       !slab_pool_can_staff(pool));
+        bool may_run =
+            job->queued && (job == TAILQ_FIRST(&pool->ready) || overdue ||
+                            !slab_pool_can_staff(pool) || (nested && may_cut_in(job, since)));
         if (may_run && !has_slot && pool->busy < pool->slots) {
             pool->busy++;
             has_slot = true;
@@ -99,7 +117,7 @@ static void attend(slab_job *job, bool nested)
         slab_pool_dispatch(pool);
         slab_cond_wait_for(&job->waker, &pool->lock, SLAB_POLL_INTERVAL);
         if (job->complete) break;
-        overdue = pool->workers == 0;
+        overdue = pool->busy < pool->slots; /* a free slot went unused: no thread would start */
         pthread_mutex_unlock(&pool->lock);
         slab_activity outer = self;
         self = (slab_activity){.job = job, .blocked = 1};
@@ -213,7 +231,7 @@ slab_status slab_check_cancel(slab_error *err)
     for (slab_job *job = self.job; job; job = job->parent) {
         if (stop)
             slab_job_cancel(job);
-        else if (atomic_load_explicit(&job->cancelled, memory_order_relaxed))
+        else if (atomic_load(&job->cancelled))
             return slab_fail(err, SLAB_ERR_CANCELLED, "cancelled");
     }
     return stop ? slab_fail(err, SLAB_ERR_CANCELLED, "interrupted") : SLAB_OK;

@@ -10,16 +10,6 @@
         if (!(condition)) return slab_fail(err, SLAB_ERR_FORMAT, __VA_ARGS__);                     \
     } while (0)
 
-static bool is_permutation(const uint8_t *order, int rank)
-{
-    uint64_t seen = 0;
-    for (int i = 0; order && i < rank; i++) {
-        if (order[i] >= rank || seen >> order[i] & 1) return false;
-        seen |= (uint64_t)1 << order[i];
-    }
-    return true;
-}
-
 /* Whether the shape's bytes are in bounds even if every length of zero were one. */
 static bool fits(const int64_t *shape, int rank, int64_t item_size)
 {
@@ -54,8 +44,7 @@ static slab_status check_shards(const slab_layout *layout, slab_error *err)
 {
     for (int level = 0; level < layout->shard_count; level++) {
         const slab_shard *shard = &layout->shards[level];
-        REQUIRE(slab_chain_valid(shard->index.chain) &&
-                    is_permutation(shard->index.order, layout->rank),
+        REQUIRE(slab_shard_index_valid(&shard->index, layout->rank),
                 "the codecs of the shard index are invalid");
         for (int axis = 0; level > 0 && axis < layout->rank; axis++)
             REQUIRE(shard->inner[axis] > 0 && shard[-1].inner[axis] % shard->inner[axis] == 0,
@@ -76,7 +65,7 @@ static slab_status check_layout(const slab_layout *layout, slab_error *err)
     for (int axis = 0; axis < layout->rank; axis++)
         SLAB_TRY(check_edges(layout, axis, &largest[axis], err));
     REQUIRE(fits(largest, layout->rank, layout->type.size), "a chunk is larger than 2^60 bytes");
-    REQUIRE(is_permutation(layout->order, layout->rank), "the axis order is not a permutation");
+    REQUIRE(slab_order_valid(layout->order, layout->rank), "the axis order is not a permutation");
     REQUIRE(slab_chain_valid(layout->chain), "the codecs are invalid");
     REQUIRE(slab_dtype_is_variable(layout->type) == (layout->strings != SLAB_STRINGS_NONE) &&
                 (unsigned)layout->strings <= SLAB_STRINGS_JSON,

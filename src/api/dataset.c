@@ -1,0 +1,181 @@
+/* Datasets, and what they tell about their arrays. */
+#include "api/handles.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+
+#define DIM_NAMES(tens)                                                                            \
+    "dim_" #tens "0", "dim_" #tens "1", "dim_" #tens "2", "dim_" #tens "3", "dim_" #tens "4",      \
+        "dim_" #tens "5", "dim_" #tens "6", "dim_" #tens "7", "dim_" #tens "8", "dim_" #tens "9"
+
+static const char *const unnamed_dims[] = {DIM_NAMES(), DIM_NAMES(1), DIM_NAMES(2), DIM_NAMES(3)};
+
+/* The shape of the first part's chunks, with 1 for the axes that a join added. */
+static const int64_t *first_chunk(const slab_var *var, slab_arena *arena)
+{
+    const slab_layout *layout = var->parts[0].layout;
+    const int64_t *stored = layout->unreadable ? layout->cell : slab_layout_chunk(layout);
+    int added = var->rank - layout->rank;
+    int64_t *chunk = slab_arena_alloc(arena, (size_t)var->rank, sizeof *chunk);
+    for (int axis = 0; chunk && axis < var->rank; axis++)
+        chunk[axis] = axis < added ? 1 : stored[axis - added];
+    return chunk;
+}
+
+static slab_status describe(slab_array *array, slab_buf *text, slab_error *err)
+{
+    const slab_var *var = array->var;
+    const slab_layout *layout = var->parts[0].layout;
+    slab_array_info *info = &array->info;
+    *info = (slab_array_info){.name = var->name,
+                              .rank = var->rank,
+                              .shape = var->shape,
+                              .dims = var->dims ? var->dims : unnamed_dims,
+                              .named_dims = var->dims != NULL,
+                              .chunks = first_chunk(var, &array->dataset->arena),
+                              .dtype = var->type,
+                              .decoded_dtype = var->decode ? var->decode->type : var->type,
+                              .attrs = var->attrs,
+                              .part_count = var->part_count};
+    for (const slab_part *part = var->parts; part < var->parts + var->part_count; part++) {
+        if (!info->unreadable) info->unreadable = part->layout->unreadable;
+        info->compressed |= !part->layout->unreadable && part->layout->chain.count > 0;
+    }
+    slab_buf_truncate(text, 0);
+    if (layout->unreadable)
+        slab_buf_text(text, "unsupported");
+    else
+        slab_chain_describe(layout->chain, text);
+    if (!layout->unreadable && layout->shard_count) slab_buf_text(text, ", in shards");
+    SLAB_TRY(slab_buf_status(text, err));
+    info->codecs = slab_arena_strdup(&array->dataset->arena, text->data);
+    return info->codecs && info->chunks ? SLAB_OK : slab_fail_memory(err);
+}
+
+slab_status slab_dataset_wrap(slab_context *context, slab_manifest *manifest, slab_dataset **out,
+                              slab_error *err)
+{
+    slab_dataset *dataset = slab_calloc(1, sizeof *dataset);
+    *out = NULL;
+    if (!dataset) {
+        slab_manifest_release(manifest);
+        return slab_fail_memory(err);
+    }
+    atomic_init(&dataset->references, 1);
+    dataset->context = slab_context_retain(context);
+    dataset->manifest = manifest;
+    dataset->info =
+        (slab_dataset_info){manifest->format,     manifest->source,      manifest->source_count,
+                            manifest->concat_dim, manifest->group_count, manifest->var_count};
+    dataset->arrays = slab_arena_alloc(&dataset->arena, manifest->var_count, sizeof(slab_array));
+    slab_status rc = dataset->arrays ? SLAB_OK : slab_fail_memory(err);
+    slab_buf text = {0};
+    for (size_t i = 0; i < manifest->var_count && rc == SLAB_OK; i++) {
+        dataset->arrays[i] = (slab_array){.dataset = dataset, .var = &manifest->vars[i]};
+        rc = describe(&dataset->arrays[i], &text, err);
+    }
+    slab_buf_release(&text);
+    if (rc == SLAB_OK)
+        *out = dataset;
+    else
+        slab_dataset_close(dataset);
+    return rc;
+}
+
+slab_dataset *slab_dataset_retain(slab_dataset *dataset)
+{
+    atomic_fetch_add(&dataset->references, 1);
+    return dataset;
+}
+
+void slab_dataset_close(slab_dataset *dataset)
+{
+    if (!dataset || atomic_fetch_sub(&dataset->references, 1) != 1) return;
+    slab_buf *serialized = dataset->serialized;
+    if (serialized) slab_buf_release(serialized);
+    slab_free(serialized);
+    slab_free(dataset->digest);
+    slab_manifest_release(dataset->manifest);
+    slab_context_close(dataset->context);
+    slab_arena_release(&dataset->arena);
+    slab_free(dataset);
+}
+
+const slab_dataset_info *slab_dataset_describe(const slab_dataset *dataset)
+{
+    return &dataset->info;
+}
+
+const slab_group *slab_dataset_group(const slab_dataset *dataset, size_t index)
+{
+    return index < dataset->info.group_count ? &dataset->manifest->groups[index] : NULL;
+}
+
+const slab_array *slab_dataset_array(const slab_dataset *dataset, size_t index)
+{
+    return index < dataset->info.array_count ? &dataset->arrays[index] : NULL;
+}
+
+slab_status slab_dataset_find(const slab_dataset *dataset, const char *name, const slab_array **out,
+                              slab_error *err)
+{
+    const slab_manifest *manifest = dataset->manifest;
+    const slab_var *var = slab_manifest_find(manifest, name);
+    if (!var && name[0] == '/') var = slab_manifest_find(manifest, name + 1);
+    *out = var ? &dataset->arrays[var - manifest->vars] : NULL;
+    if (var) return SLAB_OK;
+    slab_buf names = {0};
+    for (size_t i = 0; i < manifest->var_count; i++) {
+        bool enough = names.size > 300;
+        slab_buf_printf(&names, enough ? "%s..." : "%s'%s'", i ? ", " : "", manifest->vars[i].name);
+        if (enough) break;
+    }
+    slab_error_set(err, SLAB_ERR_NOT_FOUND, "%s has no array '%s'; it has %s", manifest->source,
+                   name, names.data ? names.data : "none");
+    slab_buf_release(&names);
+    return SLAB_ERR_NOT_FOUND;
+}
+
+const slab_array_info *slab_array_describe(const slab_array *array)
+{
+    return &array->info;
+}
+
+/* Appends the lengths of a part's chunks over `length` stored positions from `from`. */
+static void add_lengths(const slab_part *part, int axis, int64_t from, int64_t length,
+                        slab_buf *out)
+{
+    const slab_layout *layout = part->layout;
+    for (int64_t at = from, end = from + length; at < end && !out->failed;) {
+        int64_t stop = end;
+        if (axis >= 0 && !layout->unreadable && at < part->extent[axis]) {
+            slab_span span = slab_layout_chunk_at(layout, axis, at);
+            stop = SLAB_MIN(span.start + span.length, end);
+        }
+        slab_buf_le(out, (uint64_t)(stop - at), 8);
+        at = stop;
+    }
+}
+
+slab_status slab_array_chunk_lengths(const slab_array *array, int axis, int64_t **lengths,
+                                     size_t *count, slab_error *err)
+{
+    const slab_var *var = array->var;
+    if (axis < 0 || axis >= var->rank || var->window)
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "array '%s' has no chunks along axis %d",
+                         var->name, axis);
+    slab_buf out = {0};
+    bool joined = axis == var->axis;
+    for (size_t i = 0; i < (joined ? var->part_count : 1); i++) {
+        const slab_part *part = &var->parts[i];
+        add_lengths(part, axis - (var->rank - part->layout->rank), joined ? part->skip : 0,
+                    joined ? part->length : var->shape[axis], &out);
+    }
+    if (!slab_buf_extend(&out, 0)) {
+        slab_buf_release(&out);
+        return slab_fail_memory(err);
+    }
+    *lengths = (int64_t *)out.data;
+    *count = out.size / sizeof **lengths;
+    return SLAB_OK;
+}

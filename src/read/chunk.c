@@ -1,0 +1,268 @@
+/* Choosing the units that a chunk is read in. Apart from uncached runs, the choice does not depend
+ * on the selection, so every read of a chunk finds the same cache entries. */
+#include "read/plan.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+
+#include <inttypes.h>
+
+/* A local chunk up to this size is one block, or as good as one. */
+#define SMALL_BLOCKED_CHUNK (64 * SLAB_KIB)
+/* Above this a chunk that can be streamed is, so that no chunk-sized buffer is needed. */
+#define LARGE_CHUNK (8 * SLAB_MIB)
+/* Uncompressed remote data is cached in pieces of this size. */
+#define RAW_PIECE (64 * SLAB_KIB)
+#define LARGEST_CACHED_UNIT (64 * SLAB_MIB)
+
+static uint64_t item_size(const slab_chunk *chunk)
+{
+    return chunk->site->part->layout->type.size;
+}
+
+static uint64_t budget_of(const slab_chunk *chunk)
+{
+    return slab_budget_limit(chunk->site->reading->engine.budget);
+}
+
+static slab_chunk *chunk_new(slab_site *site, const slab_patch *patch, const int64_t *cell,
+                             slab_place place)
+{
+    const slab_layout *layout = site->part->layout;
+    size_t rank = (size_t)patch->rank, cell_size = (size_t)layout->rank * sizeof *cell;
+    slab_chunk *chunk = slab_malloc(sizeof *chunk + (rank + 1) * sizeof(slab_loop) + cell_size);
+    if (!chunk) return NULL;
+    *chunk = (slab_chunk){.site = site, .place = place, .elements = 1};
+    slab_handle_retain(place.handle);
+    chunk->cell = memcpy(chunk->loops + rank + 1, cell, cell_size);
+    uint8_t order[SLAB_MAX_RANK];
+    for (int axis = 0; axis < patch->rank; axis++) {
+        bool moved = layout->order && axis >= site->added;
+        order[axis] = (uint8_t)(moved ? layout->order[axis - site->added] + site->added : axis);
+        chunk->elements *= patch->box[axis].length;
+    }
+    slab_walk_init(&chunk->walk, chunk->loops, patch, order);
+    uint64_t size = layout->strings == SLAB_STRINGS_HEAP ? layout->heap_id_size : layout->type.size;
+    chunk->coding = (slab_coding){layout->chain, place.skip, (uint64_t)chunk->elements * size};
+    chunk->needs = slab_coding_needs(&chunk->coding);
+    return chunk;
+}
+
+void slab_chunk_free(slab_chunk *chunk)
+{
+    slab_handle_close(chunk->place.handle);
+    slab_free(chunk);
+}
+
+bool slab_chunk_unit(const slab_chunk *chunk, uint64_t at, uint64_t size, slab_unit *unit)
+{
+    const slab_site *site = chunk->site;
+    const slab_handle *handle = chunk->place.handle;
+    if (!site->reading->caching || chunk->cut == SLAB_CUT_RUNS || handle->in_memory ||
+        size > SLAB_MIN(LARGEST_CACHED_UNIT, budget_of(chunk) / 8))
+        return false;
+    uint64_t facts[] = {site->chain_hash.low,
+                        site->chain_hash.high,
+                        chunk->place.offset,
+                        chunk->coding.skip,
+                        chunk->coding.size,
+                        at,
+                        size};
+    int64_t item = (int64_t)item_size(chunk);
+    slab_stretch bounds = {(int64_t)at / item, (int64_t)(at + size) / item};
+    slab_stretch need = slab_walk_touched(&chunk->walk, bounds);
+    *unit = (slab_unit){.key = slab_hash_more(handle->name, facts, sizeof facts),
+                        .size = size,
+                        .cheap = !handle->remote && chunk->needs.access == SLAB_ACCESS_BLOCKS,
+                        .wanted = site->reading->purpose == SLAB_TO_PREFETCH,
+                        .read_size = site->reading->size,
+                        .need_offset = (size_t)((need.from - bounds.from) * item),
+                        .need_size = (size_t)((need.to - need.from) * item)};
+    return true;
+}
+
+slab_status slab_chunk_store(const slab_chunk *chunk, slab_view view, uint64_t at, uint64_t size,
+                             slab_error *err)
+{
+    if (chunk->site->reading->purpose != SLAB_TO_READ) return SLAB_OK;
+    uint64_t item = item_size(chunk);
+    return slab_scatter(&chunk->site->converter, &chunk->walk, view, (int64_t)(at / item),
+                        (int64_t)(size / item), err);
+}
+
+/* Adds the selected runs of plain bytes that start at `offset`, or the pieces that hold them. */
+static slab_status add_runs(slab_chunk *chunk, uint64_t offset, slab_bundle *bundle,
+                            slab_error *err)
+{
+    const slab_handle *handle = chunk->place.handle;
+    const slab_reading *reading = chunk->site->reading;
+    int64_t item = (int64_t)item_size(chunk), piece = SLAB_MAX((int64_t)RAW_PIECE / item, 1);
+    uint64_t most =
+        SLAB_MIN(handle->remote ? handle->costs.request : SLAB_TASK_BYTES, budget_of(chunk) / 4);
+    int64_t longest = SLAB_MAX((int64_t)most / item, 1), gap = (int64_t)handle->costs.gap / item;
+    chunk->cut = handle->remote && reading->caching ? SLAB_CUT_PIECES : SLAB_CUT_RUNS;
+    if (chunk->cut == SLAB_CUT_RUNS && reading->purpose == SLAB_TO_PREFETCH) return SLAB_OK;
+    for (int64_t from = chunk->walk.at; from >= 0;) {
+        slab_stretch run = {from - from % piece,
+                            SLAB_MIN(from - from % piece + piece, chunk->elements)};
+        if (chunk->cut == SLAB_CUT_RUNS) run = slab_walk_stretch(&chunk->walk, from, gap, longest);
+        uint64_t at = (uint64_t)(run.from * item), size = (uint64_t)((run.to - run.from) * item);
+        SLAB_TRY(slab_bundle_add(bundle, (slab_portion){chunk, offset + at, size, at, size}, err));
+        if (bundle->count % 4096 == 0) SLAB_TRY(slab_check_cancel(err));
+        from = slab_walk_next(&chunk->walk, run.to);
+    }
+    return SLAB_OK;
+}
+
+static slab_status add_whole(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
+{
+    const slab_place *place = &chunk->place;
+    chunk->cut = SLAB_CUT_WHOLE;
+    /* Twice the bound leaves room for any encoder, and keeps a stray huge file out of memory. */
+    if (place->length != SLAB_WHOLE_OBJECT &&
+        place->length / 2 > chunk->needs.encoded_bound + SLAB_MIB)
+        return slab_fail(err, SLAB_ERR_FORMAT,
+                         "it is corrupt: %" PRIu64
+                         " stored bytes are too many for a chunk of %" PRIu64,
+                         place->length, chunk->coding.size);
+    slab_portion all = {chunk, place->offset, place->length, 0, chunk->coding.size};
+    return slab_bundle_add(bundle, all, err);
+}
+
+static slab_status plan_raw(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
+{
+    slab_place *place = &chunk->place;
+    uint64_t size = chunk->coding.size;
+    bool small =
+        place->handle->remote && size <= SLAB_MIN(place->handle->costs.whole, budget_of(chunk) / 4);
+    SLAB_TRY(slab_place_measure(place, !small, err));
+    /* References to NetCDF-3 may include the padding to four bytes. */
+    if (place->length == slab_round_up(size, 4) && !place->handle->optional) place->length = size;
+    if (place->length != size && place->length != SLAB_WHOLE_OBJECT)
+        return slab_fail(err, SLAB_ERR_FORMAT,
+                         "it is %s: it has %" PRIu64 " bytes instead of %" PRIu64,
+                         place->length < size ? "truncated" : "corrupt", place->length, size);
+    return small ? add_whole(chunk, bundle, err) : add_runs(chunk, place->offset, bundle, err);
+}
+
+static slab_status add_blocks(slab_chunk *chunk, const slab_block_range *ranges,
+                              slab_bundle *bundle, slab_error *err)
+{
+    uint64_t item = item_size(chunk), block_size = chunk->blocks.block_size;
+    chunk->cut = SLAB_CUT_BLOCKS;
+    for (int64_t from = chunk->walk.at; from >= 0;) {
+        uint64_t index = (uint64_t)from * item / block_size, at = index * block_size;
+        uint64_t size = SLAB_MIN(block_size, chunk->coding.size - at);
+        slab_portion block = {chunk, chunk->place.offset + ranges[index].offset, ranges[index].size,
+                              at, size};
+        SLAB_TRY(slab_bundle_add(bundle, block, err));
+        from = slab_walk_next(&chunk->walk, (int64_t)((at + size) / item));
+    }
+    return SLAB_OK;
+}
+
+static slab_status plan_blocks(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
+{
+    slab_table table;
+    slab_status rc = slab_block_table_get(&chunk->place, chunk->coding.size, &table, err);
+    if (rc == SLAB_OK) {
+        const slab_blocks *blocks = table.data;
+        chunk->blocks = *blocks;
+        if (blocks->raw)
+            rc = add_runs(chunk, chunk->place.offset + SLAB_BLOCKS_HEADER, bundle, err);
+        else if (blocks->block_size % item_size(chunk)) /* elements straddle blocks */
+            rc = add_whole(chunk, bundle, err);
+        else
+            rc = add_blocks(chunk, (const slab_block_range *)(blocks + 1), bundle, err);
+    }
+    slab_table_release(&table);
+    return rc;
+}
+
+static uint64_t whole_cost(slab_needs needs, uint64_t stored)
+{
+    return slab_space_cost((stored == SLAB_WHOLE_OBJECT ? needs.encoded_bound : stored) +
+                               needs.scratch + 256,
+                           needs.extra);
+}
+
+/* Byte planes are streamed by a decoder each, which is worth it only to save memory. */
+static bool better_streamed(const slab_coding *coding, uint64_t cost, uint64_t budget)
+{
+    if (cost > budget) return slab_streamed_cost(coding, NULL, 0) < cost;
+    return coding->size > LARGE_CHUNK && coding->chain.count == 1;
+}
+
+static slab_status plan(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
+{
+    const slab_handle *handle = chunk->place.handle;
+    SLAB_TRY(slab_place_measure(&chunk->place, chunk->place.offset != 0, err));
+    if (chunk->site->part->layout->strings) return slab_strings_read(chunk, err);
+    uint64_t cost = whole_cost(chunk->needs, chunk->place.length);
+    switch (chunk->needs.access) {
+    case SLAB_ACCESS_RAW: return plan_raw(chunk, bundle, err);
+    case SLAB_ACCESS_BLOCKS:
+        if (chunk->coding.size <= (handle->remote ? handle->costs.request : SMALL_BLOCKED_CHUNK) &&
+            cost <= budget_of(chunk) / 2)
+            break;
+        return plan_blocks(chunk, bundle, err);
+    case SLAB_ACCESS_STREAM:
+        if (better_streamed(&chunk->coding, cost, budget_of(chunk)))
+            return slab_streamed_read(chunk, err);
+        break;
+    case SLAB_ACCESS_WHOLE: break;
+    }
+    return add_whole(chunk, bundle, err);
+}
+
+slab_status slab_chunk_plan(slab_site *site, const slab_patch *patch, const int64_t *cell,
+                            slab_place place, slab_bundle *bundle, slab_error *err)
+{
+    slab_chunk *chunk = chunk_new(site, patch, cell, place);
+    if (!chunk) return slab_fail_memory(err);
+    chunk->next = bundle->chunks;
+    bundle->chunks = chunk;
+    return slab_chunk_failed(chunk, plan(chunk, bundle, err), err);
+}
+
+static slab_appetite appetite_of(const slab_layout *layout)
+{
+    int64_t size = layout->type.size;
+    for (int axis = 0; axis < layout->rank; axis++) {
+        const slab_edges *edges =
+            layout->edges && !layout->shard_count ? &layout->edges[axis] : NULL;
+        int64_t longest = slab_layout_chunk(layout)[axis];
+        for (int64_t i = 0; edges && edges->at && i < edges->count; i++)
+            longest = SLAB_MAX(longest, edges->at[i + 1] - edges->at[i]);
+        size *= longest;
+    }
+    slab_coding coding = {layout->chain, 0, (uint64_t)size};
+    slab_needs needs = slab_coding_needs(&coding);
+    uint64_t whole = whole_cost(needs, SLAB_WHOLE_OBJECT),
+             task = slab_space_cost(2 * SLAB_TASK_BYTES, 0);
+    uint64_t least = whole, best = whole;
+    if (layout->strings) {
+        best = least = 8 * whole + 8 * SLAB_MIB;
+    } else if (needs.access == SLAB_ACCESS_RAW) {
+        best = least = slab_space_cost(2 * (uint64_t)layout->type.size, SLAB_SPACE_STATE);
+    } else if (needs.access == SLAB_ACCESS_BLOCKS) {
+        /* Blosc chooses blocks of at most 1 MiB. */
+        best = least = SLAB_MIN(whole, slab_space_cost(4 * SLAB_MIB, 0));
+    } else if (needs.access == SLAB_ACCESS_STREAM) {
+        least = SLAB_MIN(whole, slab_streamed_cost(&coding, NULL, 0));
+        if (better_streamed(&coding, whole, UINT64_MAX)) best = least;
+    }
+    return (slab_appetite){least, SLAB_MAX(best, task)};
+}
+
+slab_appetite slab_read_appetite(const slab_var *var)
+{
+    slab_appetite most = {0};
+    for (size_t i = 0; i < var->part_count; i++) {
+        const slab_layout *layout = var->parts[i].layout;
+        if (layout->unreadable || (i && layout == var->parts[i - 1].layout)) continue;
+        slab_appetite one = appetite_of(layout);
+        most = (slab_appetite){SLAB_MAX(most.least, one.least), SLAB_MAX(most.best, one.best)};
+    }
+    return most;
+}

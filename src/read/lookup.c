@@ -1,0 +1,134 @@
+/* Whether cached bytes are of the object's present version.
+ *
+ * A local file's version is known from opening it, and an entry must match. A remote object's is
+ * not known without a request, so an entry is taken at its word if the store vouched for it after
+ * the dataset was opened. Otherwise the store is asked, once. */
+#include "read/plan.h"
+
+#include "base/checked.h"
+#include "base/system.h"
+
+/* No entry has this version, so looking it up replaces what is there. */
+static const slab_version no_version = {UINT64_MAX, ""};
+
+void slab_lookup_init(slab_lookup *lookup, slab_handle *handle)
+{
+    *lookup = (slab_lookup){.handle = handle, .stamp.checked = slab_wall_clock()};
+    if (handle->remote)
+        lookup->usable = true;
+    else if (!handle->in_memory)
+        lookup->usable = lookup->known =
+            slab_object_cache_version(handle->object, &lookup->stamp.version);
+}
+
+/* What the store said before this moment is in doubt. */
+static double horizon(const slab_site *site)
+{
+    const slab_reading *reading = site->reading;
+    return SLAB_MAX(reading->changed_at,
+                    reading->engine.revalidate ? site->order->manifest->opened_at : 0);
+}
+
+static bool believed(slab_handle *handle, const slab_stamp *stamp)
+{
+    bool vouched = stamp->version.tag[0] && atomic_load(&handle->current);
+    if (!vouched && stamp->checked < horizon(handle->site)) return false;
+    if (!slab_object_pin(handle->object, &stamp->version)) return false;
+    atomic_store(&handle->current, true);
+    return true;
+}
+
+void slab_lookup_find(slab_lookup *lookup, slab_unit *unit, bool claim, uint8_t *spare,
+                      slab_ticket *ticket)
+{
+    slab_handle *handle = lookup->handle;
+    slab_cache *cache = handle->site->reading->engine.cache;
+    if (!lookup->known) lookup->known = slab_object_pinned(handle->object, &lookup->stamp.version);
+    unit->version = lookup->known ? &lookup->stamp.version : NULL;
+    unit->remote = handle->remote;
+    if (claim)
+        slab_cache_claim(cache, unit, spare, ticket);
+    else if (!slab_cache_peek(cache, unit, ticket))
+        return;
+    if (ticket->outcome != SLAB_HIT || !handle->remote || believed(handle, &ticket->stamp)) return;
+
+    bool checkable = ticket->stamp.version.tag[0] != '\0';
+    slab_cache_release(cache, ticket);
+    if (checkable) {
+        lookup->doubtful = true;
+        ticket->outcome = SLAB_BUSY;
+    } else if (claim) {
+        unit->version = &no_version;
+        slab_cache_claim(cache, unit, spare, ticket);
+    }
+}
+
+/* Asks the store, unless this process has since the horizon. Tasks that doubt one object at the
+ * same time wait for the first of them. */
+static slab_status ask_version(const slab_handle *handle, slab_stamp *answer, slab_error *err)
+{
+    const slab_site *site = handle->site;
+    slab_cache *cache = site->reading->engine.cache;
+    slab_unit turn = {.key = handle->name, .class = SLAB_UNIT_TABLE, .remote = true};
+    slab_ticket ticket = {0};
+    for (;;) {
+        slab_cache_claim(cache, &turn, NULL, &ticket);
+        bool busy = ticket.outcome == SLAB_BUSY;
+        bool known =
+            slab_cache_recall(cache, handle->name, answer) && answer->checked >= horizon(site);
+        if (!known && !busy) break;
+        slab_cache_release(cache, &ticket);
+        if (known) return SLAB_OK;
+        SLAB_TRY(slab_cache_wait(cache, &turn, err));
+    }
+    /* An object of its own, since the handle's may be pinned to what is in doubt. */
+    slab_object *object = NULL;
+    answer->checked = SLAB_MAX(slab_wall_clock(), horizon(site));
+    slab_status rc =
+        slab_object_open(&site->order->io, slab_object_url(handle->object), NULL, &object, err);
+    if (rc == SLAB_OK) rc = slab_object_stat(object, &answer->version, err);
+    if (rc == SLAB_OK) slab_cache_remember(cache, handle->name, answer);
+    slab_object_close(object);
+    slab_cache_release(cache, &ticket);
+    return rc;
+}
+
+slab_status slab_lookup_settle(slab_lookup *lookup, slab_unit *unit, slab_error *err)
+{
+    slab_handle *handle = lookup->handle;
+    if (!lookup->doubtful) return slab_cache_wait(handle->site->reading->engine.cache, unit, err);
+    lookup->doubtful = false;
+    if (atomic_load(&handle->current)) return SLAB_OK;
+    slab_stamp answer;
+    SLAB_TRY(ask_version(handle, &answer, err));
+    if (!slab_object_pin(handle->object, &answer.version))
+        return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since it was opened",
+                         slab_object_url(handle->object));
+    atomic_store(&handle->current, true);
+    return SLAB_OK;
+}
+
+slab_status slab_lookup_fetched(slab_lookup *lookup, slab_error *err)
+{
+    slab_handle *handle = lookup->handle;
+    if (!handle->remote) return slab_object_unchanged(handle->object, err);
+    lookup->known = slab_object_pinned(handle->object, &lookup->stamp.version);
+    if (!lookup->known) return SLAB_OK;
+    atomic_store(&handle->current, true);
+    slab_cache_remember(handle->site->reading->engine.cache, handle->name, &lookup->stamp);
+    return SLAB_OK;
+}
+
+void slab_lookup_publish(const slab_lookup *lookup, slab_ticket *ticket, slab_view *view,
+                         size_t size, uint8_t *spare)
+{
+    if (ticket->outcome != SLAB_MINE || !lookup->known) return;
+    slab_cache *cache = lookup->handle->site->reading->engine.cache;
+    uint8_t *room = slab_cache_fill(cache, ticket, size);
+    if (!room && view->shuffle > 1) room = spare;
+    if (room) {
+        slab_view_copy(*view, 0, size, room, false);
+        *view = (slab_view){room, size, 0};
+    }
+    slab_cache_publish(cache, ticket, view->data, size, &lookup->stamp);
+}

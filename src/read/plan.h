@@ -1,0 +1,259 @@
+/* The inside of a read.
+ *
+ *   read.c     checks each request and cuts it into parts
+ *   locate.c   cuts a part into cells, and shards into chunks, and finds their bytes
+ *   chunk.c    chooses the units of a chunk: all of it, blocks, runs, or a stream
+ *   bundle.c   shares units out among tasks
+ *   units.c    fetches, decodes, caches and stores them
+ *   streamed.c, string_chunk.c   do so for the chunks that have ways of their own
+ *   absent.c   what is not stored, and whom a failure names
+ *   handle.c   open objects
+ *   lookup.c   whether what is cached of an object is still good
+ *   table.c    chunk tables, shard indexes and block tables, kept in the cache
+ *
+ * Each step runs as a task and adds the next as further tasks, so planning is parallel too and no
+ * plan of the whole read ever exists. */
+#ifndef SLAB_READ_PLAN_H
+#define SLAB_READ_PLAN_H
+
+#include "codec/blocks.h"
+#include "read/read.h"
+#include "read/scatter.h"
+
+/* The most units that one task takes. */
+#define SLAB_TASK_UNITS 64
+/* Decoded bytes for one local task: enough to dwarf its overhead, few enough for the CPU's cache.
+ */
+#define SLAB_TASK_BYTES ((uint64_t)512 << 10)
+/* The size of the pieces that streamed chunks are decoded and cached in. */
+#define SLAB_STREAM_PIECE ((uint64_t)1 << 20)
+
+typedef enum slab_purpose { SLAB_TO_READ, SLAB_TO_PREFETCH, SLAB_TO_EXPLAIN } slab_purpose;
+
+/* One request. */
+typedef struct slab_order {
+    slab_reading *reading;
+    const slab_manifest *manifest;
+    const slab_var *var;
+    slab_io io;
+    slab_result result;
+    slab_arena arena;
+    slab_selection selection;
+} slab_order;
+
+struct slab_reading {
+    slab_engine engine;
+    slab_purpose purpose;
+    bool caching;      /* of decoded data */
+    uint64_t size;     /* of all results */
+    double changed_at; /* when an attempt found an object changed; 0 in the first */
+    int attempts;
+    struct {
+        _Atomic uint64_t requests, fetched, decoded, tasks, remote_tasks, largest;
+    } tally; /* of slab_explain */
+    size_t count;
+    slab_order orders[];
+};
+
+/* One part of one request. */
+typedef struct slab_site {
+    slab_order *order;
+    slab_reading *reading;
+    const slab_part *part;
+    int added; /* the variable's leading axes that the layout lacks; position 0 is all they have */
+    slab_converter converter;
+    slab_hash chain_hash;
+    atomic_bool witnessed; /* the source was seen to be still there */
+} slab_site;
+
+/* An open object. */
+typedef struct slab_handle {
+    atomic_int references;
+    slab_site *site;
+    slab_object *object;
+    slab_hash name;
+    bool remote;
+    bool optional; /* if it does not exist, its cell is fill */
+    bool in_memory;
+    atomic_bool current; /* the pinned version is known to be new enough */
+    slab_store_costs costs;
+} slab_handle;
+
+/* Where stored bytes are. */
+typedef struct slab_place {
+    slab_handle *handle;
+    uint64_t offset;
+    uint64_t length; /* SLAB_WHOLE_OBJECT while a remote object's size is unknown */
+    uint32_t skip;
+} slab_place;
+
+typedef enum slab_cut {
+    SLAB_CUT_WHOLE,
+    SLAB_CUT_BLOCKS,
+    SLAB_CUT_RUNS,  /* exactly the selected bytes, which are never cached */
+    SLAB_CUT_PIECES /* aligned runs, which are */
+} slab_cut;
+
+/* A chunk that the selection touches. It holds a reference to its handle. */
+typedef struct slab_chunk {
+    struct slab_chunk *next; /* in its bundle */
+    slab_site *site;
+    slab_place place;
+    slab_coding coding;
+    slab_needs needs;
+    slab_cut cut;
+    slab_blocks blocks;
+    int64_t elements;
+    slab_walk walk;
+    int64_t *cell; /* its cell's position in the grid, for messages */
+    slab_loop loops[];
+} slab_chunk;
+
+/* What is fetched, decoded and cached as one. */
+typedef struct slab_portion {
+    slab_chunk *chunk;
+    uint64_t offset; /* in the object */
+    uint64_t length; /* may be SLAB_WHOLE_OBJECT */
+    uint64_t at;     /* in the decoded chunk, in bytes */
+    uint64_t size;
+} slab_portion;
+
+/* Units of one object, and the chunks they belong to. Zero-initialise. */
+typedef struct slab_bundle {
+    slab_chunk *chunks;
+    slab_portion *units;
+    size_t count;
+    size_t capacity;
+    size_t *starts; /* of each task's units, and one more */
+} slab_bundle;
+
+/* read.c */
+
+/* slab_spawn, but a single task is simply called. */
+SLAB_CHECK slab_status slab_fan_out(size_t count, slab_task_fn task, void *arg,
+                                    void (*release)(void *), slab_error *err);
+/* Adds to what slab_explain reports. A `memory` above 0 stands for one task. */
+void slab_tally(const slab_handle *handle, uint64_t requests, uint64_t fetched, uint64_t decoded,
+                uint64_t memory);
+
+/* locate.c */
+
+/* `patch` is in the part's stored positions. */
+SLAB_CHECK slab_status slab_site_read(slab_site *site, const slab_patch *patch, slab_error *err);
+
+/* absent.c */
+
+/* Names the source, the array and, unless NULL, the cell in the message of a failure. */
+slab_status slab_blame(const slab_site *site, const slab_handle *handle, const int64_t *cell,
+                       slab_status rc, slab_error *err);
+/* Appends a Zarr cell's key, relative to its array. */
+void slab_key_of(const slab_layout *layout, const int64_t *cell, slab_buf *out);
+/* Appends the url that the keys of a KEYS map go after, with its slash. */
+void slab_array_url(const slab_part *part, slab_buf *out);
+/* Fails unless a cell or chunk that is not stored may be taken for fill. */
+SLAB_CHECK slab_status slab_absence_allowed(const slab_site *site, slab_error *err);
+/* After finding a cell absent: fails if that is because its whole source is gone or changed. */
+SLAB_CHECK slab_status slab_source_witness(slab_site *site, slab_error *err);
+/* Passes `rc` on, with blame, unless it says that the chunk's object does not exist and that means
+ * fill: then it stores the fill. */
+SLAB_CHECK slab_status slab_chunk_failed(const slab_chunk *chunk, slab_status rc, slab_error *err);
+
+/* handle.c */
+
+SLAB_CHECK slab_status slab_handle_open(slab_site *site, const char *url,
+                                        const slab_version *version, slab_handle **out,
+                                        slab_error *err);
+/* The map's blob. */
+SLAB_CHECK slab_status slab_handle_blob(slab_site *site, slab_handle **out, slab_error *err);
+slab_handle *slab_handle_retain(slab_handle *handle);
+void slab_handle_close(slab_handle *handle);
+/* Whether `*rc` says that an optional object does not exist. If some of the object has been used
+ * already, it makes that SLAB_ERR_CHANGED instead. */
+bool slab_handle_absent(slab_handle *handle, slab_status *rc, slab_error *err);
+/* Replaces a length of SLAB_WHOLE_OBJECT; if the size is not known yet, only with `ask`. */
+SLAB_CHECK slab_status slab_place_measure(slab_place *place, bool ask, slab_error *err);
+/* Reads the first `capacity` bytes of a place, or all there are, and measures it. */
+SLAB_CHECK slab_status slab_place_head(slab_place *place, size_t capacity, void *out, size_t *got,
+                                       slab_error *err);
+
+/* lookup.c */
+
+/* One task's dealings with the cache about one object. */
+typedef struct slab_lookup {
+    slab_handle *handle;
+    bool usable;   /* the object's version can be told from any other */
+    bool doubtful; /* a hit was too old: call slab_lookup_settle */
+    bool known;
+    slab_stamp stamp; /* the version that entries must have if `known`, and when the task began */
+} slab_lookup;
+
+void slab_lookup_init(slab_lookup *lookup, slab_handle *handle);
+/* slab_cache_claim, or without `claim` slab_cache_peek. A hit that is too old to trust becomes
+ * BUSY. Sets the unit's version. */
+void slab_lookup_find(slab_lookup *lookup, slab_unit *unit, bool claim, uint8_t *spare,
+                      slab_ticket *ticket);
+/* After BUSY, holding nothing: waits for the other task, or asks the store for the version. */
+SLAB_CHECK slab_status slab_lookup_settle(slab_lookup *lookup, slab_unit *unit, slab_error *err);
+/* After a fetch: checks that the bytes are of one version, and stamps them with it. */
+SLAB_CHECK slab_status slab_lookup_fetched(slab_lookup *lookup, slab_error *err);
+/* Publishes a view if the ticket is MINE, and points it at the cache's plain copy if one was made.
+ */
+void slab_lookup_publish(const slab_lookup *lookup, slab_ticket *ticket, slab_view *view,
+                         size_t size, uint8_t *spare);
+
+/* table.c */
+
+typedef struct slab_table {
+    const void *data;
+    size_t size;
+    const slab_engine *engine;
+    slab_ticket ticket;
+    void *own;
+    uint64_t reserved;
+} slab_table;
+
+/* Call these holding nothing, and release the table, even after a failure, before waiting again.
+ * Those that take a place measure it. */
+
+/* The slab_entries of an HDF5 or INDEXED map. */
+SLAB_CHECK slab_status slab_chunk_table_get(const slab_site *site, slab_table *table,
+                                            slab_error *err);
+/* An offset and a length for each of `count` inner chunks. */
+SLAB_CHECK slab_status slab_shard_index_get(slab_place *place, const slab_shard_index *index,
+                                            uint64_t count, slab_table *table, slab_error *err);
+/* A slab_blocks for a chunk that decodes to `size`, and then its slab_block_ranges. */
+SLAB_CHECK slab_status slab_block_table_get(slab_place *place, uint64_t size, slab_table *table,
+                                            slab_error *err);
+void slab_table_release(slab_table *table);
+
+/* chunk.c */
+
+/* Reads the patch from the chunk at `place`, or adds its units to `bundle`. */
+SLAB_CHECK slab_status slab_chunk_plan(slab_site *site, const slab_patch *patch,
+                                       const int64_t *cell, slab_place place, slab_bundle *bundle,
+                                       slab_error *err);
+void slab_chunk_free(slab_chunk *chunk);
+/* How the cache knows `size` bytes at `at` of the decoded chunk. False if they are not cached. */
+bool slab_chunk_unit(const slab_chunk *chunk, uint64_t at, uint64_t size, slab_unit *unit);
+/* slab_scatter for decoded bytes at `at`, if the read has a result. */
+SLAB_CHECK slab_status slab_chunk_store(const slab_chunk *chunk, slab_view view, uint64_t at,
+                                        uint64_t size, slab_error *err);
+
+/* bundle.c */
+
+SLAB_CHECK slab_status slab_bundle_add(slab_bundle *bundle, slab_portion unit, slab_error *err);
+/* Empties the bundle and sees to its units. With `now` this thread may do them before it returns.
+ */
+SLAB_CHECK slab_status slab_bundle_start(slab_bundle *bundle, bool now, slab_error *err);
+void slab_bundle_release(slab_bundle *bundle);
+
+/* units.c, streamed.c and string_chunk.c */
+
+SLAB_CHECK slab_status slab_units_read(const slab_portion *units, size_t count, slab_error *err);
+/* These two leave blame to the caller. */
+SLAB_CHECK slab_status slab_streamed_read(slab_chunk *chunk, slab_error *err);
+SLAB_CHECK slab_status slab_strings_read(slab_chunk *chunk, slab_error *err);
+/* The budget that streaming a chunk takes, if its first bytes are `head`. */
+uint64_t slab_streamed_cost(const slab_coding *coding, const uint8_t *head, size_t got);
+
+#endif

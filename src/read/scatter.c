@@ -1,0 +1,243 @@
+#include "read/scatter.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+#include "codec/kernels.h"
+#include "read/text.h"
+
+#include <stdalign.h>
+
+#define TILE_BYTES 8192
+/* Shorter rows share too many of their cache lines with other chunks' to bypass the cache. */
+#define STREAMED_ROW 2048
+
+typedef struct scatter {
+    const slab_converter *converter;
+    const slab_kernels *kernels;
+    slab_view view;
+    size_t plane;  /* items in the view, if its elements are exactly its shuffled items; else 0 */
+    int64_t first; /* the position of the view's first element */
+    uint8_t *tiles[2];
+    int64_t tile_count;
+    bool swap;
+} scatter;
+
+void slab_view_copy(slab_view view, size_t offset, size_t size, uint8_t *out, bool stream)
+{
+    const slab_kernels *kernels = slab_kernels_best();
+    if (view.shuffle <= 1) {
+        kernels->copy(out, view.data + offset, size, stream);
+        return;
+    }
+    size_t item = view.shuffle, plane = view.size / item, end = offset + size;
+    while (offset < end) {
+        size_t whole = offset % item ? 0 : (end - offset) / item, step = whole ? whole * item : 1;
+        if (whole)
+            kernels->unshuffle(out, view.data + offset / item, plane, whole, item, stream);
+        else
+            *out =
+                view.data[offset < plane * item ? offset % item * plane + offset / item : offset];
+        out += step;
+        offset += step;
+    }
+}
+
+/* Copies `count` consecutive elements from position `at`. */
+static inline void fetch_run(const scatter *s, int64_t at, int64_t count, uint8_t *out, bool stream)
+{
+    size_t size = s->converter->from.size, index = (size_t)(at - s->first);
+    if (s->plane)
+        s->kernels->unshuffle(out, s->view.data + index, s->plane, (size_t)count, size, stream);
+    else if (s->view.shuffle <= 1 && !stream)
+        memcpy(out, s->view.data + index * size, (size_t)count * size);
+    else
+        slab_view_copy(s->view, index * size, (size_t)count * size, out, stream);
+}
+
+/* Calls `function` with the size as a constant where it is a common one. */
+#define BY_SIZE(size, function, ...)                                                               \
+    switch (size) {                                                                                \
+    case 1: function(__VA_ARGS__, 1); break;                                                       \
+    case 2: function(__VA_ARGS__, 2); break;                                                       \
+    case 4: function(__VA_ARGS__, 4); break;                                                       \
+    case 8: function(__VA_ARGS__, 8); break;                                                       \
+    default: function(__VA_ARGS__, size); break;                                                   \
+    }
+
+static inline __attribute__((always_inline)) void fetch_each(const scatter *s, const slab_row *row,
+                                                             uint8_t *restrict tile, size_t size)
+{
+    const slab_loop loop = *row->loop;
+    const uint8_t *data = s->view.data;
+    size_t plane = s->plane;
+    for (int64_t i = row->first, end = i + row->count; i < end; i++, tile += size) {
+        size_t index = (size_t)(row->at - s->first + slab_loop_at(&loop, i));
+        if (plane)
+            for (size_t b = 0; b < size; b++) tile[b] = data[b * plane + index];
+        else if (s->view.shuffle <= 1)
+            memcpy(tile, data + index * size, size);
+        else
+            slab_view_copy(s->view, index * size, size, tile, false);
+    }
+}
+
+static inline __attribute__((always_inline)) void
+store_each(uint8_t *out, const slab_row *row, const uint8_t *restrict tile, size_t size)
+{
+    const slab_loop loop = *row->loop;
+    for (int64_t i = row->first, end = i + row->count; i < end; i++, tile += size)
+        memcpy(out + slab_loop_out(&loop, i), tile, size);
+}
+
+static bool stores_run(const slab_row *row, size_t size)
+{
+    return !row->loop->list && (row->loop->out_step == (int64_t)size || row->count == 1);
+}
+
+static void normalise(const slab_result *result, const slab_row *row, uint8_t *tile, size_t size)
+{
+    int64_t run = stores_run(row, result->type.size) ? row->count : 1;
+    for (int64_t i = 0; i < row->count; i += run) {
+        int64_t place = row->out + slab_loop_out(row->loop, row->first + i);
+        slab_norm_apply(result->norm, tile + (size_t)i * size, size, place / result->type.size,
+                        run);
+    }
+}
+
+/* Takes the elements of `row` in the first tile through every stage; returns where they end up. */
+static const uint8_t *convert(const scatter *s, const slab_row *row, slab_dtype *type)
+{
+    const slab_converter *converter = s->converter;
+    size_t count = (size_t)row->count;
+    int side = 0;
+    *type = converter->from;
+    if (s->swap)
+        s->kernels->swap(s->tiles[0], s->tiles[0], count * type->size / converter->swap,
+                         converter->swap);
+    for (const struct slab_stage *stage = converter->stages;
+         stage < converter->stages + converter->count; stage++) {
+        if (stage->unpack && stage->unpack->view) type->kind = stage->unpack->view;
+        if (type->kind != stage->type.kind || type->size != stage->type.size) {
+            slab_cast(s->tiles[!side], stage->type, s->tiles[side], *type, count);
+            side = !side;
+        }
+        *type = stage->type;
+        if (stage->unpack) slab_unpack_apply(stage->unpack, s->tiles[side], count);
+        if (stage->normalise) normalise(converter->result, row, s->tiles[side], type->size);
+    }
+    return s->tiles[side];
+}
+
+static bool store_strings(uint8_t *out, const slab_row *row, const uint8_t *tile, slab_dtype type)
+{
+    for (int64_t i = 0; i < row->count; i++, tile += type.size) {
+        slab_string string;
+        if (!slab_string_make(&string, tile, type)) return false;
+        memcpy(out + slab_loop_out(row->loop, row->first + i), &string, sizeof string);
+    }
+    return true;
+}
+
+static bool store_row(void *arg, const slab_row *whole)
+{
+    const scatter *s = arg;
+    const slab_result *result = s->converter->result;
+    const slab_loop *loop = whole->loop;
+    size_t size = result->type.size;
+    uint8_t *out = result->data + whole->out;
+    bool from_run = !loop->list && loop->step == 1, to_run = stores_run(whole, size);
+    bool stream = result->large && (size_t)whole->count * size >= STREAMED_ROW;
+    if (from_run && to_run && s->converter->verbatim) {
+        fetch_run(s, whole->at + whole->first, whole->count, out + whole->first * loop->out_step,
+                  stream);
+        return true;
+    }
+    slab_row row = *whole;
+    for (int64_t end = whole->first + whole->count; row.first < end; row.first += row.count) {
+        /* A run's tiles end on cache lines of the result, so that few lines are stored twice. */
+        size_t skew = to_run ? (uintptr_t)(out + row.first * loop->out_step) % 64 / size : 0;
+        row.count = SLAB_MIN(end - row.first, SLAB_MAX(s->tile_count - (int64_t)skew, 1));
+        if (from_run)
+            fetch_run(s, row.at + row.first, row.count, s->tiles[0], false);
+        else
+            BY_SIZE(s->converter->from.size, fetch_each, s, &row, s->tiles[0])
+        slab_dtype type;
+        const uint8_t *tile = convert(s, &row, &type);
+        if (slab_dtype_is_variable(result->type)) {
+            if (!store_strings(out, &row, tile, type)) return false;
+        } else if (to_run) {
+            s->kernels->copy(out + row.first * loop->out_step, tile, (size_t)row.count * size,
+                             stream);
+        } else {
+            BY_SIZE(size, store_each, out, &row, tile)
+        }
+    }
+    return true;
+}
+
+static slab_status run(scatter *s, const slab_walk *walk, int64_t count, slab_error *err)
+{
+    alignas(64) uint8_t tiles[2][TILE_BYTES];
+    size_t widest = s->converter->widest, room = slab_round_up(widest, 64);
+    uint8_t *spill = widest > TILE_BYTES ? slab_malloc(2 * room) : NULL;
+    if (widest > TILE_BYTES && !spill) return slab_fail_memory(err);
+    s->kernels = slab_kernels_best();
+    s->tiles[0] = spill ? spill : tiles[0];
+    s->tiles[1] = spill ? spill + room : tiles[1];
+    s->tile_count = spill ? 1 : (int64_t)(TILE_BYTES / widest);
+    bool stored = slab_walk_rows(walk, (slab_stretch){s->first, s->first + count}, store_row, s);
+    if (s->converter->result->large) s->kernels->fence();
+    slab_free(spill);
+    return stored ? SLAB_OK : slab_fail_memory(err);
+}
+
+slab_status slab_scatter(const slab_converter *converter, const slab_walk *walk, slab_view view,
+                         int64_t first, int64_t count, slab_error *err)
+{
+    scatter s = {.converter = converter, .view = view, .first = first, .swap = converter->swap};
+    if (view.shuffle > 1 && view.shuffle == converter->from.size)
+        s.plane = view.size / view.shuffle;
+    return run(&s, walk, count, err);
+}
+
+slab_status slab_scatter_fill(const slab_converter *converter, const slab_walk *walk,
+                              const void *value, slab_error *err)
+{
+    void *zeros = value ? NULL : slab_calloc(1, converter->from.size);
+    if (!value && !zeros) return slab_fail_memory(err);
+    slab_loop loops[SLAB_MAX_RANK + 1];
+    slab_walk constant = {.out = walk->out, .depth = walk->depth, .loops = loops};
+    for (int d = 0; d < walk->depth; d++) {
+        loops[d] = walk->loops[d];
+        loops[d].step = loops[d].reach = 0;
+    }
+    scatter s = {.converter = converter, .view = {value ? value : zeros, converter->from.size, 0}};
+    slab_status rc = run(&s, &constant, 1, err);
+    slab_free(zeros);
+    return rc;
+}
+
+typedef struct sole_row {
+    int rows;
+    slab_row row;
+} sole_row;
+
+static bool note_row(void *arg, const slab_row *row)
+{
+    sole_row *seen = arg;
+    seen->row = *row;
+    return ++seen->rows == 1;
+}
+
+uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_walk *walk,
+                             slab_stretch stretch)
+{
+    sole_row seen = {0};
+    if (!converter->verbatim || !slab_walk_rows(walk, stretch, note_row, &seen) || !seen.rows)
+        return NULL;
+    const slab_row *row = &seen.row;
+    if (row->count != stretch.to - stretch.from || row->loop->step != 1 ||
+        !stores_run(row, converter->from.size))
+        return NULL;
+    return converter->result->data + row->out + row->first * row->loop->out_step;
+}

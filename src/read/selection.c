@@ -1,0 +1,176 @@
+#include "read/selection.h"
+
+#include "base/checked.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int compare_picks(const void *left, const void *right)
+{
+    const slab_pick *a = left, *b = right;
+    return (a->at > b->at) - (a->at < b->at);
+}
+
+void slab_picks_sort(slab_pick *picks, int64_t count)
+{
+    int64_t sorted = 1;
+    while (sorted < count && picks[sorted - 1].at <= picks[sorted].at) sorted++;
+    if (sorted < count) qsort(picks, (size_t)count, sizeof *picks, compare_picks);
+}
+
+void slab_patch_copy(slab_patch *to, const slab_patch *from)
+{
+    memcpy(to, from, offsetof(slab_patch, box) + (size_t)from->rank * sizeof *from->box);
+    memcpy(to->axes, from->axes, (size_t)from->rank * sizeof *from->axes);
+}
+
+/* Counts a negative position from the end, and checks it. */
+static slab_status place(const slab_var *var, int axis, int64_t *position, slab_error *err)
+{
+    int64_t length = var->shape[axis], given = *position;
+    if (given < 0) *position += length;
+    if (*position < 0 || *position >= length)
+        return slab_fail(err, SLAB_ERR_INDEX,
+                         "index %" PRId64 " is out of bounds for axis %d with size %" PRId64, given,
+                         axis, length);
+    if (var->window &&
+        (*position < var->window[axis] || *position >= var->window[var->rank + axis]))
+        return slab_fail(err, SLAB_ERR_INDEX,
+                         "index %" PRId64 " of axis %d is outside this excerpt", given, axis);
+    return SLAB_OK;
+}
+
+static slab_status from_slice(const slab_var *var, int axis, const slab_index *index,
+                              int64_t stride, slab_picks *picks, slab_error *err)
+{
+    int64_t first = index->start, step = index->count > 1 ? index->step : 1, last;
+    if (step == 0) return slab_fail(err, SLAB_ERR_ARGUMENT, "the step of axis %d is zero", axis);
+    SLAB_TRY(place(var, axis, &first, err));
+    if (!slab_mul(index->count - 1, step, &last) || !slab_add(last, first, &last) || last < 0)
+        return slab_fail(err, SLAB_ERR_INDEX, "the slice of axis %d runs out of bounds", axis);
+    SLAB_TRY(place(var, axis, &last, err));
+    if (step > 0)
+        *picks = (slab_picks){index->count, first, step, 0, stride, NULL, NULL};
+    else
+        *picks = (slab_picks){index->count, last, -step, (index->count - 1) * stride,
+                              -stride,      NULL, NULL};
+    return SLAB_OK;
+}
+
+static slab_status from_list(const slab_var *var, int axis, const slab_index *index, int64_t stride,
+                             slab_arena *arena, slab_picks *picks, slab_error *err)
+{
+    int64_t count = index->count;
+    slab_pick *list = slab_arena_alloc(arena, (size_t)count, sizeof *list);
+    if (!list) return slab_fail_memory(err);
+    for (int64_t i = 0; i < count; i++) {
+        list[i] = (slab_pick){index->list[i], i * stride};
+        SLAB_TRY(place(var, axis, &list[i].at, err));
+    }
+    slab_picks_sort(list, count);
+    /* Evenly spaced lists take the faster path of slices. */
+    int64_t step = count > 1 ? list[1].at - list[0].at : 1, even = 1;
+    int64_t out_step = count > 1 ? list[1].out - list[0].out : stride;
+    while (even < count && list[even].at - list[even - 1].at == step &&
+           list[even].out - list[even - 1].out == out_step)
+        even++;
+    if (even == count && step > 0)
+        *picks = (slab_picks){count, list[0].at, step, list[0].out, out_step, NULL, NULL};
+    else
+        *picks = (slab_picks){.count = count, .list = list};
+    return SLAB_OK;
+}
+
+static slab_status from_points(const slab_var *var, int axis, const slab_index *index,
+                               slab_arena *arena, slab_picks *picks, slab_error *err)
+{
+    int64_t *coords = slab_arena_dup(arena, index->list, (size_t)index->count * sizeof *coords);
+    if (!coords) return slab_fail_memory(err);
+    for (int64_t i = 0; i < index->count; i++) SLAB_TRY(place(var, axis, &coords[i], err));
+    *picks = (slab_picks){.count = 1, .coords = coords};
+    return SLAB_OK;
+}
+
+/* Fills `counts` and `elements`, and finds the first pointwise axis if there are several. */
+static slab_status measure(slab_selection *selection, const slab_var *var, const slab_index *index,
+                           int *point_axis, slab_error *err)
+{
+    int first = -1;
+    *point_axis = -1;
+    for (int axis = 0; axis < var->rank; axis++) {
+        int64_t count = selection->counts[axis] = index ? index[axis].count : var->shape[axis];
+        if (count < 0)
+            return slab_fail(err, SLAB_ERR_ARGUMENT, "the count of axis %d is negative", axis);
+        if (!index || !index[axis].pointwise) continue;
+        if ((count && !index[axis].list) || (first >= 0 && count != index[first].count))
+            return slab_fail(err, SLAB_ERR_INDEX, "pointwise axes need lists of one length");
+        if (first < 0) {
+            first = axis;
+        } else {
+            *point_axis = first;
+            selection->counts[axis] = 1;
+        }
+    }
+    if (!slab_product(selection->counts, var->rank, 1, &selection->elements) ||
+        selection->elements > SLAB_MAX_BYTES / (int64_t)sizeof(slab_pick))
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "the selection is too large");
+    return SLAB_OK;
+}
+
+static slab_status lay_out(slab_selection *selection, int rank, const int64_t *given,
+                           int64_t item_size, int64_t *strides, slab_error *err)
+{
+    int64_t dense = item_size;
+    selection->reach = selection->elements ? item_size : 0;
+    selection->c_order = true;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        int64_t count = selection->elements ? selection->counts[axis] : 1, span;
+        strides[axis] = given && count > 1 ? given[axis] : dense;
+        selection->c_order &= strides[axis] == dense;
+        if (strides[axis] == INT64_MIN || !slab_mul(dense, count, &dense) ||
+            !slab_mul(llabs(strides[axis]), count - 1, &span) ||
+            !slab_add(selection->reach, span, &selection->reach))
+            return slab_fail(err, SLAB_ERR_ARGUMENT, "the result is too large");
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
+                                const slab_request *request, int64_t item_size, slab_arena *arena,
+                                slab_error *err)
+{
+    int point_axis;
+    int64_t strides[SLAB_MAX_RANK];
+    SLAB_TRY(measure(selection, var, request->index, &point_axis, err));
+    SLAB_TRY(lay_out(selection, var->rank, request->strides, item_size, strides, err));
+    slab_patch *whole = &selection->whole;
+    memset(whole, 0, offsetof(slab_patch, box));
+    whole->rank = var->rank;
+    for (int axis = 0; axis < var->rank; axis++) {
+        slab_index all = {.step = 1, .count = var->shape[axis]};
+        const slab_index *index = request->index ? &request->index[axis] : &all;
+        slab_picks *picks = &whole->axes[axis];
+        int64_t stride = selection->elements ? strides[axis] : 0;
+        whole->box[axis] = (slab_span){0, 0, var->shape[axis]};
+        if (index->count == 0)
+            *picks = (slab_picks){0};
+        else if (point_axis >= 0 && index->pointwise)
+            SLAB_TRY(from_points(var, axis, index, arena, picks, err));
+        else if (index->list)
+            SLAB_TRY(from_list(var, axis, index, stride, arena, picks, err));
+        else
+            SLAB_TRY(from_slice(var, axis, index, stride, picks, err));
+    }
+    if (point_axis < 0) return SLAB_OK;
+    whole->point_count = selection->counts[point_axis];
+    whole->point_stride = strides[point_axis];
+    whole->points = slab_arena_alloc(arena, (size_t)whole->point_count, sizeof *whole->points);
+    if (!whole->points) return slab_fail_memory(err);
+    slab_selection_rewind(selection);
+    return SLAB_OK;
+}
+
+void slab_selection_rewind(slab_selection *selection)
+{
+    for (int64_t i = 0; i < selection->whole.point_count; i++) selection->whole.points[i].out = i;
+}

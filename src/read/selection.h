@@ -1,0 +1,61 @@
+/* Selections, in the form that planning needs: along each axis, positions in rising order, each
+ * with its place in the result. */
+#ifndef SLAB_READ_SELECTION_H
+#define SLAB_READ_SELECTION_H
+
+#include "manifest/manifest.h"
+
+typedef struct slab_pick {
+    int64_t at;
+    int64_t out; /* bytes into the result */
+} slab_pick;
+
+/* Position i is at + i * step, or at + list[i].at; its place is out + i * out_step, or list[i].out.
+ * On a pointwise axis, point p of the selection is at `at` + coords[p]. */
+typedef struct slab_picks {
+    int64_t count;
+    int64_t at;
+    int64_t step;
+    int64_t out;
+    int64_t out_step;
+    const slab_pick *list;
+    const int64_t *coords;
+} slab_picks;
+
+/* The part of a selection that falls in one box. Only `rank` items of each array are set. */
+typedef struct slab_patch {
+    int rank;
+    int64_t out; /* added to every place */
+    /* The box's points, each with its number as `out`, and `at` free for sorting. A patch has its
+     * run of the selection's points to itself. */
+    slab_pick *points;
+    int64_t point_count;
+    int64_t point_stride; /* in the result, in bytes */
+    slab_span box[SLAB_MAX_RANK];
+    slab_picks axes[SLAB_MAX_RANK];
+} slab_patch;
+
+typedef struct slab_selection {
+    slab_patch whole;
+    int64_t counts[SLAB_MAX_RANK]; /* of the result: 1 for all but the first pointwise axis */
+    int64_t elements;
+    int64_t reach; /* bytes from the result's lowest to past its highest */
+    bool c_order;
+} slab_selection;
+
+/* Checks and copies a request's index, for a result with elements of `item_size`. */
+SLAB_CHECK slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
+                                           const slab_request *request, int64_t item_size,
+                                           slab_arena *arena, slab_error *err);
+/* Gives the points their first order again, after a read has sorted them. */
+void slab_selection_rewind(slab_selection *selection);
+
+void slab_picks_sort(slab_pick *picks, int64_t count);
+void slab_patch_copy(slab_patch *to, const slab_patch *from);
+
+static inline int64_t slab_picks_at(const slab_picks *picks, int64_t i)
+{
+    return picks->at + (picks->list ? picks->list[i].at : i * picks->step);
+}
+
+#endif

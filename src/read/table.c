@@ -1,0 +1,217 @@
+/* Chunk tables, shard indexes and block tables: loaded once, and kept in the cache. */
+#include "read/plan.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+#include "base/system.h"
+
+#include <inttypes.h>
+
+typedef struct loading {
+    const slab_site *site;
+    slab_hash key;
+    slab_place *place; /* NULL if the key covers the version */
+    uint64_t memory;   /* that the table takes, as far as is known beforehand */
+    slab_status (*load)(const struct loading *how, slab_table *table, slab_error *err);
+    const slab_shard_index *index;
+    uint64_t amount; /* inner chunks of a shard, or decoded bytes of a chunk */
+} loading;
+
+void slab_table_release(slab_table *table)
+{
+    slab_cache_release(table->engine->cache, &table->ticket);
+    slab_free(table->own);
+    if (table->reserved) slab_budget_release(table->engine->budget, table->reserved);
+    *table = (slab_table){.engine = table->engine};
+}
+
+/* Ends with a hit, a claim, or leave to load without one. */
+static slab_status find(const loading *how, slab_lookup *lookup, slab_table *table, slab_error *err)
+{
+    const slab_engine *engine = table->engine;
+    slab_unit unit = {.key = how->key, .class = SLAB_UNIT_TABLE};
+    slab_ticket *ticket = &table->ticket;
+    for (bool claim = false;; claim = !claim) {
+        if (claim) {
+            SLAB_TRY(slab_budget_reserve(engine->budget, how->memory, err));
+            table->reserved = how->memory;
+        }
+        if (!lookup->usable && claim) return SLAB_OK;
+        if (!lookup->usable) continue;
+        if (how->place)
+            slab_lookup_find(lookup, &unit, claim, NULL, ticket);
+        else if (claim)
+            slab_cache_claim(engine->cache, &unit, NULL, ticket);
+        else
+            slab_cache_peek(engine->cache, &unit, ticket);
+        if (ticket->outcome == SLAB_HIT || (claim && ticket->outcome != SLAB_BUSY)) return SLAB_OK;
+        if (ticket->outcome != SLAB_BUSY) continue;
+        slab_table_release(table);
+        SLAB_TRY(how->place ? slab_lookup_settle(lookup, &unit, err)
+                            : slab_cache_wait(engine->cache, &unit, err));
+    }
+}
+
+static slab_status get(const loading *how, slab_table *table, slab_error *err)
+{
+    slab_lookup lookup = {.usable = true};
+    if (how->place) slab_lookup_init(&lookup, how->place->handle);
+    SLAB_TRY(find(how, &lookup, table, err));
+    if (table->ticket.outcome == SLAB_HIT) {
+        table->data = table->ticket.data;
+        table->size = table->ticket.size;
+        return how->place ? slab_place_measure(how->place, true, err) : SLAB_OK;
+    }
+    SLAB_TRY(how->load(how, table, err));
+    table->data = table->own;
+    if (how->place) SLAB_TRY(slab_lookup_fetched(&lookup, err));
+    if (table->ticket.outcome != SLAB_MINE || table->size == 0) return SLAB_OK;
+    slab_cache *cache = table->engine->cache;
+    uint8_t *room = slab_cache_fill(cache, &table->ticket, table->size);
+    if (room) memcpy(room, table->own, table->size);
+    slab_cache_publish(cache, &table->ticket, room ? room : table->own, table->size, &lookup.stamp);
+    return SLAB_OK;
+}
+
+static slab_status load_chunk_table(const loading *how, slab_table *table, slab_error *err)
+{
+    const slab_site *site = how->site;
+    slab_entry *entries = NULL;
+    size_t count = 0;
+    SLAB_TRY(table->engine->loaders->table(&site->order->io, site->part, &entries, &count, err));
+    table->own = entries;
+    table->size = count * sizeof *entries;
+    for (size_t i = 0; i < count; i++) {
+        if (!slab_entry_valid(&site->part->map, &entries[i]) ||
+            (i && entries[i].cell <= entries[i - 1].cell))
+            return slab_fail(err, SLAB_ERR_FORMAT, "its chunk table is corrupt");
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_chunk_table_get(const slab_site *site, slab_table *table, slab_error *err)
+{
+    const slab_part *part = site->part;
+    const slab_map *map = &part->map;
+    const slab_source *home = map->kind == SLAB_MAP_INDEXED ? map->home : part->source;
+    slab_hash key =
+        slab_hash_more(slab_hash_of(home->url, strlen(home->url)), map->recipe, map->recipe_size);
+    /* Entries are numbered by the grid and checked against the map, so both are in the key. */
+    uint64_t facts[] = {map->target_count, map->blob_size, home->version ? home->version->size : 0};
+    key = slab_hash_more(key, facts, sizeof facts);
+    key = slab_hash_more(key, part->extent, (size_t)part->layout->rank * sizeof *part->extent);
+    if (home->version && home->version->tag[0])
+        key = slab_hash_more(key, home->version->tag, strlen(home->version->tag));
+    else
+        key = slab_hash_more(key, &site->order->manifest->opened_at, sizeof(double));
+    *table = (slab_table){.engine = &site->reading->engine};
+    return get(&(loading){.site = site, .key = key, .load = load_chunk_table}, table, err);
+}
+
+static slab_hash key_at(const slab_place *place, char kind, uint64_t amount)
+{
+    uint64_t facts[] = {(uint64_t)kind, place->offset, amount};
+    return slab_hash_more(place->handle->name, facts, sizeof facts);
+}
+
+static slab_status load_shard_index(const loading *how, slab_table *table, slab_error *err)
+{
+    slab_place *place = how->place;
+    slab_object *object = place->handle->object;
+    size_t size = how->memory, got = 0;
+    if (!(table->own = slab_malloc(size))) return slab_fail_memory(err);
+    SLAB_TRY(slab_place_measure(place, false, err));
+    if (how->index->at_start) {
+        SLAB_TRY(slab_place_head(place, size, table->own, &got, err));
+    } else if (place->length == SLAB_WHOLE_OBJECT) {
+        SLAB_TRY(slab_object_read_tail(object, size, table->own, &got, err));
+        SLAB_TRY(slab_place_measure(place, true, err));
+    } else if (place->length >= size) {
+        SLAB_TRY(slab_object_read(object, place->offset + place->length - size, got = size,
+                                  table->own, err));
+    }
+    if (got < size)
+        return slab_fail(err, SLAB_ERR_FORMAT,
+                         "the shard is truncated: its %" PRIu64 " bytes cannot hold its index",
+                         place->length);
+    table->size = how->amount * 2 * sizeof(uint64_t);
+    return slab_shard_index_decode(how->index, how->amount, table->own, err);
+}
+
+slab_status slab_shard_index_get(slab_place *place, const slab_shard_index *index, uint64_t count,
+                                 slab_table *table, slab_error *err)
+{
+    const slab_site *site = place->handle->site;
+    *table = (slab_table){.engine = &site->reading->engine};
+    if (count > SLAB_MAX_BYTES / 32)
+        return slab_fail(err, SLAB_ERR_FORMAT, "the shard has too many inner chunks");
+    uint64_t facts[] = {place->length, index->at_start, index->big_endian,
+                        slab_chain_hash(index->chain).low};
+    loading how = {site,
+                   slab_hash_more(key_at(place, 's', count), facts, sizeof facts),
+                   place,
+                   slab_shard_index_size(index, count),
+                   load_shard_index,
+                   index,
+                   count};
+    slab_tally(place->handle, 1, how.memory, 0, 0);
+    return get(&how, table, err);
+}
+
+/* Enough for the table unless the blocks are smaller than Blosc ever makes them by itself. */
+static size_t first_guess(uint64_t size)
+{
+    return SLAB_BLOCKS_HEADER + 4 * (SLAB_MIN(size, INT32_MAX) / (32 * SLAB_KIB) + 2);
+}
+
+static slab_status read_block_head(const loading *how, slab_buf *head, slab_blocks *blocks,
+                                   slab_error *err)
+{
+    slab_place *place = how->place;
+    size_t guess = first_guess(how->amount), got;
+    if (!slab_buf_extend(head, guess)) return slab_fail_memory(err);
+    SLAB_TRY(slab_place_head(place, guess, head->data, &got, err));
+    SLAB_TRY(
+        slab_blocks_parse((uint8_t *)head->data, got, place->length, how->amount, blocks, err));
+    if (blocks->raw || blocks->table_end <= got) return SLAB_OK;
+    if (blocks->table_end * (uint64_t)3 > slab_budget_limit(how->site->reading->engine.budget))
+        return slab_fail(err, SLAB_ERR_BUDGET, "its block table needs a memory budget of %s",
+                         slab_format_size(blocks->table_end * (uint64_t)3).text);
+    if (!slab_buf_extend(head, blocks->table_end - got)) return slab_fail_memory(err);
+    return slab_object_read(place->handle->object, place->offset + got, blocks->table_end - got,
+                            head->data + got, err);
+}
+
+static slab_status load_block_table(const loading *how, slab_table *table, slab_error *err)
+{
+    slab_buf head = {0};
+    slab_blocks blocks;
+    slab_status rc = read_block_head(how, &head, &blocks, err);
+    if (rc == SLAB_OK) {
+        table->size = sizeof blocks + (blocks.raw ? 0 : blocks.count) * sizeof(slab_block_range);
+        slab_blocks *kept = table->own = slab_malloc(table->size);
+        if (kept) *kept = blocks;
+        if (!kept)
+            rc = slab_fail_memory(err);
+        else if (!blocks.raw)
+            rc =
+                slab_blocks_locate(kept, (uint8_t *)head.data, (slab_block_range *)(kept + 1), err);
+    }
+    slab_buf_release(&head);
+    return rc;
+}
+
+slab_status slab_block_table_get(slab_place *place, uint64_t size, slab_table *table,
+                                 slab_error *err)
+{
+    const slab_site *site = place->handle->site;
+    *table = (slab_table){.engine = &site->reading->engine};
+    loading how = {
+        site, key_at(place, 'b', size), place, 3 * first_guess(size), load_block_table, NULL, size};
+    SLAB_TRY(get(&how, table, err));
+    const slab_blocks *blocks = table->data;
+    uint64_t head = SLAB_MIN(first_guess(size), place->length);
+    bool twice = !blocks->raw && blocks->table_end > head;
+    slab_tally(place->handle, 1 + twice, twice ? blocks->table_end : head, 0, 0);
+    return SLAB_OK;
+}

@@ -1,0 +1,146 @@
+#include "read/tiling.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+
+static slab_span span_at(const slab_grid *grid, int axis, int64_t position)
+{
+    if (grid->extent && position >= grid->extent[axis])
+        return (slab_span){SLAB_BEYOND, grid->extent[axis], INT64_MAX - grid->extent[axis]};
+    return grid->span_at(grid->arg, axis, position);
+}
+
+/* The first pick from `low` on that is at or after `position`. */
+static int64_t pick_from(const slab_picks *picks, int64_t low, int64_t position)
+{
+    if (!picks->list)
+        return SLAB_MIN(slab_ceil_div(position - picks->at, picks->step), picks->count);
+    for (int64_t high = picks->count; low < high;) {
+        int64_t middle = low + (high - low) / 2;
+        if (slab_picks_at(picks, middle) < position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static slab_status add_cut(slab_tiling *tiling, int64_t cut, slab_error *err)
+{
+    SLAB_TRY(slab_grow((void *)&tiling->cuts, &tiling->cut_capacity,
+                       SLAB_MAX(tiling->cut_count + 1, 16), sizeof cut, err));
+    tiling->cuts[tiling->cut_count++] = cut;
+    return SLAB_OK;
+}
+
+static slab_status cut_axis(slab_tiling *tiling, int axis, slab_error *err)
+{
+    const slab_picks *picks = &tiling->patch.axes[axis];
+    const slab_grid *grid = &tiling->grid;
+    for (int64_t i = 0; i < picks->count;) {
+        SLAB_TRY(add_cut(tiling, i, err));
+        if (picks->coords) break;
+        slab_span span = span_at(grid, axis, slab_picks_at(picks, i));
+        if (span.index == SLAB_BEYOND) break;
+        int64_t stop = span.start + span.length;
+        i = pick_from(picks, i, grid->extent ? SLAB_MIN(stop, grid->extent[axis]) : stop);
+    }
+    return add_cut(tiling, picks->count, err);
+}
+
+/* Appends a digit for `axis` to the number of each point's box. All points beyond get one number.
+ */
+static void number_points(const slab_tiling *tiling, int axis)
+{
+    const slab_patch *patch = &tiling->patch;
+    const slab_picks *picks = &patch->axes[axis];
+    int64_t last = 0;
+    for (int64_t i = 0; i < patch->point_count; i++)
+        last = SLAB_MAX(last, picks->at + picks->coords[patch->points[i].out]);
+    if (tiling->grid.extent) last = SLAB_MIN(last, SLAB_MAX(tiling->grid.extent[axis] - 1, 0));
+    int64_t radix = span_at(&tiling->grid, axis, last).index + 1;
+    for (int64_t i = 0; i < patch->point_count; i++) {
+        slab_pick *point = &patch->points[i];
+        int64_t index = span_at(&tiling->grid, axis, picks->at + picks->coords[point->out]).index;
+        bool beyond = index == SLAB_BEYOND || point->at == SLAB_BEYOND;
+        point->at = beyond ? SLAB_BEYOND : point->at * radix + index;
+    }
+}
+
+static slab_status cut_points(slab_tiling *tiling, slab_error *err)
+{
+    const slab_patch *patch = &tiling->patch;
+    for (int64_t i = 0; i < patch->point_count; i++) patch->points[i].at = 0;
+    for (int axis = 0; axis < patch->rank; axis++) {
+        if (patch->axes[axis].coords) number_points(tiling, axis);
+    }
+    slab_picks_sort(patch->points, patch->point_count);
+    SLAB_TRY(add_cut(tiling, 0, err));
+    for (int64_t i = 1; i < patch->point_count; i++) {
+        if (patch->points[i].at != patch->points[i - 1].at) SLAB_TRY(add_cut(tiling, i, err));
+    }
+    return add_cut(tiling, patch->point_count, err);
+}
+
+slab_status slab_tiling_init(slab_tiling *tiling, const slab_patch *patch, slab_grid grid,
+                             slab_error *err)
+{
+    tiling->grid = grid;
+    tiling->count = 1;
+    tiling->cuts = NULL;
+    tiling->cut_count = tiling->cut_capacity = 0;
+    slab_patch_copy(&tiling->patch, patch);
+    for (int axis = 0; axis <= patch->rank; axis++) {
+        size_t first = tiling->cut_count;
+        SLAB_TRY(axis < patch->rank ? cut_axis(tiling, axis, err) : cut_points(tiling, err));
+        tiling->along[axis] = (struct slab_cuts){first, tiling->cut_count - first - 1};
+        tiling->count *= tiling->along[axis].count;
+    }
+    return SLAB_OK;
+}
+
+/* Takes the digit of `number` that belongs to `axis`, and returns its pair of cuts. */
+static const int64_t *take_digit(const slab_tiling *tiling, int axis, size_t *number)
+{
+    struct slab_cuts along = tiling->along[axis];
+    if (along.count == 1) return tiling->cuts + along.first;
+    size_t digit = *number % along.count;
+    *number /= along.count;
+    return tiling->cuts + along.first + digit;
+}
+
+bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_patch *out)
+{
+    const slab_patch *patch = &tiling->patch;
+    memcpy(out, patch, offsetof(slab_patch, box));
+    for (int axis = patch->rank - 1; axis >= 0; axis--) {
+        const int64_t *cut = take_digit(tiling, axis, &number);
+        slab_picks *picks = &out->axes[axis];
+        *picks = patch->axes[axis];
+        picks->count = cut[1] - cut[0];
+        picks->at += cut[0] * picks->step;
+        picks->out += cut[0] * picks->out_step;
+        if (picks->list) picks->list += cut[0];
+    }
+    if (patch->points) {
+        const int64_t *cut = take_digit(tiling, patch->rank, &number);
+        out->points += cut[0];
+        out->point_count = cut[1] - cut[0];
+    }
+    bool within = true;
+    for (int axis = 0; axis < patch->rank; axis++) {
+        const slab_picks *picks = &out->axes[axis];
+        int64_t position = picks->coords && out->points
+                               ? picks->at + picks->coords[out->points->out]
+                               : slab_picks_at(picks, 0);
+        out->box[axis] = span_at(&tiling->grid, axis, position);
+        within &= out->box[axis].index != SLAB_BEYOND;
+    }
+    return within;
+}
+
+void slab_tiling_release(slab_tiling *tiling)
+{
+    slab_free(tiling->cuts);
+    tiling->cuts = NULL;
+}

@@ -1,0 +1,303 @@
+/* One task's units, all of one object: from the cache where they are there, else fetched in merged
+ * ranges, decoded, offered to the cache and stored. */
+#include "read/plan.h"
+
+#include "base/checked.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Decoders may read a little past their input. */
+#define PADDING 64
+/* Below this a run is cheaper to copy than to fetch by a request of its own. */
+#define DIRECT_RUN (16 * SLAB_KIB)
+
+typedef struct item {
+    slab_portion unit;
+    bool cached; /* `entry` is set */
+    bool done;
+    bool wanted;      /* is being fetched */
+    uint8_t *direct;  /* where it goes if it is fetched straight into the result */
+    uint64_t room;    /* stored bytes to make room for */
+    uint64_t in_area; /* where they go otherwise */
+    slab_unit entry;
+    slab_ticket ticket;
+} item;
+
+/* The units that one space serves. */
+typedef struct sitting {
+    slab_handle *handle;
+    const slab_engine *engine;
+    slab_lookup lookup;
+    item *items[SLAB_TASK_UNITS];
+    size_t count;
+    /* The space holds the stored bytes, then scratch, then room for one plain unit. */
+    uint64_t area, scratch, spare, extra;
+    slab_space *space;
+} sitting;
+
+static int by_offset(const void *left, const void *right)
+{
+    uint64_t a = ((const item *)left)->unit.offset, b = ((const item *)right)->unit.offset;
+    return (a > b) - (a < b);
+}
+
+static void item_init(item *it, slab_portion unit, bool may_cache)
+{
+    const slab_chunk *chunk = unit.chunk;
+    const slab_site *site = chunk->site;
+    it->unit = unit;
+    it->done = it->wanted = false;
+    it->direct = NULL;
+    it->ticket = (slab_ticket){0};
+    it->room = unit.length == SLAB_WHOLE_OBJECT ? chunk->needs.encoded_bound : unit.length;
+    it->cached = may_cache && slab_chunk_unit(chunk, unit.at, unit.size, &it->entry);
+    if (chunk->cut == SLAB_CUT_RUNS && unit.size >= DIRECT_RUN &&
+        site->reading->purpose == SLAB_TO_READ) {
+        int64_t size = site->converter.from.size, from = (int64_t)unit.at / size;
+        slab_stretch run = {from, from + (int64_t)unit.size / size};
+        it->direct = slab_scatter_direct(&site->converter, &chunk->walk, run);
+    }
+}
+
+/* Gives each unit its place in the area, as it lies in the object where neighbours are close, and
+ * returns what the space costs. */
+static uint64_t lay_out(sitting *s)
+{
+    uint64_t start = 0, reach = 0, base = 0;
+    s->area = s->scratch = s->spare = s->extra = 0;
+    for (size_t i = 0; i < s->count; i++) {
+        item *it = s->items[i];
+        const slab_chunk *chunk = it->unit.chunk;
+        if (it->direct) continue;
+        if (!s->area || it->unit.offset > reach + s->handle->costs.gap)
+            base = s->area, start = reach = it->unit.offset;
+        it->in_area = base + (it->unit.offset - start);
+        reach = SLAB_MAX(reach, it->unit.offset + it->room);
+        s->area = slab_round_up(base + (reach - start) + PADDING, 64);
+        uint64_t scratch = chunk->cut == SLAB_CUT_WHOLE    ? chunk->needs.scratch
+                           : chunk->cut == SLAB_CUT_BLOCKS ? slab_blocks_scratch(&chunk->blocks)
+                                                           : 0;
+        s->scratch = SLAB_MAX(s->scratch, slab_round_up(scratch, 64));
+        if (chunk->cut == SLAB_CUT_WHOLE) s->extra = SLAB_MAX(s->extra, chunk->needs.extra);
+        if (it->cached) s->spare = SLAB_MAX(s->spare, it->unit.size);
+    }
+    return slab_space_cost(s->area + s->scratch + s->spare, s->extra);
+}
+
+/* Takes as many of the units that are left as fit comfortably. Returns their cost, or 0 for none.
+ */
+static uint64_t convene(sitting *s, item *items, size_t count)
+{
+    s->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!items[i].done) s->items[s->count++] = &items[i];
+    }
+    if (s->count == 0) return 0;
+    uint64_t limit = slab_budget_limit(s->engine->budget), cost = lay_out(s);
+    while (s->count > 1 && cost > limit / 2) {
+        s->count /= 2;
+        cost = lay_out(s);
+    }
+    if (cost > limit && s->items[0]->cached) {
+        s->items[0]->cached = false;
+        cost = lay_out(s);
+    }
+    return cost;
+}
+
+/* Merges the wanted units into ranges. `area` may be NULL, to count them. */
+static size_t make_ranges(const sitting *s, uint8_t *area, slab_range *ranges)
+{
+    size_t count = 0;
+    const item *head = NULL; /* of the last range, if others may join it */
+    for (size_t i = 0; i < s->count; i++) {
+        const item *it = s->items[i];
+        if (!it->wanted) continue;
+        slab_range *last = head ? &ranges[count - 1] : NULL;
+        uint64_t offset = it->unit.offset;
+        if (last && !it->direct && offset <= last->offset + last->size + s->handle->costs.gap &&
+            it->in_area - head->in_area == offset - head->unit.offset) {
+            last->size = SLAB_MAX(last->size, offset + it->room - last->offset);
+            continue;
+        }
+        ranges[count++] =
+            (slab_range){offset, it->room, it->direct || !area ? it->direct : area + it->in_area};
+        head = it->direct ? NULL : it;
+    }
+    return count;
+}
+
+static slab_status fetch_unsized(sitting *s, item *it, slab_error *err)
+{
+    slab_place place = it->unit.chunk->place;
+    size_t got;
+    SLAB_TRY(slab_place_head(&place, it->room, s->space->data + it->in_area, &got, err));
+    it->unit.length = place.length;
+    if (got == place.length) return SLAB_OK;
+    if (place.length / 2 > it->room + SLAB_MIB)
+        return slab_fail(err, SLAB_ERR_FORMAT,
+                         "it is corrupt: %" PRIu64
+                         " stored bytes are too many for a chunk of %" PRIu64,
+                         place.length, it->unit.size);
+    it->room = place.length; /* for the next sitting */
+    it->wanted = false;
+    return SLAB_OK;
+}
+
+static slab_status fetch(sitting *s, const item **culprit, slab_error *err)
+{
+    slab_range ranges[SLAB_TASK_UNITS];
+    size_t count = make_ranges(s, s->space->data, ranges);
+    if (count == 0) return SLAB_OK;
+    slab_status rc = s->items[0]->unit.length == SLAB_WHOLE_OBJECT
+                         ? fetch_unsized(s, s->items[0], err)
+                         : slab_object_read_ranges(s->handle->object, ranges, count, err);
+    slab_version version;
+    /* If the object ends too soon, the first unit past its end is to blame. */
+    for (size_t i = s->count; rc != SLAB_OK && i-- > 0;) {
+        const slab_portion *unit = &s->items[i]->unit;
+        if (slab_object_pinned(s->handle->object, &version) &&
+            unit->offset + unit->length > version.size)
+            *culprit = s->items[i];
+    }
+    return rc == SLAB_OK ? slab_lookup_fetched(&s->lookup, err) : rc;
+}
+
+/* The decoded bytes up to the last that is selected. */
+static uint64_t prefix_needed(const slab_chunk *chunk)
+{
+    return (uint64_t)(chunk->walk.at + chunk->walk.loops[0].reach + 1) *
+           chunk->site->converter.from.size;
+}
+
+static slab_status decode(sitting *s, item *it, slab_error *err)
+{
+    const slab_portion *unit = &it->unit;
+    const slab_chunk *chunk = unit->chunk;
+    uint8_t *stored = s->space->data + it->in_area, *scratch = s->space->data + s->area;
+    slab_view view = {stored, unit->size, 0};
+    if (chunk->cut == SLAB_CUT_BLOCKS)
+        SLAB_TRY(slab_blocks_decode(&chunk->blocks, (uint32_t)(unit->at / chunk->blocks.block_size),
+                                    stored, unit->length, scratch, s->space, &view, err));
+    else if (chunk->cut == SLAB_CUT_WHOLE)
+        SLAB_TRY(slab_decode(&chunk->coding, stored, unit->length,
+                             it->ticket.outcome == SLAB_MINE ? unit->size : prefix_needed(chunk),
+                             scratch, s->space, &view, err));
+    uint64_t size = SLAB_MIN(unit->size, view.size);
+    slab_count(s->engine->counters, SLAB_COUNT_BYTES_DECODED, size);
+    if (it->direct) return SLAB_OK;
+    slab_lookup_publish(&s->lookup, &it->ticket, &view, size, scratch + s->scratch);
+    return slab_chunk_store(chunk, view, unit->at, size, err);
+}
+
+/* Looks a unit up, and stores it if it is there. */
+static slab_status try_cache(sitting *s, item *it, bool claim, slab_error *err)
+{
+    uint8_t *spare = claim ? s->space->data + s->area + s->scratch : NULL;
+    slab_lookup_find(&s->lookup, &it->entry, claim, spare, &it->ticket);
+    if (it->ticket.outcome != SLAB_HIT) return SLAB_OK;
+    slab_view view = {it->ticket.data, it->unit.size, 0};
+    slab_status rc = slab_chunk_store(it->unit.chunk, view, it->unit.at, it->unit.size, err);
+    slab_cache_release(s->engine->cache, &it->ticket);
+    it->done = true;
+    return rc;
+}
+
+/* Does all of the sitting's units but those that another task is at, and names one of those. */
+static slab_status hold(sitting *s, item **busy, const item **culprit, slab_error *err)
+{
+    SLAB_TRY(slab_space_acquire(s->engine->budget, s->area + s->scratch + s->spare, s->extra,
+                                &s->space, err));
+    for (size_t i = 0; i < s->count; i++) {
+        item *it = s->items[i];
+        if (it->cached) SLAB_TRY(try_cache(s, it, true, err));
+        if (it->ticket.outcome == SLAB_BUSY) *busy = it;
+        it->wanted = !it->done && it->ticket.outcome != SLAB_BUSY;
+    }
+    SLAB_TRY(fetch(s, culprit, err));
+    for (size_t i = 0; i < s->count; i++) {
+        item *it = s->items[i];
+        if (!it->wanted) continue;
+        *culprit = it;
+        SLAB_TRY(decode(s, it, err));
+        if (it->cached) slab_cache_release(s->engine->cache, &it->ticket);
+        it->done = true;
+    }
+    return SLAB_OK;
+}
+
+static void adjourn(sitting *s)
+{
+    for (size_t i = 0; i < s->count; i++) {
+        if (s->items[i]->cached) slab_cache_release(s->engine->cache, &s->items[i]->ticket);
+    }
+    slab_space_release(s->space);
+    s->space = NULL;
+}
+
+static slab_status explain(sitting *s, uint64_t cost, slab_error *err)
+{
+    slab_range ranges[SLAB_TASK_UNITS];
+    uint64_t fetched = 0, decoded = 0;
+    for (size_t i = 0; i < s->count; i++) {
+        item *it = s->items[i];
+        slab_place place = it->unit.chunk->place;
+        SLAB_TRY(slab_place_measure(&place, true, err));
+        if (it->unit.length == SLAB_WHOLE_OBJECT) it->room = place.length;
+        it->wanted = it->done = true;
+        decoded += it->unit.size;
+    }
+    size_t count = make_ranges(s, NULL, ranges);
+    for (size_t i = 0; i < count; i++) fetched += ranges[i].size;
+    slab_tally(s->handle, count, fetched, decoded, cost);
+    return SLAB_OK;
+}
+
+static slab_status peek_all(sitting *s, item *items, size_t count, slab_error *err)
+{
+    for (item *it = items; it < items + count; it++) {
+        if (it->done || !it->cached) continue;
+        SLAB_TRY(try_cache(s, it, false, err));
+        if (it->ticket.outcome != SLAB_BUSY) continue;
+        it->ticket.outcome = SLAB_PASS;
+        SLAB_TRY(slab_lookup_settle(&s->lookup, &it->entry, err));
+    }
+    return SLAB_OK;
+}
+
+static slab_status read_items(sitting *s, item *items, size_t count, const item **culprit,
+                              slab_error *err)
+{
+    bool explaining = s->handle->site->reading->purpose == SLAB_TO_EXPLAIN;
+    for (;;) {
+        if (!explaining) SLAB_TRY(peek_all(s, items, count, err));
+        uint64_t cost = convene(s, items, count);
+        if (!cost) return SLAB_OK;
+        item *busy = NULL;
+        *culprit = s->items[0];
+        slab_status rc = explaining ? explain(s, cost, err) : hold(s, &busy, culprit, err);
+        adjourn(s);
+        SLAB_TRY(rc);
+        if (busy) SLAB_TRY(slab_lookup_settle(&s->lookup, &busy->entry, err));
+    }
+}
+
+slab_status slab_units_read(const slab_portion *units, size_t count, slab_error *err)
+{
+    sitting s;
+    s.handle = units[0].chunk->place.handle;
+    s.engine = &s.handle->site->reading->engine;
+    s.space = NULL;
+    slab_lookup_init(&s.lookup, s.handle);
+    item items[SLAB_TASK_UNITS];
+    bool sorted = true;
+    for (size_t i = 0; i < count; i++) {
+        item_init(&items[i], units[i], s.lookup.usable);
+        sorted &= i == 0 || units[i - 1].offset <= units[i].offset;
+    }
+    if (!sorted) qsort(items, count, sizeof *items, by_offset);
+    const item *culprit = items;
+    slab_status rc = read_items(&s, items, count, &culprit, err);
+    return rc == SLAB_OK ? rc : slab_chunk_failed(culprit->unit.chunk, rc, err);
+}
