@@ -8,7 +8,7 @@
  *   streamed.c, string_chunk.c   do so for the chunks that have ways of their own
  *   absent.c   what is not stored, and whom a failure names
  *   handle.c   open objects
- *   lookup.c   whether what is cached of an object is still good
+ *   probe.c    whether what is cached of an object is still good
  *   table.c    chunk tables, shard indexes and block tables, kept in the cache
  *
  * Each step runs as a task and adds the next as further tasks, so planning is parallel too and no
@@ -176,30 +176,30 @@ SLAB_CHECK slab_status slab_place_measure(slab_place *place, bool ask, slab_erro
 SLAB_CHECK slab_status slab_place_head(slab_place *place, size_t capacity, void *out, size_t *got,
                                        slab_error *err);
 
-/* lookup.c */
+/* probe.c  */
 
 /* One task's dealings with the cache about one object. */
-typedef struct slab_lookup {
+typedef struct slab_probe {
     slab_handle *handle;
     bool usable;   /* the object's version can be told from any other */
-    bool doubtful; /* a hit was too old: call slab_lookup_settle */
+    bool doubtful; /* a hit was too old: call slab_probe_settle */
     bool known;
     slab_stamp stamp; /* the version that entries must have if `known`, and when the task began */
-} slab_lookup;
+} slab_probe;
 
-void slab_lookup_init(slab_lookup *lookup, slab_handle *handle);
+void slab_probe_init(slab_probe *probe, slab_handle *handle);
 /* slab_cache_claim, or without `claim` slab_cache_peek. A hit that is too old to trust becomes
  * BUSY. Sets the unit's version. */
-void slab_lookup_find(slab_lookup *lookup, slab_unit *unit, bool claim, uint8_t *spare,
-                      slab_ticket *ticket);
+void slab_probe_find(slab_probe *probe, slab_unit *unit, bool claim, uint8_t *spare,
+                     slab_ticket *ticket);
 /* After BUSY, holding nothing: waits for the other task, or asks the store for the version. */
-SLAB_CHECK slab_status slab_lookup_settle(slab_lookup *lookup, slab_unit *unit, slab_error *err);
+SLAB_CHECK slab_status slab_probe_settle(slab_probe *probe, slab_unit *unit, slab_error *err);
 /* After a fetch: checks that the bytes are of one version, and stamps them with it. */
-SLAB_CHECK slab_status slab_lookup_fetched(slab_lookup *lookup, slab_error *err);
+SLAB_CHECK slab_status slab_probe_fetched(slab_probe *probe, slab_error *err);
 /* Publishes a view if the ticket is MINE, and points it at the cache's plain copy if one was made.
  */
-void slab_lookup_publish(const slab_lookup *lookup, slab_ticket *ticket, slab_view *view,
-                         size_t size, uint8_t *spare);
+void slab_probe_publish(const slab_probe *probe, slab_ticket *ticket, slab_view *view, size_t size,
+                        uint8_t *spare);
 
 /* table.c */
 

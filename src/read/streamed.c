@@ -11,7 +11,7 @@
 typedef struct flow {
     slab_chunk *chunk;
     const slab_engine *engine;
-    slab_lookup lookup;
+    slab_probe probe;
     uint64_t piece; /* decoded bytes, a whole number of elements */
     size_t fetch;
     uint64_t memory; /* of the decoder; 0 until the chunk's first bytes have been seen */
@@ -30,7 +30,7 @@ static slab_status fetch(void *arg, uint64_t offset, size_t size, void *out, sla
     flow *f = arg;
     const slab_place *place = &f->chunk->place;
     SLAB_TRY(slab_object_read(place->handle->object, place->offset + offset, size, out, err));
-    return slab_lookup_fetched(&f->lookup, err);
+    return slab_probe_fetched(&f->probe, err);
 }
 
 static slab_status size_up(flow *f, slab_error *err)
@@ -90,7 +90,7 @@ static slab_status advance(flow *f, uint64_t at, slab_error *err)
 
 static bool unit_at(const flow *f, uint64_t at, slab_unit *unit)
 {
-    return f->lookup.usable && !f->chunk->needs.verified && at < f->chunk->coding.size &&
+    return f->probe.usable && !f->chunk->needs.verified && at < f->chunk->coding.size &&
            slab_chunk_unit(f->chunk, at, piece_size(f, at), unit);
 }
 
@@ -101,19 +101,19 @@ static slab_status prepare(flow *f, uint64_t at, slab_ticket *ticket, slab_error
     slab_unit unit;
     bool cached = unit_at(f, at, &unit);
     for (;;) {
-        if (cached) slab_lookup_find(&f->lookup, &unit, false, NULL, ticket);
+        if (cached) slab_probe_find(&f->probe, &unit, false, NULL, ticket);
         if (ticket->outcome == SLAB_PASS) {
             if (!f->memory) SLAB_TRY(size_up(f, err));
             if (!f->space)
                 SLAB_TRY(
                     slab_space_acquire(f->engine->budget, f->piece, f->memory, &f->space, err));
-            if (cached) slab_lookup_find(&f->lookup, &unit, true, f->space->data, ticket);
+            if (cached) slab_probe_find(&f->probe, &unit, true, f->space->data, ticket);
         }
         if (ticket->outcome != SLAB_BUSY) return SLAB_OK;
         slab_cache_release(f->engine->cache, ticket);
         if (f->stream) return SLAB_OK;
         stop(f);
-        SLAB_TRY(slab_lookup_settle(&f->lookup, &unit, err));
+        SLAB_TRY(slab_probe_settle(&f->probe, &unit, err));
     }
 }
 
@@ -123,7 +123,7 @@ static void claim_ahead(flow *f, uint64_t at, slab_ticket *ticket)
 {
     slab_unit unit;
     if (!unit_at(f, at, &unit)) return;
-    slab_lookup_find(&f->lookup, &unit, true, f->space->data, ticket);
+    slab_probe_find(&f->probe, &unit, true, f->space->data, ticket);
     if (ticket->outcome != SLAB_MINE) slab_cache_release(f->engine->cache, ticket);
 }
 
@@ -140,7 +140,7 @@ static slab_status read_pieces(flow *f, slab_ticket *now, slab_ticket *ahead, sl
             if (now->outcome == SLAB_MINE) claim_ahead(f, next, ahead);
             SLAB_TRY(advance(f, at, err));
             view.data = f->space->data;
-            slab_lookup_publish(&f->lookup, now, &view, size, NULL);
+            slab_probe_publish(&f->probe, now, &view, size, NULL);
         }
         SLAB_TRY(slab_chunk_store(chunk, view, at, size, err));
         slab_cache_release(f->engine->cache, now);
@@ -172,7 +172,7 @@ slab_status slab_streamed_read(slab_chunk *chunk, slab_error *err)
     flow f = {.chunk = chunk,
               .engine = &chunk->site->reading->engine,
               .piece = SLAB_MAX(SLAB_STREAM_PIECE / item, 1) * item};
-    slab_lookup_init(&f.lookup, chunk->place.handle);
+    slab_probe_init(&f.probe, chunk->place.handle);
     if (chunk->site->reading->purpose == SLAB_TO_EXPLAIN) return explain(&f, err);
     slab_ticket now = {0}, ahead = {0};
     slab_status rc = read_pieces(&f, &now, &ahead, err);

@@ -26,7 +26,7 @@ void slab_table_release(slab_table *table)
 }
 
 /* Ends with a hit, a claim, or leave to load without one. */
-static slab_status find(const loading *how, slab_lookup *lookup, slab_table *table, slab_error *err)
+static slab_status find(const loading *how, slab_probe *probe, slab_table *table, slab_error *err)
 {
     const slab_engine *engine = table->engine;
     slab_unit unit = {.key = how->key, .class = SLAB_UNIT_TABLE};
@@ -36,10 +36,10 @@ static slab_status find(const loading *how, slab_lookup *lookup, slab_table *tab
             SLAB_TRY(slab_budget_reserve(engine->budget, how->memory, err));
             table->reserved = how->memory;
         }
-        if (!lookup->usable && claim) return SLAB_OK;
-        if (!lookup->usable) continue;
+        if (!probe->usable && claim) return SLAB_OK;
+        if (!probe->usable) continue;
         if (how->place)
-            slab_lookup_find(lookup, &unit, claim, NULL, ticket);
+            slab_probe_find(probe, &unit, claim, NULL, ticket);
         else if (claim)
             slab_cache_claim(engine->cache, &unit, NULL, ticket);
         else
@@ -47,16 +47,16 @@ static slab_status find(const loading *how, slab_lookup *lookup, slab_table *tab
         if (ticket->outcome == SLAB_HIT || (claim && ticket->outcome != SLAB_BUSY)) return SLAB_OK;
         if (ticket->outcome != SLAB_BUSY) continue;
         slab_table_release(table);
-        SLAB_TRY(how->place ? slab_lookup_settle(lookup, &unit, err)
+        SLAB_TRY(how->place ? slab_probe_settle(probe, &unit, err)
                             : slab_cache_wait(engine->cache, &unit, err));
     }
 }
 
 static slab_status get(const loading *how, slab_table *table, slab_error *err)
 {
-    slab_lookup lookup = {.usable = true};
-    if (how->place) slab_lookup_init(&lookup, how->place->handle);
-    SLAB_TRY(find(how, &lookup, table, err));
+    slab_probe probe = {.usable = true};
+    if (how->place) slab_probe_init(&probe, how->place->handle);
+    SLAB_TRY(find(how, &probe, table, err));
     if (table->ticket.outcome == SLAB_HIT) {
         table->data = table->ticket.data;
         table->size = table->ticket.size;
@@ -64,12 +64,12 @@ static slab_status get(const loading *how, slab_table *table, slab_error *err)
     }
     SLAB_TRY(how->load(how, table, err));
     table->data = table->own;
-    if (how->place) SLAB_TRY(slab_lookup_fetched(&lookup, err));
+    if (how->place) SLAB_TRY(slab_probe_fetched(&probe, err));
     if (table->ticket.outcome != SLAB_MINE || table->size == 0) return SLAB_OK;
     slab_cache *cache = table->engine->cache;
     uint8_t *room = slab_cache_fill(cache, &table->ticket, table->size);
     if (room) memcpy(room, table->own, table->size);
-    slab_cache_publish(cache, &table->ticket, room ? room : table->own, table->size, &lookup.stamp);
+    slab_cache_publish(cache, &table->ticket, room ? room : table->own, table->size, &probe.stamp);
     return SLAB_OK;
 }
 

@@ -28,7 +28,7 @@ typedef struct item {
 typedef struct sitting {
     slab_handle *handle;
     const slab_engine *engine;
-    slab_lookup lookup;
+    slab_probe probe;
     item *items[SLAB_TASK_UNITS];
     size_t count;
     /* The space holds the stored bytes, then scratch, then room for one plain unit. */
@@ -161,7 +161,7 @@ static slab_status fetch(sitting *s, const item **culprit, slab_error *err)
             unit->offset + unit->length > version.size)
             *culprit = s->items[i];
     }
-    return rc == SLAB_OK ? slab_lookup_fetched(&s->lookup, err) : rc;
+    return rc == SLAB_OK ? slab_probe_fetched(&s->probe, err) : rc;
 }
 
 /* The decoded bytes up to the last that is selected. */
@@ -187,7 +187,7 @@ static slab_status decode(sitting *s, item *it, slab_error *err)
     uint64_t size = SLAB_MIN(unit->size, view.size);
     slab_count(s->engine->counters, SLAB_COUNT_BYTES_DECODED, size);
     if (it->direct) return SLAB_OK;
-    slab_lookup_publish(&s->lookup, &it->ticket, &view, size, scratch + s->scratch);
+    slab_probe_publish(&s->probe, &it->ticket, &view, size, scratch + s->scratch);
     return slab_chunk_store(chunk, view, unit->at, size, err);
 }
 
@@ -195,7 +195,7 @@ static slab_status decode(sitting *s, item *it, slab_error *err)
 static slab_status try_cache(sitting *s, item *it, bool claim, slab_error *err)
 {
     uint8_t *spare = claim ? s->space->data + s->area + s->scratch : NULL;
-    slab_lookup_find(&s->lookup, &it->entry, claim, spare, &it->ticket);
+    slab_probe_find(&s->probe, &it->entry, claim, spare, &it->ticket);
     if (it->ticket.outcome != SLAB_HIT) return SLAB_OK;
     slab_view view = {it->ticket.data, it->unit.size, 0};
     slab_status rc = slab_chunk_store(it->unit.chunk, view, it->unit.at, it->unit.size, err);
@@ -261,7 +261,7 @@ static slab_status peek_all(sitting *s, item *items, size_t count, slab_error *e
         SLAB_TRY(try_cache(s, it, false, err));
         if (it->ticket.outcome != SLAB_BUSY) continue;
         it->ticket.outcome = SLAB_PASS;
-        SLAB_TRY(slab_lookup_settle(&s->lookup, &it->entry, err));
+        SLAB_TRY(slab_probe_settle(&s->probe, &it->entry, err));
     }
     return SLAB_OK;
 }
@@ -279,7 +279,7 @@ static slab_status read_items(sitting *s, item *items, size_t count, const item 
         slab_status rc = explaining ? explain(s, cost, err) : hold(s, &busy, culprit, err);
         adjourn(s);
         SLAB_TRY(rc);
-        if (busy) SLAB_TRY(slab_lookup_settle(&s->lookup, &busy->entry, err));
+        if (busy) SLAB_TRY(slab_probe_settle(&s->probe, &busy->entry, err));
     }
 }
 
@@ -289,11 +289,11 @@ slab_status slab_units_read(const slab_portion *units, size_t count, slab_error 
     s.handle = units[0].chunk->place.handle;
     s.engine = &s.handle->site->reading->engine;
     s.space = NULL;
-    slab_lookup_init(&s.lookup, s.handle);
+    slab_probe_init(&s.probe, s.handle);
     item items[SLAB_TASK_UNITS];
     bool sorted = true;
     for (size_t i = 0; i < count; i++) {
-        item_init(&items[i], units[i], s.lookup.usable);
+        item_init(&items[i], units[i], s.probe.usable);
         sorted &= i == 0 || units[i - 1].offset <= units[i].offset;
     }
     if (!sorted) qsort(items, count, sizeof *items, by_offset);

@@ -11,14 +11,14 @@
 /* No entry has this version, so looking it up replaces what is there. */
 static const slab_version no_version = {UINT64_MAX, ""};
 
-void slab_lookup_init(slab_lookup *lookup, slab_handle *handle)
+void slab_probe_init(slab_probe *probe, slab_handle *handle)
 {
-    *lookup = (slab_lookup){.handle = handle, .stamp.checked = slab_wall_clock()};
+    *probe = (slab_probe){.handle = handle, .stamp.checked = slab_wall_clock()};
     if (handle->remote)
-        lookup->usable = true;
+        probe->usable = true;
     else if (!handle->in_memory)
-        lookup->usable = lookup->known =
-            slab_object_cache_version(handle->object, &lookup->stamp.version);
+        probe->usable = probe->known =
+            slab_object_cache_version(handle->object, &probe->stamp.version);
 }
 
 /* What the store said before this moment is in doubt. */
@@ -38,13 +38,13 @@ static bool believed(slab_handle *handle, const slab_stamp *stamp)
     return true;
 }
 
-void slab_lookup_find(slab_lookup *lookup, slab_unit *unit, bool claim, uint8_t *spare,
-                      slab_ticket *ticket)
+void slab_probe_find(slab_probe *probe, slab_unit *unit, bool claim, uint8_t *spare,
+                     slab_ticket *ticket)
 {
-    slab_handle *handle = lookup->handle;
+    slab_handle *handle = probe->handle;
     slab_cache *cache = handle->site->reading->engine.cache;
-    if (!lookup->known) lookup->known = slab_object_pinned(handle->object, &lookup->stamp.version);
-    unit->version = lookup->known ? &lookup->stamp.version : NULL;
+    if (!probe->known) probe->known = slab_object_pinned(handle->object, &probe->stamp.version);
+    unit->version = probe->known ? &probe->stamp.version : NULL;
     unit->remote = handle->remote;
     if (claim)
         slab_cache_claim(cache, unit, spare, ticket);
@@ -55,7 +55,7 @@ void slab_lookup_find(slab_lookup *lookup, slab_unit *unit, bool claim, uint8_t 
     bool checkable = ticket->stamp.version.tag[0] != '\0';
     slab_cache_release(cache, ticket);
     if (checkable) {
-        lookup->doubtful = true;
+        probe->doubtful = true;
         ticket->outcome = SLAB_BUSY;
     } else if (claim) {
         unit->version = &no_version;
@@ -93,11 +93,11 @@ static slab_status ask_version(const slab_handle *handle, slab_stamp *answer, sl
     return rc;
 }
 
-slab_status slab_lookup_settle(slab_lookup *lookup, slab_unit *unit, slab_error *err)
+slab_status slab_probe_settle(slab_probe *probe, slab_unit *unit, slab_error *err)
 {
-    slab_handle *handle = lookup->handle;
-    if (!lookup->doubtful) return slab_cache_wait(handle->site->reading->engine.cache, unit, err);
-    lookup->doubtful = false;
+    slab_handle *handle = probe->handle;
+    if (!probe->doubtful) return slab_cache_wait(handle->site->reading->engine.cache, unit, err);
+    probe->doubtful = false;
     if (atomic_load(&handle->current)) return SLAB_OK;
     slab_stamp answer;
     SLAB_TRY(ask_version(handle, &answer, err));
@@ -108,27 +108,27 @@ slab_status slab_lookup_settle(slab_lookup *lookup, slab_unit *unit, slab_error 
     return SLAB_OK;
 }
 
-slab_status slab_lookup_fetched(slab_lookup *lookup, slab_error *err)
+slab_status slab_probe_fetched(slab_probe *probe, slab_error *err)
 {
-    slab_handle *handle = lookup->handle;
+    slab_handle *handle = probe->handle;
     if (!handle->remote) return slab_object_unchanged(handle->object, err);
-    lookup->known = slab_object_pinned(handle->object, &lookup->stamp.version);
-    if (!lookup->known) return SLAB_OK;
+    probe->known = slab_object_pinned(handle->object, &probe->stamp.version);
+    if (!probe->known) return SLAB_OK;
     atomic_store(&handle->current, true);
-    slab_cache_remember(handle->site->reading->engine.cache, handle->name, &lookup->stamp);
+    slab_cache_remember(handle->site->reading->engine.cache, handle->name, &probe->stamp);
     return SLAB_OK;
 }
 
-void slab_lookup_publish(const slab_lookup *lookup, slab_ticket *ticket, slab_view *view,
-                         size_t size, uint8_t *spare)
+void slab_probe_publish(const slab_probe *probe, slab_ticket *ticket, slab_view *view, size_t size,
+                        uint8_t *spare)
 {
-    if (ticket->outcome != SLAB_MINE || !lookup->known) return;
-    slab_cache *cache = lookup->handle->site->reading->engine.cache;
+    if (ticket->outcome != SLAB_MINE || !probe->known) return;
+    slab_cache *cache = probe->handle->site->reading->engine.cache;
     uint8_t *room = slab_cache_fill(cache, ticket, size);
     if (!room && view->shuffle > 1) room = spare;
     if (room) {
         slab_view_copy(*view, 0, size, room, false);
         *view = (slab_view){room, size, 0};
     }
-    slab_cache_publish(cache, ticket, view->data, size, &lookup->stamp);
+    slab_cache_publish(cache, ticket, view->data, size, &probe->stamp);
 }
