@@ -43,14 +43,20 @@ struct slab_object {
     pthread_mutex_t pin_lock;
     atomic_bool pinned; /* once set, `version` is constant */
     slab_version version;
+    atomic_bool unsettled; /* written so lately that a further write might keep the version */
+    bool size_is_given;    /* `version.size` holds already before the version is pinned */
     const char *memory;
     struct {
         int fd;
         uint64_t inode;
         struct timespec modified;
         struct timespec changed;
-        bool settled; /* a further write is sure to alter `changed` */
     } file;
+    struct {
+        bool indexed;               /* opened with an expected version */
+        atomic_bool encoded;        /* it arrives compressed by HTTP */
+        atomic_bool ignores_ranges; /* its server sends all of it, whatever is asked */
+    } remote;
     char url[];
 };
 
@@ -64,6 +70,7 @@ SLAB_CHECK slab_status slab_listing_add(slab_listing *listing, const char *folde
                                         bool is_folder, slab_error *err);
 /* Sorts the items from `first` on and drops repeats. A name that is both is a folder. */
 void slab_listing_sort(slab_listing *listing, size_t first);
+void slab_listing_drop_folders(slab_listing *listing, size_t first);
 
 slab_version slab_local_version(const struct stat *about);
 /* Appends all below a folder, each folder before what it holds, following no symbolic link. */

@@ -35,6 +35,19 @@ void slab_listing_sort(slab_listing *listing, size_t first)
     listing->count = (size_t)(last + 1 - listing->items);
 }
 
+void slab_listing_drop_folders(slab_listing *listing, size_t first)
+{
+    size_t kept = first;
+    for (size_t i = first; i < listing->count; i++) {
+        if (listing->items[i].is_folder) {
+            slab_free(listing->items[i].name);
+        } else {
+            listing->items[kept++] = listing->items[i];
+        }
+    }
+    listing->count = kept;
+}
+
 void slab_listing_release(slab_listing *listing)
 {
     for (size_t i = 0; i < listing->count; i++) slab_free(listing->items[i].name);

@@ -49,7 +49,7 @@ static slab_status local_open(slab_object *object, slab_error *err)
     object->file.inode = about.st_ino;
     object->file.modified = about.st_mtim;
     object->file.changed = about.st_ctim;
-    object->file.settled = has_settled(about.st_ctim);
+    object->unsettled = !has_settled(about.st_ctim);
     object->version = slab_local_version(&about);
     object->pinned = true;
     return SLAB_OK;
@@ -163,16 +163,9 @@ static slab_status local_list(const slab_io *io, const char *url, const char *st
     (void)start;
     slab_count(io->stores->counters, SLAB_COUNT_REQUESTS, 1);
     if (!recursive) return list_folder(url, NULL, true, out, err);
-    size_t kept = out->count;
+    size_t first = out->count;
     SLAB_TRY(slab_local_walk(url, out, err));
-    for (size_t i = kept; i < out->count; i++) {
-        if (out->items[i].is_folder) {
-            slab_free(out->items[i].name);
-        } else {
-            out->items[kept++] = out->items[i];
-        }
-    }
-    out->count = kept;
+    slab_listing_drop_folders(out, first);
     return SLAB_OK;
 }
 

@@ -35,6 +35,14 @@ static slab_object *object_new(const slab_store_ops *ops, const char *url)
     return object;
 }
 
+static bool expect(slab_object *object, const slab_version *expected)
+{
+    if (strcmp(expected->tag, SLAB_ANY_TAG) != 0) return slab_object_pin(object, expected);
+    if (!object->pinned) object->version.size = expected->size;
+    object->size_is_given = true;
+    return object->version.size == expected->size;
+}
+
 slab_status slab_object_open(const slab_io *io, const char *url, const slab_version *expected,
                              slab_object **out, slab_error *err)
 {
@@ -42,9 +50,9 @@ slab_status slab_object_open(const slab_io *io, const char *url, const slab_vers
     slab_object *object = object_new(slab_store_ops_of(url), url);
     if (!object) return slab_fail_memory(err);
     object->io = *io;
+    object->remote.indexed = expected != NULL;
     slab_status rc = object->ops->open ? object->ops->open(object, err) : SLAB_OK;
-    if (rc == SLAB_OK && expected && !slab_object_pin(object, expected))
-        rc = slab_fail_changed(object, err);
+    if (rc == SLAB_OK && expected && !expect(object, expected)) rc = slab_fail_changed(object, err);
     if (rc != SLAB_OK) {
         slab_object_close(object);
         return rc;
@@ -103,11 +111,13 @@ bool slab_object_pin(slab_object *object, const slab_version *version)
 {
     if (!object->pinned) {
         pthread_mutex_lock(&object->pin_lock);
-        if (!object->pinned) object->version = *version;
-        object->pinned = true;
+        if (!object->pinned && (!object->size_is_given || version->size == object->version.size)) {
+            object->version = *version;
+            object->pinned = true;
+        }
         pthread_mutex_unlock(&object->pin_lock);
     }
-    return slab_version_equal(&object->version, version);
+    return object->pinned && slab_version_equal(&object->version, version);
 }
 
 slab_status slab_object_stat(slab_object *object, slab_version *out, slab_error *err)
@@ -119,14 +129,14 @@ slab_status slab_object_stat(slab_object *object, slab_version *out, slab_error 
 
 bool slab_object_cache_version(slab_object *object, slab_version *out)
 {
-    if (!slab_object_pinned(object, out)) return false;
+    if (!slab_object_pinned(object, out) || object->unsettled) return false;
     if (object->ops != &slab_local_ops) return out->tag[0] != '\0';
     uint64_t facts[] = {object->file.inode, object->file.modified.tv_sec,
                         object->file.modified.tv_nsec, object->file.changed.tv_sec,
                         object->file.changed.tv_nsec};
     memset(out->tag, 0, sizeof out->tag);
     slab_hash_hex(slab_hash_of(facts, sizeof facts), out->tag);
-    return object->file.settled;
+    return true;
 }
 
 slab_status slab_object_read_ranges(slab_object *object, const slab_range *ranges, size_t count,

@@ -85,7 +85,8 @@ slab_store_costs slab_store_costs_of(const char *url);
 typedef struct slab_object slab_object;
 
 /* Opens a local file, where a folder is SLAB_ERR_NOT_FOUND; makes no request for a remote object.
- * `expected` may be NULL. `io->queries` must outlive the object. */
+ * `expected` may be NULL; with SLAB_ANY_TAG only its size is checked. `io->queries` must outlive
+ * the object. */
 SLAB_CHECK slab_status slab_object_open(const slab_io *io, const char *url,
                                         const slab_version *expected, slab_object **out,
                                         slab_error *err);

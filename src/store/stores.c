@@ -1,23 +1,28 @@
 /* The stores of a context, and the choice between them. */
 #include "base/checked.h"
 #include "base/mem.h"
-#include "store/backend.h"
+#include "store/remote/remote.h"
 
 const slab_store_ops *slab_store_ops_of(const char *url)
 {
-    (void)url;
-    return &slab_local_ops;
+    return slab_url_is_local(url) ? &slab_local_ops : &slab_remote_ops;
 }
 
 slab_status slab_stores_new(const slab_stores_options *options, slab_stores **out, slab_error *err)
 {
     if (!(*out = slab_calloc(1, sizeof **out))) return slab_fail_memory(err);
     (*out)->counters = options->counters;
-    return SLAB_OK;
+    slab_status rc = slab_remote_new(options, &(*out)->remote, err);
+    if (rc != SLAB_OK) {
+        slab_stores_free(*out);
+        *out = NULL;
+    }
+    return rc;
 }
 
 void slab_stores_free(slab_stores *stores)
 {
+    if (stores) slab_remote_free(stores->remote);
     slab_free(stores);
 }
 

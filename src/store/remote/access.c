@@ -1,0 +1,194 @@
+/* What the remote stores of a context share: options, credentials and the transport. */
+#include "base/checked.h"
+#include "base/mem.h"
+#include "base/pool.h"
+#include "base/system.h"
+#include "store/remote/remote.h"
+#include "store/url.h"
+
+#include <math.h>
+
+#define CALLBACK_CAPACITY (64 * SLAB_KIB)
+#define RENEW_AHEAD 300.0 /* seconds before credentials expire, or half their life if less */
+#define RENEW_PAUSE 5.0   /* after the callback has failed, while the old ones still work */
+
+slab_status slab_remote_new(const slab_stores_options *options, slab_remote **out, slab_error *err)
+{
+    slab_remote *remote = *out = slab_malloc(sizeof *remote);
+    if (!remote) return slab_fail_memory(err);
+    *remote = (slab_remote){.given = *options,
+                            .fork_generation = slab_fork_generation(),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .renewed = PTHREAD_COND_INITIALIZER};
+    remote->given.storage_options = NULL;
+    if (!(options->retry_timeout >= 0)) remote->given.retry_timeout = 30;
+    if (!options->storage_options || !*options->storage_options) return SLAB_OK;
+    return slab_options_parse(&remote->options, options->storage_options, SLAB_SERVICE_COUNT, err);
+}
+
+void slab_remote_free(slab_remote *remote)
+{
+    if (!remote || remote->fork_generation != slab_fork_generation()) return;
+    slab_transport_free(remote->transport);
+    for (size_t i = 0; i < SLAB_COUNT(remote->slots); i++)
+        slab_access_release(remote->slots[i].current);
+    slab_dict_release(&remote->regions);
+    slab_options_release(&remote->options);
+    slab_free(remote);
+}
+
+static slab_status check_process(const slab_remote *remote, slab_error *err)
+{
+    if (remote->fork_generation == slab_fork_generation()) return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_STORE, "these connections belong to the parent process");
+}
+
+slab_status slab_remote_transport(slab_remote *remote, slab_transport **out, slab_error *err)
+{
+    SLAB_TRY(check_process(remote, err));
+    pthread_mutex_lock(&remote->lock);
+    slab_status rc = remote->transport ? SLAB_OK : slab_transport_new(&remote->transport, err);
+    *out = remote->transport;
+    pthread_mutex_unlock(&remote->lock);
+    return rc;
+}
+
+const char *slab_secret_of(const slab_io *io, const char *url)
+{
+    const char *secret = slab_queries_find(io->queries, url);
+    return secret ? secret : slab_queries_find(&io->stores->remote->options.queries, url);
+}
+
+void slab_access_release(slab_access *access)
+{
+    if (!access || atomic_fetch_sub(&access->references, 1) > 1) return;
+    slab_options_release(&access->options);
+    slab_free(access);
+}
+
+static slab_status ask_callback(const slab_remote *remote, const slab_service *service,
+                                slab_options *options, slab_error *err)
+{
+    char *json = slab_calloc(CALLBACK_CAPACITY, 1);
+    if (!json) return slab_fail_memory(err);
+    slab_error cause = {SLAB_ERR_DENIED, "it failed"};
+    slab_settings *settings = &options->of[service->id], before = *settings;
+    settings->key = settings->secret = settings->token = settings->sas = NULL;
+    slab_status rc = remote->given.credentials(remote->given.credentials_arg, service->name, json,
+                                               CALLBACK_CAPACITY, &cause);
+    json[CALLBACK_CAPACITY - 1] = '\0';
+    if (rc == SLAB_OK && *json) rc = slab_options_parse(options, json, service->id, &cause);
+    slab_free(json);
+    /* Credentials are taken whole from one place. */
+    if (!settings->key && !settings->token && !settings->sas) {
+        settings->key = before.key;
+        settings->secret = before.secret;
+        settings->token = before.token;
+        settings->sas = before.sas;
+    }
+    if (rc == SLAB_OK) return rc;
+    if (rc == SLAB_ERR_NOT_FOUND) rc = SLAB_ERR_DENIED; /* it must not pass for a missing chunk */
+    return slab_fail(err, rc, "the credentials callback: %s", cause.message);
+}
+
+static slab_status find_certificates(slab_access *access, slab_error *err)
+{
+    const char **verify = &access->settings->verify;
+    SLAB_TRY(slab_setting_from_env(&access->options.arena,
+                                   "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE SSL_CERT_FILE SSL_CERT_DIR",
+                                   verify, err));
+    if (!*verify || slab_setting_off(*verify)) return SLAB_OK;
+    char *path;
+    SLAB_TRY(slab_url_resolve(*verify, NULL, NULL, &path, err));
+    if (!slab_arena_adopt(&access->options.arena, path)) return slab_fail_memory(err);
+    struct stat about;
+    access->trust_is_folder = stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+    *verify = path;
+    return SLAB_OK;
+}
+
+static slab_status access_new(const slab_remote *remote, const slab_service *service,
+                              bool with_callback, slab_access **out, slab_error *err)
+{
+    slab_access *access = slab_calloc(1, sizeof *access);
+    if (!access) return slab_fail_memory(err);
+    access->references = 1;
+    slab_settings *settings = access->settings = &access->options.of[service->id];
+    *settings = remote->options.of[service->id];
+    slab_status rc = SLAB_OK;
+    if (with_callback && remote->given.credentials && service != &slab_http_service &&
+        !slab_setting_on(settings->anon))
+        rc = ask_callback(remote, service, &access->options, err);
+    if (slab_setting_on(settings->verify)) settings->verify = NULL;
+    if (rc == SLAB_OK && service->configure)
+        rc = service->configure(settings, &access->options.arena, err);
+    if (rc == SLAB_OK) rc = find_certificates(access, err);
+    access->made = slab_wall_clock();
+    if (rc != SLAB_OK) slab_access_release(access);
+    *out = rc == SLAB_OK ? access : NULL;
+    return rc;
+}
+
+static bool is_usable(const slab_access *access, const slab_access *refused)
+{
+    return access && access != refused &&
+           (!access->options.expires || slab_wall_clock() < access->options.expires);
+}
+
+/* Needs the lock, and gives it up meanwhile. */
+static slab_status renew(slab_remote *remote, const slab_service *service,
+                         const slab_access *refused, slab_error *err)
+{
+    struct slab_access_slot *slot = &remote->slots[service->id];
+    slab_access *fresh = NULL;
+    slot->renewing = true;
+    pthread_mutex_unlock(&remote->lock);
+    slab_status rc = access_new(remote, service, true, &fresh, err);
+    pthread_mutex_lock(&remote->lock);
+    slot->renewing = false;
+    pthread_cond_broadcast(&remote->renewed);
+    if (rc != SLAB_OK) {
+        slot->renew_at = slab_wall_clock() + RENEW_PAUSE;
+        bool passing = rc != SLAB_ERR_CANCELLED && rc != SLAB_ERR_MEMORY;
+        return passing && is_usable(slot->current, refused) ? SLAB_OK : rc;
+    }
+    slab_access_release(slot->current);
+    slot->current = fresh;
+    double expires = fresh->options.expires;
+    slot->renew_at = expires ? expires - fmin(RENEW_AHEAD, (expires - fresh->made) / 2) : INFINITY;
+    return SLAB_OK;
+}
+
+/* One thread renews. The others go on with the old credentials if they can, and wait if not. */
+slab_status slab_access_get(slab_remote *remote, const slab_service *service,
+                            const slab_access *refused, slab_access **out, slab_error *err)
+{
+    struct slab_access_slot *slot = &remote->slots[service->id];
+    slab_status rc = SLAB_OK;
+    pthread_mutex_lock(&remote->lock);
+    while (rc == SLAB_OK && slot->renewing && !is_usable(slot->current, refused)) {
+        slab_cond_wait_for(&remote->renewed, &remote->lock, SLAB_POLL_INTERVAL);
+        pthread_mutex_unlock(&remote->lock);
+        rc = slab_check_cancel(err);
+        pthread_mutex_lock(&remote->lock);
+    }
+    if (rc == SLAB_OK && !slot->renewing &&
+        (!is_usable(slot->current, refused) || slab_wall_clock() >= slot->renew_at))
+        rc = renew(remote, service, refused, err);
+    *out = rc == SLAB_OK ? slot->current : NULL;
+    if (*out) (*out)->references++;
+    pthread_mutex_unlock(&remote->lock);
+    return rc;
+}
+
+slab_status slab_azure_settings(slab_remote *remote, const slab_settings **out, slab_error *err)
+{
+    SLAB_TRY(check_process(remote, err));
+    slab_access **access = &remote->slots[SLAB_SERVICE_COUNT].current;
+    pthread_mutex_lock(&remote->lock);
+    slab_status rc =
+        *access ? SLAB_OK : access_new(remote, &slab_azure_service, false, access, err);
+    if (rc == SLAB_OK) *out = (*access)->settings;
+    pthread_mutex_unlock(&remote->lock);
+    return rc;
+}

@@ -1,0 +1,234 @@
+#include "store/remote/azure.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+#include "base/system.h"
+#include "store/remote/remote.h"
+#include "store/remote/xml.h"
+#include "store/url.h"
+
+#include <unistd.h>
+
+#define API_VERSION "2023-11-03"
+
+/* ---- Addresses ---- */
+
+static const char *host_of(const char *url)
+{
+    const char *mark = strstr(url, "://");
+    return mark ? mark + 3 : url;
+}
+
+/* For "account.blob.<a cloud's suffix>" or "account.dfs.<the same>", the suffix; else NULL. */
+static const char *cloud_of(const char *host)
+{
+    static const char *const suffixes[] = {SLAB_AZURE_SUFFIX, "core.chinacloudapi.cn",
+                                           "core.usgovcloudapi.net"};
+    const char *rest = host + strcspn(host, "./");
+    if (!slab_starts_with(rest, ".blob.") && !slab_starts_with(rest, ".dfs.")) return NULL;
+    rest = strchr(rest + 1, '.') + 1;
+    for (size_t i = 0; i < SLAB_COUNT(suffixes); i++) {
+        if (slab_starts_with(rest, suffixes[i]) && strchr("/", rest[strlen(suffixes[i])]))
+            return suffixes[i];
+    }
+    return NULL;
+}
+
+/* Emulators, known by an address or a name without dots, have the account in the path. */
+static bool has_account_in_path(const char *host)
+{
+    size_t size = strcspn(host, ":/");
+    return *host == '[' || !memchr(host, '.', size) || strspn(host, "0123456789.") == size;
+}
+
+static bool is_loopback(const char *host)
+{
+    return slab_starts_with(host, "127.0.0.1:") || slab_starts_with(host, "localhost:") ||
+           slab_starts_with(host, "[::1]:");
+}
+
+static bool step_is(const char *text, size_t size, const char *name)
+{
+    return name && strlen(name) == size && strncmp(text, name, size) == 0;
+}
+
+static bool is_under(const char *url, const char *endpoint)
+{
+    if (!endpoint) return false;
+    size_t size = strlen(endpoint);
+    while (size && endpoint[size - 1] == '/') size--;
+    if (!strstr(endpoint, "://") && slab_starts_with(url, "https:")) url = host_of(url);
+    return strncmp(url, endpoint, size) == 0 && url[size] == '/';
+}
+
+/* This decides where Azure's credentials may go, so a mere look-alike does not count. */
+bool slab_azure_claims(const slab_settings *settings, const char *url, const char *query)
+{
+    const char *host = host_of(url), *path = slab_url_path(url);
+    if (cloud_of(host)) return true;
+    /* A bare endpoint_url may be meant for another service. */
+    if ((settings->account || settings->sas || settings->token) &&
+        is_under(url, settings->endpoint))
+        return true;
+    if (!is_loopback(host) || !*path) return false;
+    size_t size = strcspn(path + 1, "/");
+    return step_is(path + 1, size, SLAB_AZURE_EMULATOR_ACCOUNT) ||
+           step_is(path + 1, size, settings->account) || (settings->sas && !settings->account) ||
+           (slab_azure_is_sas(query) && strstr(query, "sv="));
+}
+
+const char *slab_azure_path(const char *url)
+{
+    const char *path = slab_url_path(url);
+    return *path && has_account_in_path(host_of(url)) ? strchrnul(path + 1, '/') : path;
+}
+
+/* Appends the endpoint of the call's account, and gives that account if the url names one. */
+static slab_status add_endpoint(slab_call *call, char account[64], slab_error *err)
+{
+    const slab_settings *settings = call->access->settings;
+    slab_buf *url = &call->transfer.wire.url;
+    const char *host = host_of(call->url), *name = "";
+    bool http = slab_url_is_http(call->url);
+    if (!http) host = host[strcspn(host, "@/")] == '@' ? strchr(host, '@') + 1 : NULL;
+    const char *cloud = host ? cloud_of(host) : NULL;
+    if (cloud || (host && !http)) name = host;
+    if (http && has_account_in_path(host) && strchr(host, '/')) name = strchr(host, '/') + 1;
+    snprintf(account, 64, "%.*s", (int)strcspn(name, "./"), name);
+    bool is_ours = !*account || !settings->account || strcmp(account, settings->account) == 0;
+
+    if (http && !cloud) {
+        const char *path = slab_url_path(call->url);
+        slab_buf_add(url, call->url, (size_t)(path - call->url));
+        char *step = slab_memdup(path, (size_t)(slab_azure_path(call->url) - path));
+        if (!step) return slab_fail_memory(err);
+        slab_buf_escape(url, step, "/");
+        slab_free(step);
+    } else if (!http && settings->endpoint && is_ours) {
+        slab_call_add_endpoint(call, settings->endpoint);
+    } else {
+        name = *account ? account : settings->account;
+        if (!name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] ||
+            (host && !cloud && host[strcspn(host, "./")] == '.'))
+            return slab_fail(err, SLAB_ERR_ARGUMENT,
+                             "no Azure account is known: set account_name, connection_string or "
+                             "account_host in storage_options");
+        slab_buf_printf(url, "https://%s.blob.%s", name, cloud ? cloud : SLAB_AZURE_SUFFIX);
+    }
+    return SLAB_OK;
+}
+
+static slab_status address(slab_call *call, slab_error *err)
+{
+    const slab_settings *settings = call->access->settings;
+    slab_wire *wire = &call->transfer.wire;
+    char named[64];
+    SLAB_TRY(add_endpoint(call, named, err));
+    slab_place place = slab_place_of(call->service, call->url);
+    if (place.bucket_size) slab_call_add_bucket(call);
+    if (!call->on_bucket && (*place.key || call->key.size)) {
+        slab_buf_text(&wire->url, "/");
+        slab_call_add_key(call, "/");
+    }
+    bool has_sas =
+        slab_call_add_queries(call) && !wire->url.failed && strstr(wire->url.data, "sig=");
+    slab_wire_header(wire, "x-ms-version", API_VERSION);
+    if (*call->method == 'P' && !call->query.size)
+        slab_wire_header(wire, "x-ms-blob-type", "BlockBlob");
+    slab_call_add_conditions(call);
+
+    /* A key or a SAS is good for one account, and a bearer token for any. */
+    const char *account = *named ? named : settings->account;
+    bool is_ours = !settings->account || strcmp(account, settings->account) == 0;
+    call->anonymous = false;
+    if (has_sas) return SLAB_OK;
+    if (settings->token) {
+        slab_wire_header(wire, "authorization", "Bearer %s", settings->token);
+    } else if (settings->sas && is_ours) {
+        slab_wire_query(wire, settings->sas);
+    } else if (settings->key && is_ours) {
+        if (!account) return slab_fail(err, SLAB_ERR_ARGUMENT, "account_key needs account_name");
+        return slab_sign_azure(wire, account, settings->key, time(NULL), err);
+    } else {
+        call->anonymous = true;
+    }
+    return SLAB_OK;
+}
+
+/* ---- Listing and writing ---- */
+
+static void ask_page(const slab_page *page, slab_buf *query)
+{
+    slab_buf_text(query, "restype=container&comp=list");
+    if (page->token.size) slab_query_add(query, "marker", page->token.data);
+    if (!page->recursive) slab_query_add(query, "delimiter", "/");
+    if (*page->prefix) slab_query_add(query, "prefix", page->prefix);
+}
+
+static slab_status read_page(const slab_buf *reply, slab_page *page, slab_error *err)
+{
+    slab_xml xml = {0};
+    slab_buf name = {0};
+    size_t before = page->out->count;
+    slab_status rc = slab_xml_parse(reply, "EnumerationResults", &xml, err);
+    for (size_t i = 0; rc == SLAB_OK && i < xml.count; i++) {
+        const struct slab_xml_leaf *leaf = &xml.leaves[i];
+        /* With a hierarchical namespace, folders are listed as blobs. */
+        if (slab_xml_is(leaf, "Properties", "ResourceType") && page->out->count > before)
+            page->out->items[before].is_folder |= strcmp(leaf->text, "directory") == 0;
+        if (!slab_xml_is(leaf, "Blob", "Name") && !slab_xml_is(leaf, "BlobPrefix", "Name"))
+            continue;
+        slab_buf_truncate(&name, 0);
+        if (leaf->encoded) slab_buf_unescape(&name, leaf->text, strlen(leaf->text));
+        before = page->out->count;
+        rc = slab_buf_status(&name, err);
+        if (rc == SLAB_OK) rc = slab_page_add(page, leaf->encoded ? name.data : leaf->text, err);
+    }
+    if (rc == SLAB_OK) slab_buf_text(&page->token, slab_xml_get(&xml, "NextMarker"));
+    slab_buf_release(&name);
+    slab_xml_release(&xml);
+    return rc;
+}
+
+/* Ids must be base64 of one length, which 32 hexadecimal digits are. Each upload has its own, so
+ * that two writers of one blob cannot commit each other's blocks. */
+static void block_id(const slab_hash *upload, size_t index, char id[33])
+{
+    slab_hash_hex(slab_hash_more(*upload, &index, sizeof index), id);
+}
+
+static void name_block(void *arg, slab_call *part)
+{
+    char id[33];
+    block_id(arg, part->index, id);
+    slab_buf_printf(&part->query, "comp=block&blockid=%s", id);
+}
+
+static slab_status put(slab_call *call, slab_error *err)
+{
+    call->method = "PUT";
+    if (call->body.size <= SLAB_MULTIPART_THRESHOLD) return slab_call_run(call, err);
+
+    double unique[] = {slab_wall_clock(), slab_clock(), getpid(), (double)(uintptr_t)call};
+    slab_hash upload = slab_hash_of(unique, sizeof unique);
+    SLAB_TRY(slab_put_parts(call, name_block, NULL, &upload, err));
+    slab_buf list = {0};
+    slab_buf_text(&list, "<?xml version=\"1.0\" encoding=\"utf-8\"?><BlockList>");
+    for (size_t i = 0; i < slab_part_count(call); i++) {
+        char id[33];
+        block_id(&upload, i, id);
+        slab_buf_printf(&list, "<Latest>%s</Latest>", id);
+    }
+    slab_buf_text(&list, "</BlockList>");
+    struct slab_piece piece = {list.data, list.size};
+    call->body = (slab_body){&piece, 0, piece.size};
+    slab_buf_text(&call->query, "comp=blocklist");
+    slab_status rc = slab_buf_status(&list, err);
+    if (rc == SLAB_OK) rc = slab_call_run(call, err);
+    call->body = (slab_body){0};
+    slab_buf_release(&list);
+    return rc;
+}
+
+const slab_service slab_azure_service = {
+    SLAB_SERVICE_AZURE, "az", slab_azure_configure, address, ask_page, read_page, put};
