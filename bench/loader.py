@@ -4,7 +4,7 @@
 DATA is the folder that make_data.py wrote. Every contender delivers one shuffled epoch of train-13:
 each of the 15 pairs of consecutive steps, on 13 levels, with nothing cached from before. Each run
 is a new process, contenders take turns, and medians are printed. Exits 1 unless the goals are met.
-The peers need torch, tensorstore, xbatcher and insitubatch; one that fails is reported and left out.
+The peers need torch, tensorstore, xbatcher and insitubatch; one that fails is left out.
 """
 
 import argparse

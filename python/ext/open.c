@@ -1,4 +1,4 @@
-/* The functions that make datasets. */
+/* The functions that make datasets, and the raw read that Parquet references need. */
 #include "ext.h"
 
 /* The caller frees `options->drop_variables` with PyMem_Free. */
@@ -151,10 +151,29 @@ static PyObject *restore(PyObject *module, PyObject *args)
     return ext_dataset_finish(state, rc, &err, context, dataset);
 }
 
+static PyObject *fetch(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *context, *result = NULL;
+    const char *url;
+    unsigned long long limit;
+    if (!PyArg_ParseTuple(args, "O!yK", ext_context_type, &context, &url, &limit)) return NULL;
+    void *bytes = NULL;
+    size_t size = 0;
+    slab_error err;
+    PyThreadState *state = ext_call_begin();
+    slab_status rc = slab_fetch(handle_of(context), url, limit, &bytes, &size, &err);
+    if (ext_call_end(state, rc, &err) == 0)
+        result = PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
+    slab_free(bytes);
+    return result;
+}
+
 int ext_open_register(PyObject *module)
 {
     static PyMethodDef functions[] = {{"open", open_sources, METH_VARARGS, NULL},
                                       {"open_references", open_references, METH_VARARGS, NULL},
+                                      {"fetch", fetch, METH_VARARGS, NULL},
                                       {"join", join, METH_VARARGS, NULL},
                                       {"restore", restore, METH_VARARGS, NULL},
                                       {0}};
