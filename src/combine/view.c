@@ -1,6 +1,7 @@
 #include "combine/view.h"
 
 #include "base/mem.h"
+#include "manifest/default_fill.h"
 
 slab_status slab_view_options_of(const slab_open_options *options, slab_view_options *out,
                                  slab_error *err)
@@ -34,36 +35,14 @@ static const char *seen_from(const char *group, const char *name)
     return name[size] == '/' ? name + size + 1 : name[size] ? NULL : "";
 }
 
-/* NetCDF's conventions give bytes no default, since any of their 256 values may be data. */
-static const void *default_fill(slab_dtype type)
-{
-    static const int16_t i2 = -32767;
-    static const int32_t i4 = -2147483647;
-    static const int64_t i8 = -9223372036854775806;
-    static const uint16_t u2 = UINT16_MAX;
-    static const uint32_t u4 = UINT32_MAX;
-    static const uint64_t u8 = UINT64_MAX - 1;
-    static const float f4 = 9.969209968386869e36F;
-    static const double f8 = 9.969209968386869e36;
-    static const void *const signed_fills[9] = {[2] = &i2, [4] = &i4, [8] = &i8};
-    static const void *const unsigned_fills[9] = {[2] = &u2, [4] = &u4, [8] = &u8};
-    static const void *const float_fills[9] = {[4] = &f4, [8] = &f8};
-    if (type.size > 8) return NULL;
-    switch (type.kind) {
-    case SLAB_KIND_INT: return signed_fills[type.size];
-    case SLAB_KIND_UINT: return unsigned_fills[type.size];
-    case SLAB_KIND_FLOAT: return float_fills[type.size];
-    default: return NULL;
-    }
-}
-
 static slab_status mask_default_fill(slab_arena *arena, slab_var *var, slab_error *err)
 {
     const char *slash = strrchr(var->name, '/');
     /* A coordinate has no gaps, and masking would only turn its integers into floats. */
     bool coordinate =
         var->rank == 1 && var->dims && strcmp(var->dims[0], slash ? slash + 1 : var->name) == 0;
-    const void *fill = default_fill(var->type);
+    /* NetCDF's conventions exempt bytes, since any of their 256 values may be data. */
+    const void *fill = var->type.size > 1 ? slab_default_fill(var->type) : NULL;
     if (!fill || coordinate || slab_attrs_find(var->attrs, "_FillValue")) return SLAB_OK;
 
     slab_attr *items = slab_arena_alloc(arena, var->attrs.count + 1, sizeof(*items));

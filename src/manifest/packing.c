@@ -34,6 +34,7 @@ static bool is_integer(slab_dtype type)
 static double rounded_to(slab_dtype type, double value)
 {
     uint8_t narrow[8];
+    if (type.kind == SLAB_KIND_COMPLEX) type = SLAB_DTYPE(FLOAT, type.size / 2);
     slab_cast(narrow, type, &value, F8, 1);
     slab_cast(&value, F8, narrow, type, 1);
     return value;
@@ -74,6 +75,11 @@ static slab_status read_numbers(const slab_attr *attr, numbers *out, slab_error 
         for (size_t i = 0; i < attr->count; i++) {
             add_number(out, (const uint8_t *)attr->data + i * attr->dtype.size, attr->dtype);
         }
+    } else if (attr->kind == SLAB_ATTR_VALUES && attr->dtype.kind == SLAB_KIND_COMPLEX &&
+               attr->count == 1) {
+        double parts[2];
+        slab_cast(parts, SLAB_DTYPE(COMPLEX, 16), attr->data, attr->dtype, 1);
+        if (parts[1] == 0) add_number(out, parts, F8);
     } else if (attr->kind == SLAB_ATTR_JSON) {
         json_object *value = NULL;
         SLAB_TRY(slab_json_parse(attr->data, attr->count, &value, err));
@@ -238,10 +244,8 @@ slab_status slab_packing_of(slab_dtype stored, slab_attrs attrs, slab_unpack *ou
     SLAB_TRY(read_factor(attrs, "scale_factor", &scale, err));
     SLAB_TRY(read_factor(attrs, "add_offset", &offset, err));
     bool packed = scale.present || offset.present;
-    if (!real) {
-        return packed ? slab_fail(err, SLAB_ERR_FORMAT, "complex numbers cannot be unpacked")
-                      : SLAB_OK;
-    }
+    if (!real && packed)
+        return slab_fail(err, SLAB_ERR_FORMAT, "complex numbers cannot be unpacked");
     SLAB_TRY(read_fill(stored, attrs, &fill, err));
     SLAB_TRY(read_numbers(slab_attrs_find(attrs, "missing_value"), &missing, err));
 
