@@ -215,8 +215,8 @@ static slab_status refuse_values(const slab_plan *plan, const check *pair, const
     char values[2][64] = {"one value", "another"};
     slab_dtype type = both[0].var.type;
     for (int i = 0; i < 2 && (slab_type_is_numeric(type) || slab_type_is_text(type)); i++) {
-        slab_value_format(&both[i].var, copies[i]->timed ? &copies[i]->frame : NULL, both[i].values,
-                          at, values[i]);
+        slab_describe_value(&both[i].var, copies[i]->timed ? &copies[i]->frame : NULL,
+                            both[i].values, at, values[i]);
     }
     int64_t position[SLAB_MAX_RANK] = {0};
     for (int axis = all->rank; axis-- > 0;) {

@@ -11,7 +11,7 @@
 void slab_track_format(const slab_track *track, int64_t step, char text[64])
 {
     const slab_copy *key = track->key;
-    slab_value_format(key->var, key->timed ? &key->frame : NULL, key->values, (size_t)step, text);
+    slab_describe_value(key->var, key->timed ? &key->frame : NULL, key->values, (size_t)step, text);
 }
 
 /* An integer that sorts as the double does. */

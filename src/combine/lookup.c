@@ -37,8 +37,8 @@ static slab_status refuse_absent(const lookup *self, slab_term term, slab_error 
     char first[64] = "nothing", last[64] = "nothing";
     const slab_time_frame *frame = self->dated && self->frame.unit ? &self->frame : NULL;
     if (self->count > 0) {
-        slab_value_format(self->var, frame, self->values, 0, first);
-        slab_value_format(self->var, frame, self->values, self->count - 1, last);
+        slab_describe_value(self->var, frame, self->values, 0, first);
+        slab_describe_value(self->var, frame, self->values, self->count - 1, last);
     }
     return slab_fail(err, SLAB_ERR_INDEX, "nothing matches '%.*s'; '%s' runs from %s to %s",
                      SLAB_TERM_ARGS(term), self->var->name, first, last);

@@ -163,8 +163,8 @@ void slab_label_at(const slab_var *var, const void *values, size_t index, slab_b
     }
 }
 
-void slab_value_format(const slab_var *var, const slab_time_frame *frame, const void *values,
-                       size_t index, char text[64])
+void slab_describe_value(const slab_var *var, const slab_time_frame *frame, const void *values,
+                         size_t index, char text[64])
 {
     if (slab_type_is_text(var->type)) {
         slab_buf label = {0};

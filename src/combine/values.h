@@ -49,8 +49,8 @@ bool slab_number_instant(slab_number number, const slab_time_frame *frame, slab_
 void slab_label_at(const slab_var *var, const void *values, size_t index, slab_buf *out);
 
 /* Writes a number, date or label for a message. `frame` may be NULL. */
-void slab_value_format(const slab_var *var, const slab_time_frame *frame, const void *values,
-                       size_t index, char text[64]);
+void slab_describe_value(const slab_var *var, const slab_time_frame *frame, const void *values,
+                         size_t index, char text[64]);
 
 /* Frees what slab_engine_read_all gave. Harmless on NULL. */
 void slab_values_free(const slab_var *var, void *values);
