@@ -22,6 +22,23 @@ static slab_status undo_unknown(const slab_codec *codec, const slab_room *room, 
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "number %u is not supported", codec->params[0]);
 }
 
+static slab_status undo_text_padding(const slab_codec *codec, const slab_room *room,
+                                     slab_view *view, slab_error *err)
+{
+    size_t item = codec->item_size;
+    if (view->size % item) return slab_corrupt(err, "the data ends within an element");
+    if (view->size > room->capacity) return SLAB_NO_ROOM;
+    for (size_t at = 0; at < view->size; at += item) {
+        const char *text = (const char *)view->data + at;
+        size_t size = codec->params[0] == ' ' ? item : strnlen(text, item);
+        while (codec->params[0] == ' ' && size && text[size - 1] == ' ') size--;
+        memcpy(room->data + at, text, size);
+        memset(room->data + at + size, 0, item - size);
+    }
+    view->data = room->data;
+    return SLAB_OK;
+}
+
 static const slab_step_kind kinds[] = {
     [SLAB_CODEC_BLOSC] = {"blosc", slab_undo_blosc, SLAB_ROLE_COMPRESSOR, false},
     [SLAB_CODEC_ZSTD] = {"zstd", slab_undo_zstd, SLAB_ROLE_COMPRESSOR, true},
@@ -42,6 +59,7 @@ static const slab_step_kind kinds[] = {
     [SLAB_CODEC_HDF5_LZ4] = {"hdf5-lz4", slab_undo_hdf5_lz4, SLAB_ROLE_COMPRESSOR, false},
     [SLAB_CODEC_LZF] = {"lzf", slab_undo_lzf, SLAB_ROLE_COMPRESSOR, false},
     [SLAB_CODEC_UNKNOWN] = {"HDF5 filter", undo_unknown, SLAB_ROLE_COMPRESSOR, false},
+    [SLAB_CODEC_TEXT_PADDING] = {"text padding", undo_text_padding, SLAB_ROLE_COMPRESSOR, false},
 };
 
 const slab_step_kind *slab_step_kind_of(const slab_codec *codec)
@@ -59,6 +77,7 @@ uint64_t slab_step_bound(const slab_codec *codec, uint64_t size)
     case SLAB_ROLE_COMPRESSOR: break;
     }
     if (codec->id == SLAB_CODEC_SHARD) return slab_shard_codec_needs(codec->shard).encoded_bound;
+    if (codec->id == SLAB_CODEC_TEXT_PADDING) return size;
     /* Deflate's fixed codes spend nine bits on a byte; the constant is for headers. */
     return slab_size_sum(size, size / 7 + 4096);
 }
@@ -114,6 +133,7 @@ static bool chain_valid(slab_chain chain, int depth)
         if (codec->id < SLAB_CODEC_BLOSC || codec->id >= SLAB_COUNT(kinds)) return false;
         if (kinds[codec->id].role == SLAB_ROLE_NUMBERS && !slab_numbers_valid(codec)) return false;
         if (codec->id == SLAB_CODEC_SZIP && !slab_szip_valid(codec)) return false;
+        if (codec->id == SLAB_CODEC_TEXT_PADDING && codec->item_size == 0) return false;
         if (codec->id != SLAB_CODEC_SHARD) continue;
         if (sharded || depth == SLAB_MAX_SHARD_DEPTH || !codec->shard ||
             !slab_shard_codec_valid(codec->shard) || !chain_valid(codec->shard->chain, depth + 1))

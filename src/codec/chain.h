@@ -35,7 +35,10 @@ typedef enum slab_codec_id {
     SLAB_CODEC_SHARD = 16,    /* a shard that can only be decoded whole */
     SLAB_CODEC_HDF5_LZ4 = 17, /* filter 32004 */
     SLAB_CODEC_LZF = 18,      /* filter 32000 */
-    SLAB_CODEC_UNKNOWN = 19   /* an HDF5 filter, numbered params[0], that only `skip` gets past */
+    SLAB_CODEC_UNKNOWN = 19,  /* an HDF5 filter, numbered params[0], that only `skip` gets past */
+    /* HDF5 strings of `item_size` bytes become padded with NUL. They are stored padded with spaces
+     * if params[0] is ' ', and else end at their first NUL. */
+    SLAB_CODEC_TEXT_PADDING = 20
 } slab_codec_id;
 
 typedef struct slab_stored_type {

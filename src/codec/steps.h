@@ -32,7 +32,7 @@ slab_undo_fn slab_undo_blosc, slab_undo_zstd, slab_undo_gzip, slab_undo_zlib, sl
     slab_undo_numbers, slab_undo_shard;
 
 typedef enum slab_role {
-    SLAB_ROLE_COMPRESSOR,
+    SLAB_ROLE_COMPRESSOR, /* or anything else that rewrites the bytes */
     SLAB_ROLE_SHUFFLE,
     SLAB_ROLE_CHECKSUM,
     SLAB_ROLE_NUMBERS /* maps each element to one of another type */

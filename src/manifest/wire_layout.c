@@ -99,7 +99,8 @@ static bool has_types(const slab_codec *codec)
 
 static bool has_params(const slab_codec *codec)
 {
-    return codec->id == SLAB_CODEC_SZIP || codec->id == SLAB_CODEC_UNKNOWN;
+    return codec->id == SLAB_CODEC_SZIP || codec->id == SLAB_CODEC_UNKNOWN ||
+           codec->id == SLAB_CODEC_TEXT_PADDING;
 }
 
 static void put_chain(slab_buf *out, slab_chain chain)

@@ -230,6 +230,18 @@ static void skipped_steps_are_not_undone(void **state)
     slab_buf_release(&plain);
 }
 
+static void text_becomes_padded_with_nul(void **state)
+{
+    (void)state;
+    slab_codec steps[] = {{.id = SLAB_CODEC_TEXT_PADDING, .item_size = 4}};
+    slab_coding coding = CODING(steps, 12);
+    assert_ok(decode_whole(&coding, "a\0xyfull b  ", 12, 12, &got, &err));
+    assert_memory_equal(got.data, "a\0\0\0full b  ", 12);
+    steps[0].params[0] = ' ';
+    assert_ok(decode_whole(&coding, "    full b  ", 12, 12, &got, &err));
+    assert_memory_equal(got.data, "\0\0\0\0full b\0\0", 12);
+}
+
 static void unsized_chunks_stop_at_their_limit(void **state)
 {
     (void)state;
@@ -329,6 +341,7 @@ int main(void)
         cmocka_unit_test(gzip_headers_may_have_every_field),
         cmocka_unit_test(zstd_stops_early_unless_that_skips_a_check),
         cmocka_unit_test(skipped_steps_are_not_undone),
+        cmocka_unit_test(text_becomes_padded_with_nul),
         cmocka_unit_test(unsized_chunks_stop_at_their_limit),
         cmocka_unit_test(each_allocation_may_fail),
         cmocka_unit_test(encoders_round_trip),

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from series import references_to, weather, write_series
 
 import hyperslab as hs
+from series import references_to, weather, write_series
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 WEATHER = weather(24)
