@@ -39,7 +39,12 @@ typedef struct ranked {
     size_t index;
 } ranked;
 
-/* Among equals the widest variable comes first, since messages should name data. */
+/* How likely a variable is to be data, which is what messages should name. */
+static int weight(const slab_copy *copy)
+{
+    return copy == copy->track->coordinate || copy->parent ? -1 : copy->var->rank;
+}
+
 static int compare_ranked(const void *left, const void *right)
 {
     const ranked *a = left, *b = right;
@@ -47,7 +52,7 @@ static int compare_ranked(const void *left, const void *right)
     int by_scope = compare_scopes(first->track, second->track);
     if (by_scope) return by_scope;
     if (a->filled != b->filled) return a->filled < b->filled ? -1 : 1;
-    if (first->var->rank != second->var->rank) return second->var->rank - first->var->rank;
+    if (weight(first) != weight(second)) return weight(second) - weight(first);
     return (a->index > b->index) - (a->index < b->index);
 }
 

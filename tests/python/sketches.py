@@ -72,7 +72,7 @@ def refused(sources, *mentions, **options):
     with pytest.raises(hs.CombineError) as refusal:
         hs.open(sources, **options)
     for word in mentions:
-        assert word in str(refusal.value)
+        assert word in str(refusal.value), refusal.value
 
 
 def values(dataset, name):

@@ -53,4 +53,5 @@ def test_case(path, monkeypatch):
         wanted = np.array(expected["values"], dtype=object)
         assert (list(dataset[name].dims), dataset[name].shape) == (expected["dims"], wanted.shape)
         got = [plain(value) for value in dataset[name].values.ravel()]
-        assert got == pytest.approx(wanted.ravel().tolist(), rel=1e-6), name
+        near = [pytest.approx(x, rel=1e-6) if isinstance(x, float) else x for x in wanted.flat]
+        assert got == near, name

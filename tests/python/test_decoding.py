@@ -32,7 +32,9 @@ def variables(draw, types=TYPES):
         attrs["_FillValue"] = dtype.type(draw(st.sampled_from(special)))
     if draw(st.booleans()):
         missing = draw(st.lists(st.sampled_from(special), min_size=1, max_size=2))
-        attrs["missing_value"] = np.array(missing, draw(st.sampled_from([dtype, "f8"]))).squeeze()[()]
+        attrs["missing_value"] = np.array(missing, draw(st.sampled_from([dtype, "f8"]))).squeeze()[
+            ()
+        ]
     if draw(st.booleans()):
         attrs["scale_factor"] = draw(real)(draw(st.sampled_from([0.1, 1, -1 / 3])))
     if draw(st.booleans()):

@@ -160,7 +160,9 @@ def test_a_scalar_coordinate_becomes_a_dimension(tmp_path):
 
 
 def test_a_dimension_that_no_file_has(tmp_path):
-    a, b, c, d = files(tmp_path, steps([0, 1]), steps([0, 1], base=5), steps([2, 3]), steps([0, 1], "w"))
+    a, b, c, d = files(
+        tmp_path, steps([0, 1]), steps([0, 1], base=5), steps([2, 3]), steps([0, 1], "w")
+    )
     joined = hs.open([b, a], concat_dim="member")
     assert (joined["v"].dims, values(joined, "v")) == (("member", "time"), [[5, 6], [0, 1]])
     assert hs.open([a, d], concat_dim="member")["w"].dims == ("time",)

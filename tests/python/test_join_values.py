@@ -47,7 +47,9 @@ def test_each_file_is_decoded_as_xarray_decodes_it(tmp_path_factory, variables):
 
 def test_attributes_describe_the_values_shown(tmp_path):
     def version(scale):
-        return var("time", [1, -9], "i2", scale_factor=scale, _FillValue=-9, valid_max=99, units="K")
+        return var(
+            "time", [1, -9], "i2", scale_factor=scale, _FillValue=-9, valid_max=99, units="K"
+        )
 
     a, b, c = series(tmp_path, version(0.5), version(0.5), version(2.0))
     alike, unlike = hs.open([a, b])["v"], hs.open([a, c])["v"]
@@ -188,15 +190,24 @@ def test_rebasing_keeps_the_first_form_while_it_can(tmp_path):
         part("days since 2500-01-01 00:00:00.000000001"),
     )
     joined = hs.open([a, b])["time"]
-    assert (joined.dtype, joined[...].tolist(), dict(joined.attrs)) == ("i4", [0, 2], {"units": DAYS})
+    assert (joined.dtype, joined[...].tolist(), dict(joined.attrs)) == (
+        "i4",
+        [0, 2],
+        {"units": DAYS},
+    )
     joined = hs.open([a, c])["time"]
     assert (joined[...].tolist(), joined.attrs["units"]) == ([0, 54], "hours since 2000-01-01")
     refused([a, d], "'time'", "a.nc", "d.nc", "64 bits")
 
 
 def test_datetime_arrays_take_the_unit_that_they_need(tmp_path):
-    days, seconds = np.array(["2000-01-01", "NaT"], "M8[D]"), np.array(["2000-01-02T00:00:01"], "M8[s]")
-    paths = files(tmp_path, {"time": var("time", seconds)}, {"time": var("time", days)}, writer=store)
+    days, seconds = (
+        np.array(["2000-01-01", "NaT"], "M8[D]"),
+        np.array(["2000-01-02T00:00:01"], "M8[s]"),
+    )
+    paths = files(
+        tmp_path, {"time": var("time", seconds)}, {"time": var("time", days)}, writer=store
+    )
     wanted = np.concatenate([days, seconds])
     np.testing.assert_array_equal(hs.open(paths)["time"][...], wanted, strict=True)
 
@@ -216,7 +227,9 @@ def test_large_fields_of_times_are_converted_as_they_are_read(tmp_path):
     joined = hs.open([a, b])
     assert joined["v"].attrs["units"] == "hours since 2000-01-01"
     assert joined["v"][::2, :2].tolist() == [[24, 48], [25, 26]]
-    np.testing.assert_array_equal(hs.open([joined, c])["v"][::2, :2], [[24, 48], [25, 26], [72, np.nan]])
+    np.testing.assert_array_equal(
+        hs.open([joined, c])["v"][::2, :2], [[24, 48], [25, 26], [72, np.nan]]
+    )
     refused([a, d], "'v'", "d.nc", "drop_variables")
 
 
@@ -253,7 +266,9 @@ def test_a_large_shared_variable_is_compared_in_pieces(tmp_path):
     field = np.random.default_rng(0).random((700, 900))
     changed = field.copy()
     changed[699, 450] += 1e-3
-    a, b, c, d = series(tmp_path, *(var("y x", v) for v in (field, field, field.astype("f4"), changed)))
+    a, b, c, d = series(
+        tmp_path, *(var("y x", v) for v in (field, field, field.astype("f4"), changed))
+    )
     context = hs.Context(memory="8MB")
     hs.open([a, b], context=context)
     assert context.stats()["bytes_fetched"] < 2.2 * field.nbytes
