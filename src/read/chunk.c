@@ -29,12 +29,12 @@ static slab_chunk *chunk_new(slab_site *site, const slab_patch *patch, const int
                              slab_place place)
 {
     const slab_layout *layout = site->part->layout;
-    size_t rank = (size_t)patch->rank, cell_size = (size_t)layout->rank * sizeof *cell;
-    slab_chunk *chunk = slab_malloc(sizeof *chunk + (rank + 1) * sizeof(slab_loop) + cell_size);
+    size_t walk_size = slab_walk_size(patch), cell_size = (size_t)layout->rank * sizeof *cell;
+    slab_chunk *chunk = slab_malloc(sizeof *chunk + walk_size + cell_size);
     if (!chunk) return NULL;
     *chunk = (slab_chunk){.site = site, .place = place, .elements = 1};
     slab_handle_retain(place.handle);
-    chunk->cell = memcpy(chunk->loops + rank + 1, cell, cell_size);
+    chunk->cell = memcpy((char *)chunk->loops + walk_size, cell, cell_size);
     uint8_t order[SLAB_MAX_RANK];
     for (int axis = 0; axis < patch->rank; axis++) {
         bool moved = layout->order && axis >= site->added;

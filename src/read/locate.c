@@ -135,10 +135,13 @@ static slab_status store_fill(const slab_site *site, const slab_patch *patch, co
                               slab_error *err)
 {
     if (site->reading->purpose != SLAB_TO_READ) return SLAB_OK;
-    slab_loop loops[SLAB_MAX_RANK + 1];
+    void *memory = slab_malloc(slab_walk_size(patch));
+    if (!memory) return slab_fail_memory(err);
     slab_walk walk;
-    slab_walk_init_constant(&walk, loops, patch);
-    return slab_scatter_fill(&site->converter, &walk, value, err);
+    slab_walk_init(&walk, memory, patch, NULL);
+    slab_status rc = slab_scatter_fill(&site->converter, &walk, value, err);
+    slab_free(memory);
+    return rc;
 }
 
 /* Starts on the units gathered so far, since the next are of another object. A local object is done

@@ -192,7 +192,6 @@ bool slab_reading_again(slab_reading *reading, slab_status outcome)
     if (outcome == SLAB_OK) return false;
     for (size_t i = 0; i < reading->count; i++) {
         slab_order *order = &reading->orders[i];
-        slab_selection_rewind(&order->selection);
         if (order->result.data && slab_dtype_is_variable(order->result.type))
             slab_strings_free((slab_string *)order->result.data, (size_t)order->selection.elements);
     }

@@ -164,13 +164,9 @@ slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
     if (point_axis < 0) return SLAB_OK;
     whole->point_count = selection->counts[point_axis];
     whole->point_stride = strides[point_axis];
-    whole->points = slab_arena_alloc(arena, (size_t)whole->point_count, sizeof *whole->points);
-    if (!whole->points) return slab_fail_memory(err);
-    slab_selection_rewind(selection);
+    slab_pick *points = slab_arena_alloc(arena, (size_t)whole->point_count, sizeof *points);
+    if (!points) return slab_fail_memory(err);
+    for (int64_t i = 0; i < whole->point_count; i++) points[i].out = i;
+    whole->points = points;
     return SLAB_OK;
-}
-
-void slab_selection_rewind(slab_selection *selection)
-{
-    for (int64_t i = 0; i < selection->whole.point_count; i++) selection->whole.points[i].out = i;
 }

@@ -25,10 +25,7 @@ typedef struct slab_picks {
 /* The part of a selection that falls in one box. Only `rank` items of each array are set. */
 typedef struct slab_patch {
     int rank;
-    int64_t out; /* added to every place */
-    /* The box's points, each with its number as `out`, and `at` free for sorting. A patch has its
-     * run of the selection's points to itself. */
-    slab_pick *points;
+    const slab_pick *points; /* those in the box, each with its number as `out`; or NULL */
     int64_t point_count;
     int64_t point_stride; /* in the result, in bytes */
     slab_span box[SLAB_MAX_RANK];
@@ -47,8 +44,6 @@ typedef struct slab_selection {
 SLAB_CHECK slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
                                            const slab_request *request, int64_t item_size,
                                            slab_arena *arena, slab_error *err);
-/* Gives the points their first order again, after a read has sorted them. */
-void slab_selection_rewind(slab_selection *selection);
 
 void slab_picks_sort(slab_pick *picks, int64_t count);
 void slab_patch_copy(slab_patch *to, const slab_patch *from);

@@ -60,7 +60,7 @@ static void number_points(const slab_tiling *tiling, int axis)
     if (tiling->grid.extent) last = SLAB_MIN(last, SLAB_MAX(tiling->grid.extent[axis] - 1, 0));
     int64_t radix = span_at(&tiling->grid, axis, last).index + 1;
     for (int64_t i = 0; i < patch->point_count; i++) {
-        slab_pick *point = &patch->points[i];
+        slab_pick *point = &tiling->points[i];
         int64_t index = span_at(&tiling->grid, axis, picks->at + picks->coords[point->out]).index;
         bool beyond = index == SLAB_BEYOND || point->at == SLAB_BEYOND;
         point->at = beyond ? SLAB_BEYOND : point->at * radix + index;
@@ -69,12 +69,18 @@ static void number_points(const slab_tiling *tiling, int axis)
 
 static slab_status cut_points(slab_tiling *tiling, slab_error *err)
 {
-    const slab_patch *patch = &tiling->patch;
-    for (int64_t i = 0; i < patch->point_count; i++) patch->points[i].at = 0;
+    slab_patch *patch = &tiling->patch;
+    if (patch->points) {
+        tiling->points = slab_calloc((size_t)patch->point_count, sizeof *tiling->points);
+        if (!tiling->points) return slab_fail_memory(err);
+        for (int64_t i = 0; i < patch->point_count; i++)
+            tiling->points[i].out = patch->points[i].out;
+        patch->points = tiling->points;
+    }
     for (int axis = 0; axis < patch->rank; axis++) {
         if (patch->axes[axis].coords) number_points(tiling, axis);
     }
-    slab_picks_sort(patch->points, patch->point_count);
+    slab_picks_sort(tiling->points, patch->point_count);
     SLAB_TRY(add_cut(tiling, 0, err));
     for (int64_t i = 1; i < patch->point_count; i++) {
         if (patch->points[i].at != patch->points[i - 1].at) SLAB_TRY(add_cut(tiling, i, err));
@@ -88,6 +94,7 @@ slab_status slab_tiling_init(slab_tiling *tiling, const slab_patch *patch, slab_
     tiling->grid = grid;
     tiling->count = 1;
     tiling->cuts = NULL;
+    tiling->points = NULL;
     tiling->cut_count = tiling->cut_capacity = 0;
     slab_patch_copy(&tiling->patch, patch);
     for (int axis = 0; axis <= patch->rank; axis++) {
@@ -142,5 +149,5 @@ bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_patch *out)
 void slab_tiling_release(slab_tiling *tiling)
 {
     slab_free(tiling->cuts);
-    tiling->cuts = NULL;
+    slab_free(tiling->points);
 }

@@ -26,10 +26,11 @@ typedef struct slab_tiling {
     int64_t *cuts;
     size_t cut_count;
     size_t cut_capacity;
+    slab_pick *points; /* the patch's, sorted by the number of their box, which is `at` */
     slab_patch patch;
 } slab_tiling;
 
-/* `patch` is not empty. Reorders its points. Release the tiling even after a failure. */
+/* `patch` is not empty.  Release the tiling even after a failure. */
 SLAB_CHECK slab_status slab_tiling_init(slab_tiling *tiling, const slab_patch *patch,
                                         slab_grid grid, slab_error *err);
 /* Box `number`; the last axis varies fastest. Returns false if it lies beyond the extent. */

@@ -29,26 +29,38 @@ static void nest_axis(slab_walk *walk, const slab_patch *patch, int axis, int64_
 
 static void nest_points(slab_walk *walk, const slab_patch *patch, const int64_t *strides)
 {
+    slab_pick *list = (slab_pick *)(walk->loops + patch->rank + 1);
     for (int64_t i = 0; i < patch->point_count; i++) {
-        slab_pick *point = &patch->points[i];
-        point->at = 0;
+        int64_t number = patch->points[i].out;
+        list[i] = (slab_pick){0, number * patch->point_stride};
         for (int axis = 0; axis < patch->rank; axis++) {
             const slab_picks *picks = &patch->axes[axis];
             if (!picks->coords) continue;
-            int64_t position = picks->at + picks->coords[point->out];
-            point->at += (position - patch->box[axis].start) * strides[axis];
+            list[i].at +=
+                (picks->at + picks->coords[number] - patch->box[axis].start) * strides[axis];
         }
-        point->out *= patch->point_stride;
     }
-    slab_picks_sort(patch->points, patch->point_count);
-    walk->at += patch->points[0].at;
-    nest(walk, (slab_loop){patch->point_count, 1, 0, patch->points, 0});
+    slab_picks_sort(list, patch->point_count);
+    walk->at += list[0].at;
+    nest(walk, (slab_loop){patch->point_count, 1, 0, list, 0});
 }
 
-static void build(slab_walk *walk, slab_loop *loops, const slab_patch *patch, const uint8_t *order,
-                  const int64_t *strides)
+size_t slab_walk_size(const slab_patch *patch)
 {
-    *walk = (slab_walk){.out = patch->out, .loops = loops};
+    return (size_t)(patch->rank + 1) * sizeof(slab_loop) +
+           (size_t)patch->point_count * sizeof(slab_pick);
+}
+
+void slab_walk_init(slab_walk *walk, void *memory, const slab_patch *patch, const uint8_t *order)
+{
+    int64_t strides[SLAB_MAX_RANK], stride = order ? 1 : 0;
+    for (int i = patch->rank - 1; i >= 0; i--) {
+        int axis = order ? order[i] : i;
+        strides[axis] = stride;
+        stride *= patch->box[axis].length;
+    }
+    slab_loop *loops = memory;
+    *walk = (slab_walk){.loops = loops};
     bool points_left = patch->points != NULL;
     for (int i = 0; i < patch->rank; i++) {
         int axis = order ? order[i] : i;
@@ -63,24 +75,6 @@ static void build(slab_walk *walk, slab_loop *loops, const slab_patch *patch, co
     int64_t reach = 0;
     for (int d = walk->depth - 1; d >= 0; d--)
         loops[d].reach = reach += slab_loop_at(&loops[d], loops[d].count - 1);
-}
-
-void slab_walk_init(slab_walk *walk, slab_loop *loops, const slab_patch *patch,
-                    const uint8_t *order)
-{
-    int64_t strides[SLAB_MAX_RANK], stride = 1;
-    for (int i = patch->rank - 1; i >= 0; i--) {
-        int axis = order ? order[i] : i;
-        strides[axis] = stride;
-        stride *= patch->box[axis].length;
-    }
-    build(walk, loops, patch, order, strides);
-}
-
-void slab_walk_init_constant(slab_walk *walk, slab_loop *loops, const slab_patch *patch)
-{
-    static const int64_t none[SLAB_MAX_RANK];
-    build(walk, loops, patch, NULL, none);
 }
 
 /* The first term that adds `amount` or more; the count if none does. */

@@ -22,11 +22,11 @@ typedef struct slab_walk {
     slab_loop *loops;
 } slab_walk;
 
-/* `loops` has room for rank + 1. `order` is the layout's. Uses up the patch's points. */
-void slab_walk_init(slab_walk *walk, slab_loop *loops, const slab_patch *patch,
-                    const uint8_t *order);
-/* The same with every element at position 0, for storing one value throughout. */
-void slab_walk_init_constant(slab_walk *walk, slab_loop *loops, const slab_patch *patch);
+/* The bytes that a walk of `patch` keeps its loops and points in. */
+size_t slab_walk_size(const slab_patch *patch);
+/* `order` lists the axes from slowest to fastest. If it is NULL every element is at position 0, for
+ * storing one value throughout. */
+void slab_walk_init(slab_walk *walk, void *memory, const slab_patch *patch, const uint8_t *order);
 
 /* Positions `from` up to `to`. */
 typedef struct slab_stretch {
