@@ -11,6 +11,7 @@ static const struct {
     {"read", cli_read, "print a selection, or save it as a .npy file"},
     {"explain", cli_explain, "show what reading a selection would cost"},
     {"index", cli_index, "save an index file that opens at once"},
+    {"rechunk", cli_rechunk, "write a Zarr store of other chunks"},
     {"verify", cli_verify, "decode every chunk, and compare with another dataset"},
     {"cache", cli_cache, "measure or clear a cache folder"},
 };

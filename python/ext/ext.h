@@ -43,6 +43,7 @@ int ext_array_register(PyObject *module);
 int ext_open_register(PyObject *module);
 int ext_read_register(PyObject *module);
 int ext_pending_register(PyObject *module);
+int ext_rechunk_register(PyObject *module);
 
 /* ---- module.c ---- */
 

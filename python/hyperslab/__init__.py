@@ -36,6 +36,8 @@ from .errors import (
 if TYPE_CHECKING:
     from ._loader import Loader
     from ._mfdataset import open_mfdataset
+    from ._rechunk import rechunk, rechunked
+    from ._rechunk_job import RechunkPlan
     from ._windows import Windows
 
 __version__ = _core.VERSION
@@ -56,6 +58,7 @@ __all__ = [
     "Group",
     "Loader",
     "NotFoundError",
+    "RechunkPlan",
     "SelectionError",
     "StoreError",
     "UnsupportedError",
@@ -63,10 +66,19 @@ __all__ = [
     "default_context",
     "open",
     "open_mfdataset",
+    "rechunk",
+    "rechunked",
 ]
 
 # Imported on first use. These modules load xarray only when they are called.
-_LAZY = {"Loader": "_loader", "Windows": "_windows", "open_mfdataset": "_mfdataset"}
+_LAZY = {
+    "Loader": "_loader",
+    "Windows": "_windows",
+    "open_mfdataset": "_mfdataset",
+    "rechunk": "_rechunk",
+    "rechunked": "_rechunk",
+    "RechunkPlan": "_rechunk_job",
+}
 
 if not TYPE_CHECKING:
 

@@ -1,0 +1,173 @@
+#include "cli.h"
+
+#include "hyperslab_rechunk.h"
+#include "rechunk_progress.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct arguments {
+    const char *target;
+    const char *dtype;
+    cli_list chunks, shards, variables, isel, sel;
+    slab_rechunk_options options;
+    bool dry_run, prepare, quiet;
+    int64_t pass, share; /* -1 unless given */
+    cli_bar bar;
+} arguments;
+
+/* Splits each "name=size" in place. The caller frees `*out`. */
+static slab_status parse_sizes(cli_session *session, const char *option, cli_list list,
+                               const slab_dim_size **out, size_t *count)
+{
+    slab_dim_size *sizes = calloc(list.count + 1, sizeof *sizes);
+    if (!(*out = sizes)) return cli_fail_memory(session);
+    for (size_t i = 0; i < list.count; i++) {
+        char *equals = strrchr(list.items[i], '='), *end = NULL;
+        if (equals && strcmp(equals + 1, "auto") == 0) continue;
+        errno = 0;
+        int64_t size = equals ? strtoll(equals + 1, &end, 10) : 0;
+        if (!equals || end == equals + 1 || end[strspn(end, " ")] || errno)
+            return cli_fail(session, SLAB_ERR_ARGUMENT,
+                            "--%s needs sizes such as time=-1,lat=16, not '%s'", option,
+                            list.items[i]);
+        while (equals > list.items[i] && equals[-1] == ' ') equals--;
+        *equals = '\0';
+        sizes[(*count)++] = (slab_dim_size){list.items[i], size};
+    }
+    return SLAB_OK;
+}
+
+static slab_status parse_dtype(cli_session *session, const char *text, slab_dtype *out)
+{
+    static const char *const kinds[] = {"float", "int", "uint"};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        for (uint32_t size = 1; size <= 8; size *= 2) {
+            char name[16], code[16];
+            snprintf(name, sizeof name, "%s%u", kinds[i], 8 * size);
+            snprintf(code, sizeof code, "%c%u", kinds[i][0], size);
+            if (strcmp(text, name) != 0 && strcmp(text, code) != 0) continue;
+            *out = (slab_dtype){(slab_kind)kinds[i][0], size, ""};
+            return SLAB_OK;
+        }
+    }
+    return cli_fail(session, SLAB_ERR_ARGUMENT, "--dtype needs a type such as float32, not '%s'",
+                    text);
+}
+
+static slab_status check_roles(cli_session *session, const arguments *a)
+{
+    bool sharing = a->pass >= 0 || a->share >= 0;
+    const char *problem = NULL;
+    if (!a->target)
+        problem = "-o must name the target";
+    else if (a->dry_run + a->prepare + sharing > 1)
+        problem = "--dry-run, --prepare and --share exclude each other";
+    else if ((a->prepare || sharing) && a->options.workers < 1)
+        problem = "--prepare and --share need --workers";
+    else if (sharing && (a->pass < 1 || a->share < 0))
+        problem = "--pass, which counts from 1, and --share go together";
+    else if (sharing && a->share >= a->options.workers)
+        problem = "--share counts from 0, and must be less than --workers";
+    return problem ? cli_fail(session, SLAB_ERR_ARGUMENT, "%s", problem) : SLAB_OK;
+}
+
+static slab_status run_share(cli_session *session, const arguments *a, slab_rechunker *rechunker)
+{
+    slab_error *err = &session->err;
+    CLI_TRY(slab_rechunker_attach(rechunker, err));
+    /* So that a script may ask for more passes than the plan turns out to have. */
+    size_t pass = (size_t)a->pass - 1, count = 0, kept = 0;
+    if (pass >= slab_rechunker_plan(rechunker)->pass_count) return SLAB_OK;
+    uint64_t *tasks = NULL;
+    if (pass) CLI_TRY(slab_rechunker_pending(rechunker, pass - 1, &tasks, &count, err));
+    slab_free(tasks);
+    if (count)
+        return cli_fail(session, SLAB_ERR_STORE, "%zu tasks of pass %zu are not finished", count,
+                        pass);
+    CLI_TRY(slab_rechunker_pending(rechunker, pass, &tasks, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        if (tasks[i] % (uint64_t)a->options.workers == (uint64_t)a->share) tasks[kept++] = tasks[i];
+    }
+    slab_status rc = slab_rechunker_run(rechunker, pass, tasks, kept, err);
+    slab_free(tasks);
+    return rc;
+}
+
+static slab_status act(cli_session *session, const arguments *a, slab_rechunker *rechunker)
+{
+    if (a->share >= 0) return run_share(session, a, rechunker);
+    if (!a->dry_run) CLI_TRY(slab_rechunker_begin(rechunker, &session->err));
+    if (!a->dry_run && !a->prepare) return slab_rechunker_finish(rechunker, &session->err);
+    fputs(slab_rechunker_plan(rechunker)->report, stdout);
+    return SLAB_OK;
+}
+
+static slab_status run(cli_session *session, void *arg)
+{
+    arguments *a = arg;
+    slab_rechunk_options *o = &a->options;
+    CLI_TRY(check_roles(session, a));
+    CLI_TRY(parse_sizes(session, "chunks", a->chunks, &o->chunks, &o->chunk_count));
+    CLI_TRY(parse_sizes(session, "shards", a->shards, &o->shards, &o->shard_count));
+    if (a->dtype) CLI_TRY(parse_dtype(session, a->dtype, &o->dtype));
+    o->variables = a->variables.items;
+    o->variable_count = a->variables.count;
+    o->isel = a->isel.items;
+    o->isel_count = a->isel.count;
+    o->sel = a->sel.items;
+    o->sel_count = a->sel.count;
+    if (!a->quiet && a->share < 0 && isatty(STDERR_FILENO)) o->progress = cli_bar_draw;
+    o->progress_arg = &a->bar;
+    CLI_TRY(cli_open(session));
+    slab_rechunker *rechunker;
+    CLI_TRY(slab_rechunker_new(session->dataset, a->target, o, &rechunker, &session->err));
+    slab_status rc = act(session, a, rechunker);
+    cli_bar_end(&a->bar);
+    slab_set_interrupt(NULL, NULL); /* so that a remote lease is given up even after Ctrl-C */
+    slab_rechunker_close(rechunker);
+    return rc;
+}
+
+int cli_rechunk(int argc, char **argv)
+{
+    arguments a = {.options = SLAB_RECHUNK_OPTIONS_INIT, .pass = -1, .share = -1};
+    slab_rechunk_options *o = &a.options;
+    const cli_option options[] = {
+        {"output", CLI_TEXT, (void *)&a.target, "TARGET", "the path or URL of the Zarr store", 'o'},
+        {"chunks", CLI_NAMES, &a.chunks, "DIM=N,...", "-1 is a whole dimension; others are chosen",
+         0},
+        {"shards", CLI_NAMES, &a.shards, "DIM=N,...", "gather chunks in shards of this shape", 0},
+        {"var", CLI_NAMES, &a.variables, "NAME,...", "only these and their coordinates", 0},
+        {"isel", CLI_ASSIGNMENTS, &a.isel, "DIM=POSITIONS", "such as level=3,5 or time=0:10:2", 0},
+        {"sel", CLI_ASSIGNMENTS, &a.sel, "DIM=VALUES", "such as time=2001-01:2001-06", 0},
+        {"dtype", CLI_TEXT, (void *)&a.dtype, "TYPE", "convert the data variables", 0},
+        {"zarr-format", CLI_INT, &o->zarr_format, "2|3", "3 unless given", 0},
+        {"compressor", CLI_TEXT, (void *)&o->compressor, "NAME[:LEVEL]",
+         "blosc-zstd, blosc-lz4, zstd, gzip or none", 0},
+        {"scratch", CLI_TEXT, (void *)&o->scratch, "DIR", "inside the target unless given", 0},
+        {"overwrite", CLI_FLAG, &o->overwrite, NULL, "replace a Zarr store", 0},
+        {"lease", CLI_SECONDS, &o->lease, "SECONDS", "a dead writer keeps a remote target", 0},
+        {"dry-run", CLI_FLAG, &a.dry_run, NULL, "print the plan and write nothing", 0},
+        {"quiet", CLI_FLAG, &a.quiet, NULL, "show no progress bar", 'q'},
+        {"workers", CLI_INT, &o->workers, "N", "plan for N processes, each with --memory", 0},
+        {"prepare", CLI_FLAG, &a.prepare, NULL, "only begin the target, for workers to join", 0},
+        {"pass", CLI_INT, &a.pass, "P", "with --share: the pass, from 1", 0},
+        {"share", CLI_INT, &a.share, "I", "run only this worker's tasks, from 0", 0},
+        {0}};
+    const cli_command command = {
+        .name = "rechunk",
+        .usage = "SOURCE... -o TARGET --chunks time=-1,lat=16,lon=16",
+        .about =
+            "Writes the sources as a Zarr store. The same command finishes an interrupted one.",
+        .options = options,
+        .one_pass = true,
+        .run = run,
+    };
+    int code = cli_run(&command, &a, argc, argv);
+    free((void *)o->chunks);
+    free((void *)o->shards);
+    return code;
+}
