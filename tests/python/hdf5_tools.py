@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 from numpy.testing import assert_array_equal
 
-LIBVERS = ["earliest", "v108", "v110", "latest"]
+LIBVERS = ["earliest", "v18", "v110", "latest"]
 SHARE_EVERYTHING = 1 << 1 | 1 << 3 | 1 << 5 | 1 << 11 | 1 << 12
 _LIBRARY = ctypes.CDLL(h5py.h5p.__file__)  # finds the symbols of the libhdf5 that it links
 
@@ -75,7 +75,8 @@ def assert_same_attribute(got, wanted):
 
 def assert_reads_as_h5py(dataset, path):
     """Every array and attribute of a file without links or scales."""
-    with h5py.File(path) as file:
+    # To fill strings, libhdf5 wants a file that it may write to.
+    with h5py.File(path, "r+", driver="core", backing_store=False) as file:
         names = []
         file.visit(names.append)
         arrays = [name for name in names if isinstance(file[name], h5py.Dataset)]
