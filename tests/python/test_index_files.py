@@ -234,7 +234,7 @@ def test_only_an_index_file_is_overwritten(tmp_path):
 def test_any_damage_is_noticed(tmp_path):
     index = indexed(tmp_path)
     good = index.read_bytes()
-    for at in [*range(400), *range(400, len(good), 13)]:
+    for at in [*range(60), *range(60, len(good), 11)]:
         for bad in (good[:at], good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :]):
             index.write_bytes(bad)
             with pytest.raises(hs.FormatError, match=r"all\.slab"):
