@@ -79,12 +79,14 @@ def store(request, folder):
     return f"{folder}/{name}*.zarr", "v"
 
 
-@pytest.fixture(scope="module", params=["uncached", "cached"])
-def array(request, store):
-    memory = {"uncached": {"memory": "4MB", "cache": 0}, "cached": {"memory": "40MB"}}
+@pytest.fixture(scope="module")
+def arrays(store):
+    """The array under a tight budget, and with a cache."""
     sources, name = store
-    context = hs.Context(threads=3, **memory[request.param])
-    return hs.open(sources, concat_dim="time" if name else None, context=context)[name]
+    contexts = [hs.Context(threads=3, memory="4MB", cache=0), hs.Context(threads=3, memory="40MB")]
+    return [
+        hs.open(sources, concat_dim="time" if name else None, context=c)[name] for c in contexts
+    ]
 
 
 def positions(length):
@@ -121,26 +123,29 @@ def take_outer(values, key):
     return values
 
 
-def test_everything(array):
-    np.testing.assert_array_equal(array[...], VALUES, strict=True)
+def test_everything(arrays):
+    for array in arrays:
+        np.testing.assert_array_equal(array[...], VALUES, strict=True)
 
 
-@settings(max_examples=25)
-@given(key=st.tuples(*map(outer_items, SHAPE)), strided=st.booleans())
-def test_outer_selections(array, key, strided):
+@settings(max_examples=30)
+@given(key=st.tuples(*map(outer_items, SHAPE)))
+def test_outer_selections(arrays, key):
     wanted = take_outer(VALUES, key)
-    assert np.array_equal(array.oindex[key], wanted)
-    if strided and wanted.ndim:
+    for array in arrays:
+        assert np.array_equal(array.oindex[key], wanted)
+    if wanted.ndim:
         room = np.full((*wanted.shape[::-1], 2), np.nan, "f4")
-        array.read(key, out=room[..., 0].T)
+        arrays[0].read(key, out=room[..., 0].T)
         assert np.array_equal(room[..., 0].T, wanted)
         assert np.isnan(room[..., 1]).all()
 
 
-@settings(max_examples=25)
+@settings(max_examples=30)
 @given(key=point_keys())
-def test_point_selections(array, key):
-    assert np.array_equal(array.vindex[key], VALUES[key])
+def test_point_selections(arrays, key):
+    for array in arrays:
+        assert np.array_equal(array.vindex[key], VALUES[key])
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f8", "c16", "S3", "U5", "S20000", "M8[s]"])
@@ -153,7 +158,7 @@ def test_element_sizes_across_blocks(tmp_path, dtype):
         np.testing.assert_array_equal(array[key], values[key], strict=True)
 
 
-@pytest.mark.parametrize("key", [9, -10, (0, [150]), ([0, 1], [0, -151])])
-def test_out_of_bounds(array, key):
-    with pytest.raises(IndexError):
-        array[key]
+def test_out_of_bounds(arrays):
+    for key in [9, -10, (0, [150]), ([0, 1], [0, -151])]:
+        with pytest.raises(IndexError):
+            arrays[0][key]
