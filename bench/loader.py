@@ -23,7 +23,7 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from workloads import LEVELS_13, NESTED, digest, tensorstore_array
+from jobs import LEVELS_13, NESTED, digest, tensorstore_array
 
 STARTS = np.random.default_rng(0).permutation(15).tolist()
 MEAN, STD = 256.0, 16.0  # exact in float32, so the digest can be undone
