@@ -153,7 +153,7 @@ def test_leaving_the_loop_cancels_the_rest(tmp_path, serve):
         break
     stopped = context.stats()["requests"]
     assert stopped < 20 * 400
-    lazy.pressure[0].load()
+    assert lazy.pressure[0].values.all()
     assert context.stats()["requests"] == stopped + 1
 
 

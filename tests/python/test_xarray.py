@@ -29,7 +29,7 @@ OPTIONS = [
     {"mask_and_scale": False},
     {"mask_and_scale": {"packed": False}},
     {"decode_times": False},
-    {"decode_times": xr.coders.CFDatetimeCoder(use_cftime=True)},
+    {"decode_times": {"time": xr.coders.CFDatetimeCoder(use_cftime=True)}},
     {"decode_times": xr.coders.CFDatetimeCoder(time_unit="s"), "decode_timedelta": True},
     {"concat_characters": False, "decode_coords": "all"},
     {"drop_variables": ["time", "absent"], "decode_coords": False},
@@ -37,8 +37,11 @@ OPTIONS = [
 
 
 def typed(mapping, keys=None):
+    def shown(value):
+        return (value.name, value.metadata) if isinstance(value, np.dtype) else repr(value)
+
     return {
-        key: (type(value), getattr(value, "dtype", None), repr(value))
+        key: (type(value), getattr(value, "dtype", None), shown(value))
         for key, value in mapping.items()
         if keys is None or key in keys
     }
