@@ -5,11 +5,11 @@
 #include "base/system.h"
 
 /* The miss on which a local unit is kept without credit. */
-#define CHEAP_MISSES 4
+#define CHEAP_MISSES 6
 #define DEAR_MISSES 2
 
-/* Credit is in bytes of cheap units. Copying all of it takes some 30 ms, and what time restores
- * takes under 1% of a core. */
+/* Credit is in bytes of cheap units. Copying all of it takes some 50 ms, and what time restores
+ * takes about 1% of a core. */
 #define FULL_CREDIT ((int64_t)(128 * SLAB_MIB))
 #define CREDIT_PER_SECOND ((double)(32 * SLAB_MIB))
 #define DEAR_DISCOUNT 4

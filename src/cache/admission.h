@@ -1,6 +1,6 @@
 /* Decides which missed units the memory tier keeps.
  *
- * Keeping a unit costs a copy into memory that may be fresh: about what three hits save on a cheap
+ * Keeping a unit costs a copy into memory that may be fresh: as much as five hits save on a cheap
  * unit, and little beside a request or a slow codec. So a unit is kept once its misses have cost as
  * much as keeping it would have, which is never far from the best choice in hindsight. Small reads
  * need not wait for that: they are kept on credit, which hits and time pay back and scans use up.

@@ -18,6 +18,7 @@ import hyperslab as hs
 
 SHAPE, CHUNKS = (96, 128, 256), (6, 64, 128)
 DATA_BYTES = int(np.prod(SHAPE)) * 4
+SETTLING = 0.1  # seconds after which a new local file is cached
 PATIENCE = 120  # seconds without a read after which a reader counts as hung
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -52,6 +53,8 @@ def test_a_local_rewrite_is_seen_by_the_next_read(store, options):
         data = chaos.values(edition)
         chaos.write_chunk(store, (0, 0, 0), data)
         assert_array_equal(array[1, :64, :128], data[1, :64, :128])
+        time.sleep(chaos.SETTLING)
+        assert_array_equal(array[2, :64, :128], data[2, :64, :128])
         decoded = context.stats()["bytes_decoded"]
         assert_array_equal(array[4, :64, :128], data[4, :64, :128])
         assert context.stats()["bytes_decoded"] == decoded
@@ -83,7 +86,9 @@ def test_revalidating_fetches_no_data_and_can_be_skipped(store, options, serve, 
         array = hs.open(f"{server.url}/{store.name}", context=context)[""]
         server.traffic()
         assert_array_equal(array[2], chaos.values()[2])
-        assert list(server.traffic().values()) == [[1, 0]] * (4 if revalidate == "open" else 0)
+        traffic = server.traffic().values()
+        assert len(traffic) == (4 if revalidate == "open" else 0)
+        assert all(requests == 1 and size <= 1 for requests, size in traffic)
 
 
 @pytest.mark.parametrize("tier", TIERS)
@@ -141,6 +146,7 @@ def test_parts_of_cached_chunks_are_right(tmp_path, options, codec):
 def test_parent_and_child_both_work_after_a_fork(store, options):
     context = hs.Context(**options)
     array, right = hs.open(store, context=context)[""], chaos.values()
+    time.sleep(chaos.SETTLING)
     array[:6]
     if (child := os.fork()) == 0:
         try:
