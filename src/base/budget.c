@@ -329,45 +329,67 @@ void slab_space_release(slab_space *space)
     destroy_all(&evicted);
 }
 
+/* The idle result that is closest to `size`, unless all are more than twice as large. */
+static buffer *find_result(slab_budget *budget, size_t size)
+{
+    buffer *found = NULL;
+    size_t least = size;
+    for (buffer *idle = TAILQ_FIRST(&budget->idle); idle && least; idle = TAILQ_NEXT(idle, link)) {
+        size_t apart = SLAB_MAX(idle->space.size, size) - SLAB_MIN(idle->space.size, size);
+        if (idle->is_result && apart < least) found = idle, least = apart;
+    }
+    return found;
+}
+
 void *slab_budget_lend(slab_budget *budget, size_t size)
 {
     buffer *found = NULL;
     if (budget) {
         pthread_mutex_lock(&budget->lock);
-        found = TAILQ_FIRST(&budget->idle);
-        while (found && !(found->is_result && found->space.size == size))
-            found = TAILQ_NEXT(found, link);
-        if (found) {
+        if ((found = find_result(budget, size))) {
             unshelve(budget, found);
             budget->used -= found->cost;
         }
         pthread_mutex_unlock(&budget->lock);
     }
-    void *pages = found ? found->space.data : slab_pages_alloc(size);
+    if (!found) return slab_pages_alloc(size);
+    void *pages = slab_pages_resize(found->space.data, found->space.size, size);
     slab_free(found);
     return pages;
 }
 
+/* Charges for as much of a result as is worth keeping. An eighth of the budget stays clear, so that
+ * tasks do not evict it at once. */
+static size_t charge_result(slab_budget *budget, size_t size)
+{
+    pthread_mutex_lock(&budget->lock);
+    uint64_t ceiling = budget->limit - budget->limit / 8;
+    uint64_t room =
+        SLAB_MIN(ceiling - SLAB_MIN(ceiling, budget->used),
+                 MAX_IDLE_RESULT_BYTES - SLAB_MIN(MAX_IDLE_RESULT_BYTES, budget->idle_bytes));
+    size_t kept = size <= room ? size : room / SLAB_HUGE_PAGE * SLAB_HUGE_PAGE;
+    if (kept < size / 4 || !TAILQ_EMPTY(&budget->waiters)) kept = 0;
+    budget->used += kept;
+    budget->peak = SLAB_MAX(budget->peak, budget->used);
+    pthread_mutex_unlock(&budget->lock);
+    return kept;
+}
+
 void slab_budget_take_back(slab_budget *budget, void *pages, size_t size)
 {
-    buffer *idle = budget && size <= MAX_IDLE_RESULT_BYTES ? slab_calloc(1, sizeof *idle) : NULL;
-    if (!idle) {
+    buffer *idle = budget ? slab_calloc(1, sizeof *idle) : NULL;
+    size_t kept = idle ? charge_result(budget, size) : 0;
+    if (!kept) {
         slab_pages_free(pages, size);
+        slab_free(idle);
         return;
     }
-    *idle = (buffer){.space = {.data = pages, .size = size}, .cost = size, .is_result = true};
+    *idle = (buffer){.space = {.data = slab_pages_resize(pages, size, kept), .size = kept},
+                     .cost = kept,
+                     .is_result = true};
     buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
     pthread_mutex_lock(&budget->lock);
-    /* An eighth of the budget stays clear, so that tasks do not evict it at once. */
-    uint64_t ceiling = budget->limit - budget->limit / 8;
-    if (budget->used + size <= ceiling && TAILQ_EMPTY(&budget->waiters)) {
-        budget->used += size;
-        budget->peak = SLAB_MAX(budget->peak, budget->used);
-        shelve(budget, idle, &evicted);
-        while (budget->idle_bytes > MAX_IDLE_RESULT_BYTES) evict_oldest(budget, &evicted);
-    } else {
-        TAILQ_INSERT_TAIL(&evicted, idle, link);
-    }
+    shelve(budget, idle, &evicted);
     pthread_mutex_unlock(&budget->lock);
     destroy_all(&evicted);
 }

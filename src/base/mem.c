@@ -10,8 +10,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define HUGE_PAGE (2 * SLAB_MIB)
-
 static _Atomic int64_t countdown = -1;
 
 bool slab_mem_fail_after(int64_t count)
@@ -94,12 +92,12 @@ void *slab_pages_alloc(size_t size)
 {
     if (refused(size)) return NULL;
     size = whole_pages(size);
-    size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
+    size_t slack = size >= SLAB_HUGE_PAGE ? SLAB_HUGE_PAGE : 0;
     char *map =
         mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (map == MAP_FAILED) return NULL;
     if (!slack) return map;
-    size_t before = -(uintptr_t)map % HUGE_PAGE;
+    size_t before = -(uintptr_t)map % SLAB_HUGE_PAGE;
     if (before) munmap(map, before);
     munmap(map + before + size, slack - before);
     madvise(map + before, size, MADV_HUGEPAGE);
@@ -109,6 +107,25 @@ void *slab_pages_alloc(size_t size)
 void slab_pages_free(void *pages, size_t size)
 {
     if (pages) munmap(pages, whole_pages(size));
+}
+
+void *slab_pages_resize(void *pages, size_t old_size, size_t size)
+{
+    size_t had = whole_pages(old_size), wanted = whole_pages(size);
+    if (wanted <= had) {
+        if (wanted < had) munmap((char *)pages + wanted, had - wanted);
+        return pages;
+    }
+    /* Moving whole huge pages to an aligned place keeps them huge. */
+    char *larger = slab_pages_alloc(size);
+    size_t moved = larger ? had / SLAB_HUGE_PAGE * SLAB_HUGE_PAGE : 0;
+    if (moved && mremap(pages, moved, moved, MREMAP_MAYMOVE | MREMAP_FIXED, larger) == MAP_FAILED) {
+        slab_pages_free(larger, size); /* a failed move may leave a hole in it */
+        slab_pages_free(pages, old_size);
+        return slab_pages_alloc(size);
+    }
+    if (moved < had) munmap((char *)pages + moved, had - moved);
+    return larger;
 }
 
 void slab_strings_free(slab_string *strings, size_t count)

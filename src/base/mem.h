@@ -17,10 +17,15 @@ char *slab_sprintf(const char *format, ...) SLAB_PRINTF(1, 2);
 SLAB_CHECK slab_status slab_grow(void *items, size_t *capacity, size_t needed, size_t size,
                                  slab_error *err);
 
+#define SLAB_HUGE_PAGE ((size_t)2 << 20)
+
 /* Whole pages straight from the system, so freeing lowers resident memory at once. From 2 MiB up
  * they are aligned and advised as huge pages. The caller charges the budget. */
 void *slab_pages_alloc(size_t size);
 void slab_pages_free(void *pages, size_t size);
+/* Pages of `size` with arbitrary contents, made of the old ones as far as they go. Those are gone
+ * even after a failure. Shrinking cannot fail. */
+void *slab_pages_resize(void *pages, size_t old_size, size_t size);
 
 /* For tests. The allocation after the next `count` fails, once; a negative count disarms. Returns
  * whether the failure armed before was still to come. */

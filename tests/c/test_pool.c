@@ -184,6 +184,20 @@ static void idle_buffers_and_the_cache_give_way(void **state)
     slab_budget_release(budget, 4 * SLAB_MIB);
 }
 
+static void results_are_made_of_those_that_came_back(void **state)
+{
+    slab_budget *budget = ((shared *)*state)->budget;
+    const size_t sizes[] = {7 * SLAB_MIB, 3 * SLAB_MIB + 1, 2 * SLAB_MIB, 5 * SLAB_MIB};
+    for (size_t i = 0; i < SLAB_COUNT(sizes); i++) {
+        uint8_t *result = slab_budget_lend(budget, sizes[i]);
+        assert_int_equal(result[0], i);
+        assert_int_equal(slab_budget_used(budget), 0);
+        memset(result, (int)i + 1, sizes[i]);
+        slab_budget_take_back(budget, result, sizes[i]);
+        assert_in_range(slab_budget_used(budget), 2 * SLAB_MIB, 4 * SLAB_MIB);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -196,6 +210,7 @@ int main(void)
         TEST(a_small_job_is_not_stuck_behind_an_endless_one),
         TEST(tasks_share_a_tight_budget),
         TEST(idle_buffers_and_the_cache_give_way),
+        TEST(results_are_made_of_those_that_came_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
