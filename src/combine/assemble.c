@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "combine/detach.h"
 #include "combine/storage.h"
 
 typedef struct part_list {
@@ -10,6 +11,7 @@ typedef struct part_list {
     size_t count;
     size_t capacity;
     int64_t length;
+    slab_recent_layouts layouts;
 } part_list;
 
 static slab_status refuse_parts(const slab_joining *self, const slab_copy *copy, const char *why,
@@ -39,6 +41,9 @@ static slab_status add_part(const slab_joining *self, const slab_copy *copy, sla
         padded->pad = "";
         part.layout = padded;
     }
+    if (self->arena == &self->plan->result->arena) {
+        SLAB_TRY(slab_part_detach(self->plan, copy->member, &list->layouts, &part, err));
+    }
     SLAB_TRY(slab_grow((void *)&list->items, &list->capacity, list->count + 1, sizeof(part), err));
     list->items[list->count++] = part;
     list->length += length;
@@ -66,11 +71,7 @@ static slab_status add_run(const slab_joining *self, const slab_run *run, part_l
         }
         return add_part(self, copy, var->parts[0], run->skip, run->length, list, err);
     }
-    size_t low = 0, high = var->part_count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        *(var->parts[middle].start <= run->skip ? &low : &high) = middle;
-    }
+    size_t low = slab_var_part_at(var, run->skip);
     int64_t stop = run->skip + run->length;
     for (size_t p = low; p < var->part_count && var->parts[p].start < stop; p++) {
         const slab_part *part = &var->parts[p];

@@ -7,8 +7,6 @@
 /* Bytes of a source's shared variables that are read along with its coordinate. Any more wait until
  * it is known that another source has them too. */
 #define EARLY_BYTES (128 * SLAB_KIB)
-/* A coordinate is held in memory whole, with 16 bytes of key for each step. */
-#define MAX_HELD_BYTES ((int64_t)(2 * SLAB_GIB))
 
 slab_hash slab_digest_start(const slab_copy *copy)
 {
@@ -39,9 +37,22 @@ slab_hash slab_digest_more(slab_hash digest, slab_dtype type, const void *values
     return digest;
 }
 
-static bool is_due(const slab_plan *plan, const slab_copy *copy, size_t bytes, size_t *allowance)
+/* The bounds of a time may have to be rebased, and xarray reads them as it opens. Where that would
+ * take another round trip, one more request now is cheaper. */
+static bool is_cheap_bounds(const slab_plan *plan, const slab_copy *copy, size_t bytes)
+{
+    const slab_layout *layout = copy->var->parts[0].layout;
+    int64_t chunk = 0;
+    return plan->remote && copy->timed && copy->parent && copy->parent->wanted &&
+           bytes <= EARLY_BYTES && copy->var->part_count == 1 && !layout->unreadable &&
+           slab_product(slab_layout_chunk(layout), layout->rank, 1, &chunk) &&
+           chunk >= slab_var_count(copy->var);
+}
+
+static bool is_due(const slab_plan *plan, slab_copy *copy, size_t bytes, size_t *allowance)
 {
     if (copy->values) return false;
+    copy->wanted = copy->wanted || is_cheap_bounds(plan, copy, bytes);
     if (copy->wanted) return true;
     bool compared =
         copy->role == SLAB_ROLE_UNDECIDED ||
@@ -63,10 +74,7 @@ static slab_status wish_for(const slab_plan *plan, slab_member *member, slab_wis
             int64_t bytes = slab_var_count(copy->var) * copy->var->type.size;
             if ((copy->var->rank > 1) != fields) continue;
             if (!is_due(plan, copy, (size_t)bytes, &allowance)) continue;
-            if (bytes > MAX_HELD_BYTES) {
-                return slab_fail(err, SLAB_ERR_FORMAT, "%s: coordinate '%s' is larger than 2 GiB",
-                                 slab_copy_source(copy), copy->var->name);
-            }
+            SLAB_TRY(slab_var_check_size(member->manifest, copy->var, err));
             slab_wish *wish = &wishes[*count];
             *wish = (slab_wish){member->manifest, copy->var, SLAB_REQUEST_INIT};
             wish->request.out_size = (size_t)bytes;

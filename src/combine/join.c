@@ -69,14 +69,23 @@ static slab_status describe_result(slab_plan *plan, slab_error *err)
     result->source = plan->first->manifest->source;
     result->source_count = 0;
     result->opened_at = plan->first->manifest->opened_at;
+    /* Names and attributes are not copied. */
+    plan->first->kept = true;
+    for (size_t c = 0; c < plan->column_count; c++) {
+        const slab_column *column = plan->columns[c];
+        column->model->member->kept = column->copies[0]->member->kept = true;
+        if (column->joined) result->concat_dim = plan->options.dim;
+    }
     for (size_t m = 0; m < plan->member_count; m++) {
         const slab_manifest *manifest = plan->members[m].manifest;
-        SLAB_TRY(slab_manifest_keep(result, manifest, err));
+        const slab_queries *queries = &manifest->queries;
+        if (plan->members[m].kept) SLAB_TRY(slab_manifest_keep(result, manifest, err));
+        for (size_t q = 0; q < queries->count && !plan->members[m].kept; q++) {
+            SLAB_TRY(slab_queries_add(&result->queries, queries->items[q].url,
+                                      queries->items[q].query, err));
+        }
         result->source_count += manifest->source_count;
         result->opened_at = SLAB_MAX(result->opened_at, manifest->opened_at);
-    }
-    for (size_t c = 0; c < plan->column_count; c++) {
-        if (plan->columns[c]->joined) result->concat_dim = plan->options.dim;
     }
     return SLAB_OK;
 }
@@ -90,13 +99,13 @@ static slab_status run_stages(slab_plan *plan, const slab_join_sources *sources,
     SLAB_TRY(slab_plan_columns(plan, err));
     SLAB_TRY(slab_plan_series(plan, err));
     slab_plan_sort(plan);
-    SLAB_TRY(describe_result(plan, err));
     SLAB_TRY(slab_plan_rebase(plan, err));
     plan->matches = slab_arena_alloc(&plan->arena, plan->column_count, sizeof(*plan->matches));
     if (!plan->matches) return slab_fail_memory(err);
     for (size_t c = 0; c < plan->column_count; c++) {
         SLAB_TRY(slab_column_assemble(plan, plan->columns[c], err));
     }
+    SLAB_TRY(describe_result(plan, err));
     SLAB_TRY(slab_plan_groups(plan, err));
     SLAB_TRY(slab_manifest_seal(plan->result, err));
     return slab_plan_compare(plan, err);
@@ -142,6 +151,7 @@ slab_status slab_join_manifests(const slab_engine *engine, const slab_join_sourc
     *out = NULL;
     slab_plan plan = {.engine = *engine,
                       .options = *options,
+                      .remote = sources->remote,
                       .width = slab_each_width(engine->pool, sources->remote),
                       .members = slab_calloc(sources->count, sizeof(slab_member))};
     if (!plan.members) {

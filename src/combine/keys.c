@@ -22,13 +22,13 @@ static slab_key key_of_real(double value)
     return bits < 0 ? -(slab_key)(bits & INT64_MAX) : bits;
 }
 
-static void key_numbers(slab_track *track, bool whole)
+static void key_numbers(slab_track *track, bool timed, bool whole)
 {
     const slab_copy *copy = track->key;
     for (int64_t i = 0; i < track->length; i++) {
         slab_number number = slab_number_at(copy->var, copy->values, (size_t)i);
         slab_key *key = &track->keys[i];
-        if (copy->timed) {
+        if (timed) {
             if (!slab_number_instant(number, &copy->frame, key)) *key = SLAB_NO_KEY;
         } else {
             *key = number.missing ? SLAB_NO_KEY : whole ? number.whole : key_of_real(number.real);
@@ -176,20 +176,21 @@ slab_status slab_tracks_key(slab_plan *plan, slab_track *const *tracks, size_t c
     const slab_copy *first = tracks[0]->key;
     if (!first) return SLAB_OK;
 
-    bool whole = true, text = slab_type_is_text(first->var->type);
+    bool timed = true, whole = true, text = slab_type_is_text(first->var->type);
     for (size_t t = 0; t < count; t++) {
+        timed &= tracks[t]->key->timed;
         whole &= slab_var_is_whole(tracks[t]->key->var);
         tracks[t]->keys =
             slab_arena_alloc(&plan->arena, (size_t)tracks[t]->length, sizeof(slab_key));
         if (!tracks[t]->keys) return slab_fail_memory(err);
     }
     if (text) SLAB_TRY(key_labels(plan, tracks, count, err));
-    for (size_t t = 0; t < count && !text; t++) key_numbers(tracks[t], whole);
+    for (size_t t = 0; t < count && !text; t++) key_numbers(tracks[t], timed, whole);
     *out = (slab_keying){.keyed = true,
-                         .dated = first->timed && first->frame.dated,
+                         .dated = timed && first->frame.dated,
                          .ranged = !text && !plan->options.nested,
-                         .slack = whole          ? 0
-                                  : first->timed ? SLAB_MICROSECOND
-                                                 : FLOAT32_SLACK};
+                         .slack = whole   ? 0
+                                  : timed ? SLAB_MICROSECOND
+                                          : FLOAT32_SLACK};
     return orient(tracks, count, out, err);
 }

@@ -67,7 +67,10 @@ struct slab_member {
     slab_copy *copies; /* one for each variable */
     slab_track *tracks;
     size_t track_count;
-    slab_copy *current; /* its copy of the column in hand */
+    slab_copy *current;        /* its copy of the column in hand */
+    bool kept;                 /* the result points into its manifest */
+    const slab_source *source; /* the last one that was copied for the result, and its copy */
+    const slab_source *source_copy;
 };
 
 /* Steps of one track, in their place in the result. */
@@ -119,10 +122,11 @@ typedef struct slab_plan {
     slab_engine engine;
     slab_join_options options; /* `dim` is the one in force, or NULL if there is none */
     size_t width;              /* for slab_each */
+    bool remote;               /* some sources are */
     bool fresh;                /* no source knows the dimension */
     slab_member *members;
     size_t member_count;
-    const slab_member *first; /* in the joined order */
+    slab_member *first; /* in the joined order */
     slab_column **columns;
     size_t column_count;
     size_t stamp;

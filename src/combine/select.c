@@ -84,6 +84,7 @@ static slab_status list_values(const slab_engine *engine, const slab_manifest *m
     }
     if (coordinate->undecodable)
         return slab_fail(err, SLAB_ERR_FORMAT, "%s", coordinate->undecodable);
+    SLAB_TRY(slab_var_check_size(manifest, coordinate, err));
     void *values = NULL;
     SLAB_TRY(slab_engine_read_all(engine, manifest, coordinate, false, SLAB_DTYPE(NONE, 0), &values,
                                   err));

@@ -188,6 +188,16 @@ void slab_describe_value(const slab_var *var, const slab_time_frame *frame, cons
     }
 }
 
+slab_status slab_var_check_size(const slab_manifest *manifest, const slab_var *var, slab_error *err)
+{
+    int64_t count = slab_var_count(var);
+    if (count <= SLAB_MAX_COORDINATE_VALUES && count * var->type.size <= (int64_t)SLAB_GIB)
+        return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_FORMAT,
+                     "%s: coordinate '%s' has more than %" PRId64 " values or 1 GiB",
+                     manifest->source, var->name, SLAB_MAX_COORDINATE_VALUES);
+}
+
 void slab_values_free(const slab_var *var, void *values)
 {
     if (values && slab_dtype_is_variable(var->type)) {

@@ -52,6 +52,11 @@ void slab_label_at(const slab_var *var, const void *values, size_t index, slab_b
 void slab_describe_value(const slab_var *var, const slab_time_frame *frame, const void *values,
                          size_t index, char text[64]);
 
+/* A coordinate is held in memory whole, with a key for each value. */
+#define SLAB_MAX_COORDINATE_VALUES ((int64_t)1 << 26)
+SLAB_CHECK slab_status slab_var_check_size(const slab_manifest *manifest, const slab_var *var,
+                                           slab_error *err);
+
 /* Frees what slab_engine_read_all gave. Harmless on NULL. */
 void slab_values_free(const slab_var *var, void *values);
 

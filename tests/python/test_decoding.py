@@ -8,9 +8,9 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sketches import netcdf, store, var
 
 import hyperslab as hs
+from sketches import netcdf, store, var
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

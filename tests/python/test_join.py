@@ -1,6 +1,9 @@
 """Which steps a join has, in what order, and from which files."""
 
 import pickle
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,11 +11,12 @@ import iris_sample_data
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sketches import DAYS, files, netcdf, refused, store, time, values, var
 
 import hyperslab as hs
+from sketches import DAYS, files, netcdf, refused, store, time, values, var
 
 
 def steps(times, name="v", base=0, **more):
@@ -272,3 +276,61 @@ def test_the_first_of_several_bad_sources_is_reported(tmp_path):
 def test_a_wrong_option_lists_the_right_ones(option):
     with pytest.raises(ValueError, match=f"{option} must be '.*' or '.*', not 'any'"):
         hs.open("unread.nc", **{option: "any"})
+
+
+def test_a_coordinate_past_the_limit_is_refused_unread(tmp_path):
+    zarr.create_array(tmp_path, name="time", shape=2**26 + 1, dtype="i1", dimension_names=["time"])
+    context = hs.Context()
+    with pytest.raises(hs.FormatError, match="more than 67108864 values"):
+        hs.open([tmp_path, tmp_path], context=context)
+    assert context.stats()["bytes_decoded"] == 0
+
+
+def test_parts_keep_their_own_layouts_and_outlive_their_datasets(tmp_path):
+    layouts = [
+        {},
+        {"fill_value": 7},
+        {"chunks": (2,)},
+        {"compressors": None},
+        {"chunks": (1,), "shards": (4,)},
+        {"chunks": (2,), "shards": (4,)},
+        {"serializer": zarr.codecs.BytesCodec(endian="big")},
+    ] * 2
+    wanted = []
+    for i, layout in enumerate(layouts):
+        array = zarr.create_array(
+            tmp_path / f"{i:02}", name="v", shape=4, dtype="i2", dimension_names=["time"], **layout
+        )
+        array[:2] = i
+        wanted += array[:].tolist()
+    joined = hs.open([hs.open(path) for path in sorted(tmp_path.iterdir())])
+    assert values(joined, "v") == wanted
+
+
+def test_remote_sources_are_opened_side_by_side(tmp_path):
+    """The server answers nobody until every source has been asked for."""
+    paths = files(tmp_path, *(steps([day], base=day) for day in range(12)))
+    everyone = threading.Barrier(len(paths), timeout=60)
+
+    class Handler(SimpleHTTPRequestHandler):
+        waited = False
+
+        def do_GET(self):
+            assert self.path.endswith("?token=1")
+            if not Handler.waited:
+                everyone.wait()
+                Handler.waited = True
+            super().do_GET()
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        base = f"http://127.0.0.1:{server.server_port}"
+        try:
+            urls = [f"{base}/{Path(path).name}?token=1" for path in paths]
+            joined = hs.open(urls, context=hs.Context(threads=1))
+            assert values(joined, "v") == list(range(12))
+        finally:
+            server.shutdown()

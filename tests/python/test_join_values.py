@@ -6,9 +6,9 @@ import pytest
 import xarray as xr
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from sketches import DAYS, files, refused, store, time, values, var
 
 import hyperslab as hs
+from sketches import DAYS, files, refused, store, time, values, var
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
