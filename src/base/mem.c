@@ -116,16 +116,13 @@ void *slab_pages_resize(void *pages, size_t old_size, size_t size)
         if (wanted < had) munmap((char *)pages + wanted, had - wanted);
         return pages;
     }
-    /* Moving whole huge pages to an aligned place keeps them huge. */
-    char *larger = slab_pages_alloc(size);
-    size_t moved = larger ? had / SLAB_HUGE_PAGE * SLAB_HUGE_PAGE : 0;
-    if (moved && mremap(pages, moved, moved, MREMAP_MAYMOVE | MREMAP_FIXED, larger) == MAP_FAILED) {
-        slab_pages_free(larger, size); /* a failed move may leave a hole in it */
-        slab_pages_free(pages, old_size);
-        return slab_pages_alloc(size);
-    }
-    if (moved < had) munmap((char *)pages + moved, had - moved);
-    return larger;
+    /* Moving them to an aligned place keeps huge pages huge. */
+    char *place = slab_pages_alloc(size);
+    if (place && mremap(pages, had, wanted, MREMAP_MAYMOVE | MREMAP_FIXED, place) != MAP_FAILED)
+        return place;
+    /* A failed move may have unmapped `place`, and it may be another thread's by now. */
+    munmap(pages, had);
+    return slab_pages_alloc(size);
 }
 
 void slab_strings_free(slab_string *strings, size_t count)
