@@ -9,9 +9,12 @@ raw: values, types, dimensions, attributes with their types, and the order of th
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import netCDF4  # noqa: F401 - once, rather than in each child
 import numpy as np
 import xarray as xr
 
@@ -63,7 +66,9 @@ def main() -> int:
     for path in netcdf_files(Path(sys.argv[1])):
         for mode, options in MODES.items():
             try:
-                wanted = load(path, "netcdf4", options)
+                # netCDF-C crashes on some HDF5 files.
+                with ProcessPoolExecutor(1, get_context("fork")) as child:
+                    wanted = child.submit(load, path, "netcdf4", options).result()
             except Exception as error:
                 print(f"netcdf4 cannot read {path.name} ({mode}): {error}"[:200], flush=True)
                 continue

@@ -188,6 +188,28 @@ def test_links_small_enough_to_live_in_their_heap_ids(path):
     assert_reads_as_h5py(hs.open(path), path)
 
 
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+@pytest.mark.parametrize(
+    ("padding", "stored"),
+    [(h5py.h5t.STR_SPACEPAD, b"a b     full"), (h5py.h5t.STR_NULLTERM, b"a b\0\0xyzfull")],
+)
+def test_strings_padded_by_fortran_and_c(path, libver, padding, stored):
+    kind = h5py.h5t.C_S1.copy()
+    kind.set_size(4)
+    kind.set_strpad(padding)
+    with create(path, libver) as file:
+        chunked = storage()
+        chunked.set_chunk((2,))
+        plists = [storage(), storage(compact=True), chunked, storage(raw_edges=(2,))]
+        for number, plist in enumerate(plists):
+            space = h5py.h5s.create_simple((3,))
+            made = h5py.h5d.create(file.id, b"%d" % number, kind, space, plist)
+            made.write(space, space, np.frombuffer(stored, "S4"), kind)
+    dataset = hs.open(path)
+    assert [array[...].tolist() for array in dataset.values()] == [[b"a b", b"", b"full"]] * 4
+    assert_reads_as_h5py(dataset, path)
+
+
 def test_strings_in_many_heap_collections(path):
     with create(path) as file:
         values = np.array([str(n) * (n % 97) for n in range(3000)] + ["x" * 200_000], object)

@@ -128,7 +128,7 @@ static slab_status add_chunk(table *t, const stored_chunk *chunk)
         SLAB_TRY(slab_grow((void *)&t->entries, &t->capacity, t->count + 1, sizeof *t->entries,
                            file->err));
     }
-    mask &= ((uint32_t)1 << layout->chain.count) - 1;
+    mask = h5_steps_skipped(layout->chain, mask);
     t->entries[t->count++] =
         (slab_entry){cell, file->geometry.base + chunk->address, chunk->size, 0, mask};
     return SLAB_OK;
@@ -276,7 +276,7 @@ slab_status slab_h5_load_table(h5_file *file, const slab_part *part, slab_entry 
     table t = {.file = file,
                .part = part,
                .rank = part->layout->rank,
-               .filtered = part->layout->chain.count > 0};
+               .filtered = h5_filter_count(part->layout->chain) > 0};
     if (!parse_recipe(&t)) {
         return slab_fail(file->err, SLAB_ERR_FORMAT,
                          "the description of an HDF5 chunk index is damaged");

@@ -26,6 +26,19 @@ typedef struct h5_index {
     const uint64_t *limit; /* the shape that the dataset may grow to; H5_UNDEFINED if unlimited */
 } h5_index;
 
+/* How many of the chain's last steps are the dataset's filters. */
+static inline int h5_filter_count(slab_chain chain)
+{
+    return chain.count - (chain.count > 0 && chain.steps[0].id == SLAB_CODEC_TEXT_PADDING);
+}
+
+/* An entry's `skip`, from a chunk's filter mask. */
+static inline uint32_t h5_steps_skipped(slab_chain chain, uint32_t mask)
+{
+    int filters = h5_filter_count(chain);
+    return (mask & (((uint32_t)1 << filters) - 1)) << (chain.count - filters);
+}
+
 /* Makes `part` load its table from `index` when that is needed. The recipe goes into `arena`. */
 SLAB_CHECK slab_status slab_h5_defer_table(h5_file *file, const h5_index *index, slab_arena *arena,
                                            slab_part *part);

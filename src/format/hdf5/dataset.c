@@ -125,7 +125,7 @@ static slab_status map_chunks(dataset_reader *reader, storage *stored, uint64_t 
         if (overhang < 0) return h5_malformed(file, WHAT);
         if (overhang && stored->index.raw_edges) stored->mask = UINT32_MAX;
     }
-    uint32_t skip = stored->mask & (((uint32_t)1 << reader->layout->chain.count) - 1);
+    uint32_t skip = h5_steps_skipped(reader->layout->chain, stored->mask);
     return map_one_cell(reader,
                         (slab_entry){0, file->geometry.base + stored->address, size, 0, skip});
 }
@@ -180,6 +180,13 @@ static slab_status find_fill(h5_file *file, const h5_message *header, slab_curso
     return bytes.failed ? h5_malformed(file, "fill value") : SLAB_OK;
 }
 
+static void pad_with_nuls(h5_padding padding, char *text, size_t size)
+{
+    size_t end = padding == H5_ANYTHING_AFTER_A_NUL ? strnlen(text, size) : size;
+    while (padding == H5_PADDED_WITH_SPACES && end && text[end - 1] == ' ') end--;
+    memset(text + end, 0, size - end);
+}
+
 static slab_status read_fill(dataset_reader *reader, const h5_message *header)
 {
     h5_file *file = reader->file;
@@ -197,6 +204,7 @@ static slab_status read_fill(dataset_reader *reader, const h5_message *header)
         fill = text.data ? slab_arena_dup(reader->results, &text, sizeof text) : NULL;
     } else if ((fill = slab_arena_dup(reader->results, value.at, size))) {
         slab_h5_make_native(&reader->type, fill, 1);
+        pad_with_nuls(reader->type.padding, fill, size);
     }
     reader->layout->fill = fill;
     return fill ? SLAB_OK : slab_fail_memory(file->err);
@@ -267,15 +275,13 @@ slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena 
         layout->unreadable = "HDF5 storage in external files is not supported";
     }
     if (layout->unreadable) return SLAB_OK;
+    const h5_message *filters = NULL;
     if (stored.class == CHUNKED) {
         SLAB_TRY(read_chunk_shape(&reader, &stored));
-        const h5_message *filters = slab_h5_find(header, H5_MESSAGE_FILTERS);
-        if (filters) {
-            SLAB_TRY(slab_h5_message_bytes(file, filters, &bytes));
-            SLAB_TRY(slab_h5_filters(file, bytes, results, layout));
-        }
-        if (layout->unreadable) return SLAB_OK;
+        filters = slab_h5_find(header, H5_MESSAGE_FILTERS);
     }
+    SLAB_TRY(slab_h5_chain(file, filters, reader.type.padding, results, layout));
+    if (layout->unreadable) return SLAB_OK;
     SLAB_TRY(read_fill(&reader, header));
     return map_storage(&reader, &stored);
 }

@@ -144,6 +144,15 @@ static bool read_variable(const h5_file *file, type_prefix type, slab_cursor *by
     return false;
 }
 
+static void read_string(type_prefix type, h5_type *out)
+{
+    enum { TERMINATED = 0, SPACES = 2 };
+    out->dtype = SLAB_DTYPE(CHARS, type.size);
+    if (type.size == 1) return; /* NetCDF's characters, which are taken as they are */
+    if ((type.bits & 0x0f) == TERMINATED) out->padding = H5_ANYTHING_AFTER_A_NUL;
+    if ((type.bits & 0x0f) == SPACES) out->padding = H5_PADDED_WITH_SPACES;
+}
+
 /* Returns why the type cannot be read, or NULL. */
 static const char *read_class(const h5_file *file, type_prefix type, slab_cursor *bytes,
                               h5_type *out)
@@ -159,7 +168,7 @@ static const char *read_class(const h5_file *file, type_prefix type, slab_cursor
     case CLASS_STRING:
     case CLASS_OPAQUE:
         if (type.size > SLAB_MAX_ITEM_SIZE) return "elements over 16 MiB are not supported";
-        if (type.class == CLASS_STRING) out->dtype = SLAB_DTYPE(CHARS, type.size);
+        if (type.class == CLASS_STRING) read_string(type, out);
         return NULL;
     case CLASS_COMPOUND:
         return read_complex_compound(type, *bytes, out) ? NULL : "compound types are not supported";

@@ -1,4 +1,4 @@
-/* The filter pipeline. Filter i becomes step i, so a chunk's filter mask is its `skip`. */
+/* The filter pipeline. Each filter becomes one step, after any step for the padding of strings. */
 #include "format/hdf5/object.h"
 
 #define IS_OPTIONAL 0x01
@@ -71,20 +71,28 @@ static slab_status make_step(h5_file *file, filter source, slab_arena *results, 
     return layout->unreadable ? SLAB_OK : slab_fail_memory(file->err);
 }
 
-slab_status slab_h5_filters(h5_file *file, slab_cursor bytes, slab_arena *results,
-                            slab_layout *layout)
+slab_status slab_h5_chain(h5_file *file, const h5_message *filters, h5_padding padding,
+                          slab_arena *results, slab_layout *layout)
 {
-    int version = h5_byte(&bytes);
-    int count = h5_byte(&bytes);
-    if (version < 1 || version > 2) return h5_unknown_version(file, "filter pipeline", version);
-    if (version == 1) h5_skip(&bytes, 6);
-    if (count > SLAB_MAX_CODECS) {
-        layout->unreadable = "more than 16 filters are not supported";
-        return SLAB_OK;
+    slab_cursor bytes = {0};
+    int version = 0, first = padding != H5_PADDED_WITH_NULS, count = first;
+    if (filters) {
+        SLAB_TRY(slab_h5_message_bytes(file, filters, &bytes));
+        version = h5_byte(&bytes);
+        count += h5_byte(&bytes);
+        if (version < 1 || version > 2) return h5_unknown_version(file, "filter pipeline", version);
+        if (version == 1) h5_skip(&bytes, 6);
     }
+    if (count > SLAB_MAX_CODECS) layout->unreadable = "more than 16 filters are not supported";
+    if (count == 0 || layout->unreadable) return SLAB_OK;
     slab_codec *steps = slab_arena_alloc(results, (size_t)count, sizeof *steps);
     if (!steps) return slab_fail_memory(file->err);
-    for (int i = 0; i < count; i++) {
+    if (first) {
+        steps[0] = (slab_codec){.id = SLAB_CODEC_TEXT_PADDING,
+                                .item_size = layout->type.size,
+                                .params = {padding == H5_PADDED_WITH_SPACES ? ' ' : 0}};
+    }
+    for (int i = first; i < count; i++) {
         filter next = take_filter(&bytes, version);
         if (bytes.failed) return h5_malformed(file, "filter pipeline");
         SLAB_TRY(make_step(file, next, results, layout, &steps[i]));

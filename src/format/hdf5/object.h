@@ -10,6 +10,13 @@
 
 /* ---- Datatypes and dataspaces ---- */
 
+/* What follows the text in a string of fixed size. */
+typedef enum h5_padding {
+    H5_PADDED_WITH_NULS,
+    H5_ANYTHING_AFTER_A_NUL,
+    H5_PADDED_WITH_SPACES
+} h5_padding;
+
 typedef struct h5_type {
     slab_dtype dtype; /* OPAQUE if `exotic` */
     bool big_endian;
@@ -17,7 +24,8 @@ typedef struct h5_type {
     const char *exotic; /* why elements cannot be read, or NULL */
     bool foreign;       /* netCDF-C passes over datasets of this type */
     bool scale_list;    /* a sequence of object references, as in DIMENSION_LIST */
-                        /* Of an enumeration: */
+    h5_padding padding;
+    /* Of an enumeration: */
     unsigned member_count;
     bool padded_names;
     slab_cursor members;
@@ -83,9 +91,9 @@ typedef struct h5_dataset {
 /* If the object is only a committed type, `out` gets no layout. */
 SLAB_CHECK slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena *results,
                                        h5_dataset *out);
-/* Sets the layout's chain, or else why it is unreadable. */
-SLAB_CHECK slab_status slab_h5_filters(h5_file *file, slab_cursor bytes, slab_arena *results,
-                                       slab_layout *layout);
+/* Sets the layout's chain, or else why it is unreadable. `filters` may be NULL. */
+SLAB_CHECK slab_status slab_h5_chain(h5_file *file, const h5_message *filters, h5_padding padding,
+                                     slab_arena *results, slab_layout *layout);
 
 /* ---- Groups ---- */
 
