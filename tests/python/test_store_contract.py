@@ -6,8 +6,9 @@ import os
 import subprocess
 from pathlib import Path
 
-import servers
 from azure.storage.blob import generate_container_sas
+
+import servers
 
 BUILD = Path(os.environ.get("HYPERSLAB_BUILD", servers.ROOT / "build" / "dev"))
 
@@ -29,7 +30,7 @@ def test_azure_by_https_form_and_sas(azure):
         servers.BUCKET,
         account_key=servers.AZURE_KEY,
         permission="racwdl",
-        expiry=datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(hours=1),
+        expiry=datetime.datetime.now(datetime.UTC) + datetime.timedelta(hours=1),
     )
     check_contract(f"{azure.endpoint}/{servers.BUCKET}/{azure.prefix}?{sas}", {})
 

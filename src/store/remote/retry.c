@@ -71,7 +71,7 @@ static slab_status retry(slab_call *call, slab_error *err)
 {
     const slab_remote *remote = call->io->stores->remote;
     const slab_transfer *transfer = &call->transfer;
-    call->wasted += fmin(transfer->silence, transfer->stall_limit); /* we may have been stopped */
+    call->wasted += transfer->silence;
     call->stalled = transfer->result == CURLE_OPERATION_TIMEDOUT;
     call->repeated = true;
     call->failures++;

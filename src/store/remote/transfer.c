@@ -59,6 +59,25 @@ static int on_close(void *arg, curl_socket_t fd)
     return slab_descriptor_close(fd);
 }
 
+void slab_transfer_connected(slab_transfer *transfer)
+{
+    if (transfer->connecting) transfer->traffic->connecting--;
+    transfer->connecting = false;
+}
+
+static int on_connected(void *arg, char *far_address, char *near_address, int far_port,
+                        int near_port)
+{
+    (void)far_address, (void)near_address, (void)far_port, (void)near_port;
+    slab_transfer_connected(arg);
+    return CURL_PREREQFUNC_OK;
+}
+
+static void note_progress(slab_transfer *transfer)
+{
+    transfer->last_heard = transfer->traffic->last_heard = transfer->traffic->now;
+}
+
 static size_t on_header(char *line, size_t one, size_t size, void *arg)
 {
     (void)one;
@@ -72,7 +91,7 @@ static size_t on_body(char *data, size_t one, size_t size, void *arg)
     (void)one;
     slab_transfer *transfer = arg;
     /* A server that is slow to refuse is not making progress. */
-    if (transfer->reply.status / 100 == 2) transfer->last_heard = *transfer->clock;
+    if (transfer->reply.status / 100 == 2) note_progress(transfer);
     return transfer->receive(transfer, data, size) ? size : 0;
 }
 
@@ -80,7 +99,7 @@ static size_t on_send(char *out, size_t one, size_t capacity, void *arg)
 {
     (void)one;
     slab_transfer *transfer = arg;
-    transfer->last_heard = *transfer->clock;
+    note_progress(transfer);
     size_t size = 0;
     while (size < capacity && transfer->unsent.size) {
         struct slab_piece piece = slab_body_take(&transfer->unsent, capacity - size);
@@ -132,6 +151,8 @@ CURLcode slab_transfer_configure(slab_transfer *transfer)
     SET(BUFFERSIZE, (long)SLAB_MIN(SLAB_MAX(transfer->expected / 8, MIN_BUFFER), MAX_BUFFER));
     SET(OPENSOCKETFUNCTION, on_open);
     SET(CLOSESOCKETFUNCTION, on_close);
+    SET(PREREQFUNCTION, on_connected);
+    SET(PREREQDATA, transfer);
     SET(HEADERFUNCTION, on_header);
     SET(HEADERDATA, transfer);
     SET(WRITEFUNCTION, on_body);
@@ -164,5 +185,9 @@ void slab_transfer_conclude(slab_transfer *transfer)
         transfer->result = CURLE_OUT_OF_MEMORY;
     transfer->retry_after = (double)retry_after;
     transfer->os_error = (int)os_error;
-    transfer->silence = *transfer->clock - transfer->last_heard;
+    /* Longer than the limit, it is this process that was stopped. And on a link that other
+     * transfers are filling, it may only have been crowded out. */
+    const slab_traffic *traffic = transfer->traffic;
+    transfer->silence = SLAB_MIN(traffic->now - transfer->last_heard, transfer->stall_limit);
+    if (traffic->now - traffic->last_heard < transfer->silence / 10) transfer->silence /= 4;
 }

@@ -15,6 +15,10 @@
 #define MAX_QUEUED_TIME 60 /* a signature lasts 15 minutes, and a token may not */
 /* One TCP connection cannot fill a fast link, so HTTP/2 streams are spread over several. */
 #define STREAMS_PER_CONNECTION 16L
+/* Handshakes cost milliseconds of this thread, and a connection that comes free may make the next
+ * needless. One that takes longer than so many seconds no longer holds others back. */
+#define MAX_CONNECTING 24
+#define CONNECTING_TIME 1.0
 
 struct slab_transport {
     pthread_mutex_t lock; /* guards the next four, all waiters and each transfer's stage */
@@ -32,9 +36,7 @@ struct slab_transport {
     CURLM *multi;
     struct slab_transfers running;
     size_t running_count;
-    CURL *spare[SLAB_MAX_TRANSFERS];
-    size_t spare_count;
-    double now;
+    slab_traffic traffic;
     double timer_due;
     double sweep_due;
 };
@@ -73,11 +75,12 @@ static void hand_back(slab_transfer *transfer)
 static void finish(slab_transport *transport, slab_transfer *transfer, CURLcode result)
 {
     transfer->result = result;
+    slab_transfer_connected(transfer);
     if (transfer->easy) {
         slab_transfer_conclude(transfer);
         curl_multi_remove_handle(transport->multi, transfer->easy);
-        curl_easy_reset(transfer->easy);
-        transport->spare[transport->spare_count++] = transfer->easy;
+        /* Not kept for reuse: after HTTP/2, libcurl 7.88 refuses to resize a handle's buffer. */
+        curl_easy_cleanup(transfer->easy);
     }
     TAILQ_REMOVE(&transport->running, transfer, link);
     transport->running_count--;
@@ -90,14 +93,15 @@ static void start(slab_transport *transport, slab_transfer *transfer)
 {
     TAILQ_INSERT_TAIL(&transport->running, transfer, link);
     transport->running_count++;
-    if (transport->now - transfer->last_heard > MAX_QUEUED_TIME) {
+    if (transport->traffic.now - transfer->last_heard > MAX_QUEUED_TIME) {
         finish(transport, transfer, CURLE_AGAIN);
         return;
     }
-    transfer->clock = &transport->now;
-    transfer->last_heard = transport->now;
-    transfer->easy =
-        transport->spare_count ? transport->spare[--transport->spare_count] : curl_easy_init();
+    transfer->traffic = &transport->traffic;
+    transfer->connecting = true;
+    transport->traffic.connecting++;
+    transfer->last_heard = transport->traffic.now;
+    transfer->easy = curl_easy_init();
     CURLcode rc = transfer->easy ? slab_transfer_configure(transfer) : CURLE_OUT_OF_MEMORY;
     if (rc == CURLE_OK && curl_multi_add_handle(transport->multi, transfer->easy) != CURLM_OK)
         rc = CURLE_OUT_OF_MEMORY;
@@ -108,7 +112,8 @@ static void start(slab_transport *transport, slab_transfer *transfer)
 static bool take_orders(slab_transport *transport)
 {
     pthread_mutex_lock(&transport->lock);
-    while (transport->running_count < transport->limit && !TAILQ_EMPTY(&transport->queued)) {
+    while (transport->running_count < transport->limit &&
+           transport->traffic.connecting < MAX_CONNECTING && !TAILQ_EMPTY(&transport->queued)) {
         slab_transfer *transfer = TAILQ_FIRST(&transport->queued);
         TAILQ_REMOVE(&transport->queued, transfer, link);
         transfer->stage = SLAB_TRANSFER_RUNNING;
@@ -125,13 +130,15 @@ static bool take_orders(slab_transport *transport)
 
 static void sweep(slab_transport *transport)
 {
-    transport->sweep_due = transport->now + SWEEP_INTERVAL;
+    transport->sweep_due = transport->traffic.now + SWEEP_INTERVAL;
     for (slab_transfer *next, *transfer = TAILQ_FIRST(&transport->running); transfer;
          transfer = next) {
         next = TAILQ_NEXT(transfer, link);
+        if (transport->traffic.now - transfer->last_heard > CONNECTING_TIME)
+            slab_transfer_connected(transfer);
         if (transfer->cancelled) {
             finish(transport, transfer, CURLE_ABORTED_BY_CALLBACK);
-        } else if (transport->now - transfer->last_heard > transfer->stall_limit) {
+        } else if (transport->traffic.now - transfer->last_heard > transfer->stall_limit) {
             finish(transport, transfer, CURLE_OPERATION_TIMEDOUT);
         }
     }
@@ -172,21 +179,19 @@ static void *run(void *arg)
 {
     slab_transport *transport = arg;
     for (bool going = true; going;) {
-        struct epoll_event events[64];
+        struct epoll_event events[SLAB_MAX_TRANSFERS];
         int count = epoll_wait(transport->epoll, events, SLAB_COUNT(events),
                                milliseconds_to_sleep(transport));
         slab_fork_hold();
-        transport->now = slab_clock();
+        transport->traffic.now = slab_clock();
         for (int i = 0; i < count; i++) handle(transport, &events[i]);
-        if (transport->now >= transport->timer_due) {
+        if (transport->traffic.now >= transport->timer_due) {
             transport->timer_due = INFINITY;
             act(transport, CURL_SOCKET_TIMEOUT, 0);
         }
-        if (transport->now >= transport->sweep_due) sweep(transport);
+        if (transport->traffic.now >= transport->sweep_due) sweep(transport);
         going = take_orders(transport);
         if (!going) {
-            while (transport->spare_count)
-                curl_easy_cleanup(transport->spare[--transport->spare_count]);
             curl_multi_cleanup(transport->multi);
             transport->multi = NULL;
         }

@@ -21,6 +21,13 @@ typedef struct slab_waiter {
     struct slab_transfers finished;
 } slab_waiter;
 
+/* What the transport's thread shares with the transfers that it runs. */
+typedef struct slab_traffic {
+    double now;
+    double last_heard; /* by any transfer */
+    size_t connecting; /* transfers that have no connection yet */
+} slab_traffic;
+
 /* One request and its reply. It belongs to the transport from submission until it is collected. */
 struct slab_transfer {
     slab_wire wire;
@@ -39,7 +46,7 @@ struct slab_transfer {
     slab_reply reply;
     char *location; /* of a redirect; the collector frees it */
     double retry_after;
-    double silence; /* seconds from the last byte to the end */
+    double silence; /* seconds from the last byte to the end that count against the server */
     int os_error;
 
     /* The transport's own. */
@@ -48,7 +55,8 @@ struct slab_transfer {
     enum { SLAB_TRANSFER_QUEUED, SLAB_TRANSFER_RUNNING, SLAB_TRANSFER_FINISHED } stage;
     atomic_bool cancelled;
     CURL *easy;
-    const double *clock;
+    slab_traffic *traffic;
+    bool connecting;
     double last_heard;
     slab_body unsent;
 };
@@ -64,8 +72,10 @@ void slab_transport_cancel(slab_transport *transport, slab_transfer *transfer);
 slab_transfer *slab_transport_collect(slab_transport *transport, slab_waiter *waiter,
                                       double seconds);
 
-/* For the transport: sets up `transfer->easy`, and reads the outcome from it. */
+/* For the transport: sets up `transfer->easy`, stops counting it as connecting, and reads its
+ * outcome. */
 CURLcode slab_transfer_configure(slab_transfer *transfer);
+void slab_transfer_connected(slab_transfer *transfer);
 void slab_transfer_conclude(slab_transfer *transfer);
 
 /* Notes a descriptor, or -1, for a forked child to close, and returns it. A child that kept a
