@@ -55,7 +55,7 @@ static void fence(void)
 {
 }
 
-const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy, swap, fence};
+const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy, swap, fence, NULL};
 
 static const slab_kernels *best = &slab_kernels_portable;
 

@@ -27,6 +27,8 @@ typedef struct slab_kernels {
     /* Reverses each of `count` words of 2, 4 or 8 bytes. Here `dst` may equal `src`. */
     void (*swap)(uint8_t *dst, const uint8_t *src, size_t count, size_t size);
     void (*fence)(void);
+    /* Decodes an LZ4 block, which must give exactly `size` bytes. NULL where liblz4 is used. */
+    bool (*lz4)(const uint8_t *in, size_t in_size, uint8_t *out, size_t size);
 } slab_kernels;
 
 /* The best table for this CPU. HYPERSLAB_KERNELS=portable forces the portable one. */
@@ -35,6 +37,7 @@ const slab_kernels *slab_kernels_best(void);
 extern const slab_kernels slab_kernels_portable;
 #if defined(__x86_64__)
 extern const slab_kernels slab_kernels_avx2;
+bool slab_lz4_expand_avx2(const uint8_t *in, size_t in_size, uint8_t *out, size_t size);
 #elif defined(__aarch64__)
 extern const slab_kernels slab_kernels_neon;
 #endif

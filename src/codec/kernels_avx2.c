@@ -112,6 +112,6 @@ static void fence(void)
     _mm_sfence();
 }
 
-const slab_kernels slab_kernels_avx2 = {"avx2", unshuffle, copy, swap, fence};
+const slab_kernels slab_kernels_avx2 = {"avx2", unshuffle, copy, swap, fence, slab_lz4_expand_avx2};
 
 #endif

@@ -58,6 +58,6 @@ static void fence(void)
 {
 }
 
-const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap, fence};
+const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap, fence, NULL};
 
 #endif

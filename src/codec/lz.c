@@ -1,5 +1,6 @@
 /* The byte-oriented LZ formats: LZ4 in two framings, LZF, BloscLZ and Snappy. */
 #include "base/checked.h"
+#include "codec/kernels.h"
 #include "codec/steps.h"
 
 #include <limits.h>
@@ -10,6 +11,8 @@
 
 bool slab_lz4_expand(const uint8_t *in, size_t in_size, uint8_t *out, size_t size)
 {
+    const slab_kernels *kernels = slab_kernels_best();
+    if (kernels->lz4) return kernels->lz4(in, in_size, out, size);
     return in_size <= INT_MAX && size <= INT_MAX &&
            LZ4_decompress_safe((const char *)in, (char *)out, (int)in_size, (int)size) == (int)size;
 }
