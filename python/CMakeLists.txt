@@ -9,7 +9,7 @@ add_library(hyperslab_python MODULE ${extension_sources})
 target_compile_definitions(hyperslab_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(hyperslab_python PRIVATE hyperslab_static Python::Module)
 # Only the module's entry point is exported, so it cannot clash with a libhyperslab in the process.
-target_link_options(hyperslab_python PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,lazy)
+target_link_options(hyperslab_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(hyperslab_python PROPERTIES OUTPUT_NAME _core PREFIX "" SUFFIX .abi3.so)
 
 if(SKBUILD)

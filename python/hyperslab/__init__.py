@@ -1,17 +1,11 @@
 """Read any selection from a pile of Zarr, NetCDF or kerchunk sources as if it were one array."""
 
-# ruff: noqa: E402
 import atexit
-import sys
 import threading
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-_flags = sys.getdlopenflags()
-sys.setdlopenflags(1)  # lazy binding, while parts of the engine are unwritten
 from . import _core, errors
-
-sys.setdlopenflags(_flags)
 from ._array import Array
 from ._context import Context, default_context
 from ._dataset import Dataset, Group

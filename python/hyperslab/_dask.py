@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
 import operator
@@ -21,22 +20,12 @@ from xarray.core import indexing
 from ._array import Array
 from ._dataset import Dataset
 from ._decoding import stored_chunks
-from ._lazy import LazyArray, unwrapped
-from ._selection import vectorized
+from ._lazy import unwrapped, with_source
 from .errors import ArgumentError
 
 
-class Block:
-    """One chunk, unread. Dask folds a slice that follows into the key, so less is read."""
-
-    def __init__(self, data: Any) -> None:
-        self.data = data
-
-    def __getitem__(self, key: Any) -> NDArray[Any]:
-        data = self.data
-        if isinstance(data, LazyArray):
-            return data.select(vectorized(key, data.shape)).get_duck_array()
-        return np.asarray(np.asarray(data.get_duck_array())[key], data.dtype)
+def read_chunk(data: Any) -> NDArray[Any]:
+    return np.asarray(data.get_duck_array())
 
 
 class ReadLayer(Layer):
@@ -48,7 +37,8 @@ class ReadLayer(Layer):
         self, name: str, data: Any, array: Array, chunks: tuple[tuple[int, ...], ...]
     ) -> None:
         super().__init__()
-        self.name, self._data, self._array = name, data, array
+        self.name, self._array = name, array
+        self._data = with_source(data, array, array)
         self._edges = [[0, *itertools.accumulate(lengths)] for lengths in chunks]
         self._grid = [range(len(lengths)) for lengths in chunks]
 
@@ -76,8 +66,7 @@ class ReadLayer(Layer):
         handle = array._handle.excerpt(start + (0,) * len(joined), stop + joined)
         (excerpt,) = Dataset(handle, array.context).values()
         data = self._data[indexing.BasicIndexer(tuple(map(slice, start, stop)))]
-        block = Block(copy.deepcopy(data, {id(array): excerpt}))
-        return Task(key, operator.getitem, block, (slice(None),) * len(start))
+        return Task(key, read_chunk, with_source(data, array, excerpt))
 
     def is_materialized(self) -> bool:
         return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
@@ -133,10 +134,12 @@ class Dataset(Mapping[str, Array]):
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._contents.__reduce__()
+        return copy.copy, (self._contents,)
 
     def __copy__(self) -> Dataset:
-        return Dataset(self._handle, self.context)
+        twin = Dataset(self._handle, self.context)
+        twin._open = self._contents
+        return twin
 
     def __deepcopy__(self, memo: object) -> Dataset:
         return self.__copy__()

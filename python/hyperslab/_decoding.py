@@ -49,9 +49,9 @@ def stored_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int
 
 
 def _netcdf4_encoding(array: Array, codecs: str, unlimited: set[str]) -> dict[str, Any]:
-    used = set(codecs.split(", "))
+    used = set(codecs.split(", ")) - {"none", "text padding"}
     deflated = not used.isdisjoint({"zlib", "deflate", "gzip"})
-    chunked = used != {"none"} or array.chunks != array.shape or unlimited.intersection(array.dims)
+    chunked = used or array.chunks != array.shape or unlimited.intersection(array.dims)
     return {
         "zlib": deflated,
         "zstd": "zstd" in used,
@@ -81,11 +81,13 @@ def _variable(
     preferred = stored_chunks(array, _MAX_LISTED_CHUNKS)
     encoding: dict[str, Any] = {"preferred_chunks": dict(zip(dims, preferred, strict=True))}
     dtype = array.dtype
+    # netCDF-C shows HDF5's strings of fixed length as it shows those of variable length.
+    fixed_text = dataset.format == "netcdf4" and dtype.kind == "S" and dtype.itemsize > 1
     if "_FillValue" in every:
         fill = every["_FillValue"]
         if zarr:
             fill = _zarr_fill(fill, dtype, "_FillValue" not in attrs)
-        elif dtype.kind == "S":
+        elif dtype.kind == "S" and not fixed_text:
             fill = np.bytes_(fill.encode() if isinstance(fill, str) else fill)
         attrs["_FillValue"] = fill
     if zarr:
@@ -104,7 +106,7 @@ def _variable(
         if "_Enum" in every and "_Enum" not in attrs:
             enum = {"enum": every["_Enum"]["members"], "enum_name": every["_Enum"]["name"]}
             encoding["dtype"] = np.dtype(dtype, metadata=enum)
-        if storage["text"] and not storage["unreadable"]:
+        if (storage["text"] or fixed_text) and not storage["unreadable"]:
             dtype, encoding["dtype"] = np.dtype(object, metadata={"element_type": str}), str
     data = LazyArray(array, False, dtype, Selection.whole(array.shape))
     return xr.Variable(dims, data, attrs, encoding)

@@ -52,24 +52,26 @@ class LazyArray(indexing.ExplicitlyIndexedNDArrayMixin):
     def _with(self, selection: Selection) -> LazyArray:
         return LazyArray(self.source, self.decode, self._dtype, selection, self.coordinate)
 
-    def select(self, selection: Selection) -> LazyArray:
-        return self._with(self.selection.then(selection))
-
     def __getitem__(self, key: indexing.ExplicitIndexer) -> LazyArray:
-        return self.select(outer(key.tuple, self.shape))
+        return self._with(self.selection.then(outer(key.tuple, self.shape)))
 
     def _oindex_get(self, indexer: indexing.OuterIndexer) -> LazyArray:
         return self[indexer]
 
     def _vindex_get(self, indexer: indexing.VectorizedIndexer) -> LazyArray:
-        return self.select(vectorized(indexer.tuple, self.shape, points_first=True))
+        points = vectorized(indexer.tuple, self.shape, points_first=True)
+        return self._with(self.selection.then(points))
 
     def transpose(self, order: Sequence[int]) -> LazyArray:
         return self._with(self.selection.transpose(order))
 
     def _typed(self, values: NDArray[Any]) -> NDArray[Any]:
         """Only strings differ: xarray marks their type, or takes NumPy's StringDType."""
-        return values.astype(self._dtype) if values.dtype.hasobject else values
+        if not self._dtype.hasobject:
+            return values
+        if values.dtype.kind == "S":
+            values = np.asarray(np.char.decode(values, "utf-8", "replace"))
+        return values.astype(self._dtype)
 
     def get_duck_array(self) -> NDArray[Any]:
         return self._typed(Reading(self.source, self.selection, self.decode).run())
@@ -95,9 +97,10 @@ class LazyArray(indexing.ExplicitlyIndexedNDArrayMixin):
         return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> LazyArray:
-        source = copy.deepcopy(self.source, memo)  # itself, unless `memo` has a stand-in
-        coordinate = self.coordinate and source is self.source
-        return LazyArray(source, self.decode, self._dtype, self.selection, coordinate)
+        stand_in = memo.get(id(self.source))  # from `with_source`
+        if stand_in is None:
+            return self
+        return LazyArray(stand_in, self.decode, self._dtype, self.selection)
 
     def __dask_tokenize__(self) -> object:
         selection = self.selection
@@ -105,6 +108,13 @@ class LazyArray(indexing.ExplicitlyIndexedNDArrayMixin):
 
     def __repr__(self) -> str:
         return f"hyperslab.LazyArray({self.source.name!r}, shape={self.shape}, dtype={self._dtype})"
+
+
+def with_source(data: Any, old: Array, new: Array) -> Any:
+    """A copy of `data`, a `LazyArray` inside any of xarray's decoders, that reads `new` in place of
+    `old` and is never pickled by value.
+    """
+    return copy.deepcopy(data, {id(old): new})
 
 
 def unwrapped(variable: xr.Variable) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -15,6 +16,8 @@ from .errors import ArgumentError, UnsupportedError
 Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Dataset"
 Sources: TypeAlias = "Source | Iterable[Source]"
 T = TypeVar("T")
+
+NO_OPTIONS: _core._Options = (None, None, (), "error", "by_coords", "no_conflicts", False)
 
 
 class Executor(Protocol):
@@ -94,6 +97,9 @@ def open(
 
         context = implied_context(listed[0])
     context = resolve_context(context)
+    alone = listed[0] if len(listed) == 1 and options == NO_OPTIONS else None
+    if isinstance(alone, Dataset) and alone.context is context:
+        return copy.copy(alone)
     if executor is not None:
         data = run_on(executor, partial(_open_serialized, listed, context, options))
         return Dataset(_core.restore(context._handle, data), context)

@@ -7,21 +7,19 @@ import glob
 import json
 import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _core
 from ._context import Context, shared_context
 from ._dataset import Dataset, location
+from ._open import NO_OPTIONS, Source
 from .errors import ArgumentError, FormatError, UnsupportedError
-
-if TYPE_CHECKING:
-    from ._open import Source
 
 
 def _options(group: str | None = None) -> _core._Options:
-    return None, group or None, (), "error", "by_coords", "no_conflicts", False
+    return None, group or None, *NO_OPTIONS[2:]
 
 
 def _plain(value: object) -> Any:

@@ -12,7 +12,7 @@ import xarray as xr
 import hyperslab as hs
 from series import weather
 
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 def threaded_rounds(paths, truth, rounds):

@@ -70,7 +70,7 @@ def write_series(folder, dataset, kind="netcdf", steps=4):
     for number, start in enumerate(range(0, dataset.sizes["time"], steps)):
         piece = dataset.isel(time=slice(start, start + steps))
         path = folder / f"part{number:04}.{'nc' if kind == 'netcdf' else kind}"
-        timed = {k: (1, *v.shape[1:]) for k, v in piece.data_vars.items() if "time" in v.dims}
+        timed = {k: (1, *v.shape[1:]) for k, v in piece.data_vars.items() if v.ndim > 2}
         encoding = {"time": {"units": "hours since 2020-01-01"}}
         if kind == "netcdf":
             encoding |= {name: {"zlib": True, "chunksizes": shape} for name, shape in timed.items()}

@@ -12,6 +12,7 @@ from fsspec.implementations.reference import LazyReferenceMapper
 import hyperslab as hs
 from series import references_to, weather
 
+pytestmark = pytest.mark.filterwarnings("ignore:The .*(fastparquet|infer_string)")
 TRUTH = weather(8).reset_coords()
 
 

@@ -4,6 +4,7 @@ import asyncio
 import tracemalloc
 
 import cftime
+import h5py
 import netCDF4
 import numpy as np
 import pytest
@@ -159,6 +160,13 @@ def test_netcdf_trees(tmp_path, group):
     for opener in xr.open_datatree, xr.open_dataset:
         with opener(path, engine="netcdf4", group=group) as theirs:
             xr.testing.assert_identical(opener(path, engine="hyperslab", group=group), theirs)
+
+
+def test_hdf5_strings_of_fixed_length(tmp_path):
+    with h5py.File(tmp_path / "plain.h5", "w") as file:
+        file["names"], file["one"] = np.array([b"ab", b"", b"cdef"]), np.bytes_(b"alone")
+    ours = xr.open_dataset(tmp_path / "plain.h5", engine="hyperslab")
+    assert_same(ours, xr.load_dataset(tmp_path / "plain.h5", engine="netcdf4"))
 
 
 def test_zarr_trees(store):
