@@ -21,6 +21,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Contraction into fused multiply-adds would make unpacked values differ from NumPy's.
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wformat=2 -Wno-format-nonliteral -ffp-contract=off)
+# These two are guesses that vary with the optimiser. Messages are cut short on purpose, and
+# clang-tidy looks for uninitialised values.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-format-truncation -Wno-maybe-uninitialized)
+endif()
 add_compile_definitions(_GNU_SOURCE)
 if(SLAB_WERROR)
   add_compile_options(-Werror)
