@@ -87,8 +87,12 @@ static slab_status compress(slab_compressor compressor, const uint8_t *data, siz
                             uint8_t *out, size_t *encoded, slab_error *err)
 {
     if (compressor.id == SLAB_COMPRESS_BLOSC_LZ4) {
-        *encoded = (size_t)LZ4_compress_fast((const char *)data, (char *)out, (int)size,
-                                             LZ4_COMPRESSBOUND((int)size), 10 - compressor.level);
+        /* Under 64 KiB, LZ4_compress_fast hashes 4 bytes where a stream hashes 5, and the many
+         * short matches it then finds in noisy bytes cost much time for little gain. */
+        LZ4_stream_t stream;
+        *encoded = (size_t)LZ4_compress_fast_continue(
+            LZ4_initStream(&stream, sizeof stream), (const char *)data, (char *)out, (int)size,
+            LZ4_COMPRESSBOUND((int)size), 10 - compressor.level);
         return SLAB_OK;
     }
     int level = compressor.level < 9 ? 2 * compressor.level - 1 : ZSTD_maxCLevel();

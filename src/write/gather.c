@@ -12,16 +12,22 @@ typedef struct loop {
     int64_t to;
 } loop;
 
-/* With a constant `run`, each copy compiles to a few vector moves. */
+/* With a constant `run`, each copy compiles to a few vector moves. The CPU does not foresee such
+ * strides, so the lines of this box's next turn are asked for on the way. */
 static inline __attribute__((always_inline)) void copy_plane(uint8_t *to, const uint8_t *from,
                                                              loop outer, loop inner, size_t run)
 {
+    uintptr_t ahead = (uintptr_t)(outer.count * outer.from);
     for (int64_t i = 0; i < outer.count; i++) {
         uint8_t *out = to + i * outer.to;
         const uint8_t *in = from + i * outer.from;
 #pragma GCC unroll 4
-        for (int64_t j = 0; j < inner.count; j++)
+        for (int64_t j = 0; j < inner.count; j++) {
+            if (run >= 32)
+                __builtin_prefetch((void *)((uintptr_t)in + ahead + (uintptr_t)(j * inner.from)), 0,
+                                   2);
             memcpy(out + j * inner.to, in + j * inner.from, run);
+        }
     }
 }
 

@@ -38,13 +38,15 @@ def random_case(seed, folder):
     rank = int(rng.integers(1, 5))
     dtype = np.dtype(rng.choice(["u1", "i2", "f4", "f8", "c16"]))
     weights = rng.dirichlet(np.ones(rank) * 3)
-    volume = 2 ** rng.uniform(19, 23) / dtype.itemsize
+    volume = 2 ** rng.uniform(20, 23.5) / dtype.itemsize
     shape = tuple(max(int(volume**weight), 1) for weight in weights)
 
-    def chunks(size):
+    opposed = rng.random() < 0.6  # maps to time series
+
+    def chunks(size, order):
         """Any shape of about `size` bytes; the sides are as often coprime as not."""
         sides = np.ones(rank, int)
-        for axis in rng.permutation(rank):
+        for axis in order if opposed else rng.permutation(rank):
             room = max(size // dtype.itemsize // sides.prod(), 1)
             sides[axis] = min(room, rng.integers(shape[axis] // 2, shape[axis]) + 1)
         return [int(side) for side in sides]
@@ -55,11 +57,11 @@ def random_case(seed, folder):
     zarr.create_array(
         folder / "in.zarr",
         data=values,
-        chunks=chunks(2 ** int(rng.integers(15, 18))),
+        chunks=chunks(2 ** int(rng.integers(15, 18)), range(rank)[::-1]),
         dimension_names=dims,
         compressors=zarr.codecs.ZstdCodec(level=-5) if rng.random() < 0.8 else None,
     )
-    sizes = dict(zip(dims, chunks(2 ** int(rng.integers(15, 19))), strict=True))
+    sizes = dict(zip(dims, chunks(2 ** int(rng.integers(15, 21)), range(rank)), strict=True))
     options = {"chunks": sizes, "zarr_format": int(rng.choice([2, 3, 3]))}
     options["compressor"] = str(rng.choice(["blosc-lz4", "blosc-lz4", "blosc-zstd:1", "none"]))
     if options["zarr_format"] == 3 and rng.random() < 0.4:
@@ -109,8 +111,8 @@ def test_each_method_reads_the_source_once(series, tmp_path, method):
 
 
 def test_a_stage_is_added_where_pieces_would_be_tiny(tmp_path):
-    values = np.random.default_rng(0).integers(0, 9, (4000, 4000), "u1")
-    zarr.create_array(tmp_path / "in.zarr", data=values, chunks=(8, 4000), dimension_names="yx")
+    values = np.resize(np.arange(251, dtype="u1"), (5600, 5600))
+    zarr.create_array(tmp_path / "in.zarr", data=values, chunks=(8, 5600), dimension_names="yx")
     context = hs.Context(memory="1.6MB", threads=1)
     options = {"chunks": {"y": -1, "x": 8}, "compressor": "none", "context": context}
     plan = hs.rechunk(tmp_path / "in.zarr", tmp_path / "out.zarr", **options)
