@@ -132,7 +132,7 @@ static slab_status accept_records(catching_up *c, const slab_step *step, size_t 
 {
     slab_writer *writer = c->writer;
     c->checking = c->records + first;
-    /* Workers take the word of the logs, which the writer that began this run has checked. */
+    /* Workers sync what they log. If scratch has gone since, the target's writer finds that out. */
     if (writer->attached)
         memset(c->sound, true, count);
     else

@@ -212,7 +212,7 @@ static void put_array_v3(slab_buf *out, const slab_output *output, slab_compress
     put_codecs_v3(out, output->type, compressor);
     if (output->sharded)
         slab_buf_text(out, ", \"index_codecs\": [" LITTLE_ENDIAN_BYTES
-                           ", {\"name\": \"crc32c\"}], \"index_location\": \"end\"}}]");
+                           ", {\"name\": \"crc32c\"}], \"index_location\": \"start\"}}]");
     if (output->var->dims && !output->scalar) {
         slab_buf_text(out, ", \"dimension_names\": ");
         put_dims(out, output);

@@ -147,21 +147,25 @@ static slab_status put_shard(void *arg, size_t number, slab_error *err)
     size_t in_shard = (size_t)p->in_shard, count = 0;
     const struct slab_piece *encoded = p->encoded + number * in_shard;
     struct slab_piece *pieces = p->pieces + number * 3 * in_shard;
-    uint64_t *index = p->indexes + number * 2 * in_shard, offset = 0;
+    uint64_t *index = p->indexes + number * 2 * in_shard;
+    size_t index_size = 2 * in_shard * sizeof *index;
+    uint64_t offset = index_size + sizeof(uint32_t);
     for (size_t i = 0; i < in_shard; i++) {
         index[2 * i] = encoded[i].data ? offset : UINT64_MAX;
         index[2 * i + 1] = encoded[i].data ? encoded[i].size : UINT64_MAX;
-        if (encoded[i].data) pieces[count++] = encoded[i];
+        if (encoded[i].data) pieces[2 + count++] = encoded[i];
         offset += encoded[i].size;
     }
     if (count == 0) return SLAB_OK;
-    if (!slab_dtype_is_variable(p->output->type)) count = close_up(pieces, count);
-    uint32_t crc = slab_crc32c(index, 2 * in_shard * sizeof *index);
-    pieces[count++] = (struct slab_piece){index, 2 * in_shard * sizeof *index};
-    pieces[count++] = (struct slab_piece){&crc, sizeof crc};
+    if (!slab_dtype_is_variable(p->output->type)) count = close_up(pieces + 2, count);
+    /* The index goes first. Azure has no suffix ranges, so zarr-python cannot find one at the end.
+     */
+    uint32_t crc = slab_crc32c(index, index_size);
+    pieces[0] = (struct slab_piece){index, index_size};
+    pieces[1] = (struct slab_piece){&crc, sizeof crc};
     slab_box cell;
     slab_box_cell(&p->box, p->output->object, (int64_t)number, &cell);
-    return put_object(p, &cell, number, pieces, count, err);
+    return put_object(p, &cell, number, pieces, 2 + count, err);
 }
 
 slab_status slab_objects_put(slab_task *task, slab_error *err)

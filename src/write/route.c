@@ -114,7 +114,7 @@ static int64_t next_capacity(const search *s, slab_step step, int64_t before)
     uint64_t room = room_for_boxes(s, &step);
     int64_t low = 0, high = slab_volume(s->extent, s->rank);
     if (before) {
-        if ((uint64_t)before * s->output->type.size < 2 * SMALLEST_BOX) return 0;
+        if (before == 1 || (uint64_t)before * s->output->type.size < 2 * SMALLEST_BOX) return 0;
         high = before / 2 + before % 2;
         room /= 2;
     }

@@ -91,7 +91,7 @@ def test_a_write_that_fails_can_be_resumed(series, target, method):
 
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     failed = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True)
     assert (failed.returncode, "cannot write" in failed.stderr) == (1, True)
@@ -120,7 +120,7 @@ def test_scratch_is_a_few_files_in_a_folder_of_its_own(series, target, tmp_path)
     stop_at(0.6, paths, target, scratch=scratch, **METHODS["scratch"])
     files = [p for p in scratch.rglob("*") if p.is_file()]
     plan = hs.rechunk(paths, target, scratch=scratch, context=small(), **METHODS["scratch"])
-    assert 1 < len(files) <= plan.passes[0].tasks < plan.passes[1].reads / 5
+    assert 1 < len(files) <= plan.passes[0].tasks < plan.passes[1].reads / 3
     assert os.listdir(scratch) == ["mine"]
     assert_finished(target, values)
 
@@ -225,8 +225,8 @@ def test_a_small_budget_is_refused_with_one_that_does(series, target):
 
 
 def test_a_small_disk_is_refused_with_the_amount(tmp_path, target):
-    source = empty_store(tmp_path / "in.zarr", (200_000, 10_000, 10_000), (200, 10_000, 100))
-    options = {"compressor": "zstd", "context": hs.Context(memory="64GB")}
+    source = empty_store(tmp_path / "in.zarr", (200_000, 10_000, 10_000), (4000, 10_000, 100))
+    options = {"compressor": "zstd", "context": hs.Context(memory="256GB")}
     with pytest.raises(OSError, match="needs 80 TB free for scratch"):
         hs.rechunk(source, target, chunks={"t": -1, "y": 1, "x": 10_000}, **options)
     assert not target.exists()

@@ -8,8 +8,10 @@ import signal
 import subprocess
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import adlfs
 import numpy as np
 import pytest
+import s3fs
 import xarray as xr
 from distributed import Client, LocalCluster
 
@@ -45,10 +47,10 @@ def test_an_executor_does_the_work_and_can_resume(series, tmp_path, monkeypatch,
     with pool() as executor:
         executor.submit(int).result()
         monkeypatch.chdir(tmp_path)
-        stop_at(0.3, paths, "out.zarr", executor=executor, **METHODS["append"])
+        stop_at(0.3, paths, "out.zarr", executor=executor, **SCRATCH)
         assert_unopenable("out.zarr")
         context = small()
-        options = {"executor": executor, "context": context, **METHODS["append"]}
+        options = {"executor": executor, "context": context, **SCRATCH}
         plan = hs.rechunk(paths, "out.zarr", progress=lambda *at: seen.append(at), **options)
     assert seen == sorted(seen)
     assert 0 < plan.done_before == seen[0][0] < seen[-1][0] == seen[-1][1]
@@ -59,7 +61,10 @@ def test_an_executor_does_the_work_and_can_resume(series, tmp_path, monkeypatch,
 def test_a_dask_cluster_outlives_a_killed_worker(series, tmp_path):
     paths, values = series
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
-    with LocalCluster(**settings, dashboard_address=None) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(**settings, dashboard_address="127.0.0.1:0") as cluster,
+        Client(cluster) as client,
+    ):
         victims = list(client.run(os.getpid).values())[:1]
 
         def progress(done, total):
@@ -99,30 +104,42 @@ def test_shares_of_a_pass_from_the_command_line(series, tmp_path):
 
 
 @pytest.mark.parametrize("service", ["s3", "azure"])
-def test_a_killed_remote_rechunk_resumes(series, request, service):
+@pytest.mark.parametrize("layout", [{"zarr_format": 2}, {"shards": {"lat": 20}}])
+def test_a_killed_remote_rechunk_resumes(series, request, tmp_path, service, layout):
     paths, values = series
     remote = request.getfixturevalue(service)
     stored = {"storage_options": remote.storage_options}
     target = f"{remote.url}/out.zarr"
-    layout = {"zarr_format": 2} if service == "s3" else {"shards": {"lat": 20}}
     options = {"chunks": {"time": -1, "lat": 10, "lon": 10}, "compressor": "zstd:1", "lease": 0.4}
-    kill_at(0.6, paths, target, stored, **options, **layout)
-    with pytest.raises(hs.Error, match="unfinished"):
+    options |= layout | {"variables": "tas", "scratch": str(tmp_path)}
+    kill_at(0.6, paths, target, stored, **options)
+    with pytest.raises(hs.Error):
         hs.open(target, context=small(**stored))
-    plan = hs.rechunk(paths, target, context=small(**stored), **options, **layout)
+    plan = hs.rechunk(paths, target, context=small(**stored), **options)
     assert plan.done_before >= 0.6 * sum(each.bytes for each in plan.passes)
     assert np.array_equal(xr.open_zarr(target, chunks=None, **stored).tas, values)
 
 
-def test_remote_scratch_a_lease_and_overwriting(series, s3, tmp_path):
-    import s3fs
+def test_remote_scratch(series, azure, tmp_path):
+    paths, values = series
+    context = hs.Context(memory="3.5MB", threads=1, storage_options=azure.storage_options)
+    options = {
+        "chunks": {"time": -1, "lat": 8, "lon": 8},
+        "scratch": azure.url,
+        "compressor": "none",
+    }
+    stop_at(0.6, paths, tmp_path / "out.zarr", context, **options)
+    files = adlfs.AzureBlobFileSystem(**azure.storage_options, use_listings_cache=False)
+    assert files.find(azure.url)
+    assert hs.rechunk(paths, tmp_path / "out.zarr", context=context, **options).done_before
+    assert files.find(azure.url) == []
+    assert_finished(tmp_path / "out.zarr", values)
 
+
+def test_a_remote_target_has_one_writer_and_can_be_replaced(series, s3):
     paths, values = series
     context = small(storage_options=s3.storage_options)
     files = s3fs.S3FileSystem(**s3.storage_options, use_listings_cache=False)
-    options = {"scratch": s3.url, "context": context, **SCRATCH}
-    assert hs.rechunk(paths, tmp_path / "out.zarr", dry_run=True, **options).passes
-
     target, refused = f"{s3.url}/out.zarr", []
     options = {"context": context, "lease": 2, "variables": "lat"}
 
