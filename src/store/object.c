@@ -1,7 +1,8 @@
 /* What objects of all stores share: references, the pinned version and checks of ranges. */
 #include "base/checked.h"
 #include "base/mem.h"
-#include "store/backend.h"
+#include "store/remote/remote.h"
+#include "store/url.h"
 
 #include <inttypes.h>
 
@@ -98,6 +99,14 @@ void slab_object_close(slab_object *object)
 const char *slab_object_url(const slab_object *object)
 {
     return object->url;
+}
+
+slab_hash slab_object_identity(const slab_object *object)
+{
+    slab_hash name = slab_hash_of(object->url, strlen(object->url));
+    if (object->ops != &slab_remote_ops) return name;
+    const char *query = slab_secret_of(&object->io, object->url);
+    return query ? slab_query_identity(name, query) : name;
 }
 
 bool slab_object_pinned(slab_object *object, slab_version *out)

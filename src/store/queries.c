@@ -1,6 +1,65 @@
 #include "base/mem.h"
 #include "store/url.h"
 
+#include <strings.h>
+
+static bool is_one_of(const char *parameter, const char *const *starts)
+{
+    while (*starts && strncasecmp(parameter, *starts, strlen(*starts)) != 0) starts++;
+    return *starts != NULL;
+}
+
+static const char *next_parameter(const char *at)
+{
+    at += strcspn(at, "&#");
+    return *at == '&' ? at + 1 : "";
+}
+
+slab_hash slab_query_identity(slab_hash before, const char *query)
+{
+    static const char *const signatures[] = {
+        "sig=", "signature=", "x-amz-signature=", "x-goog-signature=", NULL};
+    static const char *const signing[] = {"sig=",
+                                          "sv=",
+                                          "ss=",
+                                          "srt=",
+                                          "sp=",
+                                          "se=",
+                                          "st=",
+                                          "spr=",
+                                          "sr=",
+                                          "sip=",
+                                          "si=",
+                                          "skoid=",
+                                          "sktid=",
+                                          "skt=",
+                                          "ske=",
+                                          "sks=",
+                                          "skv=",
+                                          "sdd=",
+                                          "scid=",
+                                          "saoid=",
+                                          "suoid=",
+                                          "x-amz-",
+                                          "x-goog-",
+                                          "signature=",
+                                          "expires=",
+                                          "awsaccesskeyid=",
+                                          "googleaccessid=",
+                                          "policy=",
+                                          "key-pair-id=",
+                                          NULL};
+    bool is_signed = false;
+    for (const char *at = query; *at; at = next_parameter(at))
+        is_signed |= is_one_of(at, signatures);
+    for (const char *at = query; *at; at = next_parameter(at)) {
+        size_t size = strcspn(at, "&#");
+        if (size && !(is_signed && is_one_of(at, signing)))
+            before = slab_hash_more(before, at, size);
+    }
+    return before;
+}
+
 slab_status slab_queries_add(slab_queries *queries, const char *url, const char *query,
                              slab_error *err)
 {
@@ -9,8 +68,16 @@ slab_status slab_queries_add(slab_queries *queries, const char *url, const char 
     slab_status rc = added.url && added.query ? SLAB_OK : slab_fail_memory(err);
     if (rc == SLAB_OK && slab_dict_get(&queries->by_url, url, strlen(url), &index)) {
         struct slab_query replaced = queries->items[index];
-        queries->items[index] = added;
-        added = replaced;
+        if (slab_hash_equal(slab_query_identity((slab_hash){0}, replaced.query),
+                            slab_query_identity((slab_hash){0}, query))) {
+            queries->items[index] = added;
+            added = replaced;
+        } else {
+            rc = slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                           "%s is named with two different queries, but the objects of one dataset "
+                           "must differ in their paths",
+                           url);
+        }
     } else if (rc == SLAB_OK) {
         rc = slab_grow(&queries->items, &queries->capacity, index + 1, sizeof added, err);
         if (rc == SLAB_OK) rc = slab_dict_put(&queries->by_url, url, strlen(url), index, err);

@@ -30,6 +30,7 @@ typedef struct slab_queries {
     slab_dict by_url;
 } slab_queries;
 
+/* Fails if `url` has a query already that differs by more than a signature. */
 SLAB_CHECK slab_status slab_queries_add(slab_queries *queries, const char *url, const char *query,
                                         slab_error *err);
 void slab_queries_release(slab_queries *queries);
@@ -97,6 +98,8 @@ slab_object *slab_object_retain(slab_object *object);
 /* Drops one reference. Harmless on NULL. */
 void slab_object_close(slab_object *object);
 const char *slab_object_url(const slab_object *object);
+/* What caches should know it by: its url, and any part of its query that is not a signature. */
+slab_hash slab_object_identity(const slab_object *object);
 
 /* The pinned version, if there is one yet. A local file's tag is its modification time, which
  * survives a move. */

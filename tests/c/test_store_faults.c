@@ -358,6 +358,24 @@ static void a_child_keeps_no_connection_open(void **state)
     assert_int_equal(waitpid(child, NULL, 0), child);
 }
 
+static void a_child_keeps_files_that_took_a_sockets_number(void **state)
+{
+    (void)state;
+    mock_client *client = mock_client_new(always_cut, NULL, 0, NULL);
+    assert_fails(mock_read(client, client->url, 0, 99, &err), SLAB_ERR_STORE, "cut short");
+    mock_stop(&client->server);
+    assert_fails(mock_read(client, client->url, 0, 99, &err), SLAB_ERR_STORE, "cannot connect");
+    mock_client_free(client);
+    int files[16], status;
+    for (size_t i = 0; i < SLAB_COUNT(files); i++) files[i] = dup(2);
+    pid_t child = fork();
+    int lost = 0;
+    for (size_t i = 0; i < SLAB_COUNT(files); i++) lost += close(files[i]) != 0;
+    if (child == 0) _exit(lost);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -371,7 +389,8 @@ int main(void)
         cmocka_unit_test(a_date_is_a_version_once_its_second_is_over),
         cmocka_unit_test(a_stalled_read_can_be_cancelled),
         cmocka_unit_test(many_threads_share_few_connections),
-        cmocka_unit_test(a_child_keeps_no_connection_open)};
+        cmocka_unit_test(a_child_keeps_no_connection_open),
+        cmocka_unit_test(a_child_keeps_files_that_took_a_sockets_number)};
     mock_clear_environment();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -83,7 +83,7 @@ static void a_query_covers_only_what_is_under_its_url(void **state)
 {
     (void)state;
     slab_queries queries = {0};
-    assert_ok(slab_queries_add(&queries, "http://h/a", "old", &err));
+    assert_ok(slab_queries_add(&queries, "http://h/a", "outer&sig=old", &err));
     assert_ok(slab_queries_add(&queries, "http://h/a", "outer", &err));
     assert_ok(slab_queries_add(&queries, "http://h/a/b", "inner", &err));
     assert_ok(slab_queries_add(&queries, "az://c/d/x*.nc", "glob", &err));
@@ -93,6 +93,37 @@ static void a_query_covers_only_what_is_under_its_url(void **state)
     assert_string_equal(slab_queries_find(&queries, "az://c/d/x1.nc"), "glob");
     assert_null(slab_queries_find(&queries, "http://h/ab"));
     assert_null(slab_queries_find(&queries, "az://c/de/x1.nc"));
+    slab_queries_release(&queries);
+}
+
+static slab_hash identity_of(const char *text)
+{
+    slab_queries queries = {0};
+    slab_object *object;
+    char *url;
+    assert_ok(slab_url_resolve(text, NULL, &queries, &url, &err));
+    assert_ok(slab_object_open(&(slab_io){io.stores, &queries}, url, NULL, &object, &err));
+    slab_hash identity = slab_object_identity(object);
+    slab_object_close(object);
+    slab_queries_release(&queries);
+    slab_free(url);
+    return identity;
+}
+
+static void a_query_may_choose_the_object_but_a_signature_does_not(void **state)
+{
+    (void)state;
+    assert_false(
+        slab_hash_equal(identity_of("http://h/get?id=1"), identity_of("http://h/get?id=2")));
+    assert_false(slab_hash_equal(identity_of("http://h/a?versionid=1&sig=x"),
+                                 identity_of("http://h/a?sig=x")));
+    assert_true(
+        slab_hash_equal(identity_of("http://me:pw@h/a?se=1&sig=x"), identity_of("http://h/a")));
+    slab_queries queries = {0};
+    assert_ok(slab_queries_add(&queries, "http://h/get", "id=1", &err));
+    assert_fails(slab_queries_add(&queries, "http://h/get", "id=2", &err), SLAB_ERR_UNSUPPORTED,
+                 "two different");
+    assert_string_equal(slab_queries_find(&queries, "http://h/get"), "id=1");
     slab_queries_release(&queries);
 }
 
@@ -202,15 +233,17 @@ static void memory_is_an_object(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(paths_become_absolute),
-                                       cmocka_unit_test(urls_lose_their_secrets),
-                                       cmocka_unit_test(a_query_covers_only_what_is_under_its_url),
-                                       in_folder(only_regular_files_open),
-                                       in_folder(a_write_in_place_is_noticed),
-                                       in_folder(caches_see_a_rewrite_that_keeps_the_time),
-                                       in_folder(links_are_not_followed_downwards),
-                                       in_folder(a_failed_write_leaves_nothing),
-                                       cmocka_unit_test(memory_is_an_object)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(paths_become_absolute),
+        cmocka_unit_test(urls_lose_their_secrets),
+        cmocka_unit_test(a_query_covers_only_what_is_under_its_url),
+        cmocka_unit_test(a_query_may_choose_the_object_but_a_signature_does_not),
+        in_folder(only_regular_files_open),
+        in_folder(a_write_in_place_is_noticed),
+        in_folder(caches_see_a_rewrite_that_keeps_the_time),
+        in_folder(links_are_not_followed_downwards),
+        in_folder(a_failed_write_leaves_nothing),
+        cmocka_unit_test(memory_is_an_object)};
     assert_ok(slab_stores_new(&(slab_stores_options){0}, &io.stores, &err));
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     slab_stores_free(io.stores);

@@ -238,6 +238,24 @@ static void a_repeated_conditional_write_knows_its_own_result(void **state)
     mock_client_free(client);
 }
 
+static void has_another_generation(mock_request *request)
+{
+    mock_reply(request, 412, "", "");
+}
+
+static void google_takes_its_conditions_in_the_query(void **state)
+{
+    (void)state;
+    mock_client *client = mock_client_new(has_another_generation, ANY_SERVICE, 30, NULL);
+    assert_fails(slab_store_put(&client->io, "gs://b/a/k", &(slab_put){.if_absent = true}, &err),
+                 SLAB_ERR_EXISTS, "/k");
+    assert_true(mock_saw(&client->server, "&name=a%2Fk&ifGenerationMatch=0 "));
+    slab_put put = {.if_match = &(slab_version){0, "17"}};
+    assert_fails(slab_store_put(&client->io, "gs://b/k", &put, &err), SLAB_ERR_CHANGED, "/k");
+    assert_true(mock_saw(&client->server, "&ifGenerationMatch=17 "));
+    mock_client_free(client);
+}
+
 static void takes_parts(mock_request *request)
 {
     if (asks(request, "?uploads=")) {
@@ -332,6 +350,7 @@ int main(void)
         cmocka_unit_test(tokens_are_renewed_when_they_expire_or_fail),
         cmocka_unit_test(listings_follow_every_page),
         cmocka_unit_test(a_repeated_conditional_write_knows_its_own_result),
+        cmocka_unit_test(google_takes_its_conditions_in_the_query),
         cmocka_unit_test(an_upload_that_fails_inside_a_200_is_abandoned),
         cmocka_unit_test_setup_teardown(any_allocation_may_fail, temp_dir_setup,
                                         temp_dir_teardown)};
