@@ -35,6 +35,12 @@ static size_t repair(const uint8_t *text, size_t size, bool drop_nuls, char *out
 char *slab_text_repair(slab_arena *arena, const void *text, size_t size, bool drop_nuls,
                        size_t *length)
 {
+    size_t plain = 0;
+    while (plain < size && ((const int8_t *)text)[plain] > 0) plain++;
+    if (plain == size) {
+        if (length) *length = size;
+        return slab_arena_dup(arena, text, size);
+    }
     size_t needed = repair(text, size, drop_nuls, NULL);
     char *copy = slab_arena_alloc(arena, needed + 1, 1);
     if (copy) repair(text, size, drop_nuls, copy);
