@@ -67,7 +67,8 @@ static slab_status locate(slab_refs *refs, const slab_ref_target *target, char *
         return slab_fail(err, SLAB_ERR_FORMAT,
                          "references that came over the network may not point at the local file %s",
                          *url);
-    return text[0] == '/' ? SLAB_OK : prefer_existing(refs, text, url, err);
+    if (text[0] == '/' || !refs->opening->io.stores) return SLAB_OK;
+    return prefer_existing(refs, text, url, err);
 }
 
 slab_status slab_refs_resolve(slab_refs *refs, slab_ref_target *target, slab_error *err)
@@ -92,6 +93,7 @@ static slab_status fetch_link(void *arg, size_t index, slab_error *err)
     slab_ref_link *link = &refs->links[index];
     const slab_io *io = &refs->opening->io;
     const char *url = refs->targets[link->entry.target].url;
+    if (!io->stores) return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s is not inline", link->key);
     if (link->entry.length == SLAB_WHOLE_OBJECT)
         return slab_store_get(io, url, SLAB_MAX_METADATA, &link->text, NULL, err);
     if (link->entry.length > SLAB_MAX_METADATA)

@@ -46,20 +46,6 @@ static slab_status read_scale(const slab_zarr_named *codec, slab_codec *step, sl
     return SLAB_OK;
 }
 
-/* Supported where decoding is an exact conversion to a float. */
-static slab_status read_cast_value(const slab_zarr_named *codec, slab_dtype type, slab_codec *step,
-                                   slab_error *err)
-{
-    step->id = SLAB_CODEC_CAST;
-    step->decoded.type = step->encoded.type = type;
-    SLAB_TRY(read_type(codec, "data_type", &step->encoded, err));
-    if (type.kind != SLAB_KIND_FLOAT || step->encoded.type.size >= type.size)
-        return unsupported_setting(codec, "data_type", err);
-    if (slab_token_count(slab_token_get(slab_token_get(codec->config, "scalar_map"), "decode")))
-        return unsupported_setting(codec, "scalar_map", err);
-    return SLAB_OK;
-}
-
 static slab_status read_element_codec(const slab_zarr_named *codec, const char *id, slab_dtype type,
                                       slab_codec *step, slab_error *err)
 {
@@ -79,7 +65,6 @@ static slab_status read_element_codec(const slab_zarr_named *codec, const char *
         step->decoded.type = step->encoded.type = type;
         return read_scale(codec, step, err);
     }
-    if (strcmp(id, "cast_value") == 0) return read_cast_value(codec, type, step, err);
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the codec \"%s\" is not supported",
                      codec->name.text);
 }
