@@ -5,6 +5,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "format/hdf5/chunks.h"
 #include "format/hdf5/hdf5.h"
 
 static const struct sample {
@@ -151,6 +152,25 @@ static void a_stored_recipe_loads_its_table(void **state)
     slab_buf_release(&file);
 }
 
+static void too_many_chunks_are_refused(void **state)
+{
+    (void)state;
+    slab_error err;
+    slab_arena arena = {0};
+    slab_source source = {samples[0].path, NULL};
+    slab_layout layout = {.rank = 1, .type = SLAB_DTYPE(UINT, 1), .cell = (int64_t[]){1}};
+    slab_part part = {
+        .source = &source, .layout = &layout, .extent = (int64_t[]){H5_MAX_CHUNKS + 1}};
+    h5_file file = {.err = &err, .geometry = {.address_size = 8, .length_size = 8}};
+    h5_index index = {H5_INDEX_IMPLICIT, .chunk_size = 1, .limit = (uint64_t[]){H5_MAX_CHUNKS + 1}};
+    assert_ok(slab_h5_defer_table(&file, &index, &arena, &part));
+    slab_entry *entries;
+    size_t count;
+    assert_fails(slab_hdf5_table(&io, &part, &entries, &count, &err), SLAB_ERR_FORMAT,
+                 "limit of 100000000 chunks");
+    slab_arena_release(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +179,7 @@ int main(void)
         cmocka_unit_test(every_truncation_is_refused),
         cmocka_unit_test(damage_is_harmless_or_reported),
         cmocka_unit_test(a_stored_recipe_loads_its_table),
+        cmocka_unit_test(too_many_chunks_are_refused),
     };
     return cmocka_run_group_tests(tests, setup, teardown);
 }

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hyperslab as hs
-from hdf5_tools import create
+from hdf5_tools import create, storage
 
 TREE_PREFIX, CHUNK_KEY = 24, 24  # bytes, for one dimension
 
@@ -142,6 +142,27 @@ def test_groups_nest_to_the_limit(path):
     with h5py.File(path, "a") as file:
         file.create_group("g/" * 64 + "g")
     assert_refused(path, "limit of 64")
+
+
+def test_soft_links_chain_to_the_limit(path):
+    with create(path) as file:
+        file["0"] = 1
+        for number in range(1, 18):
+            file[str(number)] = h5py.SoftLink(str(number - 1))
+    assert sorted(map(int, hs.open(path))) == list(range(17))
+
+
+def test_filters_stack_to_the_limit(path):
+    with create(path) as file:
+        for count in (16, 17):
+            plist = storage()
+            for _ in range(count):
+                plist.set_deflate(1)
+            file.create_dataset(str(count), data=[1, 2, 3], chunks=(2,), dcpl=plist)
+    dataset = hs.open(path)
+    assert dataset["16"][...].tolist() == [1, 2, 3]
+    with pytest.raises(hs.FormatError, match="more than 16 filters"):
+        dataset["17"][...]
 
 
 def test_links_that_multiply(path):

@@ -229,6 +229,21 @@ def test_coordinates_need_no_second_visit(path):
         dataset["tas"][0]
 
 
+def test_scattered_metadata_is_fetched_in_windows(path, serve):
+    """More headers, each between large variables, than the cache has windows."""
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("x", 20_000)
+        for number in range(45):
+            made = file.createVariable(f"v{number}", "f8", "x")
+            made.setncattr_string("note", f"number {number}")
+            made[:] = number
+    assert_reads_as_netcdf4(path)
+    context = hs.Context()
+    dataset = hs.open(f"{serve(path.parent).url}/{path.name}", context=context)
+    assert [a.attrs["note"] for a in dataset.values()] == [f"number {n}" for n in range(45)]
+    assert context.stats()["requests"] <= 50
+
+
 def test_few_requests_over_http(path, serve):
     values = write_daily(path, 365, 64)
     context = hs.Context()

@@ -102,6 +102,12 @@ typedef struct stored_chunk {
     uint64_t position[SLAB_MAX_RANK]; /* in the grid */
 } stored_chunk;
 
+static slab_status too_many(const table *t)
+{
+    return slab_fail(t->file->err, SLAB_ERR_FORMAT, "more than the limit of %zu chunks",
+                     H5_MAX_CHUNKS);
+}
+
 static slab_status add_chunk(table *t, const stored_chunk *chunk)
 {
     h5_file *file = t->file;
@@ -120,10 +126,7 @@ static slab_status add_chunk(table *t, const stored_chunk *chunk)
     SLAB_TRY(slab_h5_check_range(file, chunk->address, chunk->size, "chunk"));
     if (t->count == t->cells)
         return h5_damaged(file, WHAT, t->index.address, "lists a chunk twice");
-    if (t->count == H5_MAX_CHUNKS) {
-        return slab_fail(file->err, SLAB_ERR_FORMAT, "more than the limit of %zu chunks",
-                         H5_MAX_CHUNKS);
-    }
+    if (t->count == H5_MAX_CHUNKS) return too_many(t);
     if (t->count == t->capacity) {
         SLAB_TRY(slab_grow((void *)&t->entries, &t->capacity, t->count + 1, sizeof *t->entries,
                            file->err));
@@ -201,6 +204,7 @@ static slab_status visit_array_element(void *arg, uint64_t number, slab_cursor e
 /* Every chunk that the dataset could ever have was laid out when it was made, end to end. */
 static slab_status list_implicit(table *t)
 {
+    if (t->cells > H5_MAX_CHUNKS) return too_many(t);
     uint64_t total = t->index.chunk_size;
     for (int axis = 0; axis < t->rank; axis++) {
         if (!slab_mul(total, t->full_grid[axis], &total)) total = UINT64_MAX;

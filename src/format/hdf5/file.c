@@ -125,7 +125,7 @@ static uint64_t window_start(const h5_file *file, uint64_t offset, uint64_t size
 
 static slab_status load_windows(h5_file *file, const uint64_t *starts, size_t count)
 {
-    slab_range ranges[READ_AHEAD];
+    slab_range ranges[READ_AHEAD] = {{0}};
     for (size_t i = 0; i < count; i++) {
         h5_window *window = &file->windows[(file->windows_used + i) % H5_WINDOW_COUNT];
         if (!window->data && !(window->data = slab_malloc(file->window_size))) {
