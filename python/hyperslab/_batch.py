@@ -170,6 +170,8 @@ class Batch:
             raw = np.empty((len(samples), *first.shape), dtype)
         result = raw.transpose(0, *(1 + order.index(d) for d in range(first.ndim)))
 
+        spanned = {dim for moment in recipe.moments.get(name, ()) for dim in moment.dims}
+        moments_vary = any(spanned.intersection(sample) for sample in samples)
         for row, (sample, variable) in enumerate(zip(samples, variables, strict=True)):
             if (variable.dims, variable.shape) != (first.dims, first.shape):
                 with _blame(sample):
@@ -177,13 +179,16 @@ class Batch:
                         f"it gives {name!r} the sizes {dict(variable.sizes)}, "
                         f"but the first of its batch gives {dict(first.sizes)}"
                     )
-            moments, data = recipe.moments_of(name, sample, variable), unwrapped(variable)
+            data = unwrapped(variable)
+            if row == 0 or moments_vary:
+                moments, norm = recipe.moments_of(name, sample, variable), None
             if isinstance(data, LazyArray) and variable.size:
                 plan = data.selection.plan()
                 if plan.order == order and _is_direct(data, plan, bool(moments)):
                     kind = (0, 0) if dtype == data.dtype else (ord(dtype.kind), dtype.itemsize)
                     head = data.source._handle, plan.positions, plan.points, raw[row, ...]
-                    request = (*head, data.decode, kind, _norm(moments, data, order))
+                    norm = norm or _norm(moments, data, order)
+                    request = (*head, data.decode, kind, norm)
                     self._requests.append((sample, data.source.context, request))
                     continue
             self._remainder.append((sample, partial(_convert, result[row, ...], variable, moments)))

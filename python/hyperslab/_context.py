@@ -153,8 +153,8 @@ class Context:
         return self
 
     def __dask_tokenize__(self) -> object:
-        """Of all the settings, only this one changes what a read gives."""
-        return "hyperslab.Context", self._settings.get("missing")
+        """The settings that can change what a read gives. The options may name another server."""
+        return self._settings.get("missing"), self._settings.get("storage_options")
 
     def __repr__(self) -> str:
         shown = dict(self._settings)

@@ -62,15 +62,6 @@ def _netcdf4_encoding(array: Array, codecs: str, unlimited: set[str]) -> dict[st
     }
 
 
-def _zarr_fill(value: Any, dtype: np.dtype[Any], implied: bool) -> Any:
-    """xarray reads a _FillValue attribute of Zarr 3 as a Python number."""
-    return (
-        value.item()
-        if not implied and isinstance(value, np.generic) and dtype.kind in "biufc"
-        else value
-    )
-
-
 def _variable(
     dataset: Dataset, array: Array, dims: tuple[str, ...], unlimited: set[str]
 ) -> xr.Variable:
@@ -85,9 +76,9 @@ def _variable(
     fixed_text = dataset.format == "netcdf4" and dtype.kind == "S" and dtype.itemsize > 1
     if "_FillValue" in every:
         fill = every["_FillValue"]
-        if zarr:
-            fill = _zarr_fill(fill, dtype, "_FillValue" not in attrs)
-        elif dtype.kind == "S" and not fixed_text:
+        if dataset.format == "zarr3" and isinstance(fill, (np.number, np.bool_)):
+            fill = fill.item() if dtype.kind != "m" else fill  # as xarray's Zarr engine has it
+        elif not zarr and dtype.kind == "S" and not fixed_text:
             fill = np.bytes_(fill.encode() if isinstance(fill, str) else fill)
         attrs["_FillValue"] = fill
     if zarr:
@@ -168,6 +159,10 @@ def to_xarray(
     store = _Store(dataset, group, arrays)
     stored = {name: variable._data for name, variable in store.variables.items()}
     packed = {name: _PACKING.intersection(v.attrs) for name, v in store.variables.items()}
+    # xarray reads from anything with units of time, and an unreadable array must not stop the rest.
+    unreadable = [name for name, array in arrays.items() if array._handle.storage()["unreadable"]]
+    for name in unreadable:
+        store.variables[name].attrs["units"] = ""
     result = StoreBackendEntrypoint().open_dataset(store, **decoders)
     result.set_close(None)  # nothing stays open
     for key, variable in result.variables.items():
@@ -175,6 +170,10 @@ def to_xarray(
         array, lazy = arrays[name], stored[name]
         assert isinstance(lazy, LazyArray)
         lazy.coordinate = key in result.coords
+        if name in unreadable:
+            variable.attrs["units"] = array.attrs.get("units")
+            if "units" not in array.attrs:
+                del variable.attrs["units"]
         unpacked = packed[name] and packed[name].isdisjoint(variable.attrs)
         numbers = array.dtype.kind in "iuf" and variable.dtype.kind in "iuf"
         indexed = isinstance(variable, xr.IndexVariable)

@@ -20,6 +20,7 @@ class ReadFuture(Future[Any]):
     def __init__(self, reading: Reading) -> None:
         super().__init__()
         self._job: tuple[_core.Pending, Reading] | None = (_core.pending(reading.requests), reading)
+        self._outcome: tuple[Any, Exception | None] | None = None
 
     def cancel(self) -> bool:
         """Stops the read. Once this returns True, nothing writes to the caller's `out`."""
@@ -27,7 +28,7 @@ class ReadFuture(Future[Any]):
         if job is not None:
             pending, reading = job
             pending.cancel()
-            if reading._out is not None:
+            if reading.fills_out:
                 with contextlib.suppress(Error):
                     pending.wait()
         return super().cancel()
@@ -60,13 +61,16 @@ class ReadFuture(Future[Any]):
         if not self.set_running_or_notify_cancel():
             return
         try:
-            if failure is not None:
-                raise failure
-            result = job[1].finish()
+            self._outcome = (None, failure) if failure else (job[1].finish(), None)
         except Exception as error:
-            self.set_exception(error)
-        else:
+            self._outcome = None, error
+        self._publish(*self._outcome)
+
+    def _publish(self, result: Any, failure: Exception | None) -> None:
+        if failure is None:
             self.set_result(result)
+        else:
+            self.set_exception(failure)
 
 
 _lock = threading.Lock()
@@ -74,11 +78,16 @@ _resolver: threading.Thread | None = None
 _waiting: dict[_core.Pending, ReadFuture] = {}
 
 
+def _resolve_next() -> None:
+    pending = _core.next_completed()
+    with contextlib.suppress(BaseException):  # such as SystemExit, from a user's callback
+        _waiting[pending]._resolve()
+    _waiting.pop(pending, None)  # only now, so that a fork never finds a future half resolved
+
+
 def _resolve_for_ever() -> None:
     while True:
-        # Nothing is bound to a name, which would keep the last result alive.
-        with contextlib.suppress(SystemExit, KeyboardInterrupt):  # from a user's callback
-            _waiting.pop(_core.next_completed())._resolve()
+        _resolve_next()
 
 
 def submit(reading: Reading) -> Future[Any]:
@@ -123,7 +132,8 @@ def _reset_in_child() -> None:
         # A fresh lock, since a lost thread may hold the old one, and no callbacks of the parent.
         Future.__init__(future)
         future._job = None
-        future.set_exception(CancelledError("the read was pending when this process was forked"))
+        lost = CancelledError("the read was pending when this process was forked")
+        future._publish(*(future._outcome or (None, lost)))
 
 
 os.register_at_fork(after_in_child=_reset_in_child)

@@ -92,14 +92,17 @@ def open(
         compat,
         mask_default_fill,
     )
-    if context is None and listed and isinstance(listed[0], Mapping):
-        from ._references import implied_context
+    first = listed[0] if listed else None
+    if context is None and isinstance(first, Dataset):
+        context = first.context
+    elif context is None and hasattr(first, "fs"):
+        from ._references import mapper_context
 
-        context = implied_context(listed[0])
+        context = mapper_context(first)
     context = resolve_context(context)
-    alone = listed[0] if len(listed) == 1 and options == NO_OPTIONS else None
-    if isinstance(alone, Dataset) and alone.context is context:
-        return copy.copy(alone)
+    unchanged = len(listed) == 1 and options == NO_OPTIONS
+    if unchanged and isinstance(first, Dataset) and first.context is context:
+        return copy.copy(first)
     if executor is not None:
         data = run_on(executor, partial(_open_serialized, listed, context, options))
         return Dataset(_core.restore(context._handle, data), context)

@@ -87,6 +87,11 @@ class Reading:
             () if empty else ((array._handle, index, points, raw, decode),)
         )
 
+    @property
+    def fills_out(self) -> bool:
+        """Whether the engine itself writes to the caller's array."""
+        return self._order is None
+
     def finish(self) -> Any:
         selection, raw, order, out = self._selection, self._raw, self._order, self._out
         if order is None:

@@ -106,13 +106,9 @@ def open_members(source: Source, context: Context) -> Iterator[_core.Dataset]:
         yield _open_dict(source, context)
 
 
-def implied_context(source: Mapping[str, Any]) -> Context | None:
-    """The context that a source brings along: a dataset's own, or one with a mapper's options."""
-    if isinstance(source, Dataset):
-        return source.context
-    system = getattr(source, "fs", None)
-    if system is None:
-        return None
+def mapper_context(mapper: Any) -> Context | None:
+    """A context with the options that an fsspec mapper has for its data, if it has any."""
+    system = mapper.fs
     options = system.storage_options
     if hasattr(system, "references"):
         options = options.get("remote_options")

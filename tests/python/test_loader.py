@@ -130,6 +130,13 @@ def test_packed_values_are_decoded_and_converted(tmp_path):
     assert_batches(loader, xr.load_dataset(tmp_path / "packed.nc").astype("f2"), SAMPLES["windows"])
 
 
+def test_masks_and_counts_are_converted_too(tmp_path):
+    data = xr.Dataset({"land": TRUTH.pressure > 280, "count": TRUTH.pressure.astype("u2")})
+    data.to_zarr(tmp_path, zarr_format=2)
+    loader = hs.Loader(hs.open_mfdataset(tmp_path), SAMPLES["windows"], dtype="f4")
+    assert_batches(loader, data.astype("f4"), SAMPLES["windows"])
+
+
 def test_static_fields_are_read_once(lazy):
     first, second = hs.Loader(lazy, SAMPLES["windows"])
     assert first["orography"] is second["orography"] and first["orography"].shape == (6, 8)

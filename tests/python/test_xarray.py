@@ -1,6 +1,7 @@
 """The backend against xarray's own netcdf4 and zarr engines."""
 
 import asyncio
+import json
 import tracemalloc
 
 import cftime
@@ -167,6 +168,17 @@ def test_hdf5_strings_of_fixed_length(tmp_path):
         file["names"], file["one"] = np.array([b"ab", b"", b"cdef"]), np.bytes_(b"alone")
     ours = xr.open_dataset(tmp_path / "plain.h5", engine="hyperslab")
     assert_same(ours, xr.load_dataset(tmp_path / "plain.h5", engine="netcdf4"))
+
+
+def test_an_unreadable_variable_fails_alone(tmp_path):
+    weather().assign(issued=weather().time).to_zarr(tmp_path, zarr_format=2, consolidated=False)
+    path = tmp_path / "issued/.zarray"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"compressor": {"id": "mystery"}}))
+    dataset = xr.open_dataset(tmp_path, engine="hyperslab")
+    xr.testing.assert_identical(dataset.drop_vars("issued"), weather())
+    assert "since" in dataset.issued.units
+    with pytest.raises(hs.UnsupportedError, match="mystery"):
+        dataset.issued.load()
 
 
 def test_zarr_trees(store):
