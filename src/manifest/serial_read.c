@@ -112,6 +112,7 @@ static void get_map(reader *r, slab_map *map)
     case SLAB_MAP_KEYS:
         map->path = slab_get_text(wire);
         map->witness = slab_get_optional_text(wire);
+        map->home = get_optional_reference(r, SLAB_POOL_SOURCES);
         break;
     case SLAB_MAP_STRIDED:
         map->offset = slab_get_number(wire, UINT64_MAX);

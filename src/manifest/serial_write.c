@@ -99,6 +99,7 @@ static void put_map(writer *w, const slab_map *map)
     case SLAB_MAP_KEYS:
         slab_put_text(out, map->path);
         slab_put_text(out, map->witness);
+        put_reference(w, out, SLAB_POOL_SOURCES, map->home, 1);
         break;
     case SLAB_MAP_STRIDED:
         slab_put_number(out, map->offset);

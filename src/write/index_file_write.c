@@ -23,7 +23,11 @@ typedef struct item {
 typedef struct probe {
     const char *url;
     slab_version *version;
+    bool optional; /* if the object is absent, the version's size stays zero */
 } probe;
+
+/* How a source's version is recorded. A Zarr store is no object, and so has none. */
+typedef enum versioning { UNVERSIONED, VERSIONED, VERSIONED_IF_THERE } versioning;
 
 typedef struct writer {
     const slab_engine *engine;
@@ -140,8 +144,8 @@ static slab_status settle_map(writer *w, item *it, slab_error *err)
     return rc;
 }
 
-/* For a source that reads will go to. `versioned` is false for a Zarr store, which is no object. */
-static slab_status admit(writer *w, slab_source *source, bool versioned, slab_error *err)
+/* For a source that reads will go to. */
+static slab_status admit(writer *w, slab_source *source, versioning how, slab_error *err)
 {
     if (strcmp(source->url, w->url) == 0)
         return slab_fail(err, SLAB_ERR_EXISTS, "%s is a source of the dataset", w->url);
@@ -151,17 +155,34 @@ static slab_status admit(writer *w, slab_source *source, bool versioned, slab_er
                          "the index beside its sources and upload them together",
                          w->url, source->url);
     w->remote |= !slab_url_is_local(source->url);
-    if (source->version || !versioned) return SLAB_OK;
+    if (source->version || how == UNVERSIONED) return SLAB_OK;
     uint64_t index = w->probe_count;
     if (!slab_dict_get(&w->probed, source->url, strlen(source->url), &index)) {
         SLAB_TRY(slab_grow(&w->probes, &w->probe_capacity, index + 1, sizeof(probe), err));
         SLAB_TRY(slab_dict_put(&w->probed, source->url, strlen(source->url), index, err));
         slab_version *version = slab_arena_alloc(&w->copy->arena, 1, sizeof *version);
         if (!version) return slab_fail_memory(err);
-        w->probes[w->probe_count++] = (probe){source->url, version};
+        w->probes[w->probe_count++] = (probe){source->url, version, how == VERSIONED_IF_THERE};
     }
     source->version = w->probes[index].version;
     return SLAB_OK;
+}
+
+/* A Zarr array's metadata object stands in for it: rewriting or resizing the array changes that. A
+ * store with consolidated metadata may lack the object. */
+static slab_status admit_metadata(writer *w, slab_part *part, slab_error *err)
+{
+    slab_arena *arena = &w->copy->arena;
+    slab_map *map = &part->map;
+    slab_source *home = slab_arena_alloc(arena, 1, sizeof *home);
+    if (!home) return slab_fail_memory(err);
+    if (map->home)
+        *home = *map->home;
+    else
+        home->url = slab_arena_sprintf(arena, "%s/%s%s%s", part->source->url, map->path,
+                                       *map->path ? "/" : "", map->witness);
+    map->home = home;
+    return home->url ? admit(w, home, VERSIONED_IF_THERE, err) : slab_fail_memory(err);
 }
 
 /* Afterwards every source but the index itself is one that reads go to, so that opening can vet
@@ -169,7 +190,7 @@ static slab_status admit(writer *w, slab_source *source, bool versioned, slab_er
 static slab_status settle_sources(writer *w, slab_part *part, slab_error *err)
 {
     for (size_t i = 0; i < part->map.target_count; i++)
-        SLAB_TRY(admit(w, (slab_source *)&part->map.targets[i], true, err));
+        SLAB_TRY(admit(w, (slab_source *)&part->map.targets[i], VERSIONED, err));
     bool heap = !part->layout->unreadable && part->layout->strings == SLAB_STRINGS_HEAP;
     if (part->layout->unreadable ||
         (!heap && (part->map.target_count || slab_part_is_inline(part)))) {
@@ -179,18 +200,21 @@ static slab_status settle_sources(writer *w, slab_part *part, slab_error *err)
     slab_source *source = slab_arena_dup(&w->copy->arena, part->source, sizeof *source);
     if (!source) return slab_fail_memory(err);
     part->source = source;
-    return admit(w, source, part->map.kind != SLAB_MAP_KEYS, err);
+    if (part->map.kind != SLAB_MAP_KEYS) return admit(w, source, VERSIONED, err);
+    SLAB_TRY(admit(w, source, UNVERSIONED, err));
+    return part->map.witness ? admit_metadata(w, part, err) : SLAB_OK;
 }
 
 static slab_status ask_version(void *arg, size_t index, slab_error *err)
 {
     const writer *w = arg;
     slab_io io = {w->engine->stores, &w->copy->queries};
-    slab_object *object;
-    SLAB_TRY(slab_object_open(&io, w->probes[index].url, NULL, &object, err));
-    slab_status rc = slab_object_stat(object, w->probes[index].version, err);
+    const probe *asked = &w->probes[index];
+    slab_object *object = NULL;
+    slab_status rc = slab_object_open(&io, asked->url, NULL, &object, err);
+    if (rc == SLAB_OK) rc = slab_object_stat(object, asked->version, err);
     slab_object_close(object);
-    return rc;
+    return rc == SLAB_ERR_NOT_FOUND && asked->optional ? SLAB_OK : rc;
 }
 
 static slab_status for_each(writer *w, size_t count, slab_task_fn task, slab_error *err)
@@ -236,6 +260,12 @@ static slab_status write_index(writer *w, const slab_manifest *manifest, const c
         SLAB_TRY(settle_sources(w, w->items[i].part, err));
     }
     SLAB_TRY(for_each(w, w->probe_count, ask_version, err));
+    for (size_t i = 0; i < w->item_count; i++) {
+        slab_map *map = &w->items[i].part->map;
+        if (map->kind == SLAB_MAP_KEYS && map->home && map->home->version &&
+            map->home->version->size == 0)
+            map->home = NULL;
+    }
     return store(w, err);
 }
 

@@ -204,7 +204,7 @@ static void the_stored_dataset_of_version_1_restores(void **state)
     assert_ok(read_box(dataset, "time", (int64_t[RANK]){5}, (int64_t[RANK]){8}, got));
     assert_memory_equal(got, ((double[]){5, 366, 367}), 3 * sizeof *got);
     assert_ok(slab_dataset_digest(dataset, digest, &err));
-    assert_string_equal(digest, "cca4e6d9c5f53c6b9f94fa11614246ab");
+    assert_string_equal(digest, "4f37ec5356fb504123f01af62ff9cc32");
     assert_int_equal(slab_dataset_describe(dataset)->array_count, 8);
     slab_dataset_close(dataset);
 }

@@ -143,7 +143,7 @@ def test_an_index_moves_with_or_without_its_sources(tmp_path, kind, index):
     shutil.copy(saved, alone)
     assert_reads(alone)
     shutil.copytree(tmp_path / "old", tmp_path / "new/place")
-    for path in (tmp_path / "old").rglob("part*"):
+    for path in (tmp_path / "old").rglob("*"):
         os.utime(path, (1, 1))  # so that reading the old copies would fail
     assert_reads(tmp_path / "new/place" / index)
     shutil.rmtree(tmp_path / "old")
@@ -270,7 +270,7 @@ def test_tasks_stay_small_when_one_table_spans_many_files(tmp_path):
 
 def test_the_stored_index_of_version_1_opens(tmp_path):
     shutil.copytree(FIXTURES / "index-1", tmp_path, dirs_exist_ok=True)
-    for path in tmp_path.glob("*.nc"):
+    for path in tmp_path.rglob("*"):
         os.utime(path, (1e9, 1e9))  # as when it was saved
     dataset = hs.open(tmp_path / "odd.slab")
     assert_alike(dataset, hs.open([tmp_path / "*.nc", tmp_path / "odd.zarr"]))
