@@ -114,6 +114,8 @@ typedef struct slab_map {
     size_t blob_size;
     const uint8_t *recipe; /* HDF5 and INDEXED: plain bytes, which the loader must not trust */
     size_t recipe_size;
+    /* INDEXED: the index file. KEYS, from an index file: the witness at the version it must have.
+     */
     const slab_source *home;
 } slab_map;
 

@@ -309,5 +309,6 @@ static slab_status start_tier(slab_site *site, const slab_patch *patch, int leve
 
 slab_status slab_site_read(slab_site *site, const slab_patch *patch, slab_error *err)
 {
+    SLAB_TRY(slab_blame(site, NULL, NULL, slab_metadata_check(site, err), err));
     return start_tier(site, patch, 0, NULL, (slab_place){0}, err);
 }

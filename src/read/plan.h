@@ -152,6 +152,8 @@ void slab_key_of(const slab_layout *layout, const int64_t *cell, slab_buf *out);
 void slab_array_url(const slab_part *part, slab_buf *out);
 /* Fails unless a cell or chunk that is not stored may be taken for fill. */
 SLAB_CHECK slab_status slab_absence_allowed(const slab_site *site, slab_error *err);
+/* Fails if a Zarr array is not as it was when it was indexed. A server is asked once an opening. */
+SLAB_CHECK slab_status slab_metadata_check(const slab_site *site, slab_error *err);
 /* After finding a cell absent: fails if that is because its whole source is gone or changed. */
 SLAB_CHECK slab_status slab_source_witness(slab_site *site, slab_error *err);
 /* Passes `rc` on, with blame, unless it says that the chunk's object does not exist and that means

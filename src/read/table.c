@@ -108,6 +108,43 @@ slab_status slab_chunk_table_get(const slab_site *site, slab_table *table, slab_
     return get(&(loading){.site = site, .key = key, .load = load_chunk_table}, table, err);
 }
 
+static slab_status compare_metadata(const slab_site *site, slab_error *err)
+{
+    const slab_source *home = site->part->map.home;
+    slab_object *object;
+    slab_version now, then = *home->version;
+    SLAB_TRY(slab_object_open(&site->order->io, home->url, NULL, &object, err));
+    slab_status rc = slab_object_stat(object, &now, err);
+    slab_object_close(object);
+    if (rc != SLAB_OK) return rc;
+    if (strcmp(then.tag, SLAB_ANY_TAG) == 0 ? now.size == then.size
+                                            : slab_version_equal(&now, &then))
+        return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since it was indexed", home->url);
+}
+
+/* The table is one byte, whose being cached says that the comparison passed. */
+static slab_status load_comparison(const loading *how, slab_table *table, slab_error *err)
+{
+    SLAB_TRY(compare_metadata(how->site, err));
+    table->size = 1;
+    return (table->own = slab_calloc(1, 1)) ? SLAB_OK : slab_fail_memory(err);
+}
+
+slab_status slab_metadata_check(const slab_site *site, slab_error *err)
+{
+    const slab_source *home = site->part->map.home;
+    if (site->part->map.kind != SLAB_MAP_KEYS || !home || !home->version) return SLAB_OK;
+    if (slab_url_is_local(home->url)) return compare_metadata(site, err);
+    slab_hash key = slab_hash_more(slab_hash_of(home->url, strlen(home->url)),
+                                   &site->order->manifest->opened_at, sizeof(double));
+    slab_table table = {.engine = &site->reading->engine};
+    slab_status rc =
+        get(&(loading){.site = site, .key = key, .load = load_comparison}, &table, err);
+    slab_table_release(&table);
+    return rc;
+}
+
 static slab_hash key_at(const slab_place *place, char kind, uint64_t amount)
 {
     uint64_t facts[] = {(uint64_t)kind, place->offset, amount};

@@ -134,6 +134,25 @@ def test_a_changed_source_is_an_error(tmp_path, kind, name):
         dataset["pressure"][8]
 
 
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_rewritten_zarr_array_is_an_error(tmp_path, serve, remote):
+    paths = write_series(tmp_path, WEATHER, "zarr", steps=8)
+    (tmp_path / "part0002.zarr/pressure/.zarray").unlink()  # the consolidated copy will do
+    root = serve(tmp_path).url if remote else tmp_path
+    hs.open([f"{root}/{Path(path).name}" for path in paths]).save(tmp_path / "all.slab")
+    context = hs.Context(cache=0)
+    before = hs.open(tmp_path / "all.slab", context=context)["pressure"]
+    np.testing.assert_array_equal(before[...], WEATHER.pressure)
+    requests = context.stats()["requests"]
+    before[0]
+    assert context.stats()["requests"] == requests + 1
+    zarr.create_array(
+        paths[1], name="pressure", shape=(8, 6, 8), dtype="i4", zarr_format=2, overwrite=True
+    )
+    with pytest.raises(hs.Error, match=r"part0001\.zarr/pressure/\.zarray has changed"):
+        hs.open(tmp_path / "all.slab", context=context)["pressure"][8]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("index", ["data/all.slab", "all.slab", "indexes/deep/all.slab"])
 def test_an_index_moves_with_or_without_its_sources(tmp_path, kind, index):
