@@ -16,7 +16,7 @@ static slab_status wrap(slab_site *site, slab_object *object, bool in_memory, sl
     *handle = (slab_handle){.references = 1,
                             .site = site,
                             .object = object,
-                            .name = slab_hash_of(url, strlen(url)),
+                            .name = slab_object_identity(object),
                             .remote = !in_memory && !slab_url_is_local(url),
                             .in_memory = in_memory,
                             .costs = slab_store_costs_of(in_memory ? "/" : url)};
