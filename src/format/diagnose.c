@@ -31,8 +31,8 @@ static const struct {
     {SIGNATURE("netcdf "), "this is CDL text; make a NetCDF file of it with ncgen"},
     {SIGNATURE("CDF"), "this NetCDF file is truncated, or of an unknown version"},
     {SIGNATURE("\x89HDF"), "this HDF5 file is truncated, or was transferred as text"},
-    {SIGNATURE("\xFF\xFE"), "this is UTF-16 text; save references as UTF-8"},
-    {SIGNATURE("\xFE\xFF"), "this is UTF-16 text; save references as UTF-8"},
+    {SIGNATURE("\xFF\xFE"), "this is UTF-16 text; JSON must be saved as UTF-8"},
+    {SIGNATURE("\xFE\xFF"), "this is UTF-16 text; JSON must be saved as UTF-8"},
 };
 
 bool slab_is_markup(const uint8_t *head, size_t size)
@@ -41,7 +41,7 @@ bool slab_is_markup(const uint8_t *head, size_t size)
     return slab_scan_peek(&scan) == '<';
 }
 
-static const char *describe_file(const uint8_t *head, size_t size)
+const char *slab_recognise(const uint8_t *head, size_t size)
 {
     if (size == 0) return "the file is empty";
     for (size_t i = 0; i < SLAB_COUNT(signatures); i++) {
@@ -55,12 +55,17 @@ static const char *describe_file(const uint8_t *head, size_t size)
         return signatures[0].message;
     if (head[0] == 0 && memcmp(head, head + 1, size - 1) == 0)
         return "the file starts with zeros, as an unfinished download does";
-    return "the format is not NetCDF, HDF5, kerchunk references or an index file";
+    bool remark = strchr("#/`", head[0]) && head[0] && !memchr(head, 0, size);
+    if (remark && memchr(head, '{', size))
+        return "a comment or a code fence comes first, which JSON does not allow";
+    return NULL;
 }
 
 slab_status slab_diagnose_file(const slab_opening *opening, slab_error *err)
 {
-    return slab_fail(err, SLAB_ERR_FORMAT, "%s", describe_file(opening->head, opening->head_size));
+    const char *message = slab_recognise(opening->head, opening->head_size);
+    if (!message) message = "the format is not NetCDF, HDF5, kerchunk references or an index file";
+    return slab_fail(err, SLAB_ERR_FORMAT, "%s", message);
 }
 
 /* The extension of the first name that is a source's, such as ".nc". */

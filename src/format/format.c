@@ -2,7 +2,7 @@
 #include "format/format.h"
 
 #include "base/checked.h"
-#include "base/mem.h"
+#include "base/system.h"
 #include "format/diagnose.h"
 #include "format/hdf5/hdf5.h"
 #include "format/index_file.h"
@@ -16,6 +16,7 @@
 /* Enough for most NetCDF-3 headers; from afar, also for the metadata of most NetCDF-4 files. */
 #define LOCAL_HEAD (4 * SLAB_KIB)
 #define REMOTE_HEAD (64 * SLAB_KIB)
+#define PROMPT_ANSWER 5.0 /* seconds */
 
 static slab_status load_table(const slab_io *io, const slab_part *part, slab_entry **entries,
                               size_t *count, slab_error *err)
@@ -98,22 +99,38 @@ static bool named_like_file(const char *url)
     return dot && isalpha((unsigned char)dot[1]) && strlen(dot) <= 7 && !strcasestr(dot, "zarr");
 }
 
+/* Whether a failed guess leaves room for the other. Servers answer a path that is not theirs with
+ * any status or page, but one that kept us waiting is down, and would only do so again. */
+static bool worth_another_guess(const slab_opening *opening, slab_status rc, double seconds)
+{
+    const slab_manifest *manifest = opening->manifest;
+    if (rc == SLAB_ERR_NOT_FOUND) return true;
+    if (slab_url_is_local(manifest->source) || manifest->group_count) return false;
+    return rc == SLAB_ERR_FORMAT || rc == SLAB_ERR_DENIED ||
+           (rc == SLAB_ERR_STORE && seconds < PROMPT_ANSWER);
+}
+
 static slab_status open_source(const slab_opening *opening, slab_error *err)
 {
     const char *url = opening->manifest->source;
-    bool local = slab_url_is_local(url), file_first = local || named_like_file(url), found;
-    slab_error miss = {SLAB_ERR_NOT_FOUND, ""}, outcome; /* the most telling one so far */
+    bool file_first = slab_url_is_local(url) || named_like_file(url);
+    slab_error telling = {SLAB_ERR_NOT_FOUND, ""}, outcome;
     for (int guess = 0; guess < 2; guess++) {
-        bool file = (guess == 0) == file_first;
+        bool file = (guess == 0) == file_first, found = false;
         if (file && !*slab_url_path(url)) continue; /* a bucket is no file */
-        slab_status rc = (file ? open_file : slab_zarr_open)(opening, &found, &outcome);
+        double started = slab_clock();
+        slab_status rc =
+            file ? open_file(opening, &found, &outcome) : slab_zarr_open(opening, &outcome);
         if (rc == SLAB_OK) return rc;
-        if (found ||
-            (rc != SLAB_ERR_NOT_FOUND && rc != SLAB_ERR_FORMAT && (rc != SLAB_ERR_DENIED || local)))
+        if (found || !worth_another_guess(opening, rc, slab_clock() - started))
             return slab_error_copy(err, &outcome);
-        if (rc != SLAB_ERR_NOT_FOUND && (file || miss.code == SLAB_ERR_NOT_FOUND)) miss = outcome;
+        /* A refusal of the url itself says more than one of a key under it. */
+        bool plainer = file && rc == telling.code && rc != SLAB_ERR_FORMAT;
+        /* A folder's index page says less than what is wrong with the store in it. */
+        plainer = plainer || (!file && rc == SLAB_ERR_FORMAT);
+        if (telling.code == SLAB_ERR_NOT_FOUND || plainer) telling = outcome;
     }
-    if (miss.code != SLAB_ERR_NOT_FOUND) return slab_error_copy(err, &miss);
+    if (telling.code != SLAB_ERR_NOT_FOUND) return slab_error_copy(err, &telling);
     return slab_diagnose_folder(opening, err);
 }
 

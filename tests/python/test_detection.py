@@ -41,6 +41,7 @@ def test_names_do_not_matter(tmp_path, name):
         ({"x": b"\x0e\3\x13\1"}, "HDF4"),
         ({"x": b"version https://git-lfs.github.com/spec/v1\n"}, "git lfs pull"),
         ({"x": "{}".encode("utf-16")}, "UTF-16"),
+        ({"x": "// mine\n{}"}, "a comment"),
         ({"x": bytes(5000)}, "zeros"),
         ({"x": b"time,value\n"}, "not NetCDF"),
         ({"x/2001.nc": NETCDF, "x/notes": b""}, r"NetCDF files in it, open .*/x/\*.nc"),
@@ -84,7 +85,7 @@ class Handler(BaseHTTPRequestHandler):
             with contextlib.suppress(threading.BrokenBarrierError):
                 server.barrier.wait()
         path = server.folder / urllib.parse.unquote(self.path[1:].partition("?")[0])
-        status, body = server.absent, b""
+        status, body = server.absent, b"<html>No such page</html>"
         if path.exists():
             status, body = 200, b"<html>Index</html>" if path.is_dir() else path.read_bytes()
         self.send_response(status)
@@ -143,6 +144,24 @@ def test_remote_names_only_order_the_guesses(tmp_path, absent):
             hs.open(f"{url}/page.nc")
         with pytest.raises(hs.NotFoundError if absent == 404 else hs.StoreError, match="e.zarr"):
             hs.open(f"{url}/e.zarr")
+
+
+@pytest.mark.parametrize("absent", [200, 400])
+def test_a_file_opens_whatever_is_said_of_the_paths_under_it(tmp_path, absent):
+    with website(write(tmp_path, {"download": NETCDF}), absent) as (url, _):
+        assert hs.open(f"{url}/download")["a"][:].tolist() == [1, 2, 3, 4]
+        with pytest.raises(hs.Error, match="HTML" if absent == 200 else "400"):
+            hs.open(f"{url}/other")
+
+
+@pytest.mark.parametrize("name", ["s.zarr", "s.nc"])
+def test_a_broken_remote_store_is_not_blamed_on_its_index_page(tmp_path, name):
+    write(tmp_path / name, {".zarray": "{"})
+    with (
+        website(tmp_path) as (url, _),
+        pytest.raises(hs.FormatError, match=".zarray: invalid JSON"),
+    ):
+        hs.open(f"{url}/{name}")
 
 
 def test_a_group_that_cannot_be_listed_says_what_to_do(tmp_path):

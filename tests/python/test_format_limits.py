@@ -87,6 +87,12 @@ def test_too_many_chunk_edges(tmp_path):
     assert "the limit of 512 MiB" in refusal(source(tmp_path, files))
 
 
+def test_too_many_wide_fill_values(tmp_path):
+    arrays = {f"{i}/.zarray": v2(dtype=f"|S{2**24}", fill_value="") for i in range(1000)}
+    path = source(tmp_path, {"s/.zmetadata": {"metadata": arrays}})
+    assert "the limit of 512 MiB" in refusal(path, ["--data=800000000"])
+
+
 @pytest.mark.parametrize(
     ("name", "start", "stated"),
     [

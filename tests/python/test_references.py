@@ -152,7 +152,7 @@ def test_gen_takes_the_product_of_its_dimensions(tmp_path):
         (generated("{{ i - 1 }}"), "not a count of bytes"),
         (generated(None), "offset and length or neither"),
         (generated("0", dimensions={"i": {"stop": 4, "step": 0}}), "a dimension must"),
-        ({"version": 2, "refs": {".zgroup": GROUP[2]}}, "version 2"),
+        ({"version": 2, "refs": {".zgroup": GROUP[2]}}, "the number 1, not 2"),
         ({".zarray": v2(), "1": ["data", 0]}, "the reference 1 is not"),
         ({".zarray": v2(), "1": ["data", -1, 2]}, "the reference 1 is not"),
         ({".zarray": v2(), "1": ["data", "0", "2"]}, "the reference 1 is not"),

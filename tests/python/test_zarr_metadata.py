@@ -79,7 +79,7 @@ def test_an_unknown_array_fails_alone_and_when_read(tmp_path, array, cause):
         (v2(dtype="<i4", fill_value="NaN"), "not a value"),
         (v2(dimension_separator="-"), "separator must"),
         (v2(compressor="zlib"), "object with an id"),
-        (v3(node_type="table"), "node_type|extension"),
+        (v3(node_type="table"), "node_type must"),
         (v3(fill_value=None), "fill_value"),
         (v3(data_type="float32", fill_value="0x7fc0"), "not a value"),
         (v3(codecs=[]), "turns elements into bytes"),
@@ -106,7 +106,8 @@ def test_wrong_metadata_names_its_document(tmp_path, array, cause):
         ("{'zarr_format': 2}", "double quotes"),
         ('{"zarr_format": 2} // note', "comments"),
         ('{"zarr_format": 2}{}', "more text"),
-        ('{"zarr_format": 2}'.encode("utf-16"), "not UTF-8"),
+        ('{"zarr_format": 2}'.encode("utf-16"), "UTF-16"),
+        ("version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         ("[]", "expected a JSON object"),
     ],
 )

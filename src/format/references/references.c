@@ -56,7 +56,7 @@ static slab_status check_version(const slab_refs *refs, slab_error *err)
     if (!slab_token_type(refs->version) ||
         (slab_token_int(refs->version, &version) && (version == 0 || version == 1)))
         return SLAB_OK;
-    return slab_fail(err, SLAB_ERR_UNSUPPORTED, "references of version %s are not supported",
+    return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the version must be the number 1, not %s",
                      slab_token_show(refs->version).text);
 }
 

@@ -120,6 +120,11 @@ static slab_status read_layout(slab_zarr_array *array, slab_error *err)
     SLAB_TRY(read_shape(array, err));
     layout->type = SLAB_DTYPE(OPAQUE, 1); /* stands if the type is unknown */
     SLAB_TRY(attempt(array, slab_zarr_type, err));
+    /* A few characters stand for a fill value as wide as the type. */
+    if (layout->type.size > 4 * SLAB_KIB && array->arena->total > SLAB_MAX_METADATA)
+        return slab_fail(err, SLAB_ERR_FORMAT,
+                         "the fill values are larger than the limit of %zu MiB of metadata",
+                         SLAB_MAX_METADATA >> 20);
     if (!layout->unreadable) SLAB_TRY(slab_zarr_fill(array, err));
     SLAB_TRY(attempt(array, slab_zarr_grid, err));
     SLAB_TRY(attempt(array, check_transformers, err));

@@ -181,15 +181,14 @@ static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, 
     return slab_zarr_tree_expand(&w->tree, *node, complete, err);
 }
 
-static slab_status gather(walk *w, bool *found, slab_error *err)
+static slab_status gather(walk *w, slab_error *err)
 {
     const char *group = w->opening->group;
     SLAB_TRY(add_candidate(w, "", "", err));
     if (group && *group) SLAB_TRY(add_candidate(w, group, "", err));
     SLAB_TRY(fetch_docs(w, SLAB_ZARR_JSON, SLAB_ZARR_ATTRS, err));
     candidate *root = &w->candidates[0], *wanted = &w->candidates[w->count - 1];
-    *found = is_node(root) || is_node(wanted);
-    if (!*found) {
+    if (!is_node(root) && !is_node(wanted)) {
         if (w->denied) return slab_error_copy(err, &w->denial);
         return slab_fail(err, SLAB_ERR_NOT_FOUND, "no Zarr metadata");
     }
@@ -201,15 +200,14 @@ static slab_status gather(walk *w, bool *found, slab_error *err)
     return complete ? SLAB_OK : descend(w, node, err);
 }
 
-slab_status slab_zarr_open(const slab_opening *opening, bool *found, slab_error *err)
+slab_status slab_zarr_open(const slab_opening *opening, slab_error *err)
 {
     slab_manifest *manifest = opening->manifest;
-    *found = false;
     slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);
     if (!source) return slab_fail_memory(err);
     source->url = manifest->source;
     walk w = {.opening = opening, .url = manifest->source};
-    slab_status rc = gather(&w, found, err);
+    slab_status rc = gather(&w, err);
     end_round(&w);
     if (rc == SLAB_OK) {
         manifest->format = "zarr2";

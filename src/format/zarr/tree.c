@@ -1,5 +1,6 @@
 /* The tree of metadata documents. */
 #include "base/mem.h"
+#include "format/diagnose.h"
 #include "format/text.h"
 #include "format/zarr/array.h"
 
@@ -98,7 +99,10 @@ slab_status slab_zarr_tree_put(slab_zarr_tree *tree, size_t node, slab_zarr_doc 
     SLAB_TRY(slab_buf_status(text, err));
     slab_zarr_node *at = &tree->nodes[node];
     slab_token token;
-    SLAB_TRY(blame(at, doc, slab_token_parse(text->data, text->size, &token, err), err));
+    slab_status rc = slab_token_parse(text->data, text->size, &token, err);
+    const char *other = rc == SLAB_OK ? NULL : slab_recognise((uint8_t *)text->data, text->size);
+    if (other) rc = slab_fail(err, SLAB_ERR_FORMAT, "%s", other);
+    SLAB_TRY(blame(at, doc, rc, err));
     char *data = text->data;
     *text = (slab_buf){0};
     if (!slab_arena_adopt(&tree->arena, data)) return slab_fail_memory(err);
@@ -174,9 +178,11 @@ static slab_status add_group(const slab_zarr_node *node, slab_manifest *manifest
                                         "consolidated_metadata", NULL};
     slab_token attrs = node->docs[SLAB_ZARR_ATTRS], doc = node->docs[SLAB_ZARR_JSON];
     if (doc.data) {
-        SLAB_TRY(slab_zarr_check_members(doc, 3, known, err));
         if (!slab_zarr_node_is_group(node))
-            return slab_fail(err, SLAB_ERR_FORMAT, "node_type must be \"array\" or \"group\"");
+            return slab_fail(err, SLAB_ERR_FORMAT,
+                             "node_type must be \"array\" or \"group\", not %s",
+                             slab_token_show(slab_token_get(doc, "node_type")).text);
+        SLAB_TRY(slab_zarr_check_members(doc, 3, known, err));
         attrs = slab_token_get(doc, "attributes");
     } else if (node->docs[SLAB_ZARR_GROUP].data) {
         SLAB_TRY(slab_zarr_check_members(node->docs[SLAB_ZARR_GROUP], 2, known, err));

@@ -8,9 +8,9 @@
 #include "format/format.h"
 #include "format/scan.h"
 
-/* Looks for a store at the manifest's `source`. If there is none, `*found` is false and the status
- * is SLAB_ERR_NOT_FOUND, or SLAB_ERR_DENIED if the server would not say. */
-SLAB_CHECK slab_status slab_zarr_open(const slab_opening *opening, bool *found, slab_error *err);
+/* Opens the store at the manifest's `source`. If there is none, the status is SLAB_ERR_NOT_FOUND,
+ * or SLAB_ERR_DENIED if the server would not say, and the manifest is left empty. */
+SLAB_CHECK slab_status slab_zarr_open(const slab_opening *opening, slab_error *err);
 
 typedef enum slab_zarr_doc {
     SLAB_ZARR_JSON,
