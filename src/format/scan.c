@@ -205,13 +205,33 @@ slab_items slab_token_items(slab_token token)
                         .named = type == '{'};
 }
 
+/* The end of an object or list that has been checked before. */
+static const char *skip_container(const char *at)
+{
+    for (size_t depth = 0;; at++) {
+        if (*at == ' ') continue;
+        if (*at == '"') {
+            while (*++at != '"') at += *at == '\\';
+        } else if (*at == '{' || *at == '[') {
+            depth++;
+        } else if ((*at == '}' || *at == ']') && --depth == 0) {
+            return at + 1;
+        }
+    }
+}
+
 bool slab_items_next(slab_items *items)
 {
     if (!(items->named ? slab_scan_name(&items->scan, items->count, &items->name)
                        : scan_separator(&items->scan, items->count, ']')))
         return false;
-    items->value = slab_scan_value(&items->scan);
-    if (items->scan.problem) return false;
+    char type = slab_scan_peek(&items->scan);
+    const char *start = items->scan.at;
+    if (type == '{' || type == '[')
+        items->scan.at = skip_container(start);
+    else
+        scan_nested(&items->scan, 0);
+    items->value = (slab_token){start, (size_t)(items->scan.at - start)};
     items->count++;
     return true;
 }

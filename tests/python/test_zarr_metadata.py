@@ -56,7 +56,11 @@ def test_fill_values(tmp_path, array, expected):
     ],
 )
 def test_an_unknown_array_fails_alone_and_when_read(tmp_path, array, cause):
-    plain = v3(extra={"must_understand": False}) if "node_type" in array else v2()
+    plain = (
+        v3(**{name: {"must_understand": False} for name in "abcdefghij"})
+        if "node_type" in array
+        else v2()
+    )
     dataset = hs.open(store(tmp_path, odd=array, plain=plain))
     assert dataset["plain"][:].tolist() == [0] * 4
     assert dataset["odd"].shape == (4,)

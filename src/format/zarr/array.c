@@ -5,6 +5,25 @@
 
 #include <inttypes.h>
 
+static void index_members(slab_zarr_array *array)
+{
+    for (slab_items items = slab_token_items(array->doc); slab_items_next(&items);) {
+        array->member_count = items.count;
+        if (items.count > SLAB_COUNT(array->members)) return;
+        array->members[items.count - 1][0] = items.name;
+        array->members[items.count - 1][1] = items.value;
+    }
+}
+
+slab_token slab_zarr_member(const slab_zarr_array *array, const char *name)
+{
+    if (array->member_count > SLAB_COUNT(array->members)) return slab_token_get(array->doc, name);
+    for (size_t i = array->member_count; i--;) {
+        if (slab_token_is(array->members[i][0], name)) return array->members[i][1];
+    }
+    return (slab_token){0};
+}
+
 slab_status slab_zarr_named_of(slab_token token, const char *what, slab_zarr_named *out,
                                slab_error *err)
 {
@@ -61,7 +80,7 @@ static slab_status check_extensions(slab_zarr_array *array, slab_error *err)
 
 static slab_status check_transformers(slab_zarr_array *array, slab_error *err)
 {
-    slab_items items = slab_token_items(slab_token_get(array->doc, "storage_transformers"));
+    slab_items items = slab_token_items(slab_zarr_member(array, "storage_transformers"));
     while (slab_items_next(&items)) {
         slab_zarr_named transformer;
         SLAB_TRY(slab_zarr_named_of(items.value, "a storage transformer", &transformer, err));
@@ -87,7 +106,7 @@ static slab_status attempt(slab_zarr_array *array,
 
 static slab_status read_shape(slab_zarr_array *array, slab_error *err)
 {
-    slab_token list = slab_token_get(array->doc, "shape");
+    slab_token list = slab_zarr_member(array, "shape");
     size_t rank = slab_token_count(list);
     if (rank > SLAB_MAX_RANK)
         return slab_fail(err, SLAB_ERR_FORMAT, "%zu dimensions are more than the limit of %d", rank,
@@ -143,14 +162,15 @@ slab_status slab_zarr_add_array(const slab_zarr_node *node, const slab_source *s
         .arena = &manifest->arena,
         .version = doc == SLAB_ZARR_JSON ? 3 : 2,
         .doc = node->docs[doc],
-        .fill = slab_token_get(node->docs[doc], "fill_value"),
         .var.name = slab_arena_strdup(&manifest->arena, node->path),
         .layout = slab_arena_alloc(&manifest->arena, 1, sizeof *array.layout),
     };
     if (!array.var.name || !array.layout) return slab_fail_memory(err);
+    index_members(&array);
+    array.fill = slab_zarr_member(&array, "fill_value");
     SLAB_TRY(read_layout(&array, err));
     slab_token attrs =
-        array.version == 3 ? slab_token_get(array.doc, "attributes") : node->docs[SLAB_ZARR_ATTRS];
+        array.version == 3 ? slab_zarr_member(&array, "attributes") : node->docs[SLAB_ZARR_ATTRS];
     SLAB_TRY(slab_zarr_array_attrs(&array, attrs, err));
     slab_part part = {
         .source = source,

@@ -14,7 +14,12 @@ typedef struct slab_zarr_array {
     slab_token fill; /* its fill_value */
     slab_var var;
     slab_layout *layout;
+    size_t member_count; /* of `doc`; the first few are at hand */
+    slab_token members[16][2];
 } slab_zarr_array;
+
+/* slab_token_get on the array's document, without going through its attributes each time. */
+slab_token slab_zarr_member(const slab_zarr_array *array, const char *name);
 
 /* Version 3 writes a type, grid or codec as a name, or as an object with a configuration. */
 typedef struct slab_zarr_named {

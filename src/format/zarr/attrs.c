@@ -101,7 +101,7 @@ static slab_status read_dims(slab_zarr_array *array, slab_token list, bool paths
 
 static slab_status find_dims(slab_zarr_array *array, slab_token attrs, slab_error *err)
 {
-    slab_token names = slab_token_get(array->doc, "dimension_names");
+    slab_token names = slab_zarr_member(array, "dimension_names");
     if (array->version == 3 && slab_token_type(names)) {
         if (slab_token_type(names) != '[' || slab_token_count(names) != (size_t)array->var.rank)
             return slab_fail(err, SLAB_ERR_FORMAT,
@@ -109,11 +109,12 @@ static slab_status find_dims(slab_zarr_array *array, slab_token attrs, slab_erro
                              slab_token_show(names).text);
         SLAB_TRY(read_dims(array, names, false, err));
     }
+    if (array->var.dims) return SLAB_OK;
     SLAB_TRY(read_dims(array, slab_token_get(attrs, DIMENSIONS), false, err));
     /* NCZarr has changed both the spelling and the place. */
     for (int i = 0; i < 4 && !array->var.dims; i++) {
-        slab_token holder =
-            slab_token_get(i & 2 ? array->doc : attrs, i & 1 ? "_NCZARR_ARRAY" : "_nczarr_array");
+        const char *key = i & 1 ? "_NCZARR_ARRAY" : "_nczarr_array";
+        slab_token holder = i & 2 ? slab_zarr_member(array, key) : slab_token_get(attrs, key);
         SLAB_TRY(read_dims(array, slab_token_get(holder, "dimension_references"), true, err));
         SLAB_TRY(read_dims(array, slab_token_get(holder, "dimrefs"), true, err));
     }

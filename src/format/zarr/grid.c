@@ -125,15 +125,14 @@ static slab_status read_keys(slab_layout *layout, slab_key_style style, slab_tok
 
 slab_status slab_zarr_grid(slab_zarr_array *array, slab_error *err)
 {
-    slab_token doc = array->doc;
     if (array->version == 2) {
-        SLAB_TRY(read_regular(array, doc, "chunks", err));
-        return read_keys(array->layout, SLAB_KEYS_V2, slab_token_get(doc, "dimension_separator"),
-                         err);
+        SLAB_TRY(read_regular(array, array->doc, "chunks", err));
+        return read_keys(array->layout, SLAB_KEYS_V2,
+                         slab_zarr_member(array, "dimension_separator"), err);
     }
     slab_zarr_named grid, keys;
-    SLAB_TRY(slab_zarr_named_of(slab_token_get(doc, "chunk_grid"), "chunk_grid", &grid, err));
-    SLAB_TRY(slab_zarr_named_of(slab_token_get(doc, "chunk_key_encoding"), "chunk_key_encoding",
+    SLAB_TRY(slab_zarr_named_of(slab_zarr_member(array, "chunk_grid"), "chunk_grid", &grid, err));
+    SLAB_TRY(slab_zarr_named_of(slab_zarr_member(array, "chunk_key_encoding"), "chunk_key_encoding",
                                 &keys, err));
     if (strcmp(grid.name.text, "regular") == 0)
         SLAB_TRY(read_regular(array, grid.config, "chunk_shape", err));

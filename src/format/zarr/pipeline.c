@@ -348,8 +348,9 @@ static slab_status add_v2_codec(pipeline *p, slab_token config, slab_error *err)
 static slab_status read_v2_codecs(pipeline *p, slab_token doc, slab_error *err)
 {
     const slab_layout *layout = p->array->layout;
-    slab_token filters = slab_token_get(doc, "filters"), order = slab_token_get(doc, "order");
-    slab_token compressor = slab_token_get(doc, "compressor");
+    slab_token filters = slab_zarr_member(p->array, "filters"),
+               order = slab_zarr_member(p->array, "order");
+    slab_token compressor = slab_zarr_member(p->array, "compressor");
     if (slab_token_type(filters) && slab_token_type(filters) != '[')
         return slab_fail(err, SLAB_ERR_FORMAT, "filters must be a list or null");
     if (!slab_token_is(order, "C") && !slab_token_is(order, "F"))
@@ -374,7 +375,7 @@ slab_status slab_zarr_pipeline(slab_zarr_array *array, slab_error *err)
     start(&p, array, layout->cell, layout->type);
     p.levels = levels;
     SLAB_TRY(array->version == 2 ? read_v2_codecs(&p, array->doc, err)
-                                 : read_codecs(&p, slab_token_get(array->doc, "codecs"), err));
+                                 : read_codecs(&p, slab_zarr_member(array, "codecs"), err));
     layout->big_endian = p.big_endian;
     if (p.level_count) {
         slab_shard *shards = slab_arena_alloc(array->arena, (size_t)p.level_count, sizeof *shards);

@@ -82,7 +82,7 @@ static slab_dtype object_type(slab_token doc)
 slab_status slab_zarr_type(slab_zarr_array *array, slab_error *err)
 {
     slab_stored_type stored = {0};
-    slab_token token = slab_token_get(array->doc, array->version == 3 ? "data_type" : "dtype");
+    slab_token token = slab_zarr_member(array, array->version == 3 ? "data_type" : "dtype");
     bool known = true;
     if (array->version == 3) {
         slab_zarr_named named;
