@@ -47,7 +47,7 @@ def model_dates(values: NDArray[Any], units: str, first: Any) -> NDArray[Any] | 
 
     # A calendar's own class only passes its name on to the base class, by keyword, at twice the
     # cost of the whole construction.
-    kind = type(first)
+    kind: Any = type(first)
     dates = list(map(kind.__new__, repeat(kind, len(values))))
     rest = map(repeat, (0, -1, -1, calendar, True))  # microsecond, day of week and year, year zero
     deque(map(cftime.datetime.__init__, dates, *(f.tolist() for f in fields), *rest), maxlen=0)

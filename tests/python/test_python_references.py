@@ -34,7 +34,8 @@ def parquet(refs, path, engine="fastparquet"):
 
 
 def mapper(references):
-    return fsspec.filesystem("reference", fo=references, skip_instance_cache=True).get_mapper()
+    options = {"remote_protocol": "file", "skip_instance_cache": True}
+    return fsspec.filesystem("reference", fo=references, **options).get_mapper()
 
 
 FORMS = {

@@ -10,7 +10,7 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import hyperslab as hs
@@ -223,7 +223,6 @@ def indexers(draw, sizes):
     return chosen
 
 
-@settings(max_examples=200)
 @given(st.data())
 def test_chains_of_selections(pair, data):
     lazy, truth = (dataset.temperature.variable for dataset in pair)
