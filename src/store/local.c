@@ -118,7 +118,8 @@ static bool is_folder(DIR *folder, const struct dirent *entry, bool follow_links
     if (entry->d_type != DT_UNKNOWN && entry->d_type != DT_LNK) return entry->d_type == DT_DIR;
     struct stat about;
     int flags = follow_links ? 0 : AT_SYMLINK_NOFOLLOW;
-    return fstatat(dirfd(folder), entry->d_name, &about, flags) == 0 && S_ISDIR(about.st_mode);
+    int fd = dirfd(folder);
+    return fd >= 0 && fstatat(fd, entry->d_name, &about, flags) == 0 && S_ISDIR(about.st_mode);
 }
 
 /* Appends what is in <root>/<under>, named from `root`. `under` may be NULL. */

@@ -138,12 +138,13 @@ slab_status slab_object_stat(slab_object *object, slab_version *out, slab_error 
 
 bool slab_object_cache_version(slab_object *object, slab_version *out)
 {
-    if (!slab_object_pinned(object, out) || object->unsettled) return false;
+    if (!object->pinned || object->unsettled) return false;
+    *out = object->version;
     if (object->ops != &slab_local_ops) return out->tag[0] != '\0';
     uint64_t facts[] = {object->file.inode, object->file.modified.tv_sec,
                         object->file.modified.tv_nsec, object->file.changed.tv_sec,
                         object->file.changed.tv_nsec};
-    memset(out->tag, 0, sizeof out->tag);
+    *out = (slab_version){.size = object->version.size};
     slab_hash_hex(slab_hash_of(facts, sizeof facts), out->tag);
     return true;
 }

@@ -135,7 +135,7 @@ static slab_status resolve_file_url(const char *path, const char *base, slab_buf
 {
     if (slab_starts_with(path, "localhost/")) path += strlen("localhost");
     SLAB_TRY(resolve_path(path, base, url, err));
-    if (url->failed || !strchr(path, '%') || access(url->data, F_OK) == 0) return SLAB_OK;
+    if (!url->data || !strchr(path, '%') || access(url->data, F_OK) == 0) return SLAB_OK;
     slab_buf plain = {0};
     slab_buf_unescape(&plain, path, strlen(path));
     slab_buf_truncate(url, 0);

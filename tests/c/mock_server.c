@@ -114,7 +114,8 @@ static void *converse(void *arg)
         memcpy(server->last_head, request->head, sizeof request->head);
         pthread_mutex_unlock(&server->lock);
         request->number = server->requests++;
-        server->handler(request);
+        mock_handler handler = atomic_load(&server->handler);
+        handler(request);
     }
     close(request->fd);
     free(arg);

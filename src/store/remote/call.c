@@ -166,7 +166,8 @@ static slab_status step(runner *run, slab_error *err)
     double pause = SLAB_POLL_INTERVAL;
     if (!run->calls->last_word) SLAB_TRY(slab_check_cancel(err));
     SLAB_TRY(send_due(run, &pause, err));
-    for (slab_call *call; run->unfinished && (call = collect(run, pause)); pause = 0) {
+    for (slab_call *call; run->unfinished && (call = collect(run, pause));) {
+        pause = 0;
         SLAB_TRY(slab_call_judge(call, err));
         if (call->stage != SLAB_CALL_FREE) continue;
         run->unfinished--;
