@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 /* The length of the well-formed sequence at `text`, or minus the bytes that one U+FFFD replaces. */
 static int utf8_length(const uint8_t *text, size_t size)
@@ -70,7 +71,7 @@ void slab_json_put_shape(slab_buf *out, const int64_t *shape, int rank)
 
 static void put_float(slab_buf *out, const void *element, uint32_t size, bool quoted)
 {
-    double value, back;
+    double value;
     slab_cast(&value, SLAB_DTYPE(FLOAT, 8), element, SLAB_DTYPE(FLOAT, size), 1);
     if (!isfinite(value)) {
         const char *word = isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
@@ -80,7 +81,7 @@ static void put_float(slab_buf *out, const void *element, uint32_t size, bool qu
     char text[48];
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);
-        if (sscanf(text, "%lf", &back) == 1 && back == value) break;
+        if (strtod(text, NULL) == value) break;
     }
     /* The decimal point is the locale's, and may be several bytes. */
     size_t whole = strspn(text, "-0123456789");

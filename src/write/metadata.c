@@ -81,6 +81,10 @@ static void put_attrs(slab_buf *out, slab_attrs attrs, const slab_output *output
         const slab_attr *attr = &attrs.items[i];
         if (output && strcmp(attr->name, "_ARRAY_DIMENSIONS") == 0) continue;
         if (attr->implied && strcmp(attr->name, "_FillValue") != 0) continue;
+        /* xarray takes this for a note on how NetCDF was written, not for an attribute. */
+        if (output && attr->kind == SLAB_ATTR_VALUES &&
+            strcmp(attr->name, "least_significant_digit") == 0)
+            continue;
         if (zarr_format == 3 && is_idle_fill(attr, output)) continue;
         slab_buf_text(out, comma);
         slab_json_put_name(out, attr->name);

@@ -118,7 +118,7 @@ slab_status slab_scratch_put(slab_task *task, slab_error *err)
     }
     rc = slab_file_close(p.fd, p.path, rc, err);
     if (rc == SLAB_OK) rc = slab_file_move(p.path, url, err);
-    if (rc != SLAB_OK && p.fd >= 0) unlink(p.path);
+    if (rc != SLAB_OK && p.path) unlink(p.path);
     slab_free(p.path);
     slab_free(url);
     return rc;

@@ -163,6 +163,7 @@ def write_awkward(path):
         single = {"scale_factor": np.float32(0.1), "add_offset": np.float32(273.15)}
         add("single", "i2", plane, grid, fill=1, **single)
         add("unsigned", "i1", plane, grid - 5, fill=-1, _Unsigned="true")
+        nc.createVariable("rounded", "f4", plane, least_significant_digit=1)[...] = grid
         add("height", "f8", (), 2.0, units="m")
         add("crs", "i4", (), 0)
         add("label", str, ("x",), np.array(["", "é", "long" * 99], object))
