@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _attrs, _core, _pickle
-from ._reading import Reading
-from ._selection import Selection, outer, vectorized
+from ._reading import Reading, allocate
+from ._selection import Selection, basic, outer, vectorized
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -91,7 +91,13 @@ class Array:
         return Reading(self, selection, decode, out, scalar)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._reading(vectorized, key).run()
+        quick = basic(key, self.shape)
+        if quick is None or self.dtype.hasobject or 0 in quick[1]:
+            return self._reading(vectorized, key).run()
+        positions, shape = quick
+        result = allocate(self._context, shape, self.dtype)
+        _core.read(((self._handle, positions, 0, result, False),))
+        return result if shape else result[()]
 
     def read(self, key: Any = ..., *, out: NDArray[Any] | None = None, decode: bool = False) -> Any:
         """Reads a selection, into `out` if given. `decode` masks and unpacks as xarray does."""

@@ -199,6 +199,29 @@ def _check_mask(mask: NDArray[Any], axis: int, shape: tuple[int, ...]) -> None:
         raise SelectionError(f"a mask of shape {mask.shape} does not fit {wanted} at axis {axis}")
 
 
+def basic(key: Any, shape: tuple[int, ...]) -> tuple[_Index, list[int]] | None:
+    """A short cut for the commonest keys, of plain integers and slices: the engine's positions and
+    the result's shape. None for any other key.
+    """
+    items = key if type(key) is tuple else (key,)
+    if len(items) > len(shape):
+        return None
+    positions, result = [], []
+    for item, size in zip(items, shape, strict=False):
+        if type(item) is int and -size <= item < size:
+            positions.append((item, 1, 1))
+        elif type(item) is slice:
+            run = _run(item, size)
+            positions.append((run.start, run.step, len(run)))
+            result.append(len(run))
+        else:
+            return None
+    for size in shape[len(items) :]:
+        positions.append((0, 1, size))
+        result.append(size)
+    return tuple(positions), result
+
+
 def outer(key: Any, shape: tuple[int, ...]) -> Selection:
     """Each list or mask selects along its own axis."""
     axes: list[Axis] = []

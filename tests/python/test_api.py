@@ -85,6 +85,8 @@ def test_reprs_read_nothing_and_escape_text(store):
         np.s_[1, 2, 3, ...],
         np.s_[::-1, None, ..., 5:0:-2],
         np.s_[3:1],
+        np.s_[-1, ::-2],
+        (),
         np.s_[:: 10**30],
         np.s_[[3, 0, 3], :, [1, -1, 2]],
         np.s_[:, [[0], [4]], [1, 2, 2]],
