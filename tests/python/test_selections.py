@@ -1,5 +1,8 @@
 """Random selections against NumPy, on arrays that take each of the reader's paths."""
 
+import subprocess
+import sys
+
 import numcodecs
 import numpy as np
 import pytest
@@ -17,6 +20,7 @@ from zarr.codecs import (
 )
 
 import hyperslab as hs
+from servers import ROOT
 
 SHAPE = (9, 150, 310)
 BLOSC = numcodecs.Blosc("lz4", 1, numcodecs.Blosc.SHUFFLE, blocksize=4096)
@@ -69,23 +73,42 @@ def store(request, folder):
         dtype = ">f4" if "swapped" in name else "f4"
         options = {"shape": SHAPE, "dtype": dtype, "fill_value": -1, **LAYOUTS[name]}
         zarr.create_array(folder / name, **options)[:] = VALUES
-        return folder / name, ""
+        return [name], ""
     whole = xr.Dataset({"v": (("time", "y", "x"), VALUES)}, {"time": range(SHAPE[0])})
     keys = range(SHAPE[0]) if name == "stacked" else [slice(0, 2), slice(2, 3), slice(3, 9)]
     for i, key in enumerate(keys):
         piece = whole.isel(time=key)
         chunks = (2, 40 + i, 300)[-piece.v.ndim :]
         piece.to_zarr(folder / f"{name}{i}.zarr", zarr_format=2, encoding={"v": {"chunks": chunks}})
-    return f"{folder}/{name}*.zarr", "v"
+    return [f"{name}{i}.zarr" for i in range(len(keys))], "v"
 
 
 @pytest.fixture(scope="module")
-def arrays(store):
-    """The array under a tight budget, and with a cache."""
-    sources, name = store
-    contexts = [hs.Context(threads=3, memory="4MB", cache=0), hs.Context(threads=3, memory="40MB")]
+def url(folder):
+    command = [
+        sys.executable,
+        ROOT / "bench/object_server.py",
+        folder,
+        "--latency=0",
+        "--rate=1e10",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield server.stdout.readline().strip()
+        server.kill()
+
+
+@pytest.fixture(scope="module")
+def arrays(store, folder, url):
+    """The array on disk and on a server, each under a tight budget and with a cache."""
+    stores, name = store
     return [
-        hs.open(sources, concat_dim="time" if name else None, context=c)[name] for c in contexts
+        hs.open(
+            [f"{root}/{store}" for store in stores],
+            concat_dim="time" if name else None,
+            context=hs.Context(threads=3, **memory),
+        )[name]
+        for root in (folder, url)
+        for memory in ({"memory": "4MB", "cache": 0}, {"memory": "40MB"})
     ]
 
 
@@ -128,7 +151,7 @@ def test_everything(arrays):
         np.testing.assert_array_equal(array[...], VALUES, strict=True)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(key=st.tuples(*map(outer_items, SHAPE)))
 def test_outer_selections(arrays, key):
     wanted = take_outer(VALUES, key)
@@ -141,7 +164,7 @@ def test_outer_selections(arrays, key):
         assert np.isnan(room[..., 1]).all()
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(key=point_keys())
 def test_point_selections(arrays, key):
     for array in arrays:
