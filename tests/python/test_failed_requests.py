@@ -46,7 +46,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
-    data = xr.Dataset({"v": (("time", "y", "x"), VALUES)})
+    data = xr.Dataset({"v": (("time", "y", "x"), VALUES, {"scale_factor": 2.0})})
     blosc = {"chunks": (2, 600, 1000), "compressors": [numcodecs.Blosc()]}
     data.to_zarr(folder / "blosc.zarr", zarr_format=2, encoding={"v": blosc})
     shards = {"chunks": (1, 300, 500), "shards": (2, 600, 1000)}
@@ -61,20 +61,20 @@ def server(tmp_path_factory):
 
 
 @pytest.mark.parametrize("fault", [403, 400, 503, "rewritten"])
-@pytest.mark.parametrize("name", ["blosc.zarr", "shards.zarr", "deflate.nc"])
+@pytest.mark.parametrize("name", ["blosc.zarr", "blosc.zarr/v", "shards.zarr", "deflate.nc"])
 def test_each_request_fails_in_turn(server, name, fault):
     url = f"http://127.0.0.1:{server.server_port}/{name}"
     server.fault, errors = fault, 0
     for server.victim in itertools.count():
         server.numbers = itertools.count()
         try:
-            values = hs.open(url, context=hs.Context(memory="30MB"))["v"][1:3]
-            np.testing.assert_array_equal(values, VALUES[1:3])
-        except hs.StoreError as error:
+            (array,) = hs.open(url, context=hs.Context(memory="30MB")).values()
+            np.testing.assert_array_equal(array.read(np.s_[1:3], decode=True), 2 * VALUES[1:3])
+        except hs.Error as error:
             assert name in str(error)
             errors += 1
         if next(server.numbers) <= server.victim:
             break
     assert server.victim > 1
     # A busy server is retried, and so is a Zarr chunk that changed; a NetCDF file must not change.
-    assert (errors == 0) == (fault == 503 or (fault == "rewritten" and name.endswith(".zarr")))
+    assert (errors == 0) == (fault == 503 or (fault == "rewritten" and ".zarr" in name))
