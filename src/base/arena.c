@@ -8,6 +8,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
 struct slab_arena_block {
     struct slab_arena_block *next;
     size_t size;
@@ -23,7 +27,7 @@ struct slab_arena_adopted {
 /* Blocks grow with the arena, so ten thousand small manifests stay small. */
 static size_t block_size(const slab_arena *arena)
 {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
     (void)arena;
     return 0; /* a block for each allocation lets the sanitizer see overruns */
 #else
