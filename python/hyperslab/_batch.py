@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import weakref
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -14,7 +17,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._context import Context
 from ._lazy import LazyArray, unwrapped
-from ._reading import allocate
+from ._reading import LARGE_RESULT, allocate
 from ._selection import Plan
 from .errors import ArgumentError, Error, SelectionError
 
@@ -125,19 +128,47 @@ def _convert(out: NDArray[Any], variable: xr.Variable, moments: list[NDArray[Any
     out[...] = (values - moments[0]) / moments[1] if moments else values
 
 
+class Run:
+    """What the batches of one pass over the samples share."""
+
+    def __init__(self) -> None:
+        self.indexed: set[Hashable] = set()  # the dimensions that samples have named
+        self._spare: dict[Hashable, deque[NDArray[Any]]] = {}
+
+    def allocate(
+        self, name: Hashable, context: Context, shape: list[int], dtype: np.dtype[Any]
+    ) -> NDArray[Any]:
+        """Reuses the memory of a batch that nothing refers to any more. The context does that only
+        within its budget, and clearing fresh pages takes as long as filling them.
+        """
+        if dtype.hasobject or math.prod(shape) * dtype.itemsize < LARGE_RESULT:
+            return np.empty(shape, dtype)
+        spare = self._spare.setdefault(name, deque(maxlen=2))
+        memory = spare.pop() if spare else None
+        if memory is None or memory.shape != tuple(shape):
+            memory = allocate(context, shape, dtype)
+        # The base of `lent` is not an array, so NumPy makes `lent` itself the base of its views.
+        lent: NDArray[Any] = np.ndarray(shape, dtype, memory.base)  # type: ignore[arg-type]
+        weakref.finalize(lent, _give_back, weakref.ref(spare), memory)
+        return lent
+
+
+def _give_back(spare: weakref.ref[deque[NDArray[Any]]], memory: NDArray[Any]) -> None:
+    if (pool := spare()) is not None:
+        pool.append(memory)
+
+
 class Batch:
-    """Starts reading when made. `indexed` gathers the dimensions that samples have named, and
-    `static` keeps the variables that have none of them.
-    """
+    """Starts reading when made. `static` keeps the variables that no sample indexes."""
 
     def __init__(
         self,
         recipe: Recipe,
         samples: Sequence[Sample],
-        indexed: set[Hashable],
+        run: Run,
         static: dict[Hashable, NDArray[Any]],
     ) -> None:
-        self._recipe, self._static = recipe, static
+        self._recipe, self._run, self._static = recipe, run, static
         self._requests: list[tuple[Sample, Context, _core._Request]] = []
         # What the engine cannot do, such as a Dask array or a time, is left to xarray at the end.
         self._remainder: list[tuple[Sample, Callable[[], None]]] = []
@@ -145,10 +176,10 @@ class Batch:
         for sample in samples:
             with _blame(sample):
                 selected.append(recipe.dataset.isel(sample).variables)
-            indexed.update(sample)
+            run.indexed.update(sample)
         self._arrays: dict[Hashable, NDArray[Any] | None] = {}
         for name, variable in recipe.dataset.variables.items():
-            sampled = indexed.intersection(variable.dims)
+            sampled = run.indexed.intersection(variable.dims)
             self._arrays[name] = (
                 self._plan(name, samples, [each[name] for each in selected]) if sampled else None
             )
@@ -165,7 +196,7 @@ class Batch:
             stored = data.selection.plan().order
             order = stored if len(stored) == first.ndim else order
             shape = [len(samples), *(first.shape[d] for d in order)]
-            raw = allocate(data.source.context, shape, dtype)
+            raw = self._run.allocate(name, data.source.context, shape, dtype)
         else:
             raw = np.empty((len(samples), *first.shape), dtype)
         result = raw.transpose(0, *(1 + order.index(d) for d in range(first.ndim)))

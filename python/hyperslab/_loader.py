@@ -54,13 +54,13 @@ class Loader:
 
     def _started(self) -> Iterator[Batch | Exception]:
         """Starts one batch for each `next`. A failure waits for its turn, and is the last item."""
-        from ._batch import Batch
+        from ._batch import Batch, Run
 
-        indexed: set[Any] = set()
+        run = Run()
         try:
             source = iter(self.samples)
             while samples := list(islice(source, self.batch_size)):
-                yield Batch(self._recipe, samples, indexed, self._static)
+                yield Batch(self._recipe, samples, run, self._static)
         except Exception as error:
             yield error
 

@@ -137,6 +137,20 @@ def test_masks_and_counts_are_converted_too(tmp_path):
     assert_batches(loader, data.astype("f4"), SAMPLES["windows"])
 
 
+def test_large_batches_are_reused_only_once_every_view_is_gone(tmp_path):
+    values = np.repeat(np.arange(12, dtype="f4"), 1 << 19).reshape(12, -1)
+    xr.Dataset({"v": (("time", "x"), values)}).to_zarr(tmp_path, zarr_format=2)
+    samples = [{"time": n} for n in range(12)]
+    kept, addresses = {}, set()
+    for n, batch in enumerate(hs.Loader(hs.open_mfdataset(tmp_path), samples, batch_size=1)):
+        assert (batch["v"] == n).all()
+        addresses.add(batch["v"].ctypes.data)
+        if n in (1, 4):
+            kept[n] = batch["v"][0, ::7] if n == 1 else memoryview(batch["v"])
+    assert len(addresses) <= 7
+    assert all((np.asarray(view) == n).all() for n, view in kept.items())
+
+
 def test_static_fields_are_read_once(lazy):
     first, second = hs.Loader(lazy, SAMPLES["windows"])
     assert first["orography"] is second["orography"] and first["orography"].shape == (6, 8)
