@@ -20,7 +20,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define PAGE 4096
+/* The disk is given each stretch of this length as soon as it is full. */
+#define WRITE_BACK ((off_t)256 << 10)
 #define ALL_FILL ((uint32_t)1 << 31)
 
 /* The blocks of one task. */
@@ -103,9 +104,11 @@ static slab_status append_block(const band *b, char *path, int64_t block, struct
         rc = slab_file_write(fd, path, &start, 4, entry_of(b, block), err);
     if (rc == SLAB_OK && block + 1 == b->blocks_in_chunk && ftruncate(fd, stop) != 0)
         rc = slab_fail_errno(err, errno, "cannot write %s", path);
-    /* The pages at both ends are still to change. */
-    off_t from = SLAB_MAX(start / PAGE, 1) * (off_t)PAGE, to = stop / PAGE * (off_t)PAGE;
-    if (rc == SLAB_OK && to > from) sync_file_range(fd, from, to - from, SYNC_FILE_RANGE_WRITE);
+    off_t from = start / WRITE_BACK * WRITE_BACK, to = stop / WRITE_BACK * WRITE_BACK;
+    if (block + 1 == b->blocks_in_chunk)
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    else if (to > from)
+        sync_file_range(fd, from, to - from, SYNC_FILE_RANGE_WRITE);
     return slab_file_close(fd, path, rc, err);
 }
 

@@ -1,8 +1,12 @@
 """Kills `hyperslab rechunk` at random moments, and resumes each to the right result.
 
-Usage: python tests/long/rechunk_kills.py [KILLS]
+Usage: python tests/long/rechunk_kills.py [KILLS | steps]
+
+Random kills seldom hit the short phases of clearing an old store and committing a new one. `steps`
+has strace kill the command before each of their renames, removals and syncs in turn.
 """
 
+import itertools
 import random
 import shutil
 import signal
@@ -63,5 +67,28 @@ def main(kills):
     print(f"{seen.total()} kills, each resumed to the right result: {dict(seen)}")
 
 
+def steps():
+    warnings.simplefilter("ignore")
+    kills = 0
+    with tempfile.TemporaryDirectory() as folder:
+        paths, values = years(Path(folder), (400, 400), 32, 64)
+        target = Path(folder, "out.zarr")
+        command = [CLI, "rechunk", *paths, "-o", target, "--memory", "5MB", "--overwrite"]
+        command += ["--chunks", "time=-1,lat=32,lon=32", "--compressor", "blosc-lz4", "--zarr-format", "2"]
+        subprocess.run(command, check=True)
+        for call in ("rename", "unlink", "syncfs"):
+            for number in itertools.count(1):
+                rule = f"inject={call}:signal=KILL:when={number}"
+                tracer = ["strace", "-qqq", "-o", "/dev/null", "-e", f"trace={call}", "-e", rule]
+                if subprocess.run(tracer + command, check=False).returncode == 0:
+                    break
+                kills += 1
+                found = opens(target)
+                assert found is None or np.array_equal(found, values)
+                subprocess.run(command, check=True)
+                assert_finished(target, values)
+    print(f"{kills} kills between steps, each resumed to the right result")
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 50)
+    steps() if sys.argv[1:] == ["steps"] else main(int(sys.argv[1]) if sys.argv[1:] else 50)
