@@ -24,9 +24,8 @@ static slab_status make_key(directory *self, const char *group, size_t size, con
 
 static size_t parent_size(const char *name, size_t size)
 {
-    while (size > 0 && name[--size] != '/') {
-    }
-    return size;
+    const char *slash = memrchr(name, '/', size);
+    return slash ? (size_t)(slash - name) : 0;
 }
 
 /* Notes a variable's dimensions in its own group, where lengths must agree, or else in those above,

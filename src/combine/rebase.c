@@ -215,6 +215,11 @@ static bool finish_conversion(const slab_copy *copy, const slab_copy *leader,
     bool safe =
         real ? form->unit >= 1000 * SLAB_MICROSECOND
              : form->unit >= SLAB_MICROSECOND || multiply == 1 || !slab_dtype_is_number(form->type);
+    /* The least integer is a missing time even where no attribute says so. */
+    if (real && copy->var->type.size == 8) {
+        if (unpack->mask_count == SLAB_MAX_MASKS) return false;
+        unpack->masks[unpack->mask_count++] = (double)INT64_MIN;
+    }
     unpack->type = form->type;
     unpack->scaled = unpack->shifted = real;
     unpack->scale = real ? (double)multiply : 0;

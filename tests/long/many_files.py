@@ -10,6 +10,7 @@ import resource
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import netCDF4
@@ -52,6 +53,7 @@ def best(label, action, tries=5):
 
 
 def main(folder):
+    warnings.simplefilter("ignore", xr.SerializationWarning)  # the dates run past 2262
     paths = write_files(folder)
     resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
     few = best(f"open {FEW} files", lambda: hs.open(paths[:FEW]))

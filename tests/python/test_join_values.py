@@ -233,6 +233,16 @@ def test_large_fields_of_times_are_converted_as_they_are_read(tmp_path):
     refused([a, d], "'v'", "d.nc", "drop_variables")
 
 
+def test_a_large_field_keeps_its_undeclared_missing_times(tmp_path):
+    def field(pair, dtype, units, **attrs):
+        return var("time x", np.tile(pair, (2, 2**19 + 1)), dtype, units=units, **attrs)
+
+    first = field([1, np.iinfo("i8").min], "i8", DAYS)
+    second = field([1, 2], "i1", "days since 2000-01-03", _FillValue=2)
+    joined = hs.open(series(tmp_path, first, second))
+    np.testing.assert_array_equal(joined["v"][::2, :2], [[1, np.nan], [3, np.nan]])
+
+
 GRID = -0.3 + 0.1 * np.arange(7)
 
 
