@@ -59,8 +59,8 @@ static slab_status read_lines(profile_reader *reader, char *text, bool is_config
             foreign_indent = SIZE_MAX;
         }
         const char *value = strpbrk(line, "=:");
-        if (!inside || !value++ || *line == '#' || *line == ';' || indent > foreign_indent)
-            continue;
+        if (!inside || !value || *line == '#' || *line == ';' || indent > foreign_indent) continue;
+        value++;
         const char **field = field_of(&reader->found, line);
         bool opens_group = !field && !value[strspn(value, " \t")];
         foreign_indent = opens_group && !slab_starts_with(line, "s3") ? indent : SIZE_MAX;

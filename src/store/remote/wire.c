@@ -86,7 +86,8 @@ static int64_t take_number(const char **text)
 static void read_range(slab_reply *reply, const char *value)
 {
     const char *total = strchr(value, '/');
-    if (strncasecmp(value, "bytes", 5) != 0 || !total++) return;
+    if (strncasecmp(value, "bytes", 5) != 0 || !total) return;
+    total++;
     value += 5 + strspn(value + 5, " =");
     reply->first = take_number(&value);
     reply->last = take_number(&value);
