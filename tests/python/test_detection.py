@@ -117,7 +117,7 @@ def website(folder, absent=404, together=1):
     [
         (CONSOLIDATED, "a"),
         ({"zarr.json": GROUP[3] | {"consolidated_metadata": INLINE}, **CHUNKS}, "a"),
-        ({".zarray": v2(), "0": b"\1\2", "1": b"\3\4"}, ""),
+        ({".zarray": v2(), ".zattrs": {}, "0": b"\1\2", "1": b"\3\4"}, ""),
         ({"zarr.json": ARRAY_3, "0": b"\1\2", "1": b"\3\4"}, ""),
     ],
 )
@@ -168,6 +168,15 @@ def test_a_group_that_cannot_be_listed_says_what_to_do(tmp_path):
     write(tmp_path, {"s/.zgroup": GROUP[2], "s/a/.zarray": v2()})
     with website(tmp_path) as (url, _), pytest.raises(hs.Error, match="no consolidated metadata"):
         hs.open(f"{url}/s")
+
+
+def test_refused_attributes_are_not_taken_for_absent(tmp_path):
+    write(tmp_path, {"a/.zarray": v2(), "g/.zgroup": GROUP[2], "g/.zattrs": {}})
+    with website(tmp_path, 403) as (url, _):
+        with pytest.raises(hs.StoreError, match="a/.zattrs.*403"):
+            hs.open(f"{url}/a")
+        with pytest.raises(hs.Error, match=".zmetadata was refused.*403"):
+            hs.open(f"{url}/g")
 
 
 def test_remote_references(tmp_path):

@@ -176,7 +176,8 @@ slab_value slab_value_format(slab_evaluation *e, slab_value format, const slab_v
             piece.size = 1;
             at += 2;
         } else {
-            bool zeros = ++at < end && text[at] == '0';
+            at++;
+            bool zeros = at < end && text[at] == '0';
             size_t width = 0;
             for (; at < end && text[at] >= '0' && text[at] <= '9' && width < 10; at++)
                 width = width * 10 + (size_t)(text[at] - '0');

@@ -24,9 +24,9 @@ typedef struct walk {
     size_t capacity;
     slab_zarr_doc first_doc; /* the documents to ask for */
     size_t doc_count;
-    bool listed;        /* the store can be listed, so it tells absence from refusal */
-    atomic_bool denied; /* `denial` is set */
-    slab_error denial;
+    bool listed; /* the store can be listed, so it tells absence from refusal */
+    /* Of the first round, for the root and the wanted group; SLAB_OK where there was none. */
+    slab_error denials[2][SLAB_ZARR_DOC_COUNT];
 } walk;
 
 static void release_candidates(candidate *candidates, size_t count)
@@ -84,7 +84,7 @@ static slab_status fetch_doc(void *arg, size_t index, slab_error *err)
     c->present[doc] = rc == SLAB_OK;
     if (rc == SLAB_ERR_DENIED && !local && !w->listed) {
         /* A bucket answers so for an absent key to those who may not list it. */
-        if (!atomic_exchange(&w->denied, true)) w->denial = outcome;
+        w->denials[c - w->candidates][doc] = outcome;
         return SLAB_OK;
     }
     return rc == SLAB_OK || rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : slab_error_copy(err, &outcome);
@@ -123,9 +123,12 @@ static slab_status list_group(void *arg, size_t index, slab_error *err)
     if (!url) return slab_fail_memory(err);
     slab_status rc = slab_store_list(&w->opening->io, url, false, &c->listing, err);
     slab_free(url);
+    bool refused = w->denials[0][SLAB_ZARR_METADATA].code != SLAB_OK;
     if (rc == SLAB_ERR_UNSUPPORTED || (rc == SLAB_ERR_DENIED && !slab_url_is_local(w->url)))
-        slab_error_prefix(err, "this Zarr group has no consolidated metadata and cannot be listed; "
-                               "consolidate it, or open an array by its own URL");
+        slab_error_prefix(err,
+                          "this Zarr group has no consolidated metadata%s and cannot be listed; "
+                          "consolidate it, or open an array by its own URL",
+                          refused ? " (.zmetadata was refused, with 401 or 403)" : "");
     return rc;
 }
 
@@ -173,6 +176,10 @@ static slab_status descend(walk *w, size_t top, slab_error *err)
 /* Adds a candidate of the first round, and what it has consolidated. */
 static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, slab_error *err)
 {
+    /* Attributes that exist but are withheld would change the decoded values. */
+    const slab_error *denial = &w->denials[c - w->candidates][SLAB_ZARR_ATTRS];
+    if (denial->code != SLAB_OK && !superseded(c, SLAB_ZARR_ATTRS))
+        return slab_error_copy(err, denial);
     SLAB_TRY(add_node(w, c, node, err));
     if (slab_token_get(w->tree.nodes[*node].docs[SLAB_ZARR_METADATA], "record_size").data)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
@@ -189,7 +196,10 @@ static slab_status gather(walk *w, slab_error *err)
     SLAB_TRY(fetch_docs(w, SLAB_ZARR_JSON, SLAB_ZARR_ATTRS, err));
     candidate *root = &w->candidates[0], *wanted = &w->candidates[w->count - 1];
     if (!is_node(root) && !is_node(wanted)) {
-        if (w->denied) return slab_error_copy(err, &w->denial);
+        for (slab_zarr_doc doc = 0; doc < SLAB_ZARR_ATTRS; doc++) {
+            if (w->denials[0][doc].code != SLAB_OK)
+                return slab_error_copy(err, &w->denials[0][doc]);
+        }
         return slab_fail(err, SLAB_ERR_NOT_FOUND, "no Zarr metadata");
     }
     size_t node = 0;
