@@ -148,7 +148,7 @@ class Run:
         if memory is None or memory.shape != tuple(shape):
             memory = allocate(context, shape, dtype)
         # The base of `lent` is not an array, so NumPy makes `lent` itself the base of its views.
-        lent: NDArray[Any] = np.ndarray(shape, dtype, memory.base)  # type: ignore[arg-type]
+        lent: NDArray[Any] = np.ndarray(shape, dtype, memory.base)
         weakref.finalize(lent, _give_back, weakref.ref(spare), memory)
         return lent
 
