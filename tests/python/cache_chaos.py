@@ -124,7 +124,7 @@ def folder_bytes(folder):
 
 
 def run(source, options, *, readers, turns, each_turn):
-    """Calls each_turn(turn, rng, tally) and now and then kills a reader, for each of `turns`."""
+    """Calls each_turn(turn, rng, tally) for each of `turns`, and kills a reader at every tenth."""
     rng, tally, seeds = random.Random(0), Tally(), itertools.count()
 
     def started():
@@ -134,12 +134,13 @@ def run(source, options, *, readers, turns, each_turn):
 
     running = [started() for _ in range(readers)]
     try:
-        for turn in turns:
+        for turns_taken, turn in enumerate(turns):
             each_turn(turn, rng, tally)
-            which = rng.randrange(readers)
+            pipes = [reader.stdout for reader in running]
+            which = pipes.index(rng.choice(select.select(pipes, [], [], PATIENCE)[0] or pipes))
             tally.reads += progress(running[which])
             time.sleep(rng.random() * 0.02)
-            if rng.random() < 0.1:
+            if turns_taken % 10 == 9:
                 assert running[which].poll() is None, "a reader failed"
                 end(running[which])
                 running[which] = started()
