@@ -74,7 +74,8 @@ def steps():
         paths, values = years(Path(folder), (400, 400), 32, 64)
         target = Path(folder, "out.zarr")
         command = [CLI, "rechunk", *paths, "-o", target, "--memory", "5MB", "--overwrite"]
-        command += ["--chunks", "time=-1,lat=32,lon=32", "--compressor", "blosc-lz4", "--zarr-format", "2"]
+        command += ["--chunks", "time=-1,lat=32,lon=32"]
+        command += ["--compressor", "blosc-lz4", "--zarr-format", "2"]
         subprocess.run(command, check=True)
         for call in ("rename", "unlink", "syncfs"):
             for number in itertools.count(1):

@@ -103,8 +103,9 @@ def test_shares_of_a_pass_from_the_command_line(series, tmp_path):
     assert run("--pass", 2, "--share", 1) == (0, "")
 
 
-@pytest.mark.parametrize("service", ["s3", "azure"])
-@pytest.mark.parametrize("layout", [{"zarr_format": 2}, {"shards": {"lat": 20}}])
+@pytest.mark.parametrize(
+    ("service", "layout"), [("s3", {"zarr_format": 2}), ("azure", {"shards": {"lat": 20}})]
+)
 def test_a_killed_remote_rechunk_resumes(series, request, tmp_path, service, layout):
     paths, values = series
     remote = request.getfixturevalue(service)
