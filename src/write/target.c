@@ -78,7 +78,7 @@ static slab_status judge_journal(slab_writer *writer, finding *out, slab_error *
 
 static slab_status judge(slab_writer *writer, finding *out, slab_error *err)
 {
-    *out = (finding){START};
+    *out = (finding){.verdict = START};
     struct stat about;
     if (slab_url_is_local(writer->target) && stat(writer->target, &about) == 0 &&
         !S_ISDIR(about.st_mode))
