@@ -47,9 +47,12 @@ static uint64_t cell_number(const cell_box *box, const int64_t *at)
 /* The first cell of the box at or after `cell`, which is not past the box's last. */
 static uint64_t next_in_box(const cell_box *box, uint64_t cell)
 {
-    int64_t at[SLAB_MAX_RANK];
-    for (int axis = box->rank - 1; axis >= 0; cell /= box->grid[axis--])
-        at[axis] = (int64_t)(cell % box->grid[axis]);
+    int64_t at[SLAB_MAX_RANK] = {0};
+    for (int axis = box->rank - 1; axis >= 0; axis--) {
+        uint64_t cells = SLAB_MAX(box->grid[axis], 1);
+        at[axis] = (int64_t)(cell % cells);
+        cell /= cells;
+    }
     int axis = 0;
     while (axis < box->rank && at[axis] >= box->first[axis] && at[axis] <= box->last[axis]) axis++;
     if (axis < box->rank && at[axis] > box->last[axis]) {
@@ -139,7 +142,7 @@ static slab_status crop_inline(const slab_var *var, slab_part *part, int64_t row
 
 static slab_status narrow(const slab_var *var, slab_part *part, slab_arena *arena, slab_error *err)
 {
-    cell_box box;
+    cell_box box = {0};
     if (part->layout->unreadable || !box_of(var, part, &box)) {
         part->map = (slab_map){.kind = SLAB_MAP_TABLE};
         return SLAB_OK;
