@@ -11,10 +11,10 @@ trap 'rm -rf "$work"' EXIT
 unset PYTHONPATH
 cd "$work"
 
-# Libraries that the wheel takes from outside itself, other than those every Linux has.
+# Libraries that the wheel takes from outside itself, other than those that manylinux promises.
 foreign_libraries() {
     find env -path '*/hyperslab/*' \( -name '*.so' -o -name hyperslab \) -type f -exec ldd {} + |
-        grep '=>' | grep -vE 'hyperslab\.libs|\blib(c|m|z|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so'
+        grep '=>' | grep -vE 'hyperslab\.libs|\blib(c|m|z|expat|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so'
 }
 
 for python in "$@"; do
