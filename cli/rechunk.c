@@ -1,6 +1,5 @@
 #include "cli.h"
 
-#include "hyperslab_rechunk.h"
 #include "rechunk_progress.h"
 
 #include <errno.h>

@@ -1,8 +1,6 @@
 /* The steps of a rechunk. */
 #include "ext.h"
 
-#include "hyperslab_rechunk.h"
-
 typedef struct ext_rechunker {
     PyObject ob_base;
     slab_rechunker *handle;

@@ -1,4 +1,3 @@
-#include "hyperslab_rechunk.h"
 
 #include "api/handles.h"
 #include "base/mem.h"

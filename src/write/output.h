@@ -3,7 +3,6 @@
 #define SLAB_WRITE_OUTPUT_H
 
 #include "codec/encode.h"
-#include "hyperslab_rechunk.h"
 #include "read/read.h"
 #include "write/box.h"
 

@@ -6,7 +6,6 @@
 #include "api/handles.h"
 #include "base/checked.h"
 #include "base/mem.h"
-#include "hyperslab_rechunk.h"
 
 #include <dirent.h>
 #include <errno.h>

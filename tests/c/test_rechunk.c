@@ -4,7 +4,6 @@
 #include "api/handles.h"
 #include "base/checked.h"
 #include "base/mem.h"
-#include "hyperslab_rechunk.h"
 #include "write/blosc_blocks.h"
 #include "write/journal.h"
 
