@@ -18,6 +18,9 @@ SHELL := /bin/bash
 # The steps use every core themselves.
 .NOTPARALLEL:
 
+# uv installs no bytecode, so with this set every Python process would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 JOBS := $(shell nproc)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --native-tls
