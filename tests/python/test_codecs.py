@@ -119,6 +119,7 @@ HDF5_FILTERS = {
 
 @pytest.mark.parametrize("name", HDF5_FILTERS)
 def test_hdf5_filters(tmp_path, name):
+    hdf5plugin.register(force=True)  # importing netCDF4 first offers plugins for another libhdf5
     written = {}
     with h5py.File(tmp_path / "a.h5", "w") as file:
         for dtype, chunks in itertools.product(NUMBERS, [(3, 37), (8, 64), (9, 301)]):
