@@ -154,8 +154,23 @@ static slab_status read_layout(slab_zarr_array *array, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_zarr_add_array(const slab_zarr_node *node, const slab_source *source,
-                                slab_manifest *manifest, slab_error *err)
+bool slab_zarr_by_netcdf(const slab_zarr_node *root)
+{
+    slab_token properties = slab_token_get(root->docs[SLAB_ZARR_ATTRS], "_NCProperties");
+    return properties.data && memmem(properties.data, properties.size, "nczarr=", 7);
+}
+
+static bool has_nczarr_key(slab_token object)
+{
+    if (!object.data || !(memmem(object.data, object.size, "_nczarr", 7) ||
+                          memmem(object.data, object.size, "_NCZARR", 7)))
+        return false;
+    return slab_token_get(object, "_nczarr_array").data ||
+           slab_token_get(object, "_NCZARR_ARRAY").data;
+}
+
+slab_status slab_zarr_add_array(const slab_zarr_node *node, bool by_netcdf,
+                                const slab_source *source, slab_manifest *manifest, slab_error *err)
 {
     slab_zarr_doc doc = node->docs[SLAB_ZARR_JSON].data ? SLAB_ZARR_JSON : SLAB_ZARR_ARRAY;
     slab_zarr_array array = {
@@ -168,9 +183,13 @@ slab_status slab_zarr_add_array(const slab_zarr_node *node, const slab_source *s
     if (!array.var.name || !array.layout) return slab_fail_memory(err);
     index_members(&array);
     array.fill = slab_zarr_member(&array, "fill_value");
-    SLAB_TRY(read_layout(&array, err));
     slab_token attrs =
         array.version == 3 ? slab_zarr_member(&array, "attributes") : node->docs[SLAB_ZARR_ATTRS];
+    array.by_netcdf =
+        array.version == 2 && (by_netcdf || has_nczarr_key(attrs) || has_nczarr_key(array.doc));
+    /* netCDF-C repeats the value as an attribute; zarr-python, adding to its store, does not. */
+    array.plain_fill = array.by_netcdf && slab_token_get(attrs, "_FillValue").data;
+    SLAB_TRY(read_layout(&array, err));
     SLAB_TRY(slab_zarr_array_attrs(&array, attrs, err));
     slab_part part = {
         .source = source,

@@ -12,6 +12,8 @@ typedef struct slab_zarr_array {
     int version;
     slab_token doc;  /* .zarray or zarr.json */
     slab_token fill; /* its fill_value */
+    bool by_netcdf;  /* netCDF-C wrote it, and departs from the specification in places */
+    bool plain_fill; /* a fill value of bytes is text, not base64 */
     slab_var var;
     slab_layout *layout;
     size_t member_count; /* of `doc`; the first few are at hand */
@@ -37,8 +39,11 @@ SLAB_CHECK slab_status slab_zarr_lengths(slab_arena *arena, slab_token list, con
 SLAB_CHECK slab_status slab_zarr_check_members(slab_token doc, int version,
                                                const char *const *known, slab_error *err);
 
-SLAB_CHECK slab_status slab_zarr_add_array(const slab_zarr_node *node, const slab_source *source,
-                                           slab_manifest *manifest, slab_error *err);
+/* Whether the store's root has netCDF-C's signature. */
+bool slab_zarr_by_netcdf(const slab_zarr_node *root);
+SLAB_CHECK slab_status slab_zarr_add_array(const slab_zarr_node *node, bool by_netcdf,
+                                           const slab_source *source, slab_manifest *manifest,
+                                           slab_error *err);
 
 /* Sets the layout's cell, edges and keys. */
 SLAB_CHECK slab_status slab_zarr_grid(slab_zarr_array *array, slab_error *err);

@@ -145,7 +145,8 @@ static slab_status type_fill(slab_zarr_array *array, slab_token token, slab_attr
     slab_dtype type = array->var.type;
     if (type.kind == SLAB_KIND_CHARS && attr->kind == SLAB_ATTR_TEXT) {
         slab_layout layout = {.type = type};
-        slab_zarr_array as_fill = {array->arena, .fill = token, .layout = &layout};
+        slab_zarr_array as_fill = {array->arena, .fill = token, .plain_fill = array->plain_fill,
+                                   .layout = &layout};
         slab_status rc = slab_zarr_fill(&as_fill, err);
         if (rc == SLAB_OK && layout.fill)
             *attr = (slab_attr){attr->name, SLAB_ATTR_VALUES, type, false, 1, layout.fill};

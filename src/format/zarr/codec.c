@@ -77,7 +77,7 @@ static slab_status read_shuffle(const slab_zarr_named *codec, slab_dtype type, s
     step->item_size = v2 ? 4 : type.size;
     if (slab_token_type(token) &&
         (!slab_zarr_number(token, SLAB_DTYPE(UINT, 4), &step->item_size) ||
-         (step->item_size == 0 && slab_token_type(token) == '"')))
+         (!v2 && step->item_size == 0 && slab_token_type(token) == '"')))
         return unsupported_setting(codec, "elementsize", err);
     return SLAB_OK;
 }

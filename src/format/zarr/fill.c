@@ -144,7 +144,10 @@ slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err)
     slab_buf bytes = {0};
     if (variable || type.kind == SLAB_KIND_CHARS || type.kind == SLAB_KIND_UTF32 ||
         type.kind == SLAB_KIND_OPAQUE) {
-        valid = read_bytes(array->fill, type.kind, &bytes) && (variable || bytes.size <= type.size);
+        bool plain = array->plain_fill && type.kind == SLAB_KIND_CHARS &&
+                     slab_token_type(array->fill) == '"';
+        valid = read_bytes(array->fill, plain ? SLAB_KIND_STRING : type.kind, &bytes) &&
+                (variable || bytes.size <= type.size);
     } else {
         void *room = slab_buf_extend(&bytes, type.size);
         valid = room && slab_zarr_number(array->fill, type, room);

@@ -166,6 +166,21 @@ slab_status slab_pipeline_read(slab_pipeline *p, slab_token list, slab_error *er
                      "codecs must list one that turns elements into bytes, such as \"bytes\"");
 }
 
+/* netCDF-C writes a shuffle's elementsize as 0, at first in quotes, and means the type's size. To
+ * numcodecs 0 means no shuffle. */
+static slab_status add_unsized_shuffle(slab_pipeline *p, slab_token config, slab_error *err)
+{
+    if (p->type.size == 1) return SLAB_OK;
+    bool by_netcdf =
+        p->array->by_netcdf || slab_token_type(slab_token_get(config, "elementsize")) == '"';
+    if (!by_netcdf || !slab_dtype_is_number(p->type))
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                         "a shuffle with elementsize 0 means one thing to netCDF-C and another to "
+                         "numcodecs: open the store from its root, or state the size in .zarray");
+    return slab_pipeline_add(p, &(slab_codec){.id = SLAB_CODEC_SHUFFLE, .item_size = p->type.size},
+                             err);
+}
+
 static slab_status add_v2_codec(slab_pipeline *p, slab_token config, slab_error *err)
 {
     slab_layout *layout = p->array->layout;
@@ -186,6 +201,8 @@ static slab_status add_v2_codec(slab_pipeline *p, slab_token config, slab_error 
     slab_codec step;
     slab_zarr_role role;
     SLAB_TRY(slab_zarr_codec(&codec, p->type, &step, &role, err));
+    if (step.id == SLAB_CODEC_SHUFFLE && step.item_size == 0)
+        return add_unsized_shuffle(p, config, err);
     if (role == SLAB_ZARR_ELEMENTS) p->type = step.encoded.type;
     return role == SLAB_ZARR_NOTHING ? SLAB_OK : slab_pipeline_add(p, &step, err);
 }

@@ -207,6 +207,7 @@ slab_status slab_zarr_tree_build(const slab_zarr_tree *tree, const char *group,
 {
     bool *is_group = slab_calloc(tree->count, sizeof *is_group);
     if (!is_group) return slab_fail_memory(err);
+    bool by_netcdf = tree->count && slab_zarr_by_netcdf(tree->nodes);
     slab_status rc = SLAB_OK;
     for (size_t i = 0; rc == SLAB_OK && i < tree->count; i++) {
         const slab_zarr_node *node = &tree->nodes[i];
@@ -216,7 +217,7 @@ slab_status slab_zarr_tree_build(const slab_zarr_tree *tree, const char *group,
                             : is_group[i]                   ? SLAB_ZARR_GROUP
                                                             : SLAB_ZARR_ARRAY;
         rc = is_group[i] ? add_group(node, manifest, err)
-                         : slab_zarr_add_array(node, source, manifest, err);
+                         : slab_zarr_add_array(node, by_netcdf, source, manifest, err);
         if (blame(node, doc, rc, err) == SLAB_OK) rc = slab_check_cancel(err);
     }
     slab_free(is_group);
