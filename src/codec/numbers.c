@@ -21,7 +21,10 @@ static bool type_valid(slab_dtype type)
 
 bool slab_numbers_valid(const slab_codec *codec)
 {
-    return type_valid(codec->decoded.type) && type_valid(codec->encoded.type);
+    slab_dtype from = codec->encoded.type, to = codec->decoded.type;
+    if (!type_valid(from) || !type_valid(to)) return false;
+    /* NumPy would convert between two units of time, which a cast here does not. */
+    return !*from.unit || !*to.unit || strcmp(from.unit, to.unit) == 0;
 }
 
 /* The size of the smallest float that NumPy deems to hold `type`. */

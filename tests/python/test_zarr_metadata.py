@@ -170,3 +170,16 @@ def test_a_rectilinear_grid_may_overshoot(tmp_path):
     grid = named("rectilinear", kind="inline", chunk_shapes=[[1, [2, 10**15], 5]])
     write(tmp_path, {"zarr.json": v3(chunk_grid=grid), "c/0": b"\1", "c/2": b"\4\5"})
     assert hs.open(tmp_path)[""][:].tolist() == [1, 0, 0, 4]
+
+
+@pytest.mark.parametrize(
+    "codec",
+    [
+        {"id": "astype", "decode_dtype": "<m8[ms]", "encode_dtype": "<m8[s]"},
+        {"id": "delta", "dtype": "<m8[ms]", "astype": "<m8[s]"},
+    ],
+)
+def test_a_filter_that_changes_a_time_unit_is_refused(tmp_path, codec):
+    write(store(tmp_path, a=v2(dtype="<m8[ms]", filters=[codec])), {"a/0": b"\1" * 16})
+    with pytest.raises(hs.Error, match=f"{codec['id']}.*not supported"):
+        hs.open(tmp_path)["a"][:]
