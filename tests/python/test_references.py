@@ -209,3 +209,13 @@ def test_a_file_larger_than_the_window_with_a_value_larger_too(tmp_path):
     assert len(array.attrs["history"]) == 700_000
     with pytest.raises(hs.FormatError, match=f"line {text.count(chr(10)) + 1}: expected ','"):
         open_refs(tmp_path, text[:-1] + "]")
+
+
+@pytest.mark.parametrize("ends", [("?versionId=1", ""), ("", "?versionId=1")])
+def test_a_target_does_not_borrow_the_query_of_another(ends):
+    url = "http://127.0.0.1:9/data"
+    refs = {f"a/{i}": [url + end, 0, 2] for i, end in enumerate(ends)}
+    with pytest.raises(hs.Error, match="data is named both with a query and without"):
+        hs.open(refs | {"a/.zarray": v2()})
+    signed = {key: [text.replace("versionId", "sig"), 0, 2] for key, (text, *_) in refs.items()}
+    assert hs.open(signed | {"a/.zarray": v2()})["a"].shape == (4,)

@@ -88,7 +88,8 @@ static slab_status load(slab_refs *refs, const slab_reference_columns *columns, 
         SLAB_TRY(slab_zarr_tree_expand(&refs->tree, 0, &consolidated, err));
     SLAB_TRY(
         slab_zarr_tree_build(&refs->tree, opening->group, opening->source, opening->manifest, err));
-    return slab_refs_attach(refs, columns, column_count, err);
+    SLAB_TRY(slab_refs_attach(refs, columns, column_count, err));
+    return slab_refs_check_queries(refs, err);
 }
 
 slab_status slab_references_open(const slab_opening *opening, const char *origin,

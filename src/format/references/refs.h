@@ -16,6 +16,7 @@
 typedef struct slab_ref_target {
     const char *text;    /* as written; NULL for JSON's null */
     bool rendered;       /* templates have been applied to it */
+    bool bare;           /* it was written without a query */
     const char *url;     /* once resolved; this and `problem` are in the manifest's arena */
     const char *problem; /* why it cannot be read */
     size_t last_user;    /* 1 + the index of the last array that used it */
@@ -76,6 +77,8 @@ SLAB_CHECK slab_status slab_refs_target(slab_refs *refs, const char *text, bool 
                                         uint32_t *index, slab_error *err);
 /* Sets the target's url or its problem. */
 SLAB_CHECK slab_status slab_refs_resolve(slab_refs *refs, slab_ref_target *target, slab_error *err);
+/* Queries go by url, so this fails if a target without one would be fetched with another's. */
+SLAB_CHECK slab_status slab_refs_check_queries(const slab_refs *refs, slab_error *err);
 /* Fetches the linked documents into the tree. */
 SLAB_CHECK slab_status slab_refs_follow_links(slab_refs *refs, slab_error *err);
 

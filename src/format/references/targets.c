@@ -1,6 +1,7 @@
 /* The files that references point into. */
 #include "base/mem.h"
 #include "format/references/refs.h"
+#include "store/url.h"
 
 slab_status slab_refs_target(slab_refs *refs, const char *text, bool rendered, uint32_t *index,
                              slab_error *err)
@@ -51,8 +52,7 @@ static slab_status prefer_existing(const slab_refs *refs, const char *text, char
     return rc == SLAB_ERR_MEMORY ? slab_fail_memory(err) : SLAB_OK;
 }
 
-static slab_status locate(slab_refs *refs, const slab_ref_target *target, char **url,
-                          slab_error *err)
+static slab_status locate(slab_refs *refs, slab_ref_target *target, char **url, slab_error *err)
 {
     const char *text = target->text;
     if (!text)
@@ -61,6 +61,7 @@ static slab_status locate(slab_refs *refs, const slab_ref_target *target, char *
         SLAB_TRY(slab_templates_render(&refs->jinja, text, NULL, 0, &refs->text, err));
         text = refs->text.data;
     }
+    target->bare = !strchr(text, '?');
     SLAB_TRY(slab_url_resolve(text, refs->folder, &refs->opening->manifest->queries, url, err));
     if (!refs->folder || !slab_url_is_local(*url)) return SLAB_OK;
     if (!slab_url_is_local(refs->folder))
@@ -85,6 +86,25 @@ slab_status slab_refs_resolve(slab_refs *refs, slab_ref_target *target, slab_err
     else if (rc != SLAB_OK)
         return slab_error_copy(err, &outcome);
     return target->url || target->problem ? SLAB_OK : slab_fail_memory(err);
+}
+
+slab_status slab_refs_check_queries(const slab_refs *refs, slab_error *err)
+{
+    const slab_queries *queries = &refs->opening->manifest->queries;
+    for (size_t i = 0; queries->count && i < refs->target_count; i++) {
+        const char *url = refs->targets[i].url;
+        uint64_t place;
+        if (!url || !refs->targets[i].bare ||
+            !slab_dict_get(&queries->by_url, url, strlen(url), &place))
+            continue;
+        slab_hash none = {0};
+        if (!slab_hash_equal(slab_query_identity(none, queries->items[place].query), none))
+            return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                             "%s is named both with a query and without, but the objects of one "
+                             "dataset must differ in their paths",
+                             url);
+    }
+    return SLAB_OK;
 }
 
 static slab_status fetch_link(void *arg, size_t index, slab_error *err)
