@@ -73,6 +73,9 @@ void slab_listing_sort(slab_listing *listing, size_t first);
 void slab_listing_drop_folders(slab_listing *listing, size_t first);
 
 slab_version slab_local_version(const struct stat *about);
+/* Fails unless the errno `number` means that nothing is at `path`, and no broken link leads there.
+ */
+SLAB_CHECK slab_status slab_local_check_absent(const char *path, int number, slab_error *err);
 /* Appends all below a folder, each folder before what it holds, following no symbolic link. */
 slab_status slab_local_walk(const char *path, slab_listing *out, slab_error *err);
 slab_status slab_local_put(const slab_io *io, const char *url, const slab_put *put,

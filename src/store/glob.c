@@ -4,6 +4,8 @@
 #include "store/backend.h"
 #include "store/url.h"
 
+#include <errno.h>
+
 #define WILDCARDS "*?["
 
 static bool step_ends(const char *text)
@@ -133,6 +135,8 @@ static slab_status candidates(const slab_io *io, const char *folder, const char 
         rc = slab_listing_add(out, NULL, step, is_folder, err);
     } else if (!local || step[plain]) {
         rc = list(io, folder, local ? "" : text, false, out, err);
+    } else {
+        rc = slab_local_check_absent(text, errno, err);
     }
     slab_free(text);
     return rc;
@@ -145,13 +149,15 @@ static slab_status expand_step(const slab_io *io, const char *folder, const char
     char *step = slab_memdup(pattern, strcspn(pattern, "/"));
     if (!step) return slab_fail_memory(err);
     bool last = !*next_step(pattern), literal = false;
+    /* A link that cannot be followed is listed as a file. The next step tells the two apart. */
+    bool local = !*folder || slab_url_is_local(folder);
     slab_listing names = {0};
     slab_status rc = candidates(io, folder, step, last, &names, err);
     for (size_t i = 0; i < names.count; i++) literal |= strcmp(names.items[i].name, step) == 0;
     for (size_t i = 0; rc == SLAB_OK && i < names.count; i++) {
         const struct slab_listed *item = &names.items[i];
         bool matches = literal ? strcmp(item->name, step) == 0 : step_matches(step, item->name);
-        if (matches && (last || item->is_folder))
+        if (matches && (last || local || item->is_folder))
             rc = slab_listing_add(out, folder, item->name, item->is_folder, err);
     }
     slab_listing_release(&names);

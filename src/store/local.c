@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,15 +16,33 @@
 /* A long read looks for a cancellation this often. */
 #define READ_STEP (64 * SLAB_MIB)
 
+/* The length of the start of `path` that is a broken link, or 0. `path` cannot be followed. */
+static size_t broken_link_in(const char *path)
+{
+    char start[PATH_MAX];
+    if (strlen(path) >= sizeof start) return 0;
+    struct stat about;
+    for (char *end = stpcpy(start, path); end && end > start; end = strrchr(start, '/')) {
+        *end = '\0';
+        if (lstat(start, &about) != 0) continue;
+        return S_ISLNK(about.st_mode) && stat(start, &about) != 0 ? (size_t)(end - start) : 0;
+    }
+    return 0;
+}
+
+slab_status slab_local_check_absent(const char *path, int number, slab_error *err)
+{
+    if (number != ENOENT && number != ENOTDIR) return slab_fail_errno(err, number, "%s", path);
+    /* The link shows that there was data, so it must not pass for an unwritten chunk. */
+    int size = number == ENOENT ? (int)broken_link_in(path) : 0;
+    return size ? slab_fail(err, SLAB_ERR_STORE, "%.*s is a broken symbolic link", size, path)
+                : SLAB_OK;
+}
+
 static slab_status fail_open(const char *path, int number, slab_error *err)
 {
-    struct stat about;
-    /* The link shows that there was data, so it must not pass for an unwritten chunk. */
-    if (number == ENOENT && lstat(path, &about) == 0 && S_ISLNK(about.st_mode))
-        return slab_fail(err, SLAB_ERR_STORE, "%s is a broken symbolic link", path);
-    if (number == ENOENT || number == ENOTDIR)
-        return slab_fail(err, SLAB_ERR_NOT_FOUND, "%s: no such file", path);
-    return slab_fail_errno(err, number, "%s", path);
+    SLAB_TRY(slab_local_check_absent(path, number, err));
+    return slab_fail(err, SLAB_ERR_NOT_FOUND, "%s: no such file", path);
 }
 
 /* Whether the file system's clock has ticked since `changed`. Whole seconds suggest a coarse one.
@@ -131,8 +150,7 @@ static slab_status list_folder(const char *root, const char *under, bool follow_
     if (!path) return slab_fail_memory(err);
     slab_status rc = SLAB_OK;
     DIR *folder = opendir(path);
-    if (!folder && errno != ENOENT && errno != ENOTDIR)
-        rc = slab_fail_errno(err, errno, "%s", path);
+    if (!folder) rc = slab_local_check_absent(path, errno, err);
     while (folder && rc == SLAB_OK) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
