@@ -20,6 +20,7 @@ from numcodecs import Blosc
 import hyperslab as hs
 import servers
 from hyperslab.credentials import AzureIdentity, Botocore, Chain, GoogleAuth
+from zarr_documents import v2
 
 VALUES = np.random.default_rng(0).normal(280, 10, (8, 24, 30)).astype("f4")
 DIMS = ["time", "lat", "lon"]
@@ -228,3 +229,44 @@ def test_google_auth_refreshes_its_token(gcs, data):
         "token": "fresh",
         "expires": pytest.approx(time.time() + 3600, abs=600),
     }
+
+
+class Portal(BaseHTTPRequestHandler):
+    """Leads every request to one body that is labelled as a page."""
+
+    def do_GET(self):
+        body, wanted = self.server.body, self.headers["Range"]
+        if self.path != "/login":
+            self.send_response(302)
+            self.send_header("Location", "/login")
+            body = b""
+        elif wanted and self.server.ranges:
+            first, last = (min(int(n), len(body) - 1) for n in wanted[6:].split("-"))
+            self.send_response(206)
+            self.send_header("Content-Range", f"bytes {first}-{last}/{len(body)}")
+            body = body[first : last + 1]
+        else:
+            self.send_response(200)
+        self.send_header("Content-Type", "text/html; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@pytest.mark.filterwarnings("ignore:.*does not send ranges")
+@pytest.mark.parametrize("ranges", [False, True])
+@pytest.mark.parametrize("start", [b"\n<!DOCTYPE html>", b"<!-- Log in --><HTML>", b"<\0data"])
+def test_a_login_page_is_not_taken_for_a_range_of_data(ranges, start):
+    with HTTPServer(("127.0.0.1", 0), Portal) as server, ThreadPoolExecutor() as pool:
+        server.body, server.ranges = start.ljust(5000, b"x"), ranges
+        pool.submit(server.serve_forever, 0.01)
+        try:
+            chunk = [f"http://127.0.0.1:{server.server_port}/a.nc", 1000, 2]
+            array = hs.open({"a/.zarray": v2(), "a/0": chunk}, context=hs.Context())["a"]
+            if b"data" in start:  # a download script that sets no type of its own
+                assert array[:2].tobytes() == b"xx"
+            else:
+                with pytest.raises(hs.FormatError, match=r"a\.nc: .*HTML page"):
+                    array[:2]
+        finally:
+            server.shutdown()

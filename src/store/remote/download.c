@@ -4,10 +4,12 @@
 #include "store/url.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Reading this much that is not wanted is cheaper than losing the connection. */
 #define DRAIN_LIMIT (64 * SLAB_KIB)
+#define LONGEST_PAGE (4 * SLAB_MIB)
 
 slab_version slab_reply_version(const slab_reply *reply, uint64_t size)
 {
@@ -81,6 +83,10 @@ static slab_download_state begin_part(slab_download *download, const slab_reply 
     if (reply->first < 0 || reply->last < reply->first || reply->total <= reply->last ||
         (reply->length >= 0 && reply->length != reply->last - reply->first + 1))
         return ask_without_range(download);
+    /* Only its start tells a page from data that is labelled as one. */
+    if (reply->is_html && (uint64_t)reply->total <= LONGEST_PAGE && !download->without_range &&
+        !download->object->pinned)
+        return ask_without_range(download);
     download->at = (uint64_t)reply->first;
     download->stop = (uint64_t)reply->last + 1;
     slab_download_state state = learn_size(download, reply, (uint64_t)reply->total);
@@ -123,6 +129,16 @@ static slab_download_state begin(slab_download *download, const slab_transfer *t
     return partial ? begin_part(download, reply) : begin_whole(download, reply);
 }
 
+/* A login or error page can come with a 200, and any range of it would pass for uncompressed data.
+ */
+static bool starts_page(const slab_reply *reply, const char *data, size_t size)
+{
+    if (!reply->is_html || reply->first > 0) return false;
+    char start[1024];
+    snprintf(start, sizeof start, "%.*s", (int)SLAB_MIN(size, sizeof start - 1), data);
+    return strcasestr(start, "<!doctype html") || strcasestr(start, "<html");
+}
+
 /* Stores bytes that belong at `from` in the object. */
 static void deliver(slab_download *download, uint64_t from, const char *data, size_t size)
 {
@@ -148,7 +164,9 @@ static void deliver(slab_download *download, uint64_t from, const char *data, si
 bool slab_download_take(slab_download *download, const slab_transfer *transfer, const char *data,
                         size_t size)
 {
-    if (download->state == SLAB_DOWNLOAD_WAITING) download->state = begin(download, transfer);
+    if (download->state == SLAB_DOWNLOAD_WAITING)
+        download->state = starts_page(&transfer->reply, data, size) ? SLAB_DOWNLOAD_PAGE
+                                                                    : begin(download, transfer);
     if (download->state != SLAB_DOWNLOAD_FLOWING) return false;
     uint64_t from = download->at, next = next_byte(download);
     download->at += size;
@@ -216,6 +234,10 @@ slab_status slab_download_status(const slab_download *download, slab_error *err)
     case SLAB_DOWNLOAD_TOO_LONG: return slab_fail_too_long(url, download->span.size, err);
     case SLAB_DOWNLOAD_FOLDER:
         return slab_fail(err, SLAB_ERR_NOT_FOUND, "%s is a folder, not a file", url);
+    case SLAB_DOWNLOAD_PAGE:
+        return slab_fail(
+            err, SLAB_ERR_FORMAT,
+            "%s: this is an HTML page, not data; it may be a server's error or login page", url);
     case SLAB_DOWNLOAD_GARBLED:
         return slab_fail(err, SLAB_ERR_STORE, "%s: the server's reply is not what was asked for",
                          url);

@@ -16,6 +16,7 @@ typedef enum slab_download_state {
     SLAB_DOWNLOAD_TRUNCATED,
     SLAB_DOWNLOAD_TOO_LONG,
     SLAB_DOWNLOAD_FOLDER,
+    SLAB_DOWNLOAD_PAGE, /* an HTML page came in place of the object */
     SLAB_DOWNLOAD_GARBLED,
     SLAB_DOWNLOAD_NO_MEMORY,
 } slab_download_state;

@@ -134,6 +134,7 @@ void slab_reply_line(slab_reply *reply, const char *line, size_t size)
     if (IS("content-length")) reply->length = take_number(&value);
     if (IS("content-range")) read_range(reply, value);
     if (IS("content-encoding")) reply->encoded |= is_compression(value);
+    if (IS("content-type")) reply->is_html = strncasecmp(value, "text/html", 9) == 0;
     if (IS("etag")) KEEP(etag);
     if (IS("last-modified")) KEEP(modified);
     if (IS("date")) KEEP(date);

@@ -41,6 +41,7 @@ typedef struct slab_reply {
     int64_t total;
     bool encoded; /* the body is compressed by HTTP */
     bool is_folder;
+    bool is_html; /* by its Content-Type */
     bool from_azure;
     char etag[sizeof((slab_version *)0)->tag];
     char generation[24];
