@@ -9,7 +9,10 @@
 #include <sys/queue.h>
 
 #define MAX_IDLE_BUFFERS 256
-#define MAX_IDLE_RESULT_BYTES SLAB_GIB
+/* Past this many idle bytes no further result is kept. */
+#define MAX_IDLE_BYTES SLAB_GIB
+/* The most recent idle buffers, which a result does not displace. */
+#define WARM_BUFFERS 8
 /* An unpinned cache entry wakes nobody, so the first waiter looks again this often. */
 #define RECLAIM_INTERVAL 0.002
 
@@ -285,6 +288,28 @@ uint64_t slab_space_cost(uint64_t size, uint64_t extra)
     return space_size(SLAB_MIN(size, most)) + SLAB_SPACE_STATE + SLAB_MIN(extra, most);
 }
 
+/* Makes a space whose cost has been charged, unless an idle one was found. */
+static slab_status furnish(slab_budget *budget, buffer *space, uint64_t size, uint64_t extra,
+                           slab_space **out, slab_error *err)
+{
+    if (!space) {
+        space = slab_calloc(1, sizeof *space);
+        if (space) {
+            *space = (buffer){.budget = budget, .cost = slab_space_cost(size, 0)};
+            space->space.size = space_size(size);
+            space->space.data = slab_pages_alloc(space->space.size);
+        }
+        if (!space || !space->space.data) {
+            slab_free(space);
+            slab_budget_release(budget, slab_space_cost(size, extra));
+            return slab_fail_memory(err);
+        }
+    }
+    space->extra = extra;
+    *out = &space->space;
+    return SLAB_OK;
+}
+
 slab_status slab_space_acquire(slab_budget *budget, uint64_t size, uint64_t extra, slab_space **out,
                                slab_error *err)
 {
@@ -292,23 +317,24 @@ slab_status slab_space_acquire(slab_budget *budget, uint64_t size, uint64_t extr
     demand want = {
         .bytes = slab_space_cost(size, extra), .reusable = SLAB_MAX(size, 1), .extra = extra};
     SLAB_TRY(obtain(budget, &want, err));
-    buffer *space = want.reused;
-    if (!space) {
-        space = slab_calloc(1, sizeof *space);
-        if (space) {
-            *space = (buffer){.budget = budget, .cost = want.bytes - extra};
-            space->space.size = space_size(size);
-            space->space.data = slab_pages_alloc(space->space.size);
-        }
-        if (!space || !space->space.data) {
-            slab_free(space);
-            slab_budget_release(budget, want.bytes);
-            return slab_fail_memory(err);
-        }
+    return furnish(budget, want.reused, size, extra, out, err);
+}
+
+slab_status slab_space_annex(slab_space *space, uint64_t size, uint64_t extra, slab_space **out,
+                             slab_error *err)
+{
+    buffer *holder = (buffer *)space;
+    slab_budget *budget = holder->budget;
+    *out = NULL;
+    holder->extra -= slab_space_cost(size, extra);
+    pthread_mutex_lock(&budget->lock);
+    buffer *idle = find_space(budget, size);
+    if (idle) { /* it is charged already */
+        unshelve(budget, idle);
+        budget->used -= slab_space_cost(size, 0);
     }
-    space->extra = extra;
-    *out = &space->space;
-    return SLAB_OK;
+    pthread_mutex_unlock(&budget->lock);
+    return furnish(budget, idle, size, extra, out, err);
 }
 
 void slab_space_release(slab_space *space)
@@ -341,9 +367,17 @@ static buffer *find_result(slab_budget *budget, size_t size)
     return found;
 }
 
+/* One more huge page is cheaper than the hundreds of small ones it stands for. */
+static size_t result_size(size_t size)
+{
+    size_t whole = slab_round_up(size, SLAB_HUGE_PAGE);
+    return whole > size && whole - size <= size / 32 ? whole : size;
+}
+
 void *slab_budget_lend(slab_budget *budget, size_t size)
 {
     buffer *found = NULL;
+    size = result_size(size);
     if (budget) {
         pthread_mutex_lock(&budget->lock);
         if ((found = find_result(budget, size))) {
@@ -358,38 +392,46 @@ void *slab_budget_lend(slab_budget *budget, size_t size)
     return pages;
 }
 
-/* Charges for as much of a result as is worth keeping. An eighth of the budget stays clear, so that
- * tasks do not evict it at once. */
-static size_t charge_result(slab_budget *budget, size_t size)
+/* Charges for as much of a result as is worth keeping, at the cost of idle spaces that have not
+ * been used lately. An eighth of the budget stays clear, so that tasks do not evict it at once. */
+static size_t charge_result(slab_budget *budget, size_t size, buffer_list *evicted)
 {
-    pthread_mutex_lock(&budget->lock);
-    uint64_t ceiling = budget->limit - budget->limit / 8;
-    uint64_t room =
-        SLAB_MIN(ceiling - SLAB_MIN(ceiling, budget->used),
-                 MAX_IDLE_RESULT_BYTES - SLAB_MIN(MAX_IDLE_RESULT_BYTES, budget->idle_bytes));
+    uint64_t ceiling = budget->limit - budget->limit / 8, room;
+    for (;;) {
+        room = SLAB_MIN(ceiling - SLAB_MIN(ceiling, budget->used),
+                        MAX_IDLE_BYTES - SLAB_MIN(MAX_IDLE_BYTES, budget->idle_bytes));
+        const buffer *oldest = TAILQ_LAST(&budget->idle, buffer_list);
+        if (room >= size || budget->idle_count <= WARM_BUFFERS || oldest->is_result) break;
+        evict_oldest(budget, evicted);
+    }
     size_t kept = size <= room ? size : room / SLAB_HUGE_PAGE * SLAB_HUGE_PAGE;
-    if (kept < size / 4 || !TAILQ_EMPTY(&budget->waiters)) kept = 0;
+    if (kept < size / 4 || !TAILQ_EMPTY(&budget->waiters)) return 0;
     budget->used += kept;
     budget->peak = SLAB_MAX(budget->peak, budget->used);
-    pthread_mutex_unlock(&budget->lock);
     return kept;
 }
 
 void slab_budget_take_back(slab_budget *budget, void *pages, size_t size)
 {
+    buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
     buffer *idle = budget ? slab_calloc(1, sizeof *idle) : NULL;
-    size_t kept = idle ? charge_result(budget, size) : 0;
-    if (!kept) {
+    size_t kept = 0;
+    size = result_size(size);
+    if (idle) {
+        pthread_mutex_lock(&budget->lock);
+        kept = charge_result(budget, size, &evicted);
+        pthread_mutex_unlock(&budget->lock);
+    }
+    if (kept) {
+        *idle = (buffer){.space = {.data = slab_pages_resize(pages, size, kept), .size = kept},
+                         .cost = kept,
+                         .is_result = true};
+        pthread_mutex_lock(&budget->lock);
+        shelve(budget, idle, &evicted);
+        pthread_mutex_unlock(&budget->lock);
+    } else {
         slab_pages_free(pages, size);
         slab_free(idle);
-        return;
     }
-    *idle = (buffer){.space = {.data = slab_pages_resize(pages, size, kept), .size = kept},
-                     .cost = kept,
-                     .is_result = true};
-    buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
-    pthread_mutex_lock(&budget->lock);
-    shelve(budget, idle, &evicted);
-    pthread_mutex_unlock(&budget->lock);
     destroy_all(&evicted);
 }

@@ -49,6 +49,11 @@ uint64_t slab_space_cost(uint64_t size, uint64_t extra);
 /* Waits as slab_budget_reserve does. */
 SLAB_CHECK slab_status slab_space_acquire(slab_budget *budget, uint64_t size, uint64_t extra,
                                           slab_space **out, slab_error *err);
+/* A second space, paid for out of the first one's `extra`, which must cover its cost. It never
+ * waits. A task that waits for the network takes its scratch this way afterwards, so that many such
+ * tasks share a few warm buffers. */
+SLAB_CHECK slab_status slab_space_annex(slab_space *space, uint64_t size, uint64_t extra,
+                                        slab_space **out, slab_error *err);
 /* Harmless on NULL. */
 void slab_space_release(slab_space *space);
 

@@ -9,7 +9,7 @@
 
 #define TILE_BYTES 8192
 /* Shorter rows share too many of their cache lines with other chunks' to bypass the cache. */
-#define STREAMED_ROW 2048
+#define STREAMED_ROW 512
 
 typedef struct scatter {
     const slab_converter *converter;
@@ -138,20 +138,13 @@ static bool store_strings(uint8_t *out, const slab_row *row, const uint8_t *tile
     return true;
 }
 
-static bool store_row(void *arg, const slab_row *whole)
+static bool store_converted(const scatter *s, const slab_row *whole, bool stream)
 {
-    const scatter *s = arg;
     const slab_result *result = s->converter->result;
     const slab_loop *loop = whole->loop;
     size_t size = result->type.size;
     uint8_t *out = result->data + whole->out;
     bool from_run = !loop->list && loop->step == 1, to_run = stores_run(whole, size);
-    bool stream = result->large && (size_t)whole->count * size >= STREAMED_ROW;
-    if (from_run && to_run && s->converter->verbatim) {
-        fetch_run(s, whole->at + whole->first, whole->count, out + whole->first * loop->out_step,
-                  stream);
-        return true;
-    }
     slab_row row = *whole;
     for (int64_t end = whole->first + whole->count; row.first < end; row.first += row.count) {
         /* A run's tiles end on cache lines of the result, so that few lines are stored twice. */
@@ -175,6 +168,26 @@ static bool store_row(void *arg, const slab_row *whole)
     return true;
 }
 
+static bool store_rows(void *arg, const slab_row *rows)
+{
+    const scatter *s = arg;
+    const slab_result *result = s->converter->result;
+    const slab_loop *loop = rows->loop;
+    bool stream = result->large && (size_t)rows->count * result->type.size >= STREAMED_ROW;
+    bool plain = s->converter->verbatim && !loop->list && loop->step == 1 &&
+                 stores_run(rows, result->type.size);
+    int64_t step = rows->more ? loop[-1].step : 0, out_step = rows->more ? loop[-1].out_step : 0;
+    slab_row row = *rows;
+    for (int64_t i = 0; i <= rows->more; i++, row.at += step, row.out += out_step) {
+        if (plain)
+            fetch_run(s, row.at + row.first, row.count,
+                      result->data + row.out + row.first * loop->out_step, stream);
+        else if (!store_converted(s, &row, stream))
+            return false;
+    }
+    return true;
+}
+
 static slab_status run(scatter *s, const slab_walk *walk, int64_t count, slab_error *err)
 {
     alignas(64) uint8_t tiles[2][TILE_BYTES];
@@ -185,7 +198,7 @@ static slab_status run(scatter *s, const slab_walk *walk, int64_t count, slab_er
     s->tiles[0] = spill ? spill : tiles[0];
     s->tiles[1] = spill ? spill + room : tiles[1];
     s->tile_count = spill ? 1 : (int64_t)(TILE_BYTES / widest);
-    bool stored = slab_walk_rows(walk, (slab_stretch){s->first, s->first + count}, store_row, s);
+    bool stored = slab_walk_rows(walk, (slab_stretch){s->first, s->first + count}, store_rows, s);
     if (s->converter->result->large) s->kernels->fence();
     slab_free(spill);
     return stored ? SLAB_OK : slab_fail_memory(err);
@@ -226,7 +239,7 @@ static bool note_row(void *arg, const slab_row *row)
 {
     sole_row *seen = arg;
     seen->row = *row;
-    return ++seen->rows == 1;
+    return ++seen->rows == 1 && !row->more;
 }
 
 uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_walk *walk,

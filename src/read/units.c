@@ -31,9 +31,10 @@ typedef struct sitting {
     slab_probe probe;
     item *items[SLAB_TASK_UNITS];
     size_t count;
-    /* The space holds the stored bytes, then scratch, then room for one plain unit. */
+    /* Bytes for what is stored, for scratch, and for one plain unit. */
     uint64_t area, scratch, spare, extra;
-    slab_space *space;
+    slab_space *space; /* starts with the area */
+    slab_space *annex; /* the other two, if they do not follow the area */
 } sitting;
 
 static int by_offset(const void *left, const void *right)
@@ -60,6 +61,11 @@ static void item_init(item *it, slab_portion unit, bool may_cache)
     }
 }
 
+static bool has_annex(const sitting *s)
+{
+    return s->handle->remote && s->scratch + s->spare > SLAB_SPACE_STATE;
+}
+
 /* Gives each unit its place in the area, as it lies in the object where neighbours are close, and
  * returns what the space costs. */
 static uint64_t lay_out(sitting *s)
@@ -82,7 +88,18 @@ static uint64_t lay_out(sitting *s)
         if (chunk->cut == SLAB_CUT_WHOLE) s->extra = SLAB_MAX(s->extra, chunk->needs.extra);
         if (it->cached) s->spare = SLAB_MAX(s->spare, it->unit.size);
     }
-    return slab_space_cost(s->area + s->scratch + s->spare, s->extra);
+    s->area = SLAB_MAX(s->area, slab_round_up(s->spare, 64)); /* shared tiers read into it */
+    if (!has_annex(s)) return slab_space_cost(s->area + s->scratch + s->spare, s->extra);
+    return slab_space_cost(s->area, slab_space_cost(s->scratch + s->spare, s->extra));
+}
+
+static slab_status reserve(sitting *s, slab_error *err)
+{
+    uint64_t rest = s->scratch + s->spare;
+    if (!has_annex(s))
+        return slab_space_acquire(s->engine->budget, s->area + rest, s->extra, &s->space, err);
+    return slab_space_acquire(s->engine->budget, s->area, slab_space_cost(rest, s->extra),
+                              &s->space, err);
 }
 
 /* Takes as many of the units that are left as fit comfortably. Returns their cost, or 0 for none.
@@ -175,15 +192,19 @@ static slab_status decode(sitting *s, item *it, slab_error *err)
 {
     const slab_portion *unit = &it->unit;
     const slab_chunk *chunk = unit->chunk;
-    uint8_t *stored = s->space->data + it->in_area, *scratch = s->space->data + s->area;
+    if (has_annex(s) && !s->annex)
+        SLAB_TRY(slab_space_annex(s->space, s->scratch + s->spare, s->extra, &s->annex, err));
+    slab_space *work = s->annex ? s->annex : s->space;
+    uint8_t *stored = s->space->data + it->in_area,
+            *scratch = work->data + (s->annex ? 0 : s->area);
     slab_view view = {stored, unit->size, 0};
     if (chunk->cut == SLAB_CUT_BLOCKS)
         SLAB_TRY(slab_blocks_decode(&chunk->blocks, (uint32_t)(unit->at / chunk->blocks.block_size),
-                                    stored, unit->length, scratch, s->space, &view, err));
+                                    stored, unit->length, scratch, work, &view, err));
     else if (chunk->cut == SLAB_CUT_WHOLE)
         SLAB_TRY(slab_decode(&chunk->coding, stored, unit->length,
                              it->ticket.outcome == SLAB_MINE ? unit->size : prefix_needed(chunk),
-                             scratch, s->space, &view, err));
+                             scratch, work, &view, err));
     uint64_t size = SLAB_MIN(unit->size, view.size);
     slab_count(s->engine->counters, SLAB_COUNT_BYTES_DECODED, size);
     if (it->direct) return SLAB_OK;
@@ -194,7 +215,7 @@ static slab_status decode(sitting *s, item *it, slab_error *err)
 /* Looks a unit up, and stores it if it is there. */
 static slab_status try_cache(sitting *s, item *it, bool claim, slab_error *err)
 {
-    uint8_t *spare = claim ? s->space->data + s->area + s->scratch : NULL;
+    uint8_t *spare = claim ? s->space->data : NULL;
     slab_probe_find(&s->probe, &it->entry, claim, spare, &it->ticket);
     if (it->ticket.outcome != SLAB_HIT) return SLAB_OK;
     slab_view view = {it->ticket.data, it->unit.size, 0};
@@ -207,8 +228,7 @@ static slab_status try_cache(sitting *s, item *it, bool claim, slab_error *err)
 /* Does all of the sitting's units but those that another task is at, and names one of those. */
 static slab_status hold(sitting *s, item **busy, const item **culprit, slab_error *err)
 {
-    SLAB_TRY(slab_space_acquire(s->engine->budget, s->area + s->scratch + s->spare, s->extra,
-                                &s->space, err));
+    SLAB_TRY(reserve(s, err));
     for (size_t i = 0; i < s->count; i++) {
         item *it = s->items[i];
         if (it->cached) SLAB_TRY(try_cache(s, it, true, err));
@@ -233,7 +253,8 @@ static void adjourn(sitting *s)
         if (s->items[i]->cached) slab_cache_release(s->engine->cache, &s->items[i]->ticket);
     }
     slab_space_release(s->space);
-    s->space = NULL;
+    slab_space_release(s->annex);
+    s->space = s->annex = NULL;
 }
 
 static slab_status explain(sitting *s, uint64_t cost, slab_error *err)
@@ -288,7 +309,7 @@ slab_status slab_units_read(const slab_portion *units, size_t count, slab_error 
     sitting s;
     s.handle = units[0].chunk->place.handle;
     s.engine = &s.handle->site->reading->engine;
-    s.space = NULL;
+    s.space = s.annex = NULL;
     slab_probe_init(&s.probe, s.handle);
     item items[SLAB_TASK_UNITS];
     bool sorted = true;

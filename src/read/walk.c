@@ -173,8 +173,22 @@ static bool descend(const visitor *with, int d, int64_t at, int64_t out)
     int64_t end = term_from(loop, with->bounds.to - at);
     if (d + 1 == with->walk->depth)
         return first >= end ||
-               with->visit(with->arg, &(slab_row){loop, first, end - first, at, out});
+               with->visit(with->arg, &(slab_row){loop, first, end - first, at, out, 0});
+    /* The rows that lie wholly within the bounds go together. */
+    int64_t whole = end, whole_end = end;
+    if (d + 2 == with->walk->depth && !loop->list) {
+        whole = term_from(loop, with->bounds.from - at);
+        whole_end = term_from(loop, with->bounds.to - at - loop[1].reach);
+    }
     for (int64_t i = first; i < end; i++) {
+        if (i == whole && whole < whole_end) {
+            slab_row rows = {
+                loop + 1,         0, loop[1].count, at + i * loop->step, out + i * loop->out_step,
+                whole_end - i - 1};
+            if (!with->visit(with->arg, &rows)) return false;
+            i = whole_end - 1;
+            continue;
+        }
         if (!descend(with, d + 1, at + slab_loop_at(loop, i), out + slab_loop_out(loop, i)))
             return false;
     }

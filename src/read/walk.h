@@ -43,13 +43,15 @@ int64_t slab_walk_next(const slab_walk *walk, int64_t from);
  * `gap` positions, or before `longest` are passed. */
 slab_stretch slab_walk_stretch(const slab_walk *walk, int64_t from, int64_t gap, int64_t longest);
 
-/* Terms `first` to first + count - 1 of the innermost loop, added to (at, out). */
+/* Terms `first` to first + count - 1 of the innermost loop, added to (at, out); and the same again
+ * for `more` further terms of the loop around it, which is then evenly spaced. */
 typedef struct slab_row {
     const slab_loop *loop;
     int64_t first;
     int64_t count;
     int64_t at;
     int64_t out;
+    int64_t more;
 } slab_row;
 
 /* Visits the selected elements within `bounds`, row by row, until `visit` returns false. */
