@@ -4,6 +4,7 @@
  * series found already are a new series. All series of a group must then have the same steps. */
 #include "combine/plan.h"
 
+#include "base/checked.h"
 #include "base/mem.h"
 
 #include <stdlib.h>
@@ -160,15 +161,29 @@ static slab_status refuse_gap(walker a, walker b, slab_error *err)
                      name, source_at(&lacks), key, value, source_at(&has));
 }
 
+/* Rounding must not excuse a shift by a step, however close the steps are. */
+static slab_key slack_within(const slab_series *series, slab_key slack)
+{
+    slab_key before = SLAB_NO_KEY;
+    for (walker at = {series, series->runs, 0}; slack && !at_end(&at); advance(&at)) {
+        slab_key key = key_at(&at);
+        if (key == SLAB_NO_KEY || key == before) continue;
+        if (before != SLAB_NO_KEY)
+            slack = SLAB_MIN(slack, (key > before ? key - before : before - key) / 4);
+        before = key;
+    }
+    return slack;
+}
+
 static slab_status check_alike(const scope *self, const slab_series *first,
                                const slab_series *other, slab_error *err)
 {
     walker a = {first, first->runs, 0}, b = {other, other->runs, 0};
     if (self->keying.keyed) {
+        slab_key slack = slack_within(first, self->keying.slack);
         for (; !at_end(&a) && !at_end(&b); advance(&a), advance(&b)) {
             slab_key gap = key_at(&a) / 2 - key_at(&b) / 2;
-            bool close = self->keying.slack && gap <= self->keying.slack / 2 &&
-                         -gap <= self->keying.slack / 2;
+            bool close = slack && gap <= slack / 2 && -gap <= slack / 2;
             if (key_at(&a) != key_at(&b) && !close) break;
         }
         return at_end(&a) && at_end(&b) ? SLAB_OK : refuse_gap(a, b, err);

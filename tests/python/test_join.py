@@ -76,6 +76,19 @@ def test_overlaps_resolve_as_xarray_drops_duplicates(tmp_path_factory, times, ov
     assert values(joined, "time") == wanted.time.values.tolist()
 
 
+@pytest.mark.parametrize("shift", [0.5, 2])
+def test_rounding_does_not_excuse_shifted_steps(tmp_path, shift):
+    hours = 2451545 + np.arange(9) / 24  # Julian days, which are all one float32 or two
+    refused(
+        files(
+            tmp_path,
+            {"time": var("time", hours, "f8"), "a": var("time", range(9), "i2")},
+            {"time": var("time", hours + shift / 24, "f8"), "b": var("time", range(9), "i2")},
+        ),
+        "missing at time",
+    )
+
+
 def test_empty_files_add_nothing(tmp_path):
     a, empty, c = files(tmp_path, steps([1]), steps([]), steps([0], base=5))
     assert values(hs.open([empty, a, c]), "v") == [5, 0]
