@@ -84,7 +84,7 @@ static const char *root_key(const slab_outputs *outputs)
                                      : ".zarray";
 }
 
-slab_status slab_writer_root_hash(slab_writer *writer, slab_hash *out, slab_error *err)
+static slab_status hash_root(const slab_writer *writer, slab_hash *out, slab_error *err)
 {
     slab_buf text = {0};
     char *url = slab_sprintf("%s/%s", writer->target, root_key(&writer->outputs));
@@ -94,6 +94,27 @@ slab_status slab_writer_root_hash(slab_writer *writer, slab_hash *out, slab_erro
     slab_buf_release(&text);
     slab_free(url);
     return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
+}
+
+/* A chunk, a shard or a document, and not such as a README or a late worker's log. */
+static bool is_content(const char *key)
+{
+    const char *slash = strrchr(key, '/'), *name = slash ? slash + 1 : key;
+    if (strncmp(key, SLAB_WORK_NAME "/", sizeof SLAB_WORK_NAME) == 0) return false;
+    return slab_is_document(key) || strcmp(name, "c") == 0 || !name[strspn(name, "0123456789.")];
+}
+
+slab_status slab_writer_store_hash(const slab_writer *writer, slab_hash *out, slab_error *err)
+{
+    SLAB_TRY(hash_root(writer, out, err));
+    slab_listing keys = {0};
+    slab_status rc = slab_store_list(&writer->io, writer->target, true, &keys, err);
+    for (size_t i = 0; i < keys.count; i++) {
+        const char *key = keys.items[i].name;
+        if (is_content(key)) *out = slab_hash_more(*out, key, strlen(key));
+    }
+    slab_listing_release(&keys);
+    return rc;
 }
 
 typedef struct publishing {
@@ -135,16 +156,12 @@ static slab_status publish(slab_writer *writer, publishing *p, slab_error *err)
     SLAB_TRY(slab_parallel(writer->engine.pool, inner, put_document, p, err));
     SLAB_TRY(slab_file_system_sync(writer->target, err));
     SLAB_TRY(slab_writer_check(writer, err));
-    slab_hash root = {0};
-    for (size_t i = inner; i < p->documents.count; i++) {
-        const struct slab_document *document = &p->documents.items[i];
-        SLAB_TRY(put_document(p, i, err));
-        if (strcmp(document->key, root_key(&writer->outputs)) == 0)
-            root = slab_hash_of(document->text.data, document->text.size);
-    }
+    for (size_t i = inner; i < p->documents.count; i++) SLAB_TRY(put_document(p, i, err));
+    slab_hash store;
+    SLAB_TRY(slab_writer_store_hash(writer, &store, err));
     slab_header before = writer->header;
     writer->header =
-        (slab_header){before.phase, before.request, before.sources, root, .threads = 1};
+        (slab_header){before.phase, before.request, before.sources, store, .threads = 1};
     slab_status rc = slab_writer_set_phase(writer, SLAB_PHASE_DONE, err);
     if (rc != SLAB_OK) writer->header = before;
     return rc;

@@ -25,7 +25,7 @@ typedef struct slab_header {
     slab_phase phase;
     slab_hash request; /* of the dataset's description and the options */
     slab_hash sources; /* of the versions of objects that the description does not pin */
-    slab_hash plan;    /* when DONE, of the root's metadata instead */
+    slab_hash plan;    /* when DONE, slab_writer_store_hash instead */
     uint64_t run;      /* random; logs of another run are ignored */
     uint64_t memory;   /* these three are what the plan was made for */
     uint32_t threads;

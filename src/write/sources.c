@@ -3,6 +3,7 @@
 #include "write/writer.h"
 
 #include "base/mem.h"
+#include "read/plan.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -72,14 +73,8 @@ static char *chunk_url(const slab_part *part, uint64_t cell)
         cell /= cells;
     }
     slab_buf url = {0};
-    bool v3 = layout->keys == SLAB_KEYS_V3;
-    slab_buf_printf(&url, "%s/%s%s%s", part->source->url, part->map.path,
-                    *part->map.path ? "/" : "",
-                    v3             ? "c"
-                    : layout->rank ? ""
-                                   : "0");
-    for (int axis = 0; axis < layout->rank; axis++)
-        slab_buf_printf(&url, "%.*s%lld", v3 || axis, &layout->separator, (long long)at[axis]);
+    slab_array_url(part, &url);
+    slab_key_of(layout, at, &url);
     if (url.failed) slab_buf_release(&url);
     return url.data;
 }
@@ -211,6 +206,20 @@ static slab_status spare(sparing *s, const char *url, slab_error *err)
     return slab_dict_put(&s->seen, url, strlen(url), 0, err);
 }
 
+/* An array's folder may be a link into another store. */
+static slab_status spare_array(sparing *s, const slab_part *part, slab_error *err)
+{
+    slab_buf url = {0};
+    slab_array_url(part, &url);
+    slab_status rc = slab_buf_status(&url, err);
+    if (rc == SLAB_OK) {
+        slab_buf_truncate(&url, url.size - 1);
+        rc = spare(s, url.data, err);
+    }
+    slab_buf_release(&url);
+    return rc;
+}
+
 static slab_status spare_manifest(sparing *s, const slab_manifest *manifest, slab_error *err)
 {
     SLAB_TRY(spare(s, manifest->source, err));
@@ -218,6 +227,7 @@ static slab_status spare_manifest(sparing *s, const slab_manifest *manifest, sla
         for (size_t k = 0; k < manifest->vars[i].part_count; k++) {
             const slab_part *part = &manifest->vars[i].parts[k];
             SLAB_TRY(spare(s, part->source->url, err));
+            if (part->map.kind == SLAB_MAP_KEYS) SLAB_TRY(spare_array(s, part, err));
             if (part->map.home) SLAB_TRY(spare(s, part->map.home->url, err));
             for (size_t t = 0; t < part->map.target_count; t++)
                 SLAB_TRY(spare(s, part->map.targets[t].url, err));

@@ -14,6 +14,8 @@ typedef struct finding {
     verdict verdict;
     slab_header header; /* to RESUME or REUSE */
     bool has_work;
+    bool is_zarr;    /* its root has metadata */
+    bool has_others; /* files beside the journal and the work folder */
 } finding;
 
 static slab_status read_header(const slab_writer *writer, slab_header *out, slab_error *err)
@@ -48,6 +50,19 @@ static slab_status refuse(const slab_writer *writer, const char *why, slab_error
                      writer->target, why);
 }
 
+/* The journal, if there is one, has nothing to say of what the target holds. */
+static slab_status judge_contents(const slab_writer *writer, finding *out, slab_error *err)
+{
+    if (out->has_others && !out->is_zarr)
+        return slab_fail(err, SLAB_ERR_EXISTS,
+                         "%s is not empty, and is not a Zarr store, so it is never replaced",
+                         writer->target);
+    if (out->is_zarr && !writer->options.overwrite)
+        return refuse(writer, "it is a Zarr store", err);
+    out->verdict = out->is_zarr ? REPLACE : START;
+    return SLAB_OK;
+}
+
 /* The target has a journal. */
 static slab_status judge_journal(slab_writer *writer, finding *out, slab_error *err)
 {
@@ -55,6 +70,9 @@ static slab_status judge_journal(slab_writer *writer, finding *out, slab_error *
     slab_status rc = read_header(writer, &out->header, &problem);
     if (rc != SLAB_OK && rc != SLAB_ERR_FORMAT && rc != SLAB_ERR_UNSUPPORTED)
         return slab_error_copy(err, &problem);
+    /* The journal is a hidden file, and outlives `rm -r *` and whatever is put there next. */
+    if (rc == SLAB_OK && out->header.phase == (out->is_zarr ? SLAB_PHASE_WRITING : SLAB_PHASE_DONE))
+        return judge_contents(writer, out, err);
     const char *why = rc != SLAB_OK ? problem.message
                       : !slab_hash_equal(out->header.request, writer->header.request)
                           ? "it was written from other sources, or with other options"
@@ -68,9 +86,9 @@ static slab_status judge_journal(slab_writer *writer, finding *out, slab_error *
     }
     if (writer->options.overwrite) return SLAB_OK;
     if (why) return refuse(writer, why, err);
-    slab_hash root;
-    SLAB_TRY(slab_writer_root_hash(writer, &root, err));
-    if (!slab_hash_equal(root, out->header.plan))
+    slab_hash store;
+    SLAB_TRY(slab_writer_store_hash(writer, &store, err));
+    if (!slab_hash_equal(store, out->header.plan))
         return refuse(writer, "it has been changed since it was written", err);
     out->verdict = REUSE;
     return SLAB_OK;
@@ -85,26 +103,20 @@ static slab_status judge(slab_writer *writer, finding *out, slab_error *err)
         return slab_fail(err, SLAB_ERR_EXISTS, "%s exists, and is not a folder", writer->target);
     slab_listing names = {0};
     slab_status rc = slab_store_list(&writer->io, writer->target, false, &names, err);
-    bool journal = false, zarr = false, other = false;
+    bool journal = false;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i].name;
         journal |= strcmp(name, SLAB_JOURNAL_NAME) == 0;
         out->has_work |= strcmp(name, SLAB_WORK_NAME) == 0;
-        zarr |= slab_is_document(name) && strcmp(name, ".zattrs") != 0;
-        other |= strcmp(name, SLAB_WORK_NAME) != 0 &&
-                 strncmp(name, SLAB_PARTIAL_PREFIX, strlen(SLAB_PARTIAL_PREFIX)) != 0;
+        out->is_zarr |= slab_is_document(name) && strcmp(name, ".zattrs") != 0;
+        out->has_others |= strcmp(name, SLAB_JOURNAL_NAME) != 0 &&
+                           strcmp(name, SLAB_WORK_NAME) != 0 &&
+                           strncmp(name, SLAB_PARTIAL_PREFIX, strlen(SLAB_PARTIAL_PREFIX)) != 0;
     }
     writer->untidy |= names.count > (size_t)out->has_work;
     slab_listing_release(&names);
     if (rc != SLAB_OK) return rc;
-    if (journal) return judge_journal(writer, out, err);
-    if (other && !zarr)
-        return slab_fail(err, SLAB_ERR_EXISTS,
-                         "%s is not empty, and is not a Zarr store, so it is never replaced",
-                         writer->target);
-    if (zarr && !writer->options.overwrite) return refuse(writer, "it is a Zarr store", err);
-    if (zarr) out->verdict = REPLACE;
-    return SLAB_OK;
+    return journal ? judge_journal(writer, out, err) : judge_contents(writer, out, err);
 }
 
 static slab_status take_lock(slab_writer *writer, slab_error *err)

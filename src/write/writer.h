@@ -74,8 +74,10 @@ SLAB_CHECK slab_status slab_writer_commit(slab_writer *writer, slab_error *err);
 SLAB_CHECK slab_status slab_writer_tidy(slab_writer *writer, slab_error *err);
 /* Removes a store's documents and then the rest, apart from the journal and the lock. */
 SLAB_CHECK slab_status slab_writer_clear(slab_writer *writer, slab_error *err);
-/* The hash of the root's metadata as it is stored now. */
-SLAB_CHECK slab_status slab_writer_root_hash(slab_writer *writer, slab_hash *out, slab_error *err);
+/* The hash of the root's metadata and of the names of all chunks and documents, as they are now. A
+ * chunk that has gone would read as fill. */
+SLAB_CHECK slab_status slab_writer_store_hash(const slab_writer *writer, slab_hash *out,
+                                              slab_error *err);
 
 /* ---- logs.c ---- */
 

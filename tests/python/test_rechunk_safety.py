@@ -143,6 +143,53 @@ def test_a_finished_target_is_reused_only_for_the_same_rechunk(series, target):
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_finished_target_that_lost_a_chunk_is_not_reused(series, target, zarr_format):
+    paths, values = series
+    options = {"chunks": {"time": 3}, "zarr_format": zarr_format, **FEW}
+    hs.rechunk(paths, target, **options)
+    (target / "README").touch()
+    (target / "tas" / ".DS_Store").touch()
+    assert hs.rechunk(paths, target, **options).done_before > 0
+    next(p for p in (target / "tas").rglob("[0-9]*") if p.is_file()).unlink()
+    with pytest.raises(FileExistsError, match="changed since"):
+        hs.rechunk(paths, target, **options)
+    hs.rechunk(paths, target, overwrite=True, **options)
+    assert_finished(target, values[:9])
+
+
+def test_a_leftover_journal_gives_no_right_to_a_folder(series, target):
+    paths, values = series
+    hs.rechunk(paths, target, **FEW)
+    subprocess.run("rm -r * && echo precious > thesis.tex", shell=True, cwd=target, check=True)
+    with pytest.raises(FileExistsError, match="never replaced"):
+        hs.rechunk(paths, target, overwrite=True, **FEW)
+    (target / "thesis.tex").unlink()
+    hs.rechunk(paths, target, **FEW)
+    assert_finished(target, values[:9])
+
+
+def test_a_store_written_over_an_unfinished_target_is_not_resumed(series, target):
+    paths, values = series
+    stop_at(0.3, paths, target, **METHODS["direct"])
+    zarr.open_group(target).create_array("theirs", data=np.ones(3))
+    before = snapshot(target)
+    with pytest.raises(FileExistsError, match="it is a Zarr store"):
+        hs.rechunk(paths, target, context=small(), **METHODS["direct"])
+    assert snapshot(target) == before
+    hs.rechunk(paths, target, context=small(), overwrite=True, **METHODS["direct"])
+    assert_finished(target, values)
+
+
+def test_overwrite_spares_an_array_that_the_source_links_to(tmp_path, target):
+    array = zarr.open_group(target).create_array("tas", data=np.arange(1.0, 5))
+    zarr.open_group(tmp_path / "view.zarr")
+    (tmp_path / "view.zarr" / "tas").symlink_to(target / "tas")
+    with pytest.raises(FileExistsError, match="holds the source"):
+        hs.rechunk(tmp_path / "view.zarr", target, overwrite=True)
+    assert array[...].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
 def test_a_rewritten_source_chunk_is_noticed(tmp_path, target, zarr_format):
     group = zarr.open_group(tmp_path / "in.zarr", zarr_format=zarr_format)
     source = group.create_array("tas", data=np.ones((4, 6)), chunks=(1, 2))
