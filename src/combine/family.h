@@ -34,5 +34,8 @@ slab_status slab_family_refuse(const slab_family *family, const slab_copy *copy,
 /* Rebases a small family, whose copies have their values. */
 SLAB_CHECK slab_status slab_family_rewrite(slab_plan *plan, const slab_family *family,
                                            slab_error *err);
+/* Rebases a large family, without reading it. */
+SLAB_CHECK slab_status slab_family_convert(slab_plan *plan, const slab_family *family,
+                                           slab_error *err);
 
 #endif

@@ -105,6 +105,9 @@ slab_hash slab_request_hash(const slab_outputs *outputs, const slab_rechunk_opti
                             const char *digest);
 SLAB_CHECK slab_status slab_sources_hash(const slab_writer *writer, slab_hash *out,
                                          slab_error *err);
+
+/* ---- sparing.c ---- */
+
 /* SLAB_ERR_EXISTS if the target holds a source, or lies in one. */
 SLAB_CHECK slab_status slab_sources_spared(const slab_writer *writer, slab_error *err);
 
