@@ -287,6 +287,14 @@ void slab_cache_release(slab_cache *cache, slab_ticket *ticket)
     *ticket = (slab_ticket){.outcome = SLAB_PASS};
 }
 
+void slab_cache_forget(slab_cache *cache, const slab_unit *unit)
+{
+    slab_memory_forget(cache->memory, unit->key);
+    for (size_t i = 0; i < cache->shared_count; i++) {
+        cache->shared[i]->ops->forget(cache->shared[i], unit);
+    }
+}
+
 /* ---- What stores last said ---- */
 
 /* An answer is kept as an empty table, under a key that no unit has. */

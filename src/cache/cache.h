@@ -100,6 +100,9 @@ void slab_cache_publish(slab_cache *cache, slab_ticket *ticket, const uint8_t *d
 /* Empties the ticket. Harmless on an empty one. */
 void slab_cache_release(slab_cache *cache, slab_ticket *ticket);
 
+/* Drops a unit from every tier, because what it was decoded from has proved corrupt. */
+void slab_cache_forget(slab_cache *cache, const slab_unit *unit);
+
 /* The last answer that a store gave, in this process, about the object whose url hashes to
  * `object`. It lets one revalidation serve all of the object's units. Old answers are forgotten. */
 bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_stamp *out);

@@ -146,6 +146,12 @@ static void directory_write(slab_shared *shared, const slab_record *record, cons
     if (rc != SLAB_OK) complain(self, &err);
 }
 
+static void directory_forget(slab_shared *shared, const slab_unit *unit)
+{
+    slab_folder *folder = folder_of((directory *)shared);
+    if (folder) unlinkat(slab_folder_fd(folder), slab_ledger_name(unit->key, unit->size).text, 0);
+}
+
 static slab_grant directory_claim(slab_shared *shared, slab_hash key)
 {
     directory *self = (directory *)shared;
@@ -181,9 +187,9 @@ static void directory_free(slab_shared *shared)
 slab_status slab_directory_new(const slab_cache_options *options, slab_shared **out,
                                slab_error *err)
 {
-    static const slab_shared_ops ops = {SLAB_TIER_DIRECTORY, directory_read,    directory_write,
-                                        directory_claim,     directory_unclaim, directory_is_taken,
-                                        directory_free};
+    static const slab_shared_ops ops = {SLAB_TIER_DIRECTORY, directory_read,  directory_write,
+                                        directory_forget,    directory_claim, directory_unclaim,
+                                        directory_is_taken,  directory_free};
     directory *self = slab_calloc(1, sizeof *self);
     char *path = slab_strdup(options->dir);
     if (!self || !path) {

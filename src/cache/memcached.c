@@ -155,15 +155,25 @@ static slab_grant tier_claim(slab_shared *shared, slab_hash key)
     return added ? SLAB_GRANTED : SLAB_TAKEN;
 }
 
+static void delete_item(memcached_tier *self, slab_hash key, const char *suffix)
+{
+    slab_call call;
+    if (!slab_call_begin(self->servers, key, &call)) return;
+    item_name name = name_of(key, suffix);
+    slab_call_ok(&call, memcached_delete(call.client, name.text, name.length, 0));
+    slab_call_end(self->servers, &call);
+}
+
+static void tier_forget(slab_shared *shared, const slab_unit *unit)
+{
+    delete_item((memcached_tier *)shared, unit->key, "head");
+}
+
 static void tier_unclaim(slab_shared *shared, slab_hash key, double held)
 {
     memcached_tier *self = (memcached_tier *)shared;
-    slab_call call;
     /* A lease that has run out may be another's by now. */
-    if (held > self->lease_timeout || !slab_call_begin(self->servers, key, &call)) return;
-    item_name name = name_of(key, "lease");
-    slab_call_ok(&call, memcached_delete(call.client, name.text, name.length, 0));
-    slab_call_end(self->servers, &call);
+    if (held <= self->lease_timeout) delete_item(self, key, "lease");
 }
 
 static bool tier_is_taken(slab_shared *shared, slab_hash key)
@@ -182,8 +192,9 @@ static void tier_free(slab_shared *shared)
 slab_status slab_memcached_new(const slab_cache_options *options, slab_shared **out,
                                slab_error *err)
 {
-    static const slab_shared_ops ops = {SLAB_TIER_MEMCACHED, tier_read,     tier_write, tier_claim,
-                                        tier_unclaim,        tier_is_taken, tier_free};
+    static const slab_shared_ops ops = {SLAB_TIER_MEMCACHED, tier_read,  tier_write,
+                                        tier_forget,         tier_claim, tier_unclaim,
+                                        tier_is_taken,       tier_free};
     slab_servers *servers;
     SLAB_TRY(slab_servers_new(options->memcached, &options->warner, &servers, err));
     memcached_tier *self = slab_malloc(sizeof *self);

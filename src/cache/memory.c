@@ -254,3 +254,13 @@ void slab_memory_unpin(slab_memory *memory, slab_cached *entry)
     slab_slots_give(entry);
     pthread_mutex_unlock(&memory->lock);
 }
+
+void slab_memory_forget(slab_memory *memory, slab_hash key)
+{
+    slab_cached *entry = slab_lookup_find(&memory->index, key, NULL);
+    if (!entry) return;
+    pthread_mutex_lock(&memory->lock);
+    if (entry->queue) unlist(memory, entry);
+    pthread_mutex_unlock(&memory->lock);
+    slab_memory_unpin(memory, entry);
+}

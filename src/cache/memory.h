@@ -29,5 +29,6 @@ slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_
 void slab_memory_list(slab_memory *memory, slab_cached *entry, slab_standing standing,
                       slab_hash key, const slab_stamp *stamp);
 void slab_memory_unpin(slab_memory *memory, slab_cached *entry);
+void slab_memory_forget(slab_memory *memory, slab_hash key);
 
 #endif

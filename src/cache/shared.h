@@ -18,6 +18,7 @@ typedef struct slab_shared_ops {
     /* Copies and checks what the caller needs of the unit, at its place in `out`. */
     bool (*read)(slab_shared *shared, const slab_unit *unit, uint8_t *out, slab_stamp *stamp);
     void (*write)(slab_shared *shared, const slab_record *record, const uint8_t *data);
+    void (*forget)(slab_shared *shared, const slab_unit *unit);
     /* The caller has the flight of `key`, so no other thread of the context claims it. */
     slab_grant (*claim)(slab_shared *shared, slab_hash key);
     /* `held` is for how many seconds. */

@@ -41,6 +41,12 @@ static slab_chunk *chunk_new(slab_site *site, const slab_patch *patch, const int
         order[axis] = (uint8_t)(moved ? layout->order[axis - site->added] + site->added : axis);
         chunk->elements *= patch->box[axis].length;
     }
+    for (int i = site->added; i < patch->rank; i++) {
+        slab_span box = patch->box[order[i]];
+        int64_t within =
+            SLAB_MIN(box.length, site->part->extent[order[i] - site->added] - box.start);
+        chunk->last_within = chunk->last_within * box.length + within - 1;
+    }
     slab_walk_init(&chunk->walk, chunk->loops, patch, order);
     uint64_t size = layout->strings == SLAB_STRINGS_HEAP ? layout->heap_id_size : layout->type.size;
     chunk->coding = (slab_coding){layout->chain, place.skip, (uint64_t)chunk->elements * size};

@@ -104,6 +104,7 @@ typedef struct slab_chunk {
     slab_cut cut;
     slab_blocks blocks;
     int64_t elements;
+    int64_t last_within; /* the position of the last element that does not overhang the array */
     slab_walk walk;
     int64_t *cell; /* its cell's position in the grid, for messages */
     slab_loop loops[];

@@ -61,11 +61,20 @@ static uint64_t piece_size(const flow *f, uint64_t at)
     return SLAB_MIN(f->piece, f->chunk->coding.size - at);
 }
 
-/* The first piece from `at` on that holds a selected element; the chunk's size if none does. */
+/* The last position to decode. A read of the array's last element goes on through any overhang,
+ * since the stream's checksum and length are known only at its end. */
+static int64_t last_needed(const slab_chunk *chunk)
+{
+    int64_t last = chunk->walk.at + chunk->walk.loops[0].reach;
+    return last < chunk->last_within ? last : chunk->elements - 1;
+}
+
+/* The first piece from `at` on that is needed; the chunk's size if none is. */
 static uint64_t next_piece(const flow *f, uint64_t at)
 {
     uint64_t item = f->chunk->site->converter.from.size;
     int64_t next = slab_walk_next(&f->chunk->walk, (int64_t)(at / item));
+    if (next < 0 && (int64_t)(at / item) <= last_needed(f->chunk)) next = last_needed(f->chunk);
     return next < 0 ? f->chunk->coding.size : (uint64_t)next * item / f->piece * f->piece;
 }
 
@@ -154,7 +163,7 @@ static slab_status explain(flow *f, slab_error *err)
 {
     const slab_chunk *chunk = f->chunk;
     SLAB_TRY(size_up(f, err));
-    uint64_t last = (uint64_t)(chunk->walk.at + chunk->walk.loops[0].reach);
+    uint64_t last = (uint64_t)last_needed(chunk);
     uint64_t decoded = slab_round_up((last + 1) * chunk->site->converter.from.size, f->piece);
     if (chunk->needs.verified || decoded > chunk->coding.size) decoded = chunk->coding.size;
     /* How much of the stored bytes a prefix takes is known only by decoding it. */
@@ -164,6 +173,14 @@ static slab_status explain(flow *f, slab_error *err)
                SLAB_STREAM_HEAD + SLAB_MIN(fetched, chunk->place.length), decoded,
                slab_space_cost(f->piece, f->memory));
     return SLAB_OK;
+}
+
+/* Pieces are cached before the end of the stream can show them to be corrupt. */
+static void forget_pieces(const flow *f)
+{
+    slab_unit unit;
+    for (uint64_t at = 0; unit_at(f, at, &unit); at += f->piece)
+        slab_cache_forget(f->engine->cache, &unit);
 }
 
 slab_status slab_streamed_read(slab_chunk *chunk, slab_error *err)
@@ -179,5 +196,6 @@ slab_status slab_streamed_read(slab_chunk *chunk, slab_error *err)
     slab_cache_release(f.engine->cache, &now);
     slab_cache_release(f.engine->cache, &ahead);
     stop(&f);
+    if (rc == SLAB_ERR_FORMAT) forget_pieces(&f);
     return rc;
 }

@@ -60,8 +60,22 @@ def test_a_chunk_of_another_size(tmp_path, codec, size, memory):
     (tmp_path / "a" / "0.0").write_bytes(codec.encode(bytes(VALUES[:2].nbytes + size)))
     array = hs.open(tmp_path / "a", context=hs.Context(memory=memory))[""]
     for _ in range(2):  # the cache must not turn the error into values
-        with pytest.raises((hs.FormatError, hs.BudgetError), match=r"chunk 0\.0"):
+        with pytest.raises((hs.FormatError, hs.BudgetError), match=r"chunk (0\.0|1\.0: needs)"):
             array[...]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("chunks", [(5, 2_000_000), (3, 3_000_000)])
+def test_a_streamed_chunk_that_overhangs_is_checked(tmp_path, chunks, order):
+    values = np.random.default_rng(0).integers(0, 256, (3, 2_000_000), "u1")
+    options = {"zarr_format": 2, "compressors": numcodecs.Zlib(0), "order": order}
+    zarr.create_array(tmp_path, data=values, chunks=chunks, **options)
+    assert np.array_equal(hs.open(tmp_path)[""][...], values)
+    stored = bytearray((tmp_path / "0.0").read_bytes())
+    stored[1000] ^= 1
+    (tmp_path / "0.0").write_bytes(stored)
+    with pytest.raises(hs.FormatError, match="checksum"):
+        hs.open(tmp_path)[""][...]
 
 
 def test_a_missing_chunk_is_fill_unless_refused(made):

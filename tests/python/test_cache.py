@@ -6,6 +6,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numcodecs
 import numpy as np
 import pytest
 import zarr
@@ -181,3 +182,24 @@ def test_kills_and_a_restart_of_memcached(store, tmp_path):
     assert (
         chaos.abuse_memcached(store, tmp_path, readers=3, turns=range(40), restart_at=20).kills > 0
     )
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_stream_that_proves_corrupt_leaves_nothing_cached(tmp_path, options, serve):
+    values = np.random.default_rng(0).integers(0, 256, 9_000_000, "u1")
+    stored_as = {"chunks": values.shape, "zarr_format": 2, "compressors": numcodecs.Zlib(0)}
+    zarr.create_array(tmp_path / "a", data=values, **stored_as)
+    chunk = tmp_path / "a" / "0"
+    before = chunk.stat()
+
+    def flip():  # as a network would, under the same version
+        with chunk.open("r+b") as file:
+            os.pwrite(file.fileno(), bytes([os.pread(file.fileno(), 1, 1000)[0] ^ 1]), 1000)
+        os.utime(chunk, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    array = hs.open(f"{serve(tmp_path).url}/a", context=hs.Context(**options))[""]
+    flip()
+    with pytest.raises(hs.FormatError, match="checksum"):
+        array[...]
+    flip()
+    assert_array_equal(array[...], values)
