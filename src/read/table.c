@@ -89,13 +89,27 @@ static slab_status load_chunk_table(const loading *how, slab_table *table, slab_
     return SLAB_OK;
 }
 
+/* A remote object's identity may include its query. Opening it makes no request. */
+static slab_status identify(const slab_site *site, const char *url, slab_hash *out, slab_error *err)
+{
+    *out = slab_hash_of(url, strlen(url));
+    if (slab_url_is_local(url)) return SLAB_OK;
+    slab_object *object;
+    SLAB_TRY(slab_object_open(&site->order->io, url, NULL, &object, err));
+    *out = slab_object_identity(object);
+    slab_object_close(object);
+    return SLAB_OK;
+}
+
 slab_status slab_chunk_table_get(const slab_site *site, slab_table *table, slab_error *err)
 {
     const slab_part *part = site->part;
     const slab_map *map = &part->map;
     const slab_source *home = map->kind == SLAB_MAP_INDEXED ? map->home : part->source;
-    slab_hash key =
-        slab_hash_more(slab_hash_of(home->url, strlen(home->url)), map->recipe, map->recipe_size);
+    slab_hash key;
+    *table = (slab_table){.engine = &site->reading->engine};
+    SLAB_TRY(identify(site, home->url, &key, err));
+    key = slab_hash_more(key, map->recipe, map->recipe_size);
     /* Entries are numbered by the grid and checked against the map, so both are in the key. */
     uint64_t facts[] = {map->target_count, map->blob_size, home->version ? home->version->size : 0};
     key = slab_hash_more(key, facts, sizeof facts);
@@ -104,7 +118,6 @@ slab_status slab_chunk_table_get(const slab_site *site, slab_table *table, slab_
         key = slab_hash_more(key, home->version->tag, strlen(home->version->tag));
     else
         key = slab_hash_more(key, &site->order->manifest->opened_at, sizeof(double));
-    *table = (slab_table){.engine = &site->reading->engine};
     return get(&(loading){.site = site, .key = key, .load = load_chunk_table}, table, err);
 }
 
