@@ -295,3 +295,14 @@ def test_text_that_is_not_utf8(path):
     dataset = hs.open(path)
     assert dataset["temp\ufffdrature"][...] == 1
     assert dataset.attrs == {"unit\ufffd": "\ufffdC"}
+
+
+@pytest.mark.parametrize("name", ["scale_factor", "add_offset"])
+def test_packing_of_an_unsupported_type_is_not_ignored(tmp_path, name):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["v"] = np.arange(3, dtype="i2")
+        file["v"].attrs[name] = np.longdouble(0.5)
+    array = hs.open(tmp_path / "a.h5")["v"]
+    assert_array_equal(array.read(decode=False), [0, 1, 2])
+    with pytest.raises(hs.Error, match=f"{name} is not one number"):
+        array.read(decode=True)

@@ -223,7 +223,10 @@ static slab_status show(h5_file *file, const h5_attribute *attribute, slab_arena
     bool chars = attribute->type.dtype.kind == SLAB_KIND_CHARS && attribute->scalar;
     slab_cursor text =
         slab_cursor_over(attribute->data, attribute->count * attribute->type.stored_size);
-    if (!is_text(attribute) || (chars && strcmp(attribute->name, "_FillValue") == 0)) {
+    if (attribute->type.exotic) {
+        show_text(slab_cursor_over(attribute->type.exotic, strlen(attribute->type.exotic)), results,
+                  out);
+    } else if (!is_text(attribute) || (chars && strcmp(attribute->name, "_FillValue") == 0)) {
         show_values(attribute, results, out);
     } else if (chars) {
         show_text(text, results, out);
@@ -237,6 +240,12 @@ static slab_status show(h5_file *file, const h5_attribute *attribute, slab_arena
     return out->name && out->data ? SLAB_OK : slab_fail_memory(file->err);
 }
 
+/* Leaving one of these out would pass packed numbers off as decoded. */
+static bool is_packing(const char *name)
+{
+    return strcmp(name, "scale_factor") == 0 || strcmp(name, "add_offset") == 0;
+}
+
 static slab_status present(attribute_list *list, slab_arena *results, h5_attributes *out)
 {
     size_t shown = 0;
@@ -244,7 +253,7 @@ static slab_status present(attribute_list *list, slab_arena *results, h5_attribu
         const h5_attribute *attribute = list->items[i];
         if (is_hidden(attribute->name)) {
             SLAB_TRY(note_hidden(list->file, attribute, out));
-        } else if (!attribute->type.exotic) {
+        } else if (!attribute->type.exotic || is_packing(attribute->name)) {
             list->items[shown++] = attribute;
         }
     }
