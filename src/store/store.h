@@ -38,7 +38,8 @@ void slab_queries_release(slab_queries *queries);
 /* Turns what a user wrote into a url, to be freed with slab_free: expands "~", drops "file://" and
  * trailing slashes, makes a path absolute and moves a query to `queries`. A relative path is taken
  * from the folder `base`, a url, or from the working directory if that is NULL. Does no I/O, but
- * for one look at whether a file:// URL with a "%" exists as written. `queries` may be NULL. */
+ * for one look at whether a file:// URL with a "%" or "#mode=" exists as written. `queries` may be
+ * NULL. */
 SLAB_CHECK slab_status slab_url_resolve(const char *text, const char *base, slab_queries *queries,
                                         char **url, slab_error *err);
 

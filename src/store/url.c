@@ -135,9 +135,10 @@ static slab_status resolve_file_url(const char *path, const char *base, slab_buf
 {
     if (slab_starts_with(path, "localhost/")) path += strlen("localhost");
     SLAB_TRY(resolve_path(path, base, url, err));
-    if (!url->data || !strchr(path, '%') || access(url->data, F_OK) == 0) return SLAB_OK;
+    const char *mode = strstr(path, "#mode="); /* netCDF-C's */
+    if (!url->data || !(mode || strchr(path, '%')) || access(url->data, F_OK) == 0) return SLAB_OK;
     slab_buf plain = {0};
-    slab_buf_unescape(&plain, path, strlen(path));
+    slab_buf_unescape(&plain, path, mode ? (size_t)(mode - path) : strlen(path));
     slab_buf_truncate(url, 0);
     slab_status rc = slab_buf_status(&plain, err);
     if (rc == SLAB_OK) rc = resolve_path(plain.data, base, url, err);

@@ -51,3 +51,10 @@ def test_fill_values_of_text_are_not_base64(tmp_path, mode):
     dataset = hs.open(tmp_path / "a.zarr")
     got = [dataset[name].read(np.s_[[0, 1, 399]], decode=False).tolist() for name in cases]
     assert got == [[b"a", fill, fill] for fill in (b"x", b"none", b"not set")]
+
+
+def test_the_url_that_netcdf_takes_opens_here_too(tmp_path):
+    with create(tmp_path, "nczarr") as file:
+        file.createVariable("v", "i4", ["x"])[:] = VALUES
+    dataset = hs.open(f"file://{tmp_path}/a.zarr#mode=nczarr,file")
+    np.testing.assert_array_equal(dataset["v"][:], VALUES)
