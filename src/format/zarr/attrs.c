@@ -39,7 +39,7 @@ static slab_status read_attrs(slab_arena *arena, slab_token object, bool hide_di
     slab_dict places = {0}; /* a repeated name keeps its first place and takes its last value */
     slab_status rc = SLAB_OK;
     for (slab_items items = slab_token_items(object); rc == SLAB_OK && slab_items_next(&items);) {
-        size_t length;
+        size_t length = 0;
         slab_attr attr = {.name = text_of(arena, items.name, true, &length)};
         attr.kind = slab_token_type(items.value) == '"' ? SLAB_ATTR_TEXT : SLAB_ATTR_JSON;
         attr.data = text_of(arena, items.value, false, &attr.count);
