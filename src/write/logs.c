@@ -115,15 +115,19 @@ static slab_status check_record(void *arg, size_t index, slab_error *err)
     const slab_log_entry *record = &c->checking[index];
     slab_task task;
     slab_task_init(&task, c->writer, record->task);
+    slab_sink sink = task.step->sink;
+    /* Between two runs a user may have removed chunks, which would then read as fill. */
+    bool summed = task.checked || (sink != SLAB_SINK_SCRATCH && c->writer->resuming);
+    c->sound[index] = true;
+    if (!summed && sink != SLAB_SINK_SCRATCH) return SLAB_OK;
     slab_space *buffer;
     SLAB_TRY(slab_space_acquire(c->writer->engine.budget, CHECK_BUFFER, 0, &buffer, err));
     uint64_t sum = 0;
-    slab_sink sink = task.step->sink;
     slab_status rc = sink == SLAB_SINK_SCRATCH  ? slab_scratch_sum(&task, buffer, &sum, err)
                      : sink == SLAB_SINK_APPEND ? slab_append_sum(&task, buffer, &sum, err)
                                                 : slab_objects_sum(&task, buffer, &sum, err);
     slab_space_release(buffer);
-    c->sound[index] = rc == SLAB_OK && (!task.checked || sum == record->checksum);
+    c->sound[index] = rc == SLAB_OK && (!summed || sum == record->checksum);
     return rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_FORMAT ? SLAB_OK : rc;
 }
 

@@ -200,7 +200,7 @@ slab_status slab_objects_sum(const slab_task *task, const slab_space *buffer, ui
 {
     const slab_writer *writer = task->writer;
     const slab_output *output = task->step->output;
-    int64_t count = task->checked ? slab_box_cells(&task->mosaic.box, output->object) : 0;
+    int64_t count = slab_box_cells(&task->mosaic.box, output->object);
     slab_status rc = SLAB_OK;
     for (int64_t i = 0; rc == SLAB_OK && i < count; i++) {
         slab_box cell;
@@ -211,7 +211,8 @@ slab_status slab_objects_sum(const slab_task *task, const slab_space *buffer, ui
         slab_version version;
         rc = url ? slab_object_open(&writer->io, url, NULL, &object, err) : slab_fail_memory(err);
         if (rc == SLAB_OK) rc = slab_object_stat(object, &version, err);
-        if (rc == SLAB_OK)
+        if (rc == SLAB_OK && !task->checked) ++*sum;
+        if (rc == SLAB_OK && task->checked)
             rc = slab_checksum_stored(object, 0, version.size, (uint64_t)i, buffer, sum, err);
         if (rc == SLAB_ERR_NOT_FOUND) rc = SLAB_OK; /* it may be all fill */
         slab_object_close(object);

@@ -81,7 +81,8 @@ static slab_status judge_journal(slab_writer *writer, finding *out, slab_error *
                           : NULL;
     out->verdict = REPLACE;
     if (!why && out->header.phase != SLAB_PHASE_DONE) {
-        if (out->header.phase != SLAB_PHASE_CLEARING) out->verdict = RESUME;
+        bool emptied = out->header.phase == SLAB_PHASE_SYNCED && !out->has_others;
+        if (out->header.phase != SLAB_PHASE_CLEARING && !emptied) out->verdict = RESUME;
         return SLAB_OK;
     }
     if (writer->options.overwrite) return SLAB_OK;
@@ -215,7 +216,9 @@ static slab_status begin(slab_writer *writer, slab_error *err)
                   writer->target, why_not);
         return start(writer, true, err);
     }
+    writer->resuming = true;
     SLAB_TRY(slab_writer_catch_up(writer, err));
+    writer->resuming = false;
     return slab_writer_check_disks(writer, err);
 }
 

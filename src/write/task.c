@@ -22,5 +22,5 @@ slab_status slab_task_unit(const slab_task *task, slab_space **out, slab_error *
 
 void slab_task_wrote(slab_task *task, const struct slab_piece *pieces, size_t count, uint64_t salt)
 {
-    if (task->checked) task->checksum += slab_checksum(pieces, count, salt);
+    task->checksum += task->checked ? slab_checksum(pieces, count, salt) : 1;
 }

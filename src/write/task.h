@@ -11,7 +11,7 @@ typedef struct slab_task {
     int64_t number; /* of its tile */
     slab_mosaic mosaic;
     slab_budget *units;
-    bool checked; /* it keeps a checksum */
+    bool checked; /* it keeps a checksum, and not just a count of its writes */
     _Atomic uint64_t checksum;
 } slab_task;
 

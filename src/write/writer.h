@@ -37,6 +37,7 @@ typedef struct slab_writer {
     slab_header header; /* its phase is 0 until the target is begun or attached */
     slab_lock *lock;
     bool attached;
+    bool resuming;       /* the logs being read are those of an earlier call */
     bool untidy;         /* a killed process may have left partial files */
     uint8_t *finished;   /* for each task */
     uint64_t done_bytes; /* of those */

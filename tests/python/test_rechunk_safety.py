@@ -168,6 +168,19 @@ def test_a_leftover_journal_gives_no_right_to_a_folder(series, target):
     assert_finished(target, values[:9])
 
 
+def test_a_target_emptied_after_its_metadata_failed_starts_again(series, target):
+    paths, values = series
+
+    def obstruct(done, total):
+        (target / "tas" / "zarr.json").mkdir(parents=True, exist_ok=True)
+
+    with pytest.raises(OSError, match=r"zarr\.json"):
+        hs.rechunk(paths, target, progress=obstruct, **FEW)
+    subprocess.run("rm -r *", shell=True, cwd=target, check=True)
+    hs.rechunk(paths, target, **FEW)
+    assert_finished(target, values[:9])
+
+
 def test_a_store_written_over_an_unfinished_target_is_not_resumed(series, target):
     paths, values = series
     stop_at(0.3, paths, target, **METHODS["direct"])

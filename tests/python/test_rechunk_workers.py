@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import pty
+import shutil
 import signal
 import subprocess
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -56,6 +57,17 @@ def test_an_executor_does_the_work_and_can_resume(series, tmp_path, monkeypatch,
     assert 0 < plan.done_before == seen[0][0] < seen[-1][0] == seen[-1][1]
     assert pool is not processes or context.stats()["bytes_written"] < 50_000
     assert_finished("out.zarr", values)
+
+
+def test_chunks_removed_from_an_unfinished_target_are_written_again(series, tmp_path):
+    paths, values = series
+    target = tmp_path / "out.zarr"
+    with ThreadPoolExecutor(2) as executor:
+        options = {"executor": executor, **METHODS["direct"]}
+        stop_at(0.5, paths, target, **options)
+        shutil.rmtree(target / "tas")
+        hs.rechunk(paths, target, context=small(), **options)
+    assert_finished(target, values)
 
 
 def test_a_dask_cluster_outlives_a_killed_worker(series, tmp_path):
