@@ -28,7 +28,8 @@ def allocate(context: Context, shape: Sequence[int], dtype: np.dtype[Any]) -> ND
         return np.empty(shape, dtype)
     if size >= 1 << 62:
         raise BudgetError(f"a result of shape {tuple(shape)} would take {size} bytes")
-    return np.ndarray(shape, dtype, _core.result(context._handle, size))
+    pages: Any = _core.result(context._handle, size)  # Python 3.11 has no type for a buffer
+    return np.ndarray(shape, dtype, pages)
 
 
 def _check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:

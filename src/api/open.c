@@ -113,6 +113,10 @@ static slab_status find_urls(opener *self, const char *const *sources, size_t co
         found->remote |= !slab_url_is_local(self->patterns[i]);
         listings += strpbrk(self->patterns[i], "*?[") != NULL;
     }
+    for (size_t i = 0; i < count; i++) {
+        if (!strchr(sources[i], '?'))
+            SLAB_TRY(slab_queries_check_bare(&self->queries, self->patterns[i], err));
+    }
     if (listings > 1) {
         slab_pool *pool = self->engine->pool;
         SLAB_TRY(slab_each(pool, count, slab_each_width(pool, found->remote), expand, self, err));

@@ -67,6 +67,26 @@ static slab_status look_at(const slab_site *site, const char *url, const slab_ve
     return rc;
 }
 
+/* Zarr 2 stores once kept chunks in folders without saying so. Every chunk would seem absent. */
+static slab_status check_not_nested(const slab_site *site, slab_buf *url, slab_error *err)
+{
+    const slab_layout *layout = site->part->layout;
+    if (layout->keys != SLAB_KEYS_V2 || layout->separator != '.' || layout->rank < 2)
+        return SLAB_OK;
+    slab_listing listing = {0};
+    slab_buf_truncate(url, 0);
+    slab_array_url(site->part, url);
+    slab_buf_text(url, "0");
+    SLAB_TRY(slab_buf_status(url, err));
+    slab_status rc = slab_store_list(&site->order->io, url->data, false, &listing, err);
+    if (rc == SLAB_OK && listing.count)
+        rc = slab_fail(
+            err, SLAB_ERR_FORMAT,
+            "its chunks are in folders, but its .zarray lacks \"dimension_separator\": \"/\"");
+    slab_listing_release(&listing);
+    return rc;
+}
+
 slab_status slab_source_witness(slab_site *site, slab_error *err)
 {
     const slab_part *part = site->part;
@@ -84,6 +104,7 @@ slab_status slab_source_witness(slab_site *site, slab_error *err)
     slab_buf_text(&url, part->map.witness);
     slab_status rc = slab_buf_status(&url, err);
     if (rc == SLAB_OK) rc = look_at(site, url.data, NULL, err);
+    if (rc == SLAB_OK && local) rc = check_not_nested(site, &url, err);
     slab_buf_release(&url);
     if (rc == SLAB_ERR_NOT_FOUND)
         return slab_fail(err, rc,

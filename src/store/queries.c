@@ -91,6 +91,19 @@ slab_status slab_queries_add(slab_queries *queries, const char *url, const char 
     return rc;
 }
 
+slab_status slab_queries_check_bare(const slab_queries *queries, const char *url, slab_error *err)
+{
+    uint64_t place;
+    slab_hash none = {0};
+    if (!slab_dict_get(&queries->by_url, url, strlen(url), &place) ||
+        slab_hash_equal(slab_query_identity(none, queries->items[place].query), none))
+        return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                     "%s is named both with a query and without, but the objects of one dataset "
+                     "must differ in their paths",
+                     url);
+}
+
 void slab_queries_release(slab_queries *queries)
 {
     for (size_t i = 0; i < queries->count; i++) {

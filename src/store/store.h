@@ -33,6 +33,10 @@ typedef struct slab_queries {
 /* Fails if `url` has a query already that differs by more than a signature. */
 SLAB_CHECK slab_status slab_queries_add(slab_queries *queries, const char *url, const char *query,
                                         slab_error *err);
+/* For a url that was written without a query: fails if it would be sent one that picks an object.
+ */
+SLAB_CHECK slab_status slab_queries_check_bare(const slab_queries *queries, const char *url,
+                                               slab_error *err);
 void slab_queries_release(slab_queries *queries);
 
 /* Turns what a user wrote into a url, to be freed with slab_free: expands "~", drops "file://" and

@@ -1,5 +1,6 @@
 """Damaged and missing chunks give an error that names them, or fill where that is right."""
 
+import json
 import shutil
 
 import numcodecs
@@ -100,3 +101,13 @@ def test_a_chunk_that_cannot_stream_names_the_budget_it_needs(tmp_path):
     enough = str(caught.value).partition("budget of ")[2].partition(",")[0]
     array = hs.open(tmp_path / "a", context=hs.Context(memory=enough))[""]
     assert np.array_equal(array[0], VALUES[0])
+
+
+def test_chunks_in_folders_that_the_metadata_does_not_mention_are_not_fill(tmp_path):
+    keys = {"name": "v2", "separator": "/"}
+    zarr.create_array(tmp_path / "a", data=VALUES, chunk_key_encoding=keys, **V2)
+    metadata = json.loads((tmp_path / "a/.zarray").read_text())
+    del metadata["dimension_separator"]
+    (tmp_path / "a/.zarray").write_text(json.dumps(metadata))
+    with pytest.raises(hs.FormatError, match="dimension_separator"):
+        hs.open(tmp_path / "a")[""][3]

@@ -78,3 +78,9 @@ def test_each_request_fails_in_turn(server, name, fault):
     assert server.victim > 1
     # A busy server is retried, and so is a Zarr chunk that changed; a NetCDF file must not change.
     assert (errors == 0) == (fault == 503 or (fault == "rewritten" and ".zarr" in name))
+
+
+def test_a_source_named_with_and_without_a_query_is_refused(server):
+    url = f"http://127.0.0.1:{server.server_port}/deflate.nc"
+    with pytest.raises(hs.Error, match="both with a query and without"):
+        hs.open([f"{url}?version=1", url])

@@ -93,16 +93,7 @@ slab_status slab_refs_check_queries(const slab_refs *refs, slab_error *err)
     const slab_queries *queries = &refs->opening->manifest->queries;
     for (size_t i = 0; queries->count && i < refs->target_count; i++) {
         const char *url = refs->targets[i].url;
-        uint64_t place;
-        if (!url || !refs->targets[i].bare ||
-            !slab_dict_get(&queries->by_url, url, strlen(url), &place))
-            continue;
-        slab_hash none = {0};
-        if (!slab_hash_equal(slab_query_identity(none, queries->items[place].query), none))
-            return slab_fail(err, SLAB_ERR_UNSUPPORTED,
-                             "%s is named both with a query and without, but the objects of one "
-                             "dataset must differ in their paths",
-                             url);
+        if (url && refs->targets[i].bare) SLAB_TRY(slab_queries_check_bare(queries, url, err));
     }
     return SLAB_OK;
 }
