@@ -217,7 +217,7 @@ def test_wrong_context_options_are_named(options):
         hs.Context(**options)
 
 
-@pytest.mark.parametrize("sources", [[], 3, [None], "a\0b", sys.stdin], ids=repr)
+@pytest.mark.parametrize("sources", [[], 3, [None], "a\0b", sys.stdin], ids=range(5))
 def test_wrong_sources(sources):
     with pytest.raises(hs.ArgumentError):
         hs.open(sources)
