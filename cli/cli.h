@@ -4,6 +4,7 @@
 
 #include "hyperslab.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 #define CLI_TRY(call)                                                                              \
@@ -24,9 +25,9 @@ typedef enum cli_kind {
     CLI_INT,        /* int64_t, not negative */
     CLI_SIZE,       /* int64_t, from text such as "256MB" */
     CLI_SECONDS,    /* double */
-    CLI_LIST,       /* cli_list */
+    CLI_SOURCES,    /* cli_list; after the first source, it takes all words up to the next option */
     CLI_NAMES,      /* cli_list; "a,b" gives "a" and "b" */
-    CLI_ASSIGNMENTS /* cli_list; "a=1,2,b=3" gives "a=1,2" and "b=3" */
+    CLI_ASSIGNMENTS /* cli_list; "a=1,2,b=3" and the words a=1,2 b=3 give "a=1,2" and "b=3" */
 } cli_kind;
 
 typedef struct cli_option {
@@ -70,6 +71,8 @@ SLAB_CHECK slab_status cli_open_list(cli_session *session, cli_list sources, sla
 /* Appends what `source` stands for, as strings to be freed with cli_paths_free. */
 SLAB_CHECK slab_status cli_expand(cli_session *session, const char *source, cli_list *out);
 void cli_paths_free(cli_list *paths);
+/* `path`, or a copy in `room` in which a "~/" that the shell left alone is the home folder. */
+const char *cli_home(const char *path, char room[PATH_MAX]);
 /* Refuses to write a file over a source, or under a name such as a source has. */
 SLAB_CHECK slab_status cli_check_output(cli_session *session, const char *path);
 

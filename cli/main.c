@@ -41,6 +41,10 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COMMAND_COUNT; i++) {
         if (strcmp(argv[1], commands[i].name) == 0) return commands[i].run(argc - 1, argv + 1);
     }
+    for (size_t i = 0; argc > 2 && strcmp(argv[1], "help") == 0 && i < COMMAND_COUNT; i++) {
+        if (strcmp(argv[2], commands[i].name) == 0)
+            return commands[i].run(2, (char *[]){argv[2], (char[]){"--help"}, NULL});
+    }
     if (strcmp(argv[1], "--version") == 0) {
         printf("hyperslab %s\n", slab_library_version());
     } else if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 slab_status cli_list_add(cli_session *session, cli_list *list, const char *item)
 {
@@ -20,7 +21,7 @@ slab_status cli_list_add(cli_session *session, cli_list *list, const char *item)
 static slab_status add_pieces(cli_session *session, const cli_option *option, char *text)
 {
     CLI_TRY(cli_list_add(session, option->target, text));
-    for (char *comma = text; option->kind != CLI_LIST && (comma = strchr(comma, ',')); comma++) {
+    for (char *comma = text; option->kind != CLI_SOURCES && (comma = strchr(comma, ',')); comma++) {
         if (option->kind == CLI_ASSIGNMENTS && comma[1 + strcspn(comma + 1, ",=")] != '=') continue;
         *comma = '\0';
         CLI_TRY(cli_list_add(session, option->target, comma + 1 + strspn(comma + 1, " ")));
@@ -72,6 +73,29 @@ static const cli_option *find_option(const cli_option *const *tables, char *word
     return NULL;
 }
 
+/* Whether `word`, which follows a value of `option`, is one more of its values and not a source. */
+static bool continues(const cli_session *session, const cli_option *option, const char *word)
+{
+    if (option->kind == CLI_SOURCES) return session->sources.count > 0;
+    /* Paths such as year=2001 hold "=" too. */
+    return option->kind == CLI_ASSIGNMENTS && strchr(word, '=') && !strpbrk(word, "/*?[") &&
+           access(word, F_OK) != 0;
+}
+
+/* Takes the unit of a size that was typed as two words, as in "256 MB". */
+static bool take_unit(const cli_option *option, const char *number, const char *word)
+{
+    char text[64];
+    int64_t size;
+    if (option->kind != CLI_SIZE || !*word || word[strspn(word, "kKMGTPiBmgtpb")] ||
+        access(word, F_OK) == 0 ||
+        snprintf(text, sizeof text, "%s%s", number, word) >= (int)sizeof text ||
+        slab_parse_size(text, &size, NULL) != SLAB_OK)
+        return false;
+    *(int64_t *)option->target = size;
+    return true;
+}
+
 slab_status cli_parse(cli_session *session, const cli_option *const *tables, int argc, char **argv)
 {
     bool ended = false;
@@ -94,7 +118,11 @@ slab_status cli_parse(cli_session *session, const cli_option *const *tables, int
         }
         if (!value && (i + 1 == argc || strncmp(argv[i + 1], "--", 2) == 0))
             return cli_fail(session, SLAB_ERR_ARGUMENT, "%s needs a value", word);
-        CLI_TRY(set_option(session, option, value ? value : argv[++i]));
+        if (!value) value = argv[++i];
+        CLI_TRY(set_option(session, option, value));
+        if (i + 1 < argc && take_unit(option, value, argv[i + 1])) i++;
+        while (i + 1 < argc && argv[i + 1][0] != '-' && continues(session, option, argv[i + 1]))
+            CLI_TRY(set_option(session, option, argv[++i]));
     }
     return SLAB_OK;
 }
@@ -103,7 +131,7 @@ void cli_options_release(const cli_option *const *tables)
 {
     for (; *tables; tables++) {
         for (const cli_option *option = *tables; option->name; option++) {
-            if (option->kind < CLI_LIST) continue;
+            if (option->kind < CLI_SOURCES) continue;
             cli_list *list = option->target;
             free((void *)list->items);
             *list = (cli_list){0};

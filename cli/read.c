@@ -39,7 +39,8 @@ static slab_status print_slab(cli_session *session, const cli_slab *slab, void *
 
 static slab_status read_selection(cli_session *session, const cli_selection *s, const choice *c)
 {
-    if (c->output) return cli_write_npy(session, s, c->output);
+    char room[PATH_MAX];
+    if (c->output) return cli_write_npy(session, s, cli_home(c->output, room));
     printer p = {.type = s->type, .row = 1};
     for (int axis = 0, kept = 0; axis < s->info->rank; axis++) {
         if (!s->dropped[axis] && kept++) p.row = s->index[axis].count;

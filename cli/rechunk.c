@@ -136,9 +136,10 @@ int cli_rechunk(int argc, char **argv)
     slab_rechunk_options *o = &a.options;
     const cli_option options[] = {
         {"output", CLI_TEXT, (void *)&a.target, "TARGET", "the path or URL of the Zarr store", 'o'},
-        {"chunks", CLI_NAMES, &a.chunks, "DIM=N,...", "-1 is a whole dimension; others are chosen",
+        {"chunks", CLI_ASSIGNMENTS, &a.chunks, "DIM=N,...",
+         "-1 is a whole dimension; others are chosen", 0},
+        {"shards", CLI_ASSIGNMENTS, &a.shards, "DIM=N,...", "gather chunks in shards of this shape",
          0},
-        {"shards", CLI_NAMES, &a.shards, "DIM=N,...", "gather chunks in shards of this shape", 0},
         {"var", CLI_NAMES, &a.variables, "NAME,...", "only these and their coordinates", 0},
         {"isel", CLI_ASSIGNMENTS, &a.isel, "DIM=POSITIONS", "such as level=3,5 or time=0:10:2", 0},
         {"sel", CLI_ASSIGNMENTS, &a.sel, "DIM=VALUES", "such as time=2001-01:2001-06", 0},

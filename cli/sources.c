@@ -2,10 +2,12 @@
 #include "cli.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool named_like_source(const char *name)
 {
@@ -26,13 +28,13 @@ static int is_listed(const struct dirent *entry)
 static bool is_plain_folder(const char *path)
 {
     static const char *const marks[] = {"zarr.json", ".zgroup", ".zarray", ".zmetadata"};
-    DIR *folder = opendir(path);
-    if (!folder) return false;
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return false;
     bool plain = true;
     struct stat status;
     for (size_t i = 0; plain && i < sizeof marks / sizeof *marks; i++)
-        plain = fstatat(dirfd(folder), marks[i], &status, 0) != 0;
-    closedir(folder);
+        plain = fstatat(folder, marks[i], &status, 0) != 0;
+    close(folder);
     return plain;
 }
 
@@ -47,8 +49,17 @@ static slab_status add_path(cli_session *session, cli_list *out, const char *fir
     return rc;
 }
 
+const char *cli_home(const char *path, char room[PATH_MAX])
+{
+    const char *home = getenv("HOME");
+    if (!home || path[0] != '~' || (path[1] && path[1] != '/')) return path;
+    return snprintf(room, PATH_MAX, "%s%s", home, path + 1) < PATH_MAX ? room : path;
+}
+
 slab_status cli_expand(cli_session *session, const char *source, cli_list *out)
 {
+    char room[PATH_MAX];
+    source = cli_home(source, room);
     struct dirent **entries = NULL;
     int count = is_plain_folder(source) ? scandir(source, &entries, is_listed, alphasort) : 0;
     /* If there is nothing to list, the library says why the source does not open. */
@@ -91,11 +102,12 @@ slab_status cli_open(cli_session *session)
 slab_status cli_check_output(cli_session *session, const char *path)
 {
     struct stat output, source;
-    if (stat(path, &output) != 0) return SLAB_OK;
+    char room[PATH_MAX];
+    if (stat(cli_home(path, room), &output) != 0) return SLAB_OK;
     bool taken = named_like_source(path); /* as after "-o *.nc" */
     for (size_t i = 0; !taken && i < session->sources.count; i++)
-        taken = stat(session->sources.items[i], &source) == 0 && source.st_dev == output.st_dev &&
-                source.st_ino == output.st_ino;
+        taken = stat(cli_home(session->sources.items[i], room), &source) == 0 &&
+                source.st_dev == output.st_dev && source.st_ino == output.st_ino;
     if (!taken) return SLAB_OK;
     return cli_fail(session, SLAB_ERR_ARGUMENT, "%s holds source data and will not be replaced",
                     path);

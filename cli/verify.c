@@ -75,12 +75,12 @@ int cli_verify(int argc, char **argv)
 {
     verifier v = {0};
     const cli_option options[] = {
-        {"against", CLI_LIST, &v.against, "OTHER", "a source to compare with; may be repeated", 0},
+        {"against", CLI_SOURCES, &v.against, "OTHER...", "the sources to compare with", 0},
         {"var", CLI_NAMES, &v.names, "NAME,...", "check only these variables", 'v'},
         {0}};
     const cli_command command = {
         .name = "verify",
-        .usage = "SOURCE... [--against OTHER]",
+        .usage = "SOURCE... [--against OTHER...]",
         .about = "Decodes every chunk of every variable. With --against, also compares the values.",
         .options = options,
         .one_pass = true,

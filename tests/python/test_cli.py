@@ -39,6 +39,7 @@ def test_help_and_version():
     for command in COMMANDS:
         assert f"  {command} " in run("--help").stdout
         assert run(command, "--help").stdout.startswith(f"Usage: hyperslab {command} ")
+        assert run("help", command).stdout == run(command, "--help").stdout
 
 
 @pytest.mark.parametrize(
@@ -182,3 +183,32 @@ def test_cache(tmp_path):
     run("cache", "clear", env=os.environ | {"HYPERSLAB_CACHE_DIR": str(cache)})
     assert entries() == 0
     assert (cache / "mine.txt").read_text() == "keep"
+
+
+def test_terms_and_units_may_be_words_of_their_own(years, tmp_path):
+    shutil.copytree(years, tmp_path / "year=2001")
+    for line in [
+        "year=2001 --isel time=1 lat=0 --memory 64 MB",
+        "--isel time=1 lat=0 year=2001",
+        "--sel time=2001-01-30T00:00 lat=5 year=2001/*.nc",
+        "--memory 64MB year=2001 --isel=time=1 lat=0",
+    ]:
+        assert run("read", "-vtas", *line.split(), cwd=tmp_path).stdout == "3.0\n3.5\n4.0\n"
+    run("rechunk", years, "-o", tmp_path / "out.zarr", "--chunks", "time=4", "lat=1", "lon=2")
+    assert hs.open(tmp_path / "out.zarr")["tas"].chunks == (4, 1, 2)
+
+
+def test_against_takes_what_a_shell_makes_of_a_glob(years):
+    files = sorted(years.glob("[01].nc"))
+    run("verify", years, "--against", *files)
+    run("verify", "--against", years, *files)
+
+
+def test_every_path_may_start_with_a_tilde(years, tmp_path):
+    home = {"env": os.environ | {"HOME": str(tmp_path)}}
+    run("read", f"~/{years.name}/", "-vtas", "--output=~/t.npy", "--cache-dir=~/c", **home)
+    np.testing.assert_array_equal(np.load(tmp_path / "t.npy"), TAS)
+    run("read", years, "-vtas", f"--output=~/{years.name}/0.nc", code=2, **home)
+    (tmp_path / "c").mkdir(exist_ok=True)
+    assert "entries" in run("cache", "stats", "~/c", **home).stdout
+    run("cache", "clear", "--cache-dir=~/c", **home)
