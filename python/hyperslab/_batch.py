@@ -90,6 +90,10 @@ class Recipe:
     def moments_of(self, name: Hashable, sample: Sample, like: xr.Variable) -> list[NDArray[Any]]:
         """Mean and std with the axes of the sample `like`; empty if there are none."""
         moments = self.moments.get(name, ())
+        if moments:  # a Variable would ignore the dimensions of a DataArray of points
+            sample = {
+                k: v.variable if isinstance(v, xr.DataArray) else v for k, v in sample.items()
+            }
         return [m.isel(sample, missing_dims="ignore").set_dims(like.dims).values for m in moments]
 
 

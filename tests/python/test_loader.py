@@ -204,3 +204,15 @@ def test_wrong_statistics_are_refused(lazy):
             hs.Loader(lazy, [], normalize=normalize)
     with pytest.raises(hs.ArgumentError, match="float"):
         hs.Loader(lazy, [], normalize=(mean, mean), dtype="i4")
+
+
+def test_points_are_normalised_by_the_statistics_at_those_points(tmp_path):
+    values = np.random.default_rng(0).random((4, 3, 3))
+    truth = xr.Dataset({"t": (("time", "y", "x"), values)})
+    truth.to_netcdf(tmp_path / "t.nc")
+    lazy = hs.open_mfdataset(tmp_path / "t.nc")
+    points = {"y": xr.DataArray([2, 0], dims="p"), "x": xr.DataArray([1, 2], dims="p")}
+    for dims in "time", ["time", "x"]:
+        mean, std = truth.mean(dims), truth.std(dims)
+        (batch,) = hs.Loader(lazy, [points], normalize=(mean, std))
+        np.testing.assert_allclose(batch["t"][0], ((truth - mean) / std).t.isel(points))
