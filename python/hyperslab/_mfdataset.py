@@ -29,7 +29,7 @@ def _open_both(
 def open_mfdataset(
     sources: Sources,
     *,
-    concat_dim: str | None = None,
+    concat_dim: str | list[str] | None = None,
     chunks: Mapping[str, Any] | int | str | None = None,
     group: str | None = None,
     drop_variables: str | Iterable[str] | None = None,

@@ -6,7 +6,7 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 from . import _core
 from ._context import Context, resolve_context
@@ -37,6 +37,10 @@ def run_on(executor: Executor, job: Callable[[], T]) -> T:
 
 
 def as_list(sources: Sources) -> list[Source]:
+    if type(sources).__module__.startswith("xarray."):
+        raise ArgumentError(
+            "an xarray object is not a source; give the paths or URLs that it was opened from"
+        )
     if isinstance(sources, (str, bytes, os.PathLike, Mapping)):
         return [sources]
     if hasattr(sources, "read") or not isinstance(sources, Iterable):
@@ -61,7 +65,7 @@ def _open_each(sources: list[Source], context: Context, options: _core._Options)
 def open(
     sources: Sources,
     *,
-    concat_dim: str | None = None,
+    concat_dim: str | list[str] | None = None,
     group: str | None = None,
     drop_variables: str | Iterable[str] | None = None,
     overlap: str = "error",
@@ -77,6 +81,8 @@ def open(
     list of them. With `executor`, one of its workers opens them, so this process need not see them.
     """
     listed = as_list(sources)
+    if isinstance(concat_dim, (list, tuple)) and len(concat_dim) == 1:
+        concat_dim = concat_dim[0]  # as xarray takes it
     dropped = names(drop_variables)
     texts = {"concat_dim": concat_dim, "group": group, "overlap": overlap}
     texts |= {"combine": combine, "compat": compat}
@@ -84,7 +90,7 @@ def open(
         if value is not None and not isinstance(value, str):
             raise ArgumentError(f"{name} must be text, not {value!r}")
     options: _core._Options = (
-        concat_dim,
+        cast("str | None", concat_dim),
         group,
         tuple(map(os.fsencode, dropped)),
         overlap,

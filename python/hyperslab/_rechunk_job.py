@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import numbers
 import os
 from collections.abc import Iterable, Mapping
@@ -98,6 +99,13 @@ def _sizes(what: str, sizes: Mapping[str, Any] | None) -> tuple[tuple[bytes, int
 def _term(what: str, value: Any) -> str:
     if what == "isel" and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
         raise ArgumentError(f"isel takes integers, slices and lists of integers, not {value!r}")
+    if isinstance(value, datetime.timedelta):
+        return str(np.timedelta64(getattr(value, "asm8", value)))  # pandas keeps nanoseconds there
+    # A date as text stands for a whole day, month or year, but as an object for its first instant.
+    if isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
+        value = np.datetime64(value)
+    if isinstance(value, np.datetime64):
+        return str(value.astype(np.promote_types(value.dtype, "M8[s]")))
     if hasattr(value, "isoformat"):
         return str(value.isoformat())
     return value.decode() if isinstance(value, bytes) else str(value)
@@ -114,12 +122,14 @@ def _selection(what: str, value: Any) -> str:
     listed = np.asarray(value)
     if listed.ndim == 0:
         return _term(what, listed[()])
+    if what == "sel" and not listed.size:
+        raise ArgumentError("a list in sel cannot be empty")
     if listed.ndim > 1:
         raise ArgumentError(f"{what} takes lists of one dimension")
     if listed.dtype == bool:
         raise ArgumentError(f"{what} takes no masks; give isel the result of numpy.flatnonzero")
     # The last comma keeps the dimension of a list of one.
-    return "".join(f"{_term(what, item)}," for item in listed) or "0:0" * (what == "isel")
+    return "".join(f"{_term(what, item)}," for item in listed) or "0:0"
 
 
 def _selections(what: str, selections: Mapping[str, Any] | None) -> tuple[bytes, ...]:

@@ -15,6 +15,7 @@ typedef struct lookup {
     const void *values;
     size_t count;
     bool dated;
+    bool has_commas; /* in any label; known once one has been looked for */
     slab_time_frame frame;
     slab_number *numbers; /* with instants in `whole` if dated */
     double largest;       /* of their finite magnitudes */
@@ -30,6 +31,7 @@ typedef struct interval {
     bool sharp; /* it names a value, where a year or a month names a stretch */
 } interval;
 
+#define MAX_LABEL_COMMAS 8
 #define FAR ((__int128)1 << 120)
 
 static slab_status refuse_absent(const lookup *self, slab_term term, slab_error *err)
@@ -96,6 +98,34 @@ static bool parse_number(const lookup *self, slab_term term, interval *out)
     return true;
 }
 
+/* "6h" or "2 days", in a coordinate of durations. */
+static bool parse_duration(const lookup *self, slab_term term, interval *out)
+{
+    char name[16] = "";
+    slab_term amount = term;
+    while (amount.size > 0 && (unsigned)((amount.at[amount.size - 1] | ' ') - 'a') < 26)
+        amount.size--;
+    if (!self->frame.unit || term.size - amount.size >= sizeof(name)) return false;
+    memcpy(name, term.at + amount.size, term.size - amount.size);
+    slab_time_frame given = {0};
+    for (int i = 0; i < SLAB_TIME_UNIT_COUNT; i++) {
+        if (strcmp(name, slab_time_units[i].numpy) == 0) given.unit = slab_time_units[i].length;
+    }
+    if (!given.unit && !slab_time_frame_parse(name, NULL, &given)) return false;
+    amount = slab_term_trim(amount);
+    __int128 length;
+    double real;
+    if (slab_term_integer(amount, &length)) {
+        length *= given.unit;
+    } else if (!parse_real(amount, &real) || !slab_instant_of_real(&given, real, &length)) {
+        return false;
+    }
+    __int128 whole = length / self->frame.unit, rest = length % self->frame.unit;
+    real = snapped(self, (double)length / (double)self->frame.unit);
+    *out = (interval){whole + (rest > 0), whole - (rest < 0), real, real, true};
+    return true;
+}
+
 /* With years of four digits or more, a colon between dates is never one within a time of day. */
 static bool parse_date(slab_term term, slab_date *date)
 {
@@ -108,8 +138,9 @@ static slab_status parse_end(const lookup *self, slab_term term, interval *out, 
     if (term.size == 0) {
         *out = (interval){-FAR, FAR, -INFINITY, INFINITY, false};
     } else if (!self->dated) {
-        if (parse_number(self, term, out)) return SLAB_OK;
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "'%.*s' is not a number", SLAB_TERM_ARGS(term));
+        if (parse_number(self, term, out) || parse_duration(self, term, out)) return SLAB_OK;
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "'%.*s' is not a number%s", SLAB_TERM_ARGS(term),
+                         self->frame.unit ? " or a duration such as 6h" : "");
     } else if (!parse_date(term, &date)) {
         return slab_fail(err, SLAB_ERR_ARGUMENT,
                          "'%.*s' is not a date such as 2001, 2001-06 or 2001-06-30T12:00",
@@ -170,8 +201,7 @@ static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
 }
 
 /* Adds the positions of a label to `out`. Padding with spaces does not count. */
-static slab_status find_label(const lookup *self, slab_term term, slab_positions *out,
-                              slab_error *err)
+static slab_status find_label(lookup *self, slab_term term, slab_positions *out, slab_error *err)
 {
     slab_buf text = {0};
     slab_status rc = SLAB_OK;
@@ -179,6 +209,7 @@ static slab_status find_label(const lookup *self, slab_term term, slab_positions
         slab_buf_truncate(&text, 0);
         slab_label_at(self->var, self->values, i, &text);
         slab_term label = slab_term_trim((slab_term){text.data ? text.data : "", text.size});
+        self->has_commas |= memchr(label.at, ',', label.size) != NULL;
         rc = slab_buf_status(&text, err);
         if (rc == SLAB_OK && label.size == term.size && memcmp(label.at, term.at, term.size) == 0) {
             rc = slab_positions_add(out, (int64_t)i, err);
@@ -211,6 +242,26 @@ static slab_status add_labels(lookup *self, slab_term term, slab_error *err)
     return SLAB_OK;
 }
 
+/* Takes the longest label at the start of the list `*rest`, since labels may hold commas. If there
+ * is none, `term`, the text before the first comma, may still be a range. */
+static slab_status add_next_label(lookup *self, slab_term term, slab_term *rest, slab_error *err)
+{
+    slab_term after[MAX_LABEL_COMMAS], labels[MAX_LABEL_COMMAS], left = *rest;
+    int count = 0;
+    for (; self->has_commas && count < MAX_LABEL_COMMAS && left.at; count++) {
+        slab_term piece = slab_term_next(&left, ',');
+        labels[count] = (slab_term){term.at, (size_t)(piece.at + piece.size - term.at)};
+        after[count] = left;
+    }
+    for (size_t before = self->out->count; count-- > 0;) {
+        SLAB_TRY(find_label(self, labels[count], self->out, err));
+        if (self->out->count == before) continue;
+        *rest = after[count];
+        return SLAB_OK;
+    }
+    return add_labels(self, term, err);
+}
+
 /* NumPy's months and years, which have no fixed length. */
 static bool month_instant(const slab_var *var, slab_number *number)
 {
@@ -226,7 +277,8 @@ static slab_status load_numbers(lookup *self, slab_error *err)
     const slab_var *var = self->var;
     bool months = var->type.kind == SLAB_KIND_DATETIME &&
                   (strcmp(var->type.unit, "M") == 0 || strcmp(var->type.unit, "Y") == 0);
-    self->dated = months || (slab_var_frame(var, NULL, &self->frame) && self->frame.dated);
+    if (!slab_var_frame(var, NULL, &self->frame)) self->frame = (slab_time_frame){0};
+    self->dated = months || self->frame.dated;
     if (months) self->frame.calendar = SLAB_CALENDAR_PROLEPTIC;
     self->numbers = slab_calloc(self->count, sizeof(*self->numbers));
     if (!self->numbers) return slab_fail_memory(err);
@@ -257,7 +309,7 @@ slab_status slab_lookup(const slab_var *coordinate, const void *values, slab_ter
     for (slab_term rest = out->single ? (slab_term){0} : text; rest.at && rc == SLAB_OK;) {
         slab_term term = slab_term_next(&rest, ',');
         if (term.size > 0) {
-            rc = labels ? add_labels(&self, term, err) : add_numbers(&self, term, err);
+            rc = labels ? add_next_label(&self, term, &rest, err) : add_numbers(&self, term, err);
         } else if (rest.at) {
             rc = slab_fail(err, SLAB_ERR_ARGUMENT, "a value is missing before a comma");
         }

@@ -1,0 +1,69 @@
+"""What rechunk takes as sources and selections, beside xarray."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import hyperslab as hs
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:Slicing with a datetime")
+
+FORECAST = xr.Dataset(
+    {"t": (("time", "step", "station"), np.arange(12 * 4 * 4.0).reshape(12, 4, 4))},
+    {
+        "time": pd.date_range("2001-01-31", periods=12, freq="6h"),
+        "step": np.array([0, 6, 24, 36], "m8[h]").astype("m8[ns]"),
+        "station": ["Portland", "Portland, OR", "Oslo", "a,b,c"],
+    },
+)
+
+
+@pytest.mark.parametrize(
+    "sel",
+    [
+        {"time": np.datetime64("2001-02-01")},
+        {"time": np.array(["2001-02-02", "2001-02-01"], "M8[D]")},
+        {"time": slice(None, np.datetime64("2001-02"))},
+        {"time": slice(datetime.date(2001, 1, 31), datetime.date(2001, 2, 1))},
+        {"time": slice("2001-01-31", "2001-02-01")},
+        {"step": np.timedelta64(1, "D")},
+        {"step": pd.Timedelta("6h")},
+        {"step": datetime.timedelta(days=1.5)},
+        {"step": FORECAST.step[[2, 0]]},
+        {"step": slice("30min", "25h")},
+        {"step": slice("6h", "1.5 days")},
+        {"station": ["Portland, OR", "a,b,c", "Portland", "Oslo"]},
+        {"station": ["Portland, OR"]},
+    ],
+    ids=range(13),
+)
+def test_sel_takes_what_xarray_takes(tmp_path, sel):
+    FORECAST.to_netcdf(tmp_path / "in.nc")
+    hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel=sel)
+    xr.testing.assert_equal(xr.open_zarr(tmp_path / "out.zarr", chunks=None), FORECAST.sel(sel))
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [("7h", "nothing matches"), ("361min", "nothing matches"), ("6x", "duration"), ([], "empty")],
+)
+def test_a_step_that_is_not_there_is_refused(tmp_path, step, message):
+    FORECAST.to_netcdf(tmp_path / "in.nc")
+    with pytest.raises(hs.Error, match=message):
+        hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel={"step": step})
+
+
+def test_an_xarray_object_is_not_a_source(tmp_path):
+    for source in FORECAST, FORECAST.t:
+        with pytest.raises(hs.Error, match="xarray object"):
+            hs.rechunk(source, tmp_path / "out.zarr")
+
+
+def test_concat_dim_may_be_a_list_of_one(tmp_path):
+    FORECAST.isel(step=[0, 1]).to_netcdf(tmp_path / "0.nc")
+    FORECAST.isel(step=[2, 3]).to_netcdf(tmp_path / "1.nc")
+    joined = hs.open_mfdataset(tmp_path / "*.nc", combine="nested", concat_dim=["step"])
+    xr.testing.assert_equal(joined, FORECAST)
