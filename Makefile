@@ -123,7 +123,7 @@ lint: test-packages .venv/has-test
 	$(BIN)/mypy
 	$(BIN)/python scripts/check_sources.py
 	$(call configure,lint,-DSLAB_TESTS=ON -DSLAB_PYTHON=ON -DPython_EXECUTABLE="$$PWD/$(BIN)/python")
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet -p build/lint
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy --quiet -p build/lint
 	@echo "lint: passed"
 
 test-c: build-asan

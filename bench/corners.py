@@ -1,4 +1,4 @@
-"""Workloads that the five jobs leave out. They are written like those in jobs.py."""
+"""Workloads for what the main ones leave out. They are written like those in jobs.py."""
 
 import importlib
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The workloads of the five jobs, each written once for every contender.
+"""The main workloads, each written once for every contender.
 
 A workload takes a contender's name and a Site, does its untimed set-up and returns the function
 to time. That function returns a digest of the values it read, or a function that computes one,

@@ -128,7 +128,8 @@ int cli_run(const cli_command *command, void *arg, int argc, char **argv)
         {"missing", CLI_TEXT, &c->missing, "RULE", "an absent Zarr chunk is fill or error", 0},
         {"storage-options", CLI_TEXT, &c->storage_options, "JSON", "with fsspec's names", 0},
         {"retry-timeout", CLI_SECONDS, &c->retry_timeout, "SECONDS", "give up without progress", 0},
-        {"lease-timeout", CLI_SECONDS, &c->lease_timeout, "SECONDS", "of a memcached lease", 0},
+        {"lease-timeout", CLI_SECONDS, &c->lease_timeout, "SECONDS",
+         "to wait for another process's unit", 0},
         {"stats", CLI_FLAG, &stats, NULL, "print requests, bytes and memory to stderr", 0},
         {0}};
     const cli_option *const tables[] = {command->options, general,

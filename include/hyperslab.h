@@ -125,7 +125,7 @@ typedef struct slab_context_options {
     const char *missing;         /* an absent Zarr chunk is "fill" or an "error" */
     const char *storage_options; /* a JSON object with fsspec's names */
     double retry_timeout;        /* seconds without progress before a request fails; 30 */
-    double lease_timeout;        /* seconds that a memcached lease lasts; 10 */
+    double lease_timeout;        /* seconds to wait for another process's unit; 10 */
     slab_credentials_fn credentials;
     void *credentials_arg;
     void (*warn)(void *arg, const char *message); /* on any thread; prints to stderr */

@@ -292,9 +292,11 @@ slab_status slab_sleep(double seconds, slab_error *err)
     slab_status rc = SLAB_OK;
     double until = slab_clock() + seconds;
     slab_blocking_begin();
-    for (double left = seconds; left > 0 && rc == SLAB_OK; left = until - slab_clock()) {
+    double left = seconds;
+    while (left > 0 && rc == SLAB_OK) {
         nanosleep(&(struct timespec){0, (long)(SLAB_MIN(left, SLAB_POLL_INTERVAL) * 1e9)}, NULL);
         rc = slab_check_cancel(err);
+        left = until - slab_clock();
     }
     slab_blocking_end();
     return rc;

@@ -8,8 +8,8 @@
 #define CHEAP_MISSES 6
 #define DEAR_MISSES 2
 
-/* Credit is in bytes of cheap units. Copying all of it takes some 50 ms, and what time restores
- * takes about 1% of a core. */
+/* Credit is in bytes of cheap units. It is small enough that copying all of it goes
+ * unnoticed in a scan, and so is what time restores. */
 #define FULL_CREDIT ((int64_t)(128 * SLAB_MIB))
 #define CREDIT_PER_SECOND ((double)(32 * SLAB_MIB))
 #define DEAR_DISCOUNT 4

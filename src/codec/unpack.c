@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define UNPACK_FLOATS(name, T)                                                                     \
     SLAB_VECTORISED static void name(const slab_unpack *unpack, T *values, size_t count)           \
     {                                                                                              \
@@ -24,7 +25,6 @@
             for (size_t i = 0; i < count; i++) values[i] += (T)offset;                             \
     }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 UNPACK_FLOATS(unpack_f32, float)
 UNPACK_FLOATS(unpack_f64, double)
 /* NOLINTEND(bugprone-macro-parentheses) */

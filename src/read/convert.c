@@ -3,11 +3,13 @@
 
 #include "base/checked.h"
 
+#include <math.h>
+
 /* Whether unpacking does anything but cast. A NaN mask matches nothing. */
 static bool has_effect(const slab_unpack *unpack)
 {
     for (int i = 0; i < unpack->mask_count; i++) {
-        if (unpack->masks[i] == unpack->masks[i]) return true;
+        if (!isnan(unpack->masks[i])) return true;
     }
     return unpack->view != SLAB_KIND_NONE || unpack->scaled || unpack->shifted || unpack->rebased;
 }

@@ -70,18 +70,16 @@ static void number_points(const slab_tiling *tiling, int axis)
 static slab_status cut_points(slab_tiling *tiling, slab_error *err)
 {
     slab_patch *patch = &tiling->patch;
-    if (patch->points) {
-        tiling->points = slab_calloc((size_t)patch->point_count, sizeof *tiling->points);
-        if (!tiling->points) return slab_fail_memory(err);
-        for (int64_t i = 0; i < patch->point_count; i++)
-            tiling->points[i].out = patch->points[i].out;
-        patch->points = tiling->points;
-    }
+    SLAB_TRY(add_cut(tiling, 0, err));
+    if (!patch->points) return add_cut(tiling, 0, err);
+    tiling->points = slab_calloc((size_t)patch->point_count, sizeof *tiling->points);
+    if (!tiling->points) return slab_fail_memory(err);
+    for (int64_t i = 0; i < patch->point_count; i++) tiling->points[i].out = patch->points[i].out;
+    patch->points = tiling->points;
     for (int axis = 0; axis < patch->rank; axis++) {
         if (patch->axes[axis].coords) number_points(tiling, axis);
     }
     slab_picks_sort(tiling->points, patch->point_count);
-    SLAB_TRY(add_cut(tiling, 0, err));
     for (int64_t i = 1; i < patch->point_count; i++) {
         if (patch->points[i].at != patch->points[i - 1].at) SLAB_TRY(add_cut(tiling, i, err));
     }

@@ -110,7 +110,10 @@ def test_a_forked_child_fails_pending_futures_and_makes_new_ones(gate, array):
 
 
 def start(gate, code):
-    prelude = f"import hyperslab as hs, threading; a = hs.open({gate.url!r})['']\n"
+    prelude = (
+        f"import hyperslab as hs, signal, threading; a = hs.open({gate.url!r})['']\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # background jobs ignore it
+    )
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     process = subprocess.Popen([sys.executable, "-c", prelude + code], text=True, **pipes)
     assert gate.arrived.wait(60)

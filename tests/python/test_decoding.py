@@ -32,9 +32,8 @@ def variables(draw, types=TYPES):
         attrs["_FillValue"] = dtype.type(draw(st.sampled_from(special)))
     if draw(st.booleans()):
         missing = draw(st.lists(st.sampled_from(special), min_size=1, max_size=2))
-        attrs["missing_value"] = np.array(missing, draw(st.sampled_from([dtype, "f8"]))).squeeze()[
-            ()
-        ]
+        missing = np.array(missing, dtype).astype(draw(st.sampled_from([dtype, "f8"])))
+        attrs["missing_value"] = missing.squeeze()[()]
     if draw(st.booleans()):
         attrs["scale_factor"] = draw(real)(draw(st.sampled_from([0.1, 1, -1 / 3])))
     if draw(st.booleans()):
@@ -67,6 +66,13 @@ def test_json_attributes(tmp_path_factory, variable, zarr_format):
         attrs["_FillValue"] = base64.b64encode(struct.pack("<d", attrs["_FillValue"])).decode()
     path = store(tmp_path_factory.mktemp("json"), {"v": (dims, data, attrs)}, zarr_format)
     assert_decodes_alike(path, engine="zarr", consolidated=False)
+
+
+def test_a_double_missing_value_is_rounded_to_the_stored_floats(tmp_path):
+    """As in xarray 2026.12; 2026.9 compares doubles, and so masks nothing."""
+    variable = var("x", [0.1, 2], "f4", missing_value=np.float64(0.1))
+    decoded = hs.open(netcdf(tmp_path / "v.nc", {"v": variable}))["v"].read(decode=True)
+    np.testing.assert_array_equal(decoded, np.array([np.nan, 2], "f4"), strict=True)
 
 
 def test_complex_numbers_are_masked(tmp_path):

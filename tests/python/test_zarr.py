@@ -153,7 +153,9 @@ def test_filters(dtype, name, config):
     check_against_zarr_python(box, zarr_format=2, order="F", filters=filters, **options)
     filters = [getattr(wrapped, name)(**config)]
     check_against_zarr_python(box, filters=filters, shards=(4, 6), **options)
-    check_against_zarr_python(box, filters=filters, compressors=[wrapped.Shuffle()], **options)
+    check_against_zarr_python(
+        box, filters=filters, compressors=[wrapped.Shuffle(elementsize=2)], **options
+    )
 
 
 @pytest.mark.parametrize(
@@ -175,9 +177,14 @@ def test_a_filter_before_a_shard(tmp_path, codec):
     assert_same(hs.open(tmp_path)[""], expected)
 
 
-def test_scale_offset():
-    filters = [codecs.ScaleOffset(offset=0.3, scale=0.7)]
-    check_against_zarr_python(shape=(50,), chunks=(7,), dtype="f4", filters=filters)
+def test_scale_offset(tmp_path):
+    stored = values("f4", (50,))
+    zarr.create_array(tmp_path, data=stored, chunks=(7,), fill_value=-1)
+    document = json.loads((tmp_path / "zarr.json").read_text())
+    codec = {"name": "scale_offset", "configuration": {"offset": 0.3, "scale": 0.7}}
+    document["codecs"].insert(0, codec)
+    (tmp_path / "zarr.json").write_text(json.dumps(document))
+    assert_same(hs.open(tmp_path)[""], stored / np.float32(0.7) + np.float32(0.3))
 
 
 @st.composite
@@ -228,11 +235,29 @@ def test_nested_and_transposed_shards(chain, compress_shards):
     st.lists(st.lists(st.integers(1, 3), min_size=2, max_size=5), min_size=1, max_size=2),
     st.booleans(),
 )
-def test_rectilinear_grids(lengths, sharded):
-    grid = [[2 * n for n in axis] for axis in lengths]
-    options = {"chunks": (2,) * len(grid), "shards": grid} if sharded else {"chunks": grid}
-    with zarr.config.set({"array.rectilinear_chunks": True}):
-        check_against_zarr_python(shape=tuple(map(sum, grid)), dtype="i4", **options)
+def test_rectilinear_grids(tmp_path_factory, lengths, sharded):
+    """Each cell is written as an array of its own, since not every zarr-python has such grids."""
+    path, grid = tmp_path_factory.mktemp("grid"), [[2 * n for n in axis] for axis in lengths]
+    expected = values("i4", tuple(map(sum, grid)))
+    for cell in np.ndindex(*map(len, grid)):
+        box = tuple(slice(sum(a[:i]), sum(a[: i + 1])) for a, i in zip(grid, cell, strict=True))
+        data, store = expected[box], {}
+        sizes = (
+            {"chunks": (2,) * data.ndim, "shards": data.shape}
+            if sharded
+            else {"chunks": data.shape}
+        )
+        zarr.create_array(store, data=data, fill_value=-1, **sizes)
+        file = path.joinpath("c", *map(str, cell))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(store["c" + "/0" * data.ndim].to_bytes())
+    chunk_grid = {"name": "rectilinear", "configuration": {"kind": "inline", "chunk_shapes": grid}}
+    document = json.loads(store["zarr.json"].to_bytes())
+    document |= {"shape": expected.shape, "chunk_grid": chunk_grid}
+    (path / "zarr.json").write_text(json.dumps(document))
+    assert_same(hs.open(path)[""], expected)
+    key = tuple(slice(1, None, 3) for _ in grid)
+    np.testing.assert_array_equal(hs.open(path)[""][key], expected[key])
 
 
 @pytest.mark.parametrize("consolidated", [False, True])

@@ -143,11 +143,17 @@ static slab_status add_reference(slab_refs *refs, slab_token name, slab_token va
 }
 
 /* Where a member of the top object is kept for later, unless it is a reference. */
-static slab_token *section_of(slab_refs *refs, slab_token name)
+static bool section_of(slab_refs *refs, slab_token name, slab_token **section)
 {
-    if (slab_token_is(name, "version")) return &refs->version;
-    if (slab_token_is(name, "templates")) return &refs->templates;
-    return slab_token_is(name, "gen") ? &refs->gen : NULL;
+    if (slab_token_is(name, "version"))
+        *section = &refs->version;
+    else if (slab_token_is(name, "templates"))
+        *section = &refs->templates;
+    else if (slab_token_is(name, "gen"))
+        *section = &refs->gen;
+    else
+        return false;
+    return true;
 }
 
 /* From after the opening brace. */
@@ -157,8 +163,8 @@ static slab_status read_object(stream *s, bool top, slab_error *err)
         slab_token name, value;
         SLAB_TRY(next_member(s, seen, top, &name, &value, err));
         if (!name.data) return SLAB_OK;
-        slab_token *section = top ? section_of(s->refs, name) : NULL;
-        if (section) {
+        slab_token *section;
+        if (top && section_of(s->refs, name, &section)) {
             *section =
                 (slab_token){slab_arena_dup(&s->refs->arena, value.data, value.size), value.size};
             if (!section->data) return slab_fail_memory(err);
