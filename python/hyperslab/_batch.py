@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._context import Context
+from ._dataset import Dataset
 from ._lazy import LazyArray, unwrapped
 from ._reading import LARGE_RESULT, allocate
 from ._selection import Plan
@@ -46,6 +47,10 @@ def _aligned(statistic: xr.DataArray, array: xr.DataArray, what: str) -> xr.Vari
 def _as_dataset(value: object, name: Hashable, what: str) -> xr.Dataset:
     if isinstance(value, xr.DataArray):
         return value.to_dataset(name=name if value.name is None else value.name)
+    if isinstance(value, Dataset):
+        raise ArgumentError(
+            f"{what} must be an xarray.Dataset; hyperslab.open_mfdataset makes one of this"
+        )
     if not isinstance(value, xr.Dataset):
         raise ArgumentError(f"{what} must be an xarray.Dataset, not a {type(value).__name__}")
     return value

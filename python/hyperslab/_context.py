@@ -195,6 +195,15 @@ def resolve_context(context: Context | None) -> Context:
     return context
 
 
+def refuse_context_options(options: Mapping[str, Any]) -> None:
+    """For calls that pass their other keywords on, where Python's own message would mislead."""
+    for name in options:
+        if name in (Context.__init__.__kwdefaults__ or ()):
+            raise TypeError(
+                f"{name} belongs to a context: pass context=hyperslab.Context({name}=...)"
+            )
+
+
 def shared_context(
     settings: dict[str, Any], credentials: Credentials | None, origin: bytes | None
 ) -> Context:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._context import Context, whole_number
+from ._context import Context, refuse_context_options, whole_number
 from ._open import Executor, Sources, names
 from ._open import open as open_dataset
 from ._rechunk_job import Job, RechunkPlan, plan_of
@@ -35,6 +35,7 @@ def _job(
     open_options: dict[str, Any],
     **options: Any,
 ) -> Job:
+    refuse_context_options(open_options)
     if workers is not None:
         workers = whole_number("workers", workers, 1)
     elif executor is not None:

@@ -9,7 +9,7 @@ from typing import Any
 import xarray as xr
 from xarray.backends import BackendEntrypoint
 
-from ._context import Context
+from ._context import Context, refuse_context_options
 from ._dataset import Dataset
 from ._decoding import arrays_by_group, to_xarray
 from ._open import names, open
@@ -30,6 +30,7 @@ def _open(source: Any, options: dict[str, Any]) -> tuple[Dataset, dict[str, Any]
     decoders = {name: options.pop(name) for name in DECODERS if name in options}
     dropped = decoders["drop_variables"] = names(options.pop("drop_variables", None))
     given = {name: value for name, value in options.items() if value is not None}
+    refuse_context_options(given)
     if isinstance(source, Dataset) and not given:
         return source, decoders
     # xarray decodes a variable in the light of dropped ones, such as bounds by their time's units.

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
 
 import hyperslab as hs
@@ -236,3 +237,14 @@ def test_errors_are_also_built_in_ones(tmp_path):
 def test_the_module_runs_the_command(store):
     command = [sys.executable, "-m", "hyperslab", "info", store]
     assert "cube" in subprocess.check_output(command, text=True)
+
+
+def test_misplaced_arguments_say_where_they_belong(tmp_path):
+    path = tmp_path / "t.nc"
+    xr.Dataset({"t": ("x", [1.0])}).to_netcdf(path)
+    with pytest.raises(TypeError, match=r"Context\(memory="):
+        hs.rechunk(path, tmp_path / "out.zarr", memory="1GB")
+    with pytest.raises(TypeError, match=r"Context\(storage_options="):
+        xr.open_dataset(path, engine="hyperslab", storage_options={})
+    with pytest.raises(hs.Error, match="open_mfdataset"):
+        hs.Loader(hs.open(path), [])
