@@ -97,6 +97,8 @@ def _sizes(what: str, sizes: Mapping[str, Any] | None) -> tuple[tuple[bytes, int
 
 
 def _term(what: str, value: Any) -> str:
+    if getattr(value, "shape", None) == ():  # such as one element of a DataArray
+        value = np.asarray(value)[()]
     if what == "isel" and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
         raise ArgumentError(f"isel takes integers, slices and lists of integers, not {value!r}")
     if isinstance(value, datetime.timedelta):
@@ -121,7 +123,7 @@ def _selection(what: str, value: Any) -> str:
         return _term(what, value)
     listed = np.asarray(value)
     if listed.ndim == 0:
-        return _term(what, listed[()])
+        return _term(what, listed)
     if what == "sel" and not listed.size:
         raise ArgumentError("a list in sel cannot be empty")
     if listed.ndim > 1:

@@ -52,8 +52,15 @@ def _spaced(values: NDArray[Any], step: Any, length: int, dim: str) -> NDArray[n
         first, second = order[repeated[0] : repeated[0] + 2]
         raise ArgumentError(f"{dim!r} has the same value at positions {first} and {second}")
     wanted = ordered[:, None] + step * np.arange(length)
-    found = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
-    windows: NDArray[np.intp] = order[found[(ordered[found] == wanted).all(axis=1)]]
+    low = high = wanted
+    if values.dtype.kind == "f":  # multiples of 0.1, say, are evenly spaced only up to rounding
+        largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+        slack = min(4 * float(np.spacing(largest)), step / 100)
+        low, high = wanted - slack, wanted + slack
+    found = np.searchsorted(ordered, low).clip(max=len(ordered) - 1)
+    found[:, 0] = np.arange(len(ordered))
+    matches = (low <= ordered[found]) & (ordered[found] <= high)
+    windows: NDArray[np.intp] = order[found[matches.all(axis=1)]]
     return windows
 
 

@@ -216,3 +216,12 @@ def test_points_are_normalised_by_the_statistics_at_those_points(tmp_path):
         mean, std = truth.mean(dims), truth.std(dims)
         (batch,) = hs.Loader(lazy, [points], normalize=(mean, std))
         np.testing.assert_allclose(batch["t"][0], ((truth - mean) / std).t.isel(points))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("step", [0.1, 1 / 24])
+def test_a_step_along_floats_allows_for_rounding_alone(dtype, step):
+    days = (np.arange(200) * step - 3).astype(dtype)
+    days[100] += step / 200
+    windows = hs.Windows(xr.Dataset(coords={"time": days}), "time", length=3, step=step)
+    assert sorted(starts(windows)) == [n for n in range(198) if not 98 <= n <= 100]

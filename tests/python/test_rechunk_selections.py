@@ -29,6 +29,8 @@ FORECAST = xr.Dataset(
         {"time": slice(None, np.datetime64("2001-02"))},
         {"time": slice(datetime.date(2001, 1, 31), datetime.date(2001, 2, 1))},
         {"time": slice("2001-01-31", "2001-02-01")},
+        {"time": slice(FORECAST.time[2], FORECAST.time[5])},
+        {"time": FORECAST.time[2]},
         {"step": np.timedelta64(1, "D")},
         {"step": pd.Timedelta("6h")},
         {"step": datetime.timedelta(days=1.5)},
@@ -38,7 +40,6 @@ FORECAST = xr.Dataset(
         {"station": ["Portland, OR", "a,b,c", "Portland", "Oslo"]},
         {"station": ["Portland, OR"]},
     ],
-    ids=range(13),
 )
 def test_sel_takes_what_xarray_takes(tmp_path, sel):
     FORECAST.to_netcdf(tmp_path / "in.nc")
