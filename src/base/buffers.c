@@ -1,0 +1,174 @@
+/* Working spaces and results, made of idle buffers where there are any. */
+#include "base/account.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+
+#include <sched.h>
+
+/* Past this many idle bytes no further result is kept. */
+#define MAX_IDLE_BYTES SLAB_GIB
+/* The most recent idle buffers, which a result does not displace. */
+#define WARM_BUFFERS 8
+
+/* Sizes come in steps of a sixteenth at most, so that similar tasks can share spaces. */
+static uint64_t space_size(uint64_t size)
+{
+    uint64_t step = 16 * SLAB_KIB;
+    while (step < size / 32 && step < SLAB_MIB) step *= 2;
+    return slab_round_up(SLAB_MAX(size, 1), step);
+}
+
+uint64_t slab_space_cost(uint64_t size, uint64_t extra)
+{
+    const uint64_t most = UINT64_MAX / 4;
+    return space_size(SLAB_MIN(size, most)) + SLAB_SPACE_STATE + SLAB_MIN(extra, most);
+}
+
+/* Makes a space whose cost has been charged, unless an idle one was found. */
+static slab_status furnish(slab_budget *budget, buffer *space, uint64_t size, uint64_t extra,
+                           slab_space **out, slab_error *err)
+{
+    if (!space) {
+        space = slab_calloc(1, sizeof *space);
+        if (space) {
+            *space = (buffer){.budget = budget, .cost = slab_space_cost(size, 0)};
+            space->space.size = space_size(size);
+            space->space.data = slab_pages_alloc(space->space.size);
+        }
+        if (!space || !space->space.data) {
+            slab_free(space);
+            slab_budget_release(budget, slab_space_cost(size, extra));
+            return slab_fail_memory(err);
+        }
+    }
+    space->extra = extra;
+    *out = &space->space;
+    return SLAB_OK;
+}
+
+slab_status slab_space_acquire(slab_budget *budget, uint64_t size, uint64_t extra, slab_space **out,
+                               slab_error *err)
+{
+    *out = NULL;
+    demand want = {
+        .bytes = slab_space_cost(size, extra), .reusable = SLAB_MAX(size, 1), .extra = extra};
+    SLAB_TRY(slab_budget_obtain(budget, &want, err));
+    return furnish(budget, want.reused, size, extra, out, err);
+}
+
+slab_status slab_space_annex(slab_space *space, uint64_t size, uint64_t extra, slab_space **out,
+                             slab_error *err)
+{
+    buffer *holder = (buffer *)space;
+    slab_budget *budget = holder->budget;
+    *out = NULL;
+    holder->extra -= slab_space_cost(size, extra);
+    pthread_mutex_lock(&budget->lock);
+    buffer *idle = slab_budget_find_space(budget, size);
+    if (idle) { /* it is charged already */
+        slab_budget_unshelve(budget, idle);
+        budget->used -= slab_space_cost(size, 0);
+    }
+    pthread_mutex_unlock(&budget->lock);
+    return furnish(budget, idle, size, extra, out, err);
+}
+
+void slab_space_release(slab_space *space)
+{
+    if (!space) return;
+    buffer *idle = (buffer *)space;
+    slab_budget *budget = idle->budget;
+    buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    idle->core = sched_getcpu();
+    if (idle->extra && space->state) { /* it may have grown into what `extra` paid for */
+        space->free_state(space->state);
+        space->state = NULL;
+    }
+    pthread_mutex_lock(&budget->lock);
+    budget->used -= idle->extra;
+    slab_budget_shelve(budget, idle, &evicted);
+    pthread_mutex_unlock(&budget->lock);
+    slab_buffers_destroy(&evicted);
+}
+
+/* The idle result that is closest to `size`, unless all are more than twice as large. */
+static buffer *find_result(slab_budget *budget, size_t size)
+{
+    buffer *found = NULL;
+    size_t least = size;
+    for (buffer *idle = TAILQ_FIRST(&budget->idle); idle && least; idle = TAILQ_NEXT(idle, link)) {
+        size_t apart = SLAB_MAX(idle->space.size, size) - SLAB_MIN(idle->space.size, size);
+        if (idle->is_result && apart < least) found = idle, least = apart;
+    }
+    return found;
+}
+
+/* One more huge page is cheaper than the hundreds of small ones it stands for. */
+static size_t result_size(size_t size)
+{
+    size_t whole = slab_round_up(size, SLAB_HUGE_PAGE);
+    return whole > size && whole - size <= size / 32 ? whole : size;
+}
+
+void *slab_budget_lend(slab_budget *budget, size_t size)
+{
+    buffer *found = NULL;
+    size = result_size(size);
+    if (budget) {
+        pthread_mutex_lock(&budget->lock);
+        if ((found = find_result(budget, size))) {
+            slab_budget_unshelve(budget, found);
+            budget->used -= found->cost;
+        }
+        pthread_mutex_unlock(&budget->lock);
+    }
+    if (!found) return slab_pages_alloc(size);
+    void *pages = slab_pages_resize(found->space.data, found->space.size, size);
+    slab_free(found);
+    return pages;
+}
+
+/* Charges for as much of a result as is worth keeping, at the cost of idle spaces that have not
+ * been used lately. An eighth of the budget stays clear, so that tasks do not evict it at once. */
+static size_t charge_result(slab_budget *budget, size_t size, buffer_list *evicted)
+{
+    uint64_t ceiling = budget->limit - budget->limit / 8, room;
+    for (;;) {
+        room = SLAB_MIN(ceiling - SLAB_MIN(ceiling, budget->used),
+                        MAX_IDLE_BYTES - SLAB_MIN(MAX_IDLE_BYTES, budget->idle_bytes));
+        const buffer *oldest = TAILQ_LAST(&budget->idle, buffer_list);
+        if (room >= size || budget->idle_count <= WARM_BUFFERS || oldest->is_result) break;
+        slab_budget_evict(budget, evicted);
+    }
+    size_t kept = size <= room ? size : room / SLAB_HUGE_PAGE * SLAB_HUGE_PAGE;
+    if (kept < size / 4 || !TAILQ_EMPTY(&budget->waiters)) return 0;
+    budget->used += kept;
+    budget->peak = SLAB_MAX(budget->peak, budget->used);
+    return kept;
+}
+
+void slab_budget_take_back(slab_budget *budget, void *pages, size_t size)
+{
+    buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    buffer *idle = budget ? slab_calloc(1, sizeof *idle) : NULL;
+    size_t kept = 0;
+    size = result_size(size);
+    if (idle) {
+        pthread_mutex_lock(&budget->lock);
+        kept = charge_result(budget, size, &evicted);
+        pthread_mutex_unlock(&budget->lock);
+    }
+    if (kept) {
+        *idle = (buffer){.space = {.data = slab_pages_resize(pages, size, kept), .size = kept},
+                         .cost = kept,
+                         .is_result = true};
+        pthread_mutex_lock(&budget->lock);
+        slab_budget_shelve(budget, idle, &evicted);
+        pthread_mutex_unlock(&budget->lock);
+    } else {
+        slab_pages_free(pages, size);
+        slab_free(idle);
+    }
+    slab_buffers_destroy(&evicted);
+}
