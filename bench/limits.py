@@ -49,9 +49,11 @@ def zstd(data: Path) -> Sample:
     """The inner chunks of a shard."""
     shard = (data / "sharded/field.zarr/c/0/0/0").read_bytes()
     index = np.frombuffer(shard[-96 * 16 - 4 : -4], "<u8").reshape(-1, 2).tolist()
-    decode = ctypes.CDLL("libzstd.so.1").ZSTD_decompress
+    library = ctypes.CDLL("libzstd.so.1")
+    library.ZSTD_createDCtx.restype = ctypes.c_void_p
+    state = ctypes.c_void_p(library.ZSTD_createDCtx())
     return [(shard[at : at + length], SHARDED_CHUNK) for at, length in index], (
-        lambda stored, out, size: decode(out, size, stored, len(stored))
+        lambda stored, out, size: library.ZSTD_decompressDCtx(state, out, size, stored, len(stored))
     )
 
 
@@ -100,10 +102,19 @@ def rate(sample: Callable[[Path], Sample], data: Path) -> float:
 
 
 def windows_bytes() -> int:
-    """Each chunk that a window touches, up to the last step that it needs."""
+    """Each chunk that a window touches, up to the last row that it needs."""
     corners = np.random.default_rng(0).integers(0, (188, 540, 1080), (400, 3)).tolist()
-    steps = sum((4 + t % 4) * (1 + bool(y % 180)) * (1 + bool(x % 360)) for t, y, x in corners)
-    return int(steps * SHARDED_CHUNK // 4)
+
+    def ends(start: int, length: int) -> list[int]:
+        return [length, start % length] if start % length else [length]
+
+    rows = sum(
+        ((steps - 1) * 180 + last_rows) * len(ends(x, 360))
+        for t, y, x in corners
+        for steps in ends(t, 4)
+        for last_rows in ends(y, 180)
+    )
+    return rows * 360 * 4
 
 
 JOBS = [(lz4, 240 * 8 * 180 * 360 * 4), (memcpy, 500 * 4 * 8 * 180 * 360 * 4)]
