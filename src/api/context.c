@@ -10,6 +10,8 @@
 
 #define MAX_THREADS 4096
 #define LEAST_MEMORY 1000000
+/* About what a thread decodes in two round trips to an object store. */
+#define TRANSIT_PER_THREAD (64 * SLAB_MIB)
 
 /* The engine of one process. A child abandons its parent's, whose locks may be held for ever. */
 typedef struct runtime {
@@ -138,6 +140,7 @@ static void runtime_free(runtime *r)
     slab_pool_free(r->engine.pool);
     if (r->engine.stores) slab_stores_free(r->engine.stores);
     if (r->engine.cache) slab_cache_free(r->engine.cache);
+    slab_budget_free(r->engine.transit);
     slab_budget_free(r->engine.budget);
     slab_free(r);
 }
@@ -170,6 +173,7 @@ static slab_status runtime_init(runtime *r, const slab_context_options *o, slab_
     engine->revalidate = !o->revalidate || strcmp(o->revalidate, "open") == 0;
     engine->cache_data = true;
     SLAB_TRY(slab_budget_new(memory, &engine->budget, err));
+    SLAB_TRY(slab_budget_new(SLAB_MAX(threads, 1) * TRANSIT_PER_THREAD, &engine->transit, err));
     SLAB_TRY(slab_pool_new((int)threads, trim, engine->budget, &engine->pool, err));
     slab_stores_options stores = {.storage_options = o->storage_options,
                                   .retry_timeout = o->retry_timeout,

@@ -11,6 +11,9 @@
 typedef struct slab_engine {
     slab_pool *pool;
     slab_budget *budget;
+    /* Counts the bytes on their way from servers. More than the cores can soon decode would only
+     * take memory and arrive all at once. May be NULL. */
+    slab_budget *transit;
     slab_stores *stores;
     slab_cache *cache;
     slab_counters *counters;

@@ -33,6 +33,7 @@ typedef struct sitting {
     size_t count;
     /* Bytes for what is stored, for scratch, and for one plain unit. */
     uint64_t area, scratch, spare, extra;
+    uint64_t transit;  /* reserved of the engine's */
     slab_space *space; /* starts with the area */
     slab_space *annex; /* the other two, if they do not follow the area */
 } sitting;
@@ -95,6 +96,12 @@ static uint64_t lay_out(sitting *s)
 
 static slab_status reserve(sitting *s, slab_error *err)
 {
+    slab_budget *transit = s->handle->remote ? s->engine->transit : NULL;
+    if (transit) {
+        uint64_t bytes = SLAB_MIN(s->area, slab_budget_limit(transit) / 4);
+        SLAB_TRY(slab_budget_reserve(transit, bytes, err));
+        s->transit = bytes;
+    }
     uint64_t rest = s->scratch + s->spare;
     if (!has_annex(s))
         return slab_space_acquire(s->engine->budget, s->area + rest, s->extra, &s->space, err);
@@ -255,6 +262,8 @@ static void adjourn(sitting *s)
     slab_space_release(s->space);
     slab_space_release(s->annex);
     s->space = s->annex = NULL;
+    if (s->transit) slab_budget_release(s->engine->transit, s->transit);
+    s->transit = 0;
 }
 
 static slab_status explain(sitting *s, uint64_t cost, slab_error *err)
@@ -310,6 +319,7 @@ slab_status slab_units_read(const slab_portion *units, size_t count, slab_error 
     s.handle = units[0].chunk->place.handle;
     s.engine = &s.handle->site->reading->engine;
     s.space = s.annex = NULL;
+    s.transit = 0;
     slab_probe_init(&s.probe, s.handle);
     item items[SLAB_TASK_UNITS];
     bool sorted = true;
