@@ -4,8 +4,9 @@
 #include "base/mem.h"
 #include "base/system.h"
 
-/* The miss on which a local unit is kept without credit. */
-#define CHEAP_MISSES 6
+/* The miss on which a local unit is kept without credit: by then its misses have cost about what
+ * fresh memory for it does. */
+#define CHEAP_MISSES 10
 #define DEAR_MISSES 2
 
 /* Credit is in bytes of cheap units. It is small enough that copying all of it goes

@@ -63,7 +63,7 @@ typedef struct slab_unit {
     bool remote;        /* a miss costs a network request */
     bool cheap;         /* a miss costs little more than a copy: local, with a fast codec */
     bool wanted;        /* a prefetch: keep it even though it has not been seen before */
-    uint64_t read_size; /* decoded bytes in the whole read that asks, by which scans are told */
+    uint64_t read_size; /* bytes that the whole read returns, by which scans are told */
     /* The bytes of the unit that the caller will look at; a size of 0 means all. A shared tier
      * copies and checks no more than these, so the rest of a HIT's data may be arbitrary. */
     size_t need_offset;

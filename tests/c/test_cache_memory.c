@@ -110,7 +110,7 @@ static void large_local_reads_are_kept_only_when_repeated(void **state)
     (void)state;
     cache_rig *rig = memory_rig(SLAB_GIB);
     slab_unit cheap = local_unit(UNIT, true, 300 * SLAB_MIB);
-    for (int round = 0; round < 5; round++) assert_int_equal(rig_read(rig, cheap), SLAB_PASS);
+    for (int round = 0; round < 9; round++) assert_int_equal(rig_read(rig, cheap), SLAB_PASS);
     assert_int_equal(slab_budget_peak(rig->budget), 0);
     assert_int_equal(rig_read(rig, cheap), SLAB_MINE);
     assert_int_equal(rig_read(rig, cheap), SLAB_HIT);
