@@ -48,15 +48,15 @@ static slab_status parse_file(const slab_opening *opening, bool *found, slab_err
     if (slab_netcdf3_detect(head, size)) return slab_netcdf3_open(opening, err);
     if (slab_index_file_detect(head, size)) return slab_index_file_open(opening, err);
     slab_status rc = SLAB_OK;
-    bool json = slab_references_detect(head, size), hdf5;
+    bool json = slab_references_detect(head, size), hdf5 = false;
     if (json) {
         rc = slab_references_open(opening, opening->source->url, NULL, 0, err);
         /* It may yet be an HDF5 file with JSON in its user block. */
         if (rc != SLAB_ERR_FORMAT || opening->manifest->group_count || opening->manifest->var_count)
             return rc;
     }
-    SLAB_TRY(slab_hdf5_detect(opening, &hdf5, err));
-    if (hdf5) return slab_hdf5_open(opening, err);
+    SLAB_TRY(slab_hdf5_open(opening, &hdf5, err));
+    if (hdf5) return SLAB_OK;
     if (json) return rc;
     /* Some buckets keep an empty object for each folder. */
     *found = slab_url_is_local(opening->source->url) || (size && !slab_is_markup(head, size));

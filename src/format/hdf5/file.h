@@ -55,8 +55,10 @@ typedef struct h5_file {
 void slab_h5_file_init(h5_file *file, slab_object *object, uint64_t size, slab_error *err);
 void slab_h5_file_release(h5_file *file);
 
-/* Finds and reads the superblock, and gives the address of the root group. */
-SLAB_CHECK slab_status slab_h5_superblock(h5_file *file, uint64_t *root);
+/* Looks for the signature, at the start and after any user block; H5_UNDEFINED if there is none. */
+SLAB_CHECK slab_status slab_h5_find_superblock(h5_file *file, uint64_t *offset);
+/* Reads the superblock at `base`, and gives the address of the root group. */
+SLAB_CHECK slab_status slab_h5_superblock(h5_file *file, uint64_t base, uint64_t *root);
 
 /* `what` is a noun phrase without an article, such as "object header". */
 #define h5_damaged(file, what, address, problem)                                                   \

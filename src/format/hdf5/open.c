@@ -61,12 +61,13 @@ static slab_status add_variable(h5_file *file, const h5_variable *variable,
     return slab_manifest_add_simple(manifest, &var, &part, file->err);
 }
 
-static slab_status describe(h5_file *file, const slab_opening *opening)
+static slab_status describe(h5_file *file, uint64_t base, const slab_opening *opening)
 {
     slab_arena *results = &opening->manifest->arena;
     uint64_t address;
     h5_group *root;
-    SLAB_TRY(slab_h5_superblock(file, &address));
+    opening->manifest->format = "netcdf4";
+    SLAB_TRY(slab_h5_superblock(file, base, &address));
     SLAB_TRY(slab_h5_walk(file, address, results, &root));
     SLAB_TRY(slab_h5_dimensions(file, root, results));
     SLAB_TRY(slab_h5_embed_coordinates(file, root, results));
@@ -79,7 +80,7 @@ static slab_status describe(h5_file *file, const slab_opening *opening)
     return SLAB_OK;
 }
 
-slab_status slab_hdf5_open(const slab_opening *opening, slab_error *err)
+slab_status slab_hdf5_open(const slab_opening *opening, bool *found, slab_error *err)
 {
     slab_version version;
     SLAB_TRY(slab_object_stat(opening->file, &version, err));
@@ -88,8 +89,10 @@ slab_status slab_hdf5_open(const slab_opening *opening, slab_error *err)
     file.head = opening->head;
     file.head_size = opening->head_size;
     file.allowance = SLAB_MIN(file.allowance, H5_MAX_METADATA);
-    opening->manifest->format = "netcdf4";
-    slab_status rc = describe(&file, opening);
+    uint64_t base = H5_UNDEFINED;
+    slab_status rc = slab_h5_find_superblock(&file, &base);
+    *found = base != H5_UNDEFINED;
+    if (*found) rc = describe(&file, base, opening);
     slab_h5_file_release(&file);
     return rc;
 }

@@ -1,5 +1,4 @@
 /* The superblock, versions 0 to 3, and its extension. */
-#include "format/hdf5/hdf5.h"
 #include "format/hdf5/structures.h"
 
 #define SIGNATURE "\211HDF\r\n\032\n"
@@ -8,8 +7,8 @@
 #define OPEN_FOR_WRITING 0x01
 #define READERS_ALLOWED 0x04
 
-/* A user block has 512 bytes times a power of two. `*offset` is H5_UNDEFINED if none is found. */
-static slab_status find_signature(h5_file *file, uint64_t *offset)
+/* A user block has 512 bytes times a power of two. */
+slab_status slab_h5_find_superblock(h5_file *file, uint64_t *offset)
 {
     uint8_t probes[64][SIGNATURE_SIZE];
     slab_range ranges[64];
@@ -29,21 +28,6 @@ static slab_status find_signature(h5_file *file, uint64_t *offset)
         if (memcmp(probes[count], SIGNATURE, SIGNATURE_SIZE) == 0) *offset = ranges[count].offset;
     }
     return SLAB_OK;
-}
-
-slab_status slab_hdf5_detect(const slab_opening *opening, bool *found, slab_error *err)
-{
-    slab_version version;
-    SLAB_TRY(slab_object_stat(opening->file, &version, err));
-    h5_file file;
-    slab_h5_file_init(&file, opening->file, version.size, err);
-    file.head = opening->head;
-    file.head_size = opening->head_size;
-    uint64_t offset = H5_UNDEFINED;
-    slab_status rc = find_signature(&file, &offset);
-    *found = offset != H5_UNDEFINED;
-    slab_h5_file_release(&file);
-    return rc;
 }
 
 typedef struct superblock {
@@ -132,11 +116,8 @@ static slab_status read_extension(h5_file *file, uint64_t address)
     return SLAB_OK;
 }
 
-slab_status slab_h5_superblock(h5_file *file, uint64_t *root)
+slab_status slab_h5_superblock(h5_file *file, uint64_t base, uint64_t *root)
 {
-    uint64_t base;
-    SLAB_TRY(find_signature(file, &base));
-    if (base == H5_UNDEFINED) return slab_fail(file->err, SLAB_ERR_FORMAT, "not an HDF5 file");
     file->geometry = (h5_geometry){.base = base, .chunk_k = 32, .group_k = 16};
 
     slab_cursor bytes;
