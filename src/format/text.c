@@ -1,5 +1,6 @@
 #include "format/text.h"
 
+#include <stdio.h>
 #include <string.h>
 
 int slab_utf8_length(const uint8_t *text, size_t size)
@@ -45,5 +46,21 @@ char *slab_text_repair(slab_arena *arena, const void *text, size_t size, bool dr
     char *copy = slab_arena_alloc(arena, needed + 1, 1);
     if (copy) repair(text, size, drop_nuls, copy);
     if (length) *length = needed;
+    return copy;
+}
+
+char *slab_text_escape(slab_arena *arena, const char *text)
+{
+    size_t size = strlen(text);
+    char *copy = slab_arena_alloc(arena, size + 1, 4), *out = copy;
+    for (size_t at = 0; copy && at < size;) {
+        int step = slab_utf8_length((const uint8_t *)text + at, size - at);
+        if (step < 0) {
+            out += snprintf(out, 5, "\\x%02x", (uint8_t)text[at++]);
+        } else {
+            out = mempcpy(out, text + at, (size_t)step);
+            at += (size_t)step;
+        }
+    }
     return copy;
 }

@@ -1,6 +1,7 @@
 """Writing HDF5 files with options that h5py does not offer, and comparing with what it reads."""
 
 import ctypes
+import struct
 
 import h5py
 import numpy as np
@@ -36,6 +37,15 @@ def create(path, libver="earliest", *, sizes=None, shared=False, k=None, ordered
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     access.set_libver_bounds(getattr(h5py.h5f, f"LIBVER_{libver.upper()}"), h5py.h5f.LIBVER_LATEST)
     return h5py.File(h5py.h5f.create(bytes(path), fcpl=creation, fapl=access))
+
+
+def open_with_cache_image(path):
+    """Opens a file for changes, which are saved only in an image of the metadata cache."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_LATEST, h5py.h5f.LIBVER_LATEST)
+    config = struct.pack("i??i", 1, True, False, -1)
+    assert _LIBRARY.H5Pset_mdc_image_config(ctypes.c_int64(access.id), config) >= 0
+    return h5py.File(h5py.h5f.open(bytes(path), h5py.h5f.ACC_RDWR, access))
 
 
 def storage(*, compact=False, early=False, raw_edges=None):

@@ -9,7 +9,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hyperslab as hs
-from hdf5_tools import LIBVERS, assert_reads_as_h5py, create, random_values, storage
+from hdf5_tools import (
+    LIBVERS,
+    assert_reads_as_h5py,
+    create,
+    open_with_cache_image,
+    random_values,
+    storage,
+)
 
 NUMBERS = ["i1", "u1", "<i2", ">u2", ">i4", "<u4", "<i8", ">u8", "f2", "<f4", ">f4", "<f8", ">f8"]
 TYPES = [*NUMBERS, "?", "<c8", ">c16", "S1", "S5", h5py.string_dtype()]
@@ -126,6 +133,43 @@ def test_edge_chunks_that_skip_filters(path, maxshape, chunks):
         )
         h5py.Dataset(made)[...] = values
     assert_array_equal(hs.open(path)["v"][...], values)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_indexes_of_datasets_that_grew_and_shrank(path, seed):
+    """Any axes may be the unlimited ones, and a resize changes which chunks are at the edge."""
+    rng = np.random.default_rng(seed)
+    with create(path, pick(rng, ["v110", "latest"])) as file:
+        for name in b"abcdefgh":
+            rank = rng.integers(1, 5)
+            shape, chunks = (tuple(rng.integers(1, n, rank).tolist()) for n in (8, 5))
+            room = (np.maximum(shape, chunks) + rng.choice([0, 4], rank)).tolist()
+            unlimited = rng.permutation(rank)[: pick(rng, [0, 1, 1, 2])]
+            limit = [h5py.h5s.UNLIMITED if axis in unlimited else n for axis, n in enumerate(room)]
+            plist = storage(early=rng.random() < 0.3, raw_edges=pick(rng, [None, chunks]))
+            if plist.get_layout() != h5py.h5d.CHUNKED:
+                plist.set_chunk(chunks)
+            plist.set_fill_value(np.array(-7))
+            space = h5py.h5s.create_simple(shape, tuple(limit))
+            made = h5py.h5d.create(file.id, bytes([name]), h5py.h5t.STD_I32BE, space, plist)
+            made = h5py.Dataset(made)
+            for _ in range(3):
+                box = tuple(slice(rng.integers(n // 2 + 1), None) for n in made.shape)
+                made[box] = random_values(rng, "i4", np.empty(made.shape)[box].shape)
+                made.resize([rng.integers(1, n + 1) for n in room])
+    assert_reads_as_h5py(hs.open(path), path)
+
+
+def test_a_cache_image_is_not_passed_over(path):
+    with create(path, "latest") as file:
+        file.create_dataset("v", (8,), "i4", chunks=(2,))[:2] = 1
+    with open_with_cache_image(path) as file:
+        file["v"][:] = np.arange(8)
+    with pytest.raises(hs.UnsupportedError, match="cache image.*h5clear -m"):
+        hs.open(path)
+    with h5py.File(path, "r+") as file:  # which is what h5clear does
+        assert "v" in file
+    assert_array_equal(hs.open(path)["v"][...], np.arange(8))
 
 
 @pytest.mark.parametrize("libver", ["earliest", "latest"])
@@ -295,6 +339,26 @@ def test_text_that_is_not_utf8(path):
     dataset = hs.open(path)
     assert dataset["temp\ufffdrature"][...] == 1
     assert dataset.attrs == {"unit\ufffd": "\ufffdC"}
+
+
+def test_names_that_differ_only_in_bytes_that_are_not_utf8(path):
+    with create(path) as file:
+        for length, name in enumerate([b"a\xe8", b"a\xe9", b"b\xe8", "b\ufffd"], 1):
+            file[name] = np.arange(length)
+            file[name].make_scale()
+        file[b"g\xe8/v"], file[b"g\xe9/v"] = 1, 2
+    dataset = hs.open(path)
+    scales = {"a\ufffd": 1, r"a\xe9": 2, r"b\xe8": 3, "b\ufffd": 4}
+    assert dataset.groups[""].dims == scales
+    assert {name: len(dataset[name][...]) for name in scales} == scales
+    assert (dataset["g\ufffd/v"][...], dataset[r"g\xe9/v"][...]) == (1, 2)
+
+
+def test_a_variable_keeps_netcdfs_prefix_if_its_plain_name_is_taken(path):
+    with create(path) as file:
+        file["x"], file["_nc4_non_coord_x"], file["_nc4_non_coord_y"] = 1, 2, 3
+    values = {name: array[...] for name, array in hs.open(path).items()}
+    assert values == {"x": 1, "_nc4_non_coord_x": 2, "y": 3}
 
 
 @pytest.mark.parametrize("name", ["scale_factor", "add_offset"])

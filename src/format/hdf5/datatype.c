@@ -222,14 +222,18 @@ slab_status slab_h5_dataspace(h5_file *file, slab_cursor bytes, h5_space *out)
         return h5_malformed(file, "dataspace");
     }
     if (version == 1) h5_skip(&bytes, 4);
-    for (int axis = 0; axis < out->rank; axis++)
+    bool sound = true;
+    for (int axis = 0; axis < out->rank; axis++) {
         out->shape[axis] = (int64_t)h5_length(file, &bytes);
-    bool sound = slab_product(out->shape, out->rank, !out->null, &out->count);
+        sound &= out->shape[axis] >= 0;
+    }
     for (int axis = 0; axis < out->rank; axis++) {
         uint64_t length = (uint64_t)out->shape[axis];
         out->limit[axis] =
             flags & HAS_LIMITS ? h5_optional(&bytes, file->geometry.length_size) : length;
         sound &= length <= out->limit[axis];
     }
-    return sound && !bytes.failed ? SLAB_OK : h5_malformed(file, "dataspace");
+    if (!sound || bytes.failed) return h5_malformed(file, "dataspace");
+    if (slab_product(out->shape, out->rank, !out->null, &out->count)) return SLAB_OK;
+    return slab_fail(file->err, SLAB_ERR_FORMAT, "it is larger than the limit of 2^60 bytes");
 }

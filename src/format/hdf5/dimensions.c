@@ -4,8 +4,6 @@
  * of a scale that does not fit it, the axis gets an invented dimension. */
 #include "format/hdf5/model.h"
 
-#include "format/text.h"
-
 #include <inttypes.h>
 
 typedef enum dim_key { BY_ID, BY_ADDRESS, BY_LENGTH, BY_UNLIMITED_LENGTH } dim_key;
@@ -78,9 +76,7 @@ static slab_status add_scales(matcher *m, h5_group *group)
         const h5_object *object = variable->object;
         if (!object->attributes.is_scale || object->dataset.layout->rank == 0) continue;
         int64_t id = object->attributes.dim_id < 0 ? m->next_id : object->attributes.dim_id;
-        const char *name = variable->link_name;
-        name = slab_text_repair(m->results, name, strlen(name), false, NULL);
-        SLAB_TRY(add_dim(m, group, name, id, variable, 0));
+        SLAB_TRY(add_dim(m, group, variable->link_name, id, variable, 0));
         SLAB_TRY(file_under(m, group, BY_ID, (uint64_t)id, group->dims));
         SLAB_TRY(file_under(m, group, BY_ADDRESS, object->address, group->dims));
     }

@@ -120,7 +120,8 @@ typedef enum h5_memo {
     H5_MEMO_HEAP_BLOCK,
     H5_MEMO_HUGE_OBJECT,
     H5_MEMO_COLLECTION,
-    H5_MEMO_ENUM /* by the hash of its members */
+    H5_MEMO_NAME, /* one that was repaired, by its hash */
+    H5_MEMO_ENUM  /* by the hash of its members */
 } h5_memo;
 
 /* NULL if nothing is remembered. `detail` is any further number that tells structures apart. */

@@ -27,8 +27,8 @@ typedef struct h5_dim {
 
 typedef struct h5_variable {
     struct h5_variable *next;
-    const char *name; /* with its group's */
-    const char *link_name;
+    const char *name;      /* with its group's */
+    const char *link_name; /* as it is shown */
     h5_object *object;
     h5_dim **dims;
     bool hidden; /* only a dimension */

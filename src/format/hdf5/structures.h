@@ -62,6 +62,7 @@ typedef enum h5_message_type {
     H5_MESSAGE_SYMBOL_TABLE = 17,
     H5_MESSAGE_BTREE_K = 19,
     H5_MESSAGE_ATTRIBUTE_INFO = 21,
+    H5_MESSAGE_CACHE_IMAGE = 24,
     H5_MESSAGE_LAST_KNOWN = 24
 } h5_message_type;
 

@@ -99,6 +99,12 @@ static slab_status read_extension(h5_file *file, uint64_t address)
 {
     const h5_message *header, *message;
     SLAB_TRY(slab_h5_header(file, address, &header));
+    /* What its writer changed is in the image alone, and stale or absent in its proper place. */
+    if (slab_h5_find(header, H5_MESSAGE_CACHE_IMAGE)) {
+        return slab_fail(file->err, SLAB_ERR_UNSUPPORTED,
+                         "HDF5 files with a metadata cache image are not supported "
+                         "(h5clear -m removes it, and loses nothing)");
+    }
     if ((message = slab_h5_find(header, H5_MESSAGE_BTREE_K))) {
         slab_cursor bytes = message->bytes;
         h5_skip(&bytes, 1);

@@ -73,17 +73,54 @@ static slab_status follow(walker *w, h5_object *group, const h5_link *link, int 
     return SLAB_OK;
 }
 
-static slab_status full_name(walker *w, const h5_group *group, const char *name, const char **out)
+/* Names in another encoding can be alike once repaired. All but the first are then escaped. */
+static slab_status shown_name(walker *w, const h5_group *group, const char *name, const char **out)
+{
+    h5_file *file = w->file;
+    const char *repaired = *out = slab_text_repair(w->results, name, strlen(name), false, NULL);
+    if (!repaired) return slab_fail_memory(file->err);
+    if (strcmp(repaired, name) == 0) return SLAB_OK;
+    size_t size = strlen(repaired);
+    SLAB_TRY(slab_h5_charge(file, size + 4 * strlen(name)));
+    uint64_t key = slab_hash_of(repaired, size).low;
+    if (!slab_h5_recall(file, H5_MEMO_NAME, (uintptr_t)group, key) &&
+        !slab_h5_link_named(group->object->links, repaired, size)) {
+        return slab_h5_remember(file, H5_MEMO_NAME, (uintptr_t)group, key, repaired);
+    }
+    *out = slab_text_escape(w->results, name);
+    return *out ? SLAB_OK : slab_fail_memory(file->err);
+}
+
+/* `shown` is in the results already. */
+static slab_status full_name(walker *w, const h5_group *group, const char *shown, const char **out)
 {
     if (++w->listed > SLAB_MAX_VARS) {
         return slab_fail(w->file->err, SLAB_ERR_FORMAT,
                          "more than the limit of %d groups and variables", SLAB_MAX_VARS);
     }
-    SLAB_TRY(slab_h5_charge(w->file, strlen(group->name) + strlen(name)));
-    slab_arena *arena = group->parent ? &w->file->scratch : w->results;
-    *out = slab_text_repair(arena, name, strlen(name), false, NULL);
-    if (*out && group->parent) *out = slab_arena_sprintf(w->results, "%s/%s", group->name, *out);
+    SLAB_TRY(slab_h5_charge(w->file, strlen(group->name) + strlen(shown)));
+    *out = group->parent ? slab_arena_sprintf(w->results, "%s/%s", group->name, shown) : shown;
     return *out ? SLAB_OK : slab_fail_memory(w->file->err);
+}
+
+static bool is_only_dimension(const h5_object *object)
+{
+    return object->attributes.is_scale && object->attributes.only_dimension;
+}
+
+/* How much of a variable's name is netCDF-C's prefix. It stays if another has the plain name. */
+static slab_status prefix_size(walker *w, const h5_group *group, const char *name, size_t *out)
+{
+    size_t size = strlen(NON_COORDINATE);
+    *out = 0;
+    if (strncmp(name, NON_COORDINATE, size) != 0 || !name[size]) return SLAB_OK;
+    const h5_link *link =
+        slab_h5_link_named(group->object->links, name + size, strlen(name + size));
+    h5_object *other = NULL;
+    int hops = 0;
+    if (link) SLAB_TRY(follow(w, group->object, link, &hops, &other));
+    if (!other || !other->dataset.layout || is_only_dimension(other)) *out = size;
+    return SLAB_OK;
 }
 
 static slab_status new_variable(walker *w, const h5_group *group, const char *name,
@@ -93,13 +130,13 @@ static slab_status new_variable(walker *w, const h5_group *group, const char *na
     SLAB_TRY(slab_h5_alloc(w->file, 1, sizeof **out, (void *)out));
     h5_variable *variable = *out;
     variable->object = object;
-    variable->link_name = name;
-    variable->hidden = object->attributes.is_scale && object->attributes.only_dimension;
-    size_t prefix = strlen(NON_COORDINATE);
-    if (strncmp(name, NON_COORDINATE, prefix) == 0 && name[prefix]) name += prefix;
+    variable->hidden = is_only_dimension(object);
+    size_t prefix;
+    SLAB_TRY(prefix_size(w, group, name, &prefix));
+    SLAB_TRY(shown_name(w, group, name, &variable->link_name));
     SLAB_TRY(slab_h5_alloc(w->file, (uint64_t)object->dataset.layout->rank, sizeof(h5_dim *),
                            (void *)&variable->dims));
-    return full_name(w, group, name, &variable->name);
+    return full_name(w, group, variable->link_name + prefix, &variable->name);
 }
 
 static bool within(const h5_group *group, const h5_object *object)
@@ -140,7 +177,9 @@ static slab_status list_members(walker *w, h5_group *group)
         } else if (object->links && !within(group, object)) {
             SLAB_TRY(slab_h5_alloc(file, 1, sizeof **children, (void *)children));
             **children = (h5_group){.parent = group, .object = object};
-            SLAB_TRY(full_name(w, group, link->name, &(*children)->name));
+            const char *shown;
+            SLAB_TRY(shown_name(w, group, link->name, &shown));
+            SLAB_TRY(full_name(w, group, shown, &(*children)->name));
             children = &(*children)->sibling;
         }
     }
