@@ -16,6 +16,11 @@ static inline bool slab_dtype_equal(slab_dtype a, slab_dtype b)
     return a.kind == b.kind && a.size == b.size && strcmp(a.unit, b.unit) == 0;
 }
 
+static inline bool slab_dtype_is_integer(slab_dtype type)
+{
+    return type.kind == SLAB_KIND_INT || type.kind == SLAB_KIND_UINT;
+}
+
 /* Booleans, integers and real floats. */
 static inline bool slab_dtype_is_number(slab_dtype type)
 {

@@ -26,11 +26,6 @@ typedef struct numbers {
     uint64_t bits; /* the first as a two's complement integer */
 } numbers;
 
-static bool is_integer(slab_dtype type)
-{
-    return type.kind == SLAB_KIND_INT || type.kind == SLAB_KIND_UINT;
-}
-
 static double rounded_to(slab_dtype type, double value)
 {
     uint8_t narrow[8];
@@ -112,9 +107,10 @@ static slab_status read_fill(slab_dtype stored, slab_attrs attrs, numbers *out, 
     SLAB_TRY(read_numbers(attr, out, err));
     if (out->weak && !out->listed && out->count == 1) {
         double value = out->values[0];
-        out->values[0] = is_integer(stored) ? trunc(value) : rounded_to(stored, value);
+        out->values[0] = slab_dtype_is_integer(stored) ? trunc(value) : rounded_to(stored, value);
     }
-    if (!attr || attr->kind != SLAB_ATTR_TEXT || attr->count != 12 || is_integer(stored)) {
+    if (!attr || attr->kind != SLAB_ATTR_TEXT || attr->count != 12 ||
+        slab_dtype_is_integer(stored)) {
         return SLAB_OK;
     }
     slab_buf bytes = {0};
@@ -177,7 +173,8 @@ static slab_dtype packed_type(slab_dtype type, const numbers *scale, const numbe
     if (scale->listed || offset->listed) return F8;
     if (!offset->count) return scale->type;
     bool single = scale->count && slab_dtype_equal(scale->type, F4) &&
-                  slab_dtype_equal(offset->type, F4) && !(is_integer(type) && type.size == 4);
+                  slab_dtype_equal(offset->type, F4) &&
+                  !(slab_dtype_is_integer(type) && type.size == 4);
     return single ? F4 : F8;
 }
 
@@ -195,7 +192,7 @@ static void integer_scale(slab_dtype type, bool masked, const numbers *scale, sl
     bool holds = out->type.kind == type.kind
                      ? out->type.size >= type.size
                      : out->type.kind == SLAB_KIND_INT && out->type.size > type.size;
-    if (masked || !is_integer(type)) {
+    if (masked || !slab_dtype_is_integer(type)) {
         out->type = float_holding(type);
     } else if (scale->values[0] == 1) {
         if (!holds) out->type = type;
@@ -237,7 +234,7 @@ slab_status slab_packing_of(slab_dtype stored, slab_attrs attrs, slab_unpack *ou
     memset(out, 0, sizeof(*out));
     out->type = stored;
     *needed = false;
-    bool real = is_integer(stored) || stored.kind == SLAB_KIND_FLOAT;
+    bool real = slab_dtype_is_integer(stored) || stored.kind == SLAB_KIND_FLOAT;
     if (!real && stored.kind != SLAB_KIND_COMPLEX) return SLAB_OK;
 
     numbers scale, offset, fill, missing;
@@ -259,7 +256,7 @@ slab_status slab_packing_of(slab_dtype stored, slab_attrs attrs, slab_unpack *ou
         out->type = packed_type(type, &scale, &offset);
         if (out->type.kind != SLAB_KIND_FLOAT) integer_scale(type, masked, &scale, out);
     } else {
-        out->type = masked && is_integer(type) ? float_holding(type) : type;
+        out->type = masked && slab_dtype_is_integer(type) ? float_holding(type) : type;
     }
     set_factors(&scale, &offset, out);
 

@@ -76,11 +76,6 @@ static slab_status check_layout(const slab_layout *layout, slab_error *err)
     return check_shards(layout, err);
 }
 
-static bool is_integer(slab_dtype type)
-{
-    return type.kind == SLAB_KIND_INT || type.kind == SLAB_KIND_UINT;
-}
-
 static bool is_time(slab_dtype type)
 {
     return type.kind == SLAB_KIND_DATETIME || type.kind == SLAB_KIND_TIMEDELTA;
@@ -92,11 +87,12 @@ static bool unpack_valid(const slab_unpack *unpack, slab_dtype from)
     bool real = to.kind == SLAB_KIND_FLOAT || to.kind == SLAB_KIND_COMPLEX;
     if (!slab_dtype_valid(to) || !slab_castable(to, from)) return false;
     if (unpack->view != SLAB_KIND_NONE &&
-        !(is_integer(from) && (unpack->view == SLAB_KIND_INT || unpack->view == SLAB_KIND_UINT)))
+        !(slab_dtype_is_integer(from) &&
+          (unpack->view == SLAB_KIND_INT || unpack->view == SLAB_KIND_UINT)))
         return false;
     if (unpack->mask_count < 0 || unpack->mask_count > SLAB_MAX_MASKS) return false;
     if ((unpack->mask_count || unpack->scaled || unpack->shifted) && !real) return false;
-    return !unpack->rebased || (to.size == 8 && (is_integer(to) || is_time(to)));
+    return !unpack->rebased || (to.size == 8 && (slab_dtype_is_integer(to) || is_time(to)));
 }
 
 static slab_status check_table(const slab_map *map, slab_error *err)
