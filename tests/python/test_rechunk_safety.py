@@ -322,3 +322,16 @@ def test_rechunked_removes_its_store(series, tmp_path, target, monkeypatch):
     with pytest.raises(FileExistsError), hs.rechunked(paths, target=target):
         pytest.fail("the block was entered")
     assert_finished(target, values[:9])
+
+
+def test_rechunked_leaves_a_store_that_it_only_reused(series, target):
+    paths, values = series
+    hs.rechunk(paths, target, **FEW)
+    with hs.rechunked(paths, target=target, **FEW) as ds:
+        assert np.array_equal(ds.tas, values[:9])
+    with pytest.raises(ZeroDivisionError), hs.rechunked(paths, target=target, **FEW):
+        raise ZeroDivisionError
+    assert_finished(target, values[:9])
+    with hs.rechunked(paths, target=target, overwrite=True, **FEW):
+        pass
+    assert not Path(target).exists()

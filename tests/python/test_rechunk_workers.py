@@ -1,6 +1,7 @@
 """Rechunks that many processes share, remote ones, and what the user sees meanwhile."""
 
 import contextlib
+import io
 import multiprocessing
 import os
 import pty
@@ -189,3 +190,14 @@ def test_a_bar_on_a_terminal_and_silence_in_a_pipe(series, tmp_path, capsys):
     for text in shown:
         assert "100%" in text
         assert "MB/s  0:00:00 left" in text
+
+
+def test_a_bar_in_a_notebook(series, tmp_path):
+    stream = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})()
+    with contextlib.redirect_stderr(stream):
+        hs.rechunk(series[0], tmp_path / "silent.zarr", progress=False)
+        assert stream.getvalue() == ""
+        hs.rechunk(series[0], tmp_path / "shown.zarr")
+    *_, last = stream.getvalue().split("\r")
+    assert last.startswith(f"[{'#' * 30}] 100%")
+    assert stream.getvalue().count("\n") == 1 and last.endswith("\n")
