@@ -1,4 +1,4 @@
-/* Comparing two arrays: stored values if they are packed alike, else physical ones. */
+/* Comparing two arrays: stored values if they are packed alike, else physical ones or instants. */
 #include "compare.h"
 
 #include "slabs.h"
@@ -12,6 +12,7 @@
 typedef struct comparison {
     cli_selection ours;
     cli_selection theirs;
+    bool recounted; /* they are times in different units */
     uint64_t differences;
     char first[800];
 } comparison;
@@ -88,6 +89,18 @@ static bool same_element(slab_dtype a_type, const char *a, slab_dtype b_type, co
     return x.at == x.end && y.at == y.end;
 }
 
+static void print_element(FILE *out, const cli_selection *of, const char *element, bool with_units)
+{
+    cli_print_value(out, of->type, element, false);
+    slab_attrs attrs = of->info->attrs;
+    for (const slab_attr *attr = attrs.items; with_units && attrs.count--; attr++) {
+        if (attr->kind != SLAB_ATTR_TEXT || strcmp(attr->name, "units") != 0) continue;
+        fputs(" (", out);
+        cli_print_name(out, attr->data);
+        putc(')', out);
+    }
+}
+
 static void note_first(comparison *c, const cli_slab *slab, size_t at, const char *a, const char *b)
 {
     int64_t place[SLAB_MAX_RANK];
@@ -97,27 +110,48 @@ static void note_first(comparison *c, const cli_slab *slab, size_t at, const cha
     if (!text) return;
     cli_print_lengths(text, place, c->ours.info->rank);
     fputs(" is ", text);
-    cli_print_value(text, c->ours.type, a, false);
+    print_element(text, &c->ours, a, c->recounted);
     fputs(" against ", text);
-    cli_print_value(text, c->theirs.type, b, false);
+    print_element(text, &c->theirs, b, c->recounted);
     fclose(text);
+}
+
+static void compare_values(comparison *c, const cli_slab *slab, const char *other)
+{
+    slab_dtype ours = c->ours.type, theirs = c->theirs.type;
+    bool identical = same_type(ours, theirs) && !cli_is_variable(ours) &&
+                     memcmp(slab->data, other, slab->elements * ours.size) == 0;
+    for (size_t i = 0; !identical && i < slab->elements; i++) {
+        const char *a = (const char *)slab->data + i * ours.size, *b = other + i * theirs.size;
+        if (!same_element(ours, a, theirs, b) && !c->differences++) note_first(c, slab, i, a, b);
+    }
+}
+
+static slab_status compare_times(comparison *c, const cli_slab *slab, const char *other,
+                                 slab_error *err)
+{
+    const char *own = slab->data;
+    size_t count = 0, at = 0;
+    CLI_TRY(slab_compare_times(c->ours.array, own, c->theirs.array, other, slab->elements, &count,
+                               &at, err));
+    if (count && !c->differences)
+        note_first(c, slab, at, own + at * c->ours.type.size, other + at * c->theirs.type.size);
+    c->differences += count;
+    return SLAB_OK;
 }
 
 static slab_status compare_slab(cli_session *session, const cli_slab *slab, void *arg)
 {
     comparison *c = arg;
-    slab_dtype ours = c->ours.type, theirs = c->theirs.type;
     cli_slab other = *slab;
     CLI_TRY(cli_slab_read(session, &c->theirs, &other));
-    bool identical = same_type(ours, theirs) && !cli_is_variable(ours) &&
-                     memcmp(slab->data, other.data, slab->elements * ours.size) == 0;
-    for (size_t i = 0; !identical && i < slab->elements; i++) {
-        const char *a = (const char *)slab->data + i * ours.size;
-        const char *b = (const char *)other.data + i * theirs.size;
-        if (!same_element(ours, a, theirs, b) && !c->differences++) note_first(c, slab, i, a, b);
-    }
+    slab_status rc = SLAB_OK;
+    if (c->recounted)
+        rc = compare_times(c, slab, other.data, &session->err);
+    else
+        compare_values(c, slab, other.data);
     cli_slab_release(session, &c->theirs, &other);
-    return SLAB_OK;
+    return rc;
 }
 
 static slab_status check_shapes(cli_session *session, const slab_array_info *a,
@@ -139,10 +173,13 @@ slab_status cli_compare(cli_session *session, const slab_array *ours, const slab
 {
     const slab_array_info *a = slab_array_describe(ours), *b = slab_array_describe(theirs);
     CLI_TRY(check_shapes(session, a, b));
-    bool decode = !packed_alike(a, b);
-    comparison c = {.ours = cli_select_all(ours, decode), .theirs = cli_select_all(theirs, decode)};
+    comparison c = {0};
+    CLI_TRY(slab_compare_units(ours, theirs, &c.recounted, &session->err));
+    bool decode = !c.recounted && !packed_alike(a, b);
+    c.ours = cli_select_all(ours, decode);
+    c.theirs = cli_select_all(theirs, decode);
     slab_dtype x = c.ours.type, y = c.theirs.type;
-    if (!same_type(x, y) && !(cli_is_number(x) && cli_is_number(y)) &&
+    if (!c.recounted && !same_type(x, y) && !(cli_is_number(x) && cli_is_number(y)) &&
         !(cli_is_text(x) && cli_is_text(y)))
         return cli_fail(session, SLAB_ERR_COMBINE, "'%s' has type %s against %s", a->name,
                         cli_type(x).text, cli_type(y).text);

@@ -113,7 +113,7 @@ int cli_run(const cli_command *command, void *arg, int argc, char **argv)
         {"drop-variables", CLI_NAMES, &dropped, "NAME,...", "leave these out", 0},
         {"overlap", CLI_TEXT, &o->overlap, "RULE", "error, first, last or keep", 0},
         {"combine", CLI_TEXT, &o->combine, "RULE", "by_coords, or nested for the order given", 0},
-        {"compat", CLI_TEXT, &o->compat, "RULE", "no_conflicts, equals or override", 0},
+        {"compat", CLI_TEXT, &o->compat, "RULE", "no_conflicts, equals, indexes or override", 0},
         {"mask-default-fill", CLI_FLAG, &o->mask_default_fill, NULL,
          "treat NetCDF's default fill as missing", 0},
         {0}};

@@ -214,7 +214,7 @@ typedef struct slab_open_options {
     size_t drop_count;
     const char *overlap;    /* "error" (NULL), "first", "last" or "keep" */
     const char *combine;    /* "by_coords" (NULL) or "nested" */
-    const char *compat;     /* "no_conflicts" (NULL), "equals" or "override" */
+    const char *compat;     /* "no_conflicts" (NULL), "equals", "indexes" or "override" */
     bool mask_default_fill; /* treat NetCDF's default fill as _FillValue where none is declared */
 } slab_open_options;
 
@@ -434,6 +434,20 @@ SLAB_API SLAB_CHECK slab_status slab_select(const slab_array *array, const char 
                                             size_t isel_count, const char *const *sel,
                                             size_t sel_count, slab_index **index,
                                             bool dropped[SLAB_MAX_RANK], slab_error *err);
+
+/* ---- Comparing ---- */
+
+/* SLAB_ERR_COMBINE if a join would refuse the two arrays' units or calendars. `*recounted` tells
+ * whether both hold times or durations but count them differently, so that only slab_compare_times
+ * can compare them. */
+SLAB_API SLAB_CHECK slab_status slab_compare_units(const slab_array *a, const slab_array *b,
+                                                   bool *recounted, slab_error *err);
+/* Counts the places where `count` stored values of each array stand for different times. Floats
+ * match to the microsecond, and missing values each other. `*first` is set if there is any. */
+SLAB_API SLAB_CHECK slab_status slab_compare_times(const slab_array *a, const void *a_values,
+                                                   const slab_array *b, const void *b_values,
+                                                   size_t count, size_t *differences, size_t *first,
+                                                   slab_error *err);
 
 /* ---- Rechunking ---- */
 

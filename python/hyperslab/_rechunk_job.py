@@ -140,6 +140,35 @@ def _selections(what: str, selections: Mapping[str, Any] | None) -> tuple[bytes,
     )
 
 
+def _falls(dataset: Dataset, name: str) -> bool:
+    """Whether the coordinate of that name, in every group that has one, is of numbers that only
+    fall. Dates do not count, since xarray too takes their ranges by value.
+    """
+    arrays = [array for path, array in dataset.items() if path.rpartition("/")[2] == name]
+    if not arrays or any(a.ndim != 1 or a.size < 2 or a.dtype.kind not in "iuf" for a in arrays):
+        return False
+    if any(" since " in str(array.attrs.get("units")).lower() for array in arrays):
+        return False
+    ends = (array.read([0, -1], decode=True) for array in arrays)
+    wholes = (array.read(decode=True) for array in arrays)
+    return all(first > last for first, last in ends) and all(
+        (v[:-1] >= v[1:]).all() for v in wholes
+    )
+
+
+def _low_to_high(dataset: Dataset, sel: Mapping[str, Any] | None) -> dict[str, Any]:
+    """xarray's slices run in stored order, and the engine's ranges from the low value to the high.
+    That matters where an end is open.
+    """
+    turned = {}
+    for encoded, value in _items("sel", sel):
+        name = os.fsdecode(encoded)
+        half_open = isinstance(value, slice) and (value.start is None) != (value.stop is None)
+        turn = half_open and _falls(dataset, name)
+        turned[name] = slice(value.stop, value.start, value.step) if turn else value
+    return turned
+
+
 def _dtype(dtype: DTypeLike | None) -> tuple[int, int]:
     if dtype is None:
         return 0, 0
@@ -185,7 +214,7 @@ class Job:
             _sizes("shards", shards),
             chosen,
             _selections("isel", isel),
-            _selections("sel", sel),
+            _selections("sel", _low_to_high(dataset, sel)),
             _dtype(dtype),
             whole_number("zarr_format", zarr_format, 2),
             "none" if compressor is None else compressor,

@@ -45,7 +45,7 @@ static slab_status opener_start(opener *self, slab_context *context,
 {
     static const char *const overlaps[] = {"error", "first", "last", "keep", NULL};
     static const char *const combines[] = {"by_coords", "nested", NULL};
-    static const char *const compats[] = {"no_conflicts", "equals", "override", NULL};
+    static const char *const compats[] = {"no_conflicts", "equals", "override", "indexes", NULL};
     *self = (opener){0};
     if (!context || !out)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "a context and `out` are needed");

@@ -17,24 +17,16 @@ static slab_status refuse_name(const slab_var *var, slab_term name, slab_error *
     return SLAB_ERR_ARGUMENT;
 }
 
-/* The axis that a text names, by its dimension or else by an auxiliary coordinate along it. */
 static slab_status find_axis(const slab_array *array, const char *text, bool by_value, int *axis,
                              slab_error *err)
 {
-    const slab_var *var = array->var, *auxiliary = NULL;
+    const slab_var *var = array->var;
     slab_term values, name = slab_term_name(text ? text : "", &values);
     if (!values.at) {
         return slab_fail(err, SLAB_ERR_ARGUMENT, "'%.*s' does not have the form name=values",
                          SLAB_TERM_ARGS(name));
     }
-    *axis = slab_var_axis(var, name.at, name.size);
-    if (*axis < 0 && by_value) {
-        SLAB_TRY(slab_var_nearest(array->dataset->manifest, var->name, name.at, name.size,
-                                  &auxiliary, err));
-    }
-    if (auxiliary && auxiliary->dims && slab_var_label_rank(auxiliary) == 1) {
-        *axis = slab_var_axis(var, auxiliary->dims[0], strlen(auxiliary->dims[0]));
-    }
+    SLAB_TRY(slab_choice_axis(array->dataset->manifest, var, text, by_value, axis, err));
     return *axis < 0 ? refuse_name(var, name, err) : SLAB_OK;
 }
 

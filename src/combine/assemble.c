@@ -161,7 +161,7 @@ static size_t place_of(const slab_series *series)
 
 static void add_match(slab_plan *plan, slab_copy **copies, size_t count)
 {
-    if (count > 1 && plan->options.compat != SLAB_COMPAT_OVERRIDE) {
+    if (count > 1 && slab_plan_compares(plan, copies[0]->var)) {
         plan->matches[plan->match_count++] = (slab_match){copies, count};
     }
 }
@@ -177,7 +177,7 @@ static slab_status assemble_joined(slab_plan *plan, slab_column *column, slab_er
         column->series[0] = series;
     }
     /* The series have been checked to have the same keys. */
-    bool settled = plan->options.compat == SLAB_COMPAT_OVERRIDE ||
+    bool settled = !slab_plan_compares(plan, column->copies[0]->var) ||
                    column->series[0]->runs[0].track->key == slab_run_copy(column->series[0]->runs);
     size_t count = settled ? 1 : column->series_count;
     slab_copy **wholes = slab_arena_alloc(&plan->arena, count, sizeof(*wholes));

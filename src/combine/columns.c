@@ -135,7 +135,7 @@ slab_status slab_plan_columns(slab_plan *plan, slab_error *err)
             slab_column *column = plan->columns[c];
             if ((column->parent != NULL) != bounds) continue;
             SLAB_TRY(settle_role(plan, column, err));
-            if (column->joined || plan->options.compat != SLAB_COMPAT_OVERRIDE) {
+            if (column->joined || slab_plan_compares(plan, column->copies[0]->var)) {
                 SLAB_TRY(slab_column_check_units(column, err));
             }
         }

@@ -157,12 +157,11 @@ static bool numbers_match(const check *pair, const box *both, size_t i, size_t c
     slab_number a = slab_number_at(&both[0].var, both[0].values, i);
     slab_number b = slab_number_at(&both[1].var, both[1].values, i);
     if (a.missing || b.missing) return a.missing == b.missing;
-    slab_instant first, second;
+    bool same;
     const slab_time_frame *frame = &pair->first->frame, *other = &pair->copy->frame;
     if (pair->first->timed && pair->copy->timed && (frame->dated || frame->unit != other->unit) &&
-        slab_number_instant(a, frame, &first) && slab_number_instant(b, other, &second)) {
-        slab_instant slack = a.is_whole && b.is_whole ? 0 : SLAB_MICROSECOND;
-        return first - second <= slack && second - first <= slack;
+        slab_times_match(a, frame, b, other, &same)) {
+        return same;
     }
     if (a.is_whole && b.is_whole) return a.whole == b.whole;
     if (a.real == b.real) return true;
@@ -229,13 +228,16 @@ static slab_status refuse_values(const slab_plan *plan, const check *pair, const
                         axis + 1 < all->rank ? "" : "]");
     }
     if (plan->fresh) slab_buf_printf(&hint, "no source has a dimension '%s'", plan->options.dim);
+    const char *advice =
+        !plan->options.dim ? "set concat_dim to join along a dimension"
+        : slab_var_is_index(pair->first->var)
+            ? "if they are one grid in one order, set compat to 'override' to take the first"
+            : "set compat to 'override' to take the first, or to 'indexes' to compare only the "
+              "grid";
     slab_error_set(
         err, SLAB_ERR_COMBINE, "variable '%s' differs between %s and %s%s: %s against %s; %s",
         pair->first->var->name, source_at(copies[0], position), source_at(copies[1], position),
-        where.data ? where.data : "", values[0], values[1],
-        hint.data           ? hint.data
-        : plan->options.dim ? "set compat to 'override' to take the first"
-                            : "set concat_dim to join along a dimension");
+        where.data ? where.data : "", values[0], values[1], hint.data ? hint.data : advice);
     slab_buf_release(&where);
     slab_buf_release(&hint);
     return SLAB_ERR_COMBINE;

@@ -54,9 +54,8 @@ static bool is_due(const slab_plan *plan, slab_copy *copy, size_t bytes, size_t 
     if (copy->values) return false;
     copy->wanted = copy->wanted || is_cheap_bounds(plan, copy, bytes);
     if (copy->wanted) return true;
-    bool compared =
-        copy->role == SLAB_ROLE_UNDECIDED ||
-        (copy->role == SLAB_ROLE_SHARED && plan->options.compat != SLAB_COMPAT_OVERRIDE);
+    bool compared = copy->role == SLAB_ROLE_UNDECIDED ||
+                    (copy->role == SLAB_ROLE_SHARED && slab_plan_compares(plan, copy->var));
     if (!compared || copy->digested || bytes > *allowance) return false;
     if (copy->var->parts[0].layout->unreadable) return false;
     *allowance -= bytes;

@@ -14,7 +14,8 @@ typedef enum slab_overlap {
 typedef enum slab_compat {
     SLAB_COMPAT_NO_CONFLICTS,
     SLAB_COMPAT_EQUALS,
-    SLAB_COMPAT_OVERRIDE
+    SLAB_COMPAT_OVERRIDE,
+    SLAB_COMPAT_INDEXES
 } slab_compat;
 
 typedef struct slab_join_options {

@@ -9,6 +9,7 @@
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 typedef struct lookup {
     const slab_var *var;
@@ -172,6 +173,18 @@ static bool split_range(const lookup *self, slab_term term, slab_term *from, sla
     return false;
 }
 
+/* 350:10 is more likely meant across the seam than as the rest of the globe. */
+static bool crosses_seam(const lookup *self, interval from, interval to)
+{
+    const char *name = slab_var_base(self->var),
+               *units = slab_attrs_text(self->var->attrs, "units");
+    bool longitude = strcasecmp(name, "lon") == 0 || strcasecmp(name, "longitude") == 0 ||
+                     (units && slab_units_agree(units, "degrees_east"));
+    double width = from.real_low - to.real_high;
+    return longitude && width >= 180 && width < 360 && self->count > 1 &&
+           self->numbers[0].real < self->numbers[1].real;
+}
+
 static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
 {
     slab_term from = term, to = term;
@@ -182,6 +195,13 @@ static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
     /* The ends may come in either order, as the coordinate may. */
     bool backward = self->dated ? a.low > b.high : a.real_low > b.real_high || a.high > b.low;
     if (backward && from.size > 0 && to.size > 0) {
+        if (!self->dated && crosses_seam(self, a, b)) {
+            return slab_fail(err, SLAB_ERR_ARGUMENT,
+                             "write '%.*s:,:%.*s' to go east across the seam, or '%.*s:%.*s' for "
+                             "the longitudes between",
+                             SLAB_TERM_ARGS(from), SLAB_TERM_ARGS(to), SLAB_TERM_ARGS(to),
+                             SLAB_TERM_ARGS(from));
+        }
         interval first = b;
         b = a;
         a = first;

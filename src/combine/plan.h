@@ -142,6 +142,13 @@ static inline const char *slab_copy_source(const slab_copy *copy)
     return copy->member->manifest->source;
 }
 
+/* Whether the copies of a variable must match. */
+static inline bool slab_plan_compares(const slab_plan *plan, const slab_var *var)
+{
+    slab_compat compat = plan->options.compat;
+    return compat == SLAB_COMPAT_INDEXES ? slab_var_is_index(var) : compat != SLAB_COMPAT_OVERRIDE;
+}
+
 /* roles.c: the likeliest joining dimension of one source, or NULL. */
 const char *slab_guess_dim(const slab_manifest *manifest, int *score);
 /* Sets the roles and tracks of a member for `dim`, which may be NULL. Does no I/O. */

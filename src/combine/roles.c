@@ -24,12 +24,6 @@ static bool is_dated(const slab_var *var)
     return var->type.kind == SLAB_KIND_DATETIME || (units && strcasestr(units, " since "));
 }
 
-static bool is_dim_coordinate(const slab_var *var)
-{
-    return slab_var_label_rank(var) == 1 && var->dims &&
-           strcmp(var->dims[0], slab_var_base(var)) == 0;
-}
-
 static void propose(const char *dim, int score, const char **best, int *best_score)
 {
     if (score <= *best_score) return;
@@ -55,7 +49,7 @@ const char *slab_guess_dim(const slab_manifest *manifest, int *score)
     }
     for (size_t i = 0; i < manifest->var_count && *score < UNLIMITED; i++) {
         const slab_var *var = &manifest->vars[i];
-        if (is_dim_coordinate(var)) {
+        if (slab_var_is_index(var)) {
             int bonus = DATED * is_dated(var) + timeliness(var);
             if (bonus) propose(var->dims[0], DIMENSION + bonus, &best, score);
         } else if (var->rank == 0) {
@@ -138,7 +132,7 @@ static slab_status classify_joined(slab_member *member, slab_copy *copy, slab_co
     const slab_var *var = copy->var;
     int64_t length = var->shape[copy->axis];
     if (coordinate &&
-        (!is_dim_coordinate(coordinate->var) || coordinate->var->shape[0] != length)) {
+        (!slab_var_is_index(coordinate->var) || coordinate->var->shape[0] != length)) {
         coordinate = NULL;
     }
     /* A group without the coordinate shares the dimension of the root, if that fits. */
@@ -201,7 +195,7 @@ static slab_status classify_stacked(slab_member *member, bool fresh, slab_error 
             SLAB_TRY(mark_listed(member, copy->var->name, text, &lists_dim, err));
         }
         copy->is_coordinate |=
-            is_dim_coordinate(copy->var) || slab_attrs_find(copy->var->attrs, "grid_mapping_name");
+            slab_var_is_index(copy->var) || slab_attrs_find(copy->var->attrs, "grid_mapping_name");
         if (lists_dim && copy->track && copy->role == SLAB_ROLE_SHARED) {
             copy->role = SLAB_ROLE_STACKED;
         }

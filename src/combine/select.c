@@ -4,10 +4,19 @@
 #include "base/mem.h"
 #include "combine/values.h"
 
-int slab_choice_axis(const slab_var *var, const char *text)
+slab_status slab_choice_axis(const slab_manifest *manifest, const slab_var *var, const char *text,
+                             bool by_value, int *axis, slab_error *err)
 {
+    const slab_var *auxiliary = NULL;
     slab_term values, name = slab_term_name(text, &values);
-    return slab_var_axis(var, name.at, name.size);
+    *axis = slab_var_axis(var, name.at, name.size);
+    if (*axis < 0 && by_value) {
+        SLAB_TRY(slab_var_nearest(manifest, var->name, name.at, name.size, &auxiliary, err));
+    }
+    if (auxiliary && auxiliary->dims && slab_var_label_rank(auxiliary) == 1) {
+        *axis = slab_var_axis(var, auxiliary->dims[0], strlen(auxiliary->dims[0]));
+    }
+    return SLAB_OK;
 }
 
 /* Python's rules for one end of a slice. */

@@ -10,8 +10,11 @@ typedef struct slab_choice {
     bool dropped;     /* a single position was named */
 } slab_choice;
 
-/* The axis of `var` that "name=..." names, or -1. */
-int slab_choice_axis(const slab_var *var, const char *text);
+/* The axis of `var` that "name=..." names, or -1. If `by_value`, the name may also be that of an
+ * auxiliary coordinate along it. */
+SLAB_CHECK slab_status slab_choice_axis(const slab_manifest *manifest, const slab_var *var,
+                                        const char *text, bool by_value, int *axis,
+                                        slab_error *err);
 
 /* Applies "name=..." to `axis` of `var`: as positions, or if `by_value` as values of the
  * coordinate of that name, which is read. */

@@ -86,7 +86,7 @@ static size_t occurrences(const product *in, const struct factor *factor)
     return count;
 }
 
-static bool units_agree(const char *a, const char *b)
+bool slab_units_agree(const char *a, const char *b)
 {
     product left, right;
     if (strcmp(a, b) == 0) return true;
@@ -161,7 +161,7 @@ static slab_status check_pair(const slab_copy *a, const slab_copy *b, slab_error
     }
     if (a->timed && b->timed) return SLAB_OK;
     const char *left = inherited(a, "units"), *right = inherited(b, "units");
-    return left && right && units_agree(left, right) ? SLAB_OK : refuse_units(a, b, err);
+    return left && right && slab_units_agree(left, right) ? SLAB_OK : refuse_units(a, b, err);
 }
 
 slab_status slab_column_check_units(const slab_column *column, slab_error *err)

@@ -37,6 +37,12 @@ int slab_var_label_rank(const slab_var *var)
     return var->rank - slab_var_is_chars(var);
 }
 
+bool slab_var_is_index(const slab_var *var)
+{
+    return slab_var_label_rank(var) == 1 && var->dims &&
+           strcmp(var->dims[0], slab_var_base(var)) == 0;
+}
+
 int64_t slab_var_count(const slab_var *var)
 {
     int64_t count;
@@ -135,6 +141,16 @@ bool slab_number_instant(slab_number number, const slab_time_frame *frame, slab_
     if (!number.is_whole) return slab_instant_of_real(frame, number.real, out);
     if (fabs(number.real) * (double)frame->unit >= 0x1p96) return false;
     *out = frame->epoch + number.whole * frame->unit;
+    return true;
+}
+
+bool slab_times_match(slab_number a, const slab_time_frame *a_frame, slab_number b,
+                      const slab_time_frame *b_frame, bool *same)
+{
+    slab_instant first, second, slack = a.is_whole && b.is_whole ? 0 : SLAB_MICROSECOND;
+    if (!slab_number_instant(a, a_frame, &first) || !slab_number_instant(b, b_frame, &second))
+        return false;
+    *same = first - second <= slack && second - first <= slack;
     return true;
 }
 

@@ -22,6 +22,8 @@ bool slab_var_is_whole(const slab_var *var);
 bool slab_var_is_chars(const slab_var *var);
 /* The rank without the axis of characters. */
 int slab_var_label_rank(const slab_var *var);
+/* The coordinate of its own dimension. */
+bool slab_var_is_index(const slab_var *var);
 int64_t slab_var_count(const slab_var *var);
 /* The name without its group. */
 const char *slab_var_base(const slab_var *var);
@@ -40,10 +42,17 @@ SLAB_CHECK slab_status slab_var_nearest(const slab_manifest *manifest, const cha
  * which may be NULL. */
 bool slab_var_frame(const slab_var *var, const slab_var *parent, slab_time_frame *out);
 
+/* units.c: whether two texts spell one unit. */
+bool slab_units_agree(const char *a, const char *b);
+
 /* Element `index` of the stored `values` of a numeric variable. */
 slab_number slab_number_at(const slab_var *var, const void *values, size_t index);
 /* False if the number is missing, or too large to be a time. */
 bool slab_number_instant(slab_number number, const slab_time_frame *frame, slab_instant *out);
+/* Whether two numbers stand for one instant, to the microsecond if either is a float. False if one
+ * of them stands for none. */
+bool slab_times_match(slab_number a, const slab_time_frame *a_frame, slab_number b,
+                      const slab_time_frame *b_frame, bool *same);
 
 /* Appends label `index` of a text variable in UTF-8, without its padding. */
 void slab_label_at(const slab_var *var, const void *values, size_t index, slab_buf *out);

@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "combine/select.h"
+#include "combine/values.h"
 
 typedef struct choosing {
     const slab_engine *engine;
@@ -137,7 +138,9 @@ static slab_status select_part(choosing *c, const slab_var *var, slab_output *ou
         index[axis] = (slab_index){.step = 1, .count = var->shape[axis]};
     for (size_t i = 0; i < c->options->isel_count + c->options->sel_count; i++) {
         const char *text = cut_text(c->options, i);
-        int first = slab_choice_axis(var, text);
+        int first = -1;
+        SLAB_TRY(
+            slab_choice_axis(c->manifest, var, text, i >= c->options->isel_count, &first, err));
         for (int axis = first; first >= 0 && axis < var->rank; axis++) {
             if (axis > first && (!var->dims || strcmp(var->dims[axis], var->dims[first]) != 0))
                 continue;
@@ -176,9 +179,8 @@ static slab_status keep_as_coordinate(slab_outputs *outputs, const slab_output *
 {
     const slab_var *var = output->var;
     size_t prefix = group_length(var->name), size = prefix ? prefix - 1 : 0;
-    if (!output->scalar || var->rank != 1 || !var->dims ||
-        strcmp(var->dims[0], var->name + prefix) != 0)
-        return SLAB_OK;
+    bool dropped = output->scalar || output->axes[0] != 0; /* characters keep their own axis */
+    if (!dropped || !slab_var_is_index(var)) return SLAB_OK;
     for (size_t i = 0; i < outputs->group_count; i++) {
         slab_group *group = &outputs->groups[i];
         if (strlen(group->name) != size || memcmp(group->name, var->name, size) != 0) continue;

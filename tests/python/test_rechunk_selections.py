@@ -68,3 +68,50 @@ def test_concat_dim_may_be_a_list_of_one(tmp_path):
     FORECAST.isel(step=[2, 3]).to_netcdf(tmp_path / "1.nc")
     joined = hs.open_mfdataset(tmp_path / "*.nc", combine="nested", concat_dim=["step"])
     xr.testing.assert_equal(joined, FORECAST)
+
+
+GRID = xr.Dataset(
+    {"t": (("time", "lat", "lon", "site"), np.arange(3 * 5 * 6 * 2.0).reshape(3, 5, 6, 2))},
+    {
+        "time": pd.date_range("2001-01-01", periods=3, freq="20D")[::-1],
+        "lat": [60.0, 30, 0, -30, -60],
+        "lon": np.arange(0, 360, 60),
+        "site": np.array(["b", "a"], "S2"),
+    },
+)
+
+
+@pytest.mark.parametrize(
+    "sel",
+    [
+        {"lat": slice(None, 10)},
+        {"lat": slice(30, None), "lon": slice(100, None)},
+        {"lat": slice(30, -30), "lon": slice(None, 100)},
+        {"time": slice("2001-01", None)},
+        {"site": slice(b"a", None)},
+        {"site": b"a"},
+    ],
+)
+def test_sel_on_coordinates_that_fall(tmp_path, sel):
+    GRID.to_netcdf(tmp_path / "in.nc")
+    hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel=sel)
+    xr.testing.assert_equal(xr.open_zarr(tmp_path / "out.zarr", chunks=None), GRID.sel(sel))
+
+
+def test_a_range_across_the_seam_is_not_taken_for_the_rest_of_the_globe(tmp_path):
+    GRID.to_netcdf(tmp_path / "in.nc")
+    with pytest.raises(hs.ArgumentError, match="'300:,:60'.*'60:300'"):
+        hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel={"lon": slice(300, 60)})
+    for number, (text, taken) in enumerate([("300:,:60", [300, 0, 60]), ("120:60", [60, 120])]):
+        hs.rechunk(tmp_path / "in.nc", tmp_path / f"{number}.zarr", sel={"lon": text})
+        assert hs.open(tmp_path / f"{number}.zarr")["lon"][:].tolist() == taken
+
+
+@pytest.mark.parametrize("wanted", [slice(5, 15), [20.0, 0.0], 10.0])
+def test_sel_by_an_auxiliary_coordinate(tmp_path, wanted):
+    source = FORECAST.assign_coords(height=("station", [0.0, 10, 12, 20])).assign(u=FORECAST.t * 2)
+    source.to_netcdf(tmp_path / "in.nc")
+    hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel={"height": wanted})
+    expected = source.set_xindex("height").sel(height=wanted)
+    expected = expected.drop_indexes("height", errors="ignore")
+    xr.testing.assert_equal(xr.open_zarr(tmp_path / "out.zarr", chunks=None), expected)
