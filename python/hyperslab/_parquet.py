@@ -91,11 +91,17 @@ def open_parquet(root: str, context: Context, options: _core._Options) -> _core.
     try:
         document = json.loads(header)
         metadata, step = document["metadata"], int(document["record_size"])
+        if step < 1:
+            raise ValueError(f"record_size is {step}")
         records = [(array, range(0, count, step)) for array, count in _chunk_counts(metadata)]
-        if step < 1 or any(len(firsts) > MAX_FILES for _, firsts in records):
-            raise ValueError(f"record_size {step} does not give 1 to {MAX_FILES} files an array")
     except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise FormatError(f"{folder.name}/.zmetadata is malformed: {error!r}") from None
+    for array, firsts in records:
+        if firsts.stop > MAX_FILES * step:
+            raise FormatError(
+                f"{folder.name}: {array!r} has more files than the limit of {MAX_FILES}; "
+                f"write the references with a record_size above {step}"
+            )
 
     columns = []
     for array, firsts in records:

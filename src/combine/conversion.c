@@ -68,10 +68,11 @@ static slab_status choose_conversion(const slab_family *family, slab_time_form *
             slab_unpack unpack;
             if (!start_conversion(copy->var, &copy->var->parts[p], &unpack) ||
                 (unpack.mask_count && !numbers)) {
-                return slab_family_refuse(family, copy,
-                                          "it is too large to check, and not of plain integers; "
-                                          "leave it out with drop_variables",
-                                          err);
+                return slab_family_refuse(
+                    family, copy,
+                    "it is past the limit of 4194304 values, and not of plain integers; "
+                    "leave it out with drop_variables",
+                    err);
             }
             if (unpack.mask_count) form->type = SLAB_DTYPE(FLOAT, 8);
             form->gaps |= copy->var->decode != NULL;

@@ -32,7 +32,7 @@ slab_status slab_envelope_close(const slab_envelope *kind, const slab_buf *body,
 {
     SLAB_TRY(slab_buf_status(body, err));
     if (body->size > SLAB_MAX_BODY)
-        return slab_fail(err, SLAB_ERR_FORMAT, "the %s would hold more than 2 GiB of metadata",
+        return slab_fail(err, SLAB_ERR_FORMAT, "the %s would pass the limit of 2 GiB of metadata",
                          kind->noun);
     const slab_compressor zstd = {SLAB_COMPRESS_ZSTD, 1};
     size_t offset = out->size, stored = body->size;
@@ -72,9 +72,12 @@ slab_status slab_envelope_header(const slab_envelope *kind, const uint8_t *head,
                          " reads up to version %" PRIu64 ": upgrade hyperslab",
                          kind->noun, h.version, kind->version);
     if (h.checksum != checksum_of(&h) || h.version == 0 || h.body.offset < sizeof h ||
-        h.body.offset > INT64_MAX || h.body.size > SLAB_MAX_BODY || h.body.stored > h.body.size ||
+        h.body.offset > INT64_MAX || h.body.stored > h.body.size ||
         h.body.size > h.body.stored * MAX_RATIO)
         return damaged(kind, err);
+    if (h.body.size > SLAB_MAX_BODY)
+        return slab_fail(err, SLAB_ERR_FORMAT, "the %s is past the limit of 2 GiB of metadata",
+                         kind->noun);
     uint64_t end = h.body.offset + h.body.stored;
     if (total != end)
         return slab_fail(err, SLAB_ERR_FORMAT,

@@ -2,6 +2,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "check.h"
+#include "manifest/envelope.h"
 #include "manifest/manifest.h"
 
 #include <stdio.h>
@@ -209,6 +210,32 @@ static void the_stored_dataset_of_version_1_restores(void **state)
     slab_dataset_close(dataset);
 }
 
+static void a_description_past_the_limit_is_refused_before_any_allocation(void **state)
+{
+    (void)state;
+    const slab_envelope *kinds[] = {&slab_index_envelope, &slab_pickle_envelope};
+    for (size_t i = 0; i < 2 * SLAB_COUNT(kinds); i++) {
+        const slab_envelope *kind = kinds[i / 2];
+        uint64_t size = SLAB_MAX_BODY + i % 2, stored = SLAB_MIB;
+        uint64_t head[] = {0, kind->version, SLAB_ENVELOPE_HEADER, stored, size, 0, 0};
+        memcpy(head, kind->signature, SLAB_SIGNATURE_SIZE);
+        head[6] = slab_hash_of(head, 6 * sizeof *head).low;
+        slab_body body;
+        slab_buf out = {0};
+        slab_mem_fail_after(0);
+        slab_status rc = slab_envelope_header(kind, (const uint8_t *)head, sizeof head,
+                                              sizeof head + stored, &body, &err);
+        if (size == SLAB_MAX_BODY) {
+            assert_ok(rc);
+        } else {
+            assert_fails(rc, SLAB_ERR_FORMAT, "limit of 2 GiB");
+            assert_fails(slab_envelope_close(kind, &(slab_buf){.size = size}, &out, &err),
+                         SLAB_ERR_FORMAT, "limit of 2 GiB");
+        }
+        assert_true(slab_mem_fail_after(-1));
+    }
+}
+
 #define IN_TEMP_DIR(test) cmocka_unit_test_setup_teardown(test, temp_dir_setup, temp_dir_teardown)
 
 int main(void)
@@ -217,6 +244,7 @@ int main(void)
         IN_TEMP_DIR(excerpts_read_their_box),
         IN_TEMP_DIR(the_digest_survives_a_round_trip_that_does_no_io),
         IN_TEMP_DIR(each_allocation_may_fail),
+        cmocka_unit_test(a_description_past_the_limit_is_refused_before_any_allocation),
         cmocka_unit_test(the_stored_dataset_of_version_1_restores),
     };
     if (slab_context_new(NULL, &context, &err) != SLAB_OK) return 1;

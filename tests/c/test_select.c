@@ -142,6 +142,37 @@ static void labels_may_hold_separators(void **state)
                        {0}});
 }
 
+/* A list this long is looked up in a sorted copy. */
+static void each_term_of_a_long_list_takes_what_it_takes_alone(void **state)
+{
+    static const char *const terms[][3] = {
+        {"time", "time", "2001-02:"}, {"time", "time", "2001-02-30T01"},
+        {"lat", "lat", "0.1:20.1"},   {"lon", "lon", "0"},
+        {"lon", "lon", "0.3"},        {"id", "id", "850:"},
+        {"site", "height", "0.3"},    {"site", "site", "a, b"},
+        {"site", "site", "c:d"},      {"month", "month", "1970"}};
+    for (size_t i = 0; i < SLAB_COUNT(terms); i++) {
+        slab_error err;
+        char alone[128], all[128];
+        slab_buf text = {0}, expected = {0};
+        slab_buf_printf(&text, "%s=%s,", terms[i][1], terms[i][2]);
+        assert_ok(choose(state, terms[i][0], text.data, true, alone, &err));
+        for (int k = 0; k < 30; k++) {
+            if (k) slab_buf_printf(&text, "%s,", terms[i][2]);
+            slab_buf_text(&expected, alone);
+        }
+        for (int64_t allowed = 0, failed = true; failed; allowed++) {
+            slab_mem_fail_after(allowed);
+            slab_status rc = choose(state, terms[i][0], text.data, true, all, &err);
+            failed = !slab_mem_fail_after(-1);
+            if (rc == SLAB_OK) assert_string_equal(all, expected.data);
+            assert_true(rc == SLAB_OK || (failed && rc == SLAB_ERR_MEMORY));
+        }
+        slab_buf_release(&text);
+        slab_buf_release(&expected);
+    }
+}
+
 static void mistakes_are_named(void **state)
 {
     static const struct {
@@ -191,6 +222,7 @@ int main(void)
         cmocka_unit_test(dates_are_in_the_coordinates_calendar),
         cmocka_unit_test(numbers_are_found_despite_rounding),
         cmocka_unit_test(labels_may_hold_separators),
+        cmocka_unit_test(each_term_of_a_long_list_takes_what_it_takes_alone),
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(any_allocation_may_fail),
     };
