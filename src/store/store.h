@@ -161,6 +161,10 @@ typedef struct slab_listing {
  * A folder that does not exist is empty. SLAB_ERR_UNSUPPORTED on plain HTTP. */
 SLAB_CHECK slab_status slab_store_list(const slab_io *io, const char *url, bool recursive,
                                        slab_listing *out, slab_error *err);
+/* The same for about the first `most` names directly under a remote folder, in one small request.
+ */
+SLAB_CHECK slab_status slab_store_list_first(const slab_io *io, const char *url, size_t most,
+                                             slab_listing *out, slab_error *err);
 /* Appends the urls that match *, ?, [...] and **, sorted. A url without those, or a local one that
  * exists as written, stands for itself. No match is SLAB_ERR_NOT_FOUND. */
 SLAB_CHECK slab_status slab_store_glob(const slab_io *io, const char *pattern, slab_listing *out,

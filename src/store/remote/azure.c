@@ -161,6 +161,7 @@ static void ask_page(const slab_page *page, slab_buf *query)
 {
     slab_buf_text(query, "restype=container&comp=list");
     if (page->token.size) slab_query_add(query, "marker", page->token.data);
+    if (*page->most) slab_query_add(query, "maxresults", page->most);
     if (!page->recursive) slab_query_add(query, "delimiter", "/");
     if (*page->prefix) slab_query_add(query, "prefix", page->prefix);
 }

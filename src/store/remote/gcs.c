@@ -79,6 +79,7 @@ static void ask_page(const slab_page *page, slab_buf *query)
 {
     slab_query_add(query, "fields", "items(name),prefixes,nextPageToken");
     if (page->token.size) slab_query_add(query, "pageToken", page->token.data);
+    if (*page->most) slab_query_add(query, "maxResults", page->most);
     if (!page->recursive) slab_query_add(query, "delimiter", "/");
     if (*page->prefix) slab_query_add(query, "prefix", page->prefix);
 }

@@ -3,6 +3,8 @@
 #include "store/remote/remote.h"
 #include "store/url.h"
 
+#include <stdio.h>
+
 static slab_status fail_unlisted(const char *url, slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: plain HTTP cannot list a folder", url);
@@ -45,15 +47,19 @@ static slab_status list_page(slab_call *call, slab_page *page, slab_dict *seen, 
     return slab_dict_put(seen, page->token.data, page->token.size, 0, err);
 }
 
-/* A deep listing includes the empty objects that some tools make to mark folders. */
+/* A deep listing includes the empty objects that some tools make to mark folders. It may stop at
+ * `most` names, unless that is SIZE_MAX. */
 static slab_status list_all(const slab_io *io, const slab_service *service, const char *url,
-                            const char *start, bool recursive, slab_listing *out, slab_error *err)
+                            const char *start, bool recursive, size_t most, slab_listing *out,
+                            slab_error *err)
 {
     if (!service->ask_page) return fail_unlisted(url, err);
     const char *key = slab_place_of(service, url).key;
     char *prefix = slab_sprintf("%s%s%s", key, *key ? "/" : "", start);
     if (!prefix) return slab_fail_memory(err);
     slab_page page = {prefix, strlen(prefix) - strlen(start), recursive, .out = out};
+    if (most != SIZE_MAX) snprintf(page.most, sizeof page.most, "%zu", most);
+    size_t first = out->count;
     slab_dict seen = {0};
     slab_status rc;
     do {
@@ -61,7 +67,7 @@ static slab_status list_all(const slab_io *io, const slab_service *service, cons
             .io = io, .service = service, .method = "GET", .url = url, .on_bucket = true};
         rc = list_page(&call, &page, &seen, err);
         slab_call_release(&call);
-    } while (rc == SLAB_OK && page.token.size);
+    } while (rc == SLAB_OK && page.token.size && out->count - first < most);
     slab_dict_release(&seen);
     slab_buf_release(&page.token);
     slab_free(prefix);
@@ -74,8 +80,19 @@ slab_status slab_remote_list(const slab_io *io, const char *url, const char *sta
     const slab_service *service;
     size_t first = out->count;
     SLAB_TRY(slab_service_of(io, url, &service, err));
-    SLAB_TRY(list_all(io, service, url, start, recursive, out, err));
+    SLAB_TRY(list_all(io, service, url, start, recursive, SIZE_MAX, out, err));
     if (recursive) slab_listing_drop_folders(out, first);
+    return SLAB_OK;
+}
+
+slab_status slab_store_list_first(const slab_io *io, const char *url, size_t most,
+                                  slab_listing *out, slab_error *err)
+{
+    const slab_service *service;
+    size_t first = out->count;
+    SLAB_TRY(slab_service_of(io, url, &service, err));
+    SLAB_TRY(list_all(io, service, url, "", false, most, out, err));
+    slab_listing_sort(out, first);
     return SLAB_OK;
 }
 
@@ -107,7 +124,8 @@ slab_status slab_remote_remove(const slab_io *io, const char *url, bool tree, sl
     if (!call.service->put)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: plain HTTP cannot be written to", url);
     slab_listing below = {0};
-    slab_status rc = tree ? list_all(io, call.service, url, "", true, &below, err) : SLAB_OK;
+    slab_status rc =
+        tree ? list_all(io, call.service, url, "", true, SIZE_MAX, &below, err) : SLAB_OK;
     remover state = {call, below.items};
     slab_batch batch = {.prepare = prepare_removal, .arg = &state};
     for (size_t i = 0; i < below.count; i++) batch.count += !below.items[i].is_folder;

@@ -133,6 +133,7 @@ typedef struct slab_page {
     bool recursive;
     slab_buf token; /* the page to get, and then the next; empty at both ends */
     slab_listing *out;
+    char most[24]; /* names to ask for; empty for the server's choice */
 } slab_page;
 
 /* A key that ends in a slash is a folder. */

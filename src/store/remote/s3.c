@@ -142,6 +142,7 @@ static void ask_page(const slab_page *page, slab_buf *query)
     if (!page->recursive) slab_query_add(query, "delimiter", "/");
     slab_query_add(query, "encoding-type", "url");
     slab_query_add(query, "list-type", "2");
+    if (*page->most) slab_query_add(query, "max-keys", page->most);
     slab_query_add(query, "prefix", page->prefix);
 }
 
