@@ -48,12 +48,22 @@ struct slab_reading {
     uint64_t size;     /* of all results */
     double changed_at; /* when an attempt found an object changed; 0 in the first */
     int attempts;
+    _Atomic(struct slab_site *) doubted; /* sites whose absent chunks await confirmation */
+    bool confirming;                     /* the job is the one that confirms them */
     struct {
         _Atomic uint64_t requests, fetched, decoded, tasks, remote_tasks, largest;
     } tally; /* of slab_explain */
     size_t count;
     slab_order orders[];
 };
+
+/* What a site has seen of a server's chunks. */
+typedef struct slab_absences {
+    _Atomic uint64_t asked;
+    _Atomic uint64_t absent;
+    _Atomic uint64_t sample[8]; /* the numbers of some absent cells */
+    struct slab_site *next;     /* among the doubted */
+} slab_absences;
 
 /* One part of one request. */
 typedef struct slab_site {
@@ -64,6 +74,7 @@ typedef struct slab_site {
     slab_converter converter;
     slab_hash chain_hash;
     atomic_bool witnessed; /* the source was seen to be still there */
+    slab_absences absences;
 } slab_site;
 
 /* An open object. */
@@ -157,6 +168,13 @@ SLAB_CHECK slab_status slab_absence_allowed(const slab_site *site, slab_error *e
 SLAB_CHECK slab_status slab_metadata_check(const slab_site *site, slab_error *err);
 /* After finding a cell absent: fails if that is because its whole source is gone or changed. */
 SLAB_CHECK slab_status slab_source_witness(slab_site *site, slab_error *err);
+/* After finding no local file for a cell: fails if the file is there under a nested key. */
+SLAB_CHECK slab_status slab_check_not_nested(const slab_site *site, const int64_t *cell,
+                                             slab_error *err);
+/* After a server lacks a cell's object: fails unless that may be taken for fill for now. */
+SLAB_CHECK slab_status slab_note_absent(slab_site *site, const int64_t *cell, slab_error *err);
+/* The task of a job that follows the read: fails unless the doubted sites' fill was right. */
+SLAB_CHECK slab_status slab_confirm_absences(slab_reading *reading, slab_error *err);
 /* Passes `rc` on, with blame, unless it says that the chunk's object does not exist and that means
  * fill: then it stores the fill. */
 SLAB_CHECK slab_status slab_chunk_failed(const slab_chunk *chunk, slab_status rc, slab_error *err);
