@@ -1,7 +1,15 @@
-/* Chunks that are not there, and messages about those that fail. */
+/* Chunks that are not there, and messages about those that fail.
+ *
+ * An absent chunk means fill only if its store is still there afterwards, and does not keep it
+ * under another key. A disk is asked about both at once. A server is asked for the array's metadata
+ * at the first absence, and the rest waits until the read has ended, so that the requests do not
+ * grow with the chunks. */
 #include "read/plan.h"
 
-#include <inttypes.h>
+#include "base/checked.h"
+
+/* Enough of a listing to get past an array's metadata. */
+#define FIRST_NAMES 16
 
 static void add_number(slab_buf *out, int64_t number)
 {
@@ -67,36 +75,14 @@ static slab_status look_at(const slab_site *site, const char *url, const slab_ve
     return rc;
 }
 
-/* Zarr 2 stores once kept chunks in folders without saying so. Every chunk would seem absent. */
-static slab_status check_not_nested(const slab_site *site, slab_buf *url, slab_error *err)
-{
-    const slab_layout *layout = site->part->layout;
-    if (layout->keys != SLAB_KEYS_V2 || layout->separator != '.' || layout->rank < 2)
-        return SLAB_OK;
-    slab_listing listing = {0};
-    slab_buf_truncate(url, 0);
-    slab_array_url(site->part, url);
-    slab_buf_text(url, "0");
-    SLAB_TRY(slab_buf_status(url, err));
-    slab_status rc = slab_store_list(&site->order->io, url->data, false, &listing, err);
-    if (rc == SLAB_OK && listing.count)
-        rc = slab_fail(
-            err, SLAB_ERR_FORMAT,
-            "its chunks are in folders, but its .zarray lacks \"dimension_separator\": \"/\"");
-    slab_listing_release(&listing);
-    return rc;
-}
-
 slab_status slab_source_witness(slab_site *site, slab_error *err)
 {
     const slab_part *part = site->part;
-    bool local = slab_url_is_local(part->source->url);
-    /* Asking a server costs a round trip, so each read asks once. */
-    if (!local && atomic_exchange(&site->witnessed, true)) return SLAB_OK;
     if (part->map.kind != SLAB_MAP_KEYS) {
         bool in_source = part->layout->keys == SLAB_KEYS_NONE && part->source->version;
-        return in_source && local ? look_at(site, part->source->url, part->source->version, err)
-                                  : SLAB_OK;
+        return in_source && slab_url_is_local(part->source->url)
+                   ? look_at(site, part->source->url, part->source->version, err)
+                   : SLAB_OK;
     }
     if (!part->map.witness) return SLAB_OK;
     slab_buf url = {0};
@@ -104,7 +90,6 @@ slab_status slab_source_witness(slab_site *site, slab_error *err)
     slab_buf_text(&url, part->map.witness);
     slab_status rc = slab_buf_status(&url, err);
     if (rc == SLAB_OK) rc = look_at(site, url.data, NULL, err);
-    if (rc == SLAB_OK && local) rc = check_not_nested(site, &url, err);
     slab_buf_release(&url);
     if (rc == SLAB_ERR_NOT_FOUND)
         return slab_fail(err, rc,
@@ -114,12 +99,123 @@ slab_status slab_source_witness(slab_site *site, slab_error *err)
     return rc;
 }
 
+/* Zarr 2 stores once kept chunks in folders without saying so. Every chunk would seem absent. */
+static bool may_be_nested(const slab_layout *layout)
+{
+    return layout->keys == SLAB_KEYS_V2 && layout->separator == '.' && layout->rank > 1;
+}
+
+static slab_status fail_nested(slab_error *err)
+{
+    return slab_fail(
+        err, SLAB_ERR_FORMAT,
+        "its chunks are in folders, but its .zarray lacks \"dimension_separator\": \"/\"");
+}
+
+slab_status slab_check_not_nested(const slab_site *site, const int64_t *cell, slab_error *err)
+{
+    if (!may_be_nested(site->part->layout)) return SLAB_OK;
+    slab_layout nested = *site->part->layout;
+    nested.separator = '/';
+    slab_buf url = {0};
+    slab_array_url(site->part, &url);
+    slab_key_of(&nested, cell, &url);
+    slab_status rc = slab_buf_status(&url, err);
+    if (rc == SLAB_OK) rc = look_at(site, url.data, NULL, err);
+    slab_buf_release(&url);
+    if (rc == SLAB_OK) return fail_nested(err);
+    /* Some servers refuse whatever they lack. */
+    return rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_DENIED ? SLAB_OK : rc;
+}
+
+/* Keeps the first few absent cells, and then each later one by an even chance. */
+static void sample_cell(slab_site *site, const int64_t *cell, uint64_t before)
+{
+    const slab_part *part = site->part;
+    uint64_t number = 0, slot = before;
+    for (int axis = 0; axis < part->layout->rank; axis++)
+        number = number * (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]) +
+                 (uint64_t)cell[axis];
+    if (slot >= SLAB_COUNT(site->absences.sample))
+        slot = slab_hash_of(&number, sizeof number).low % (before + 1);
+    if (slot < SLAB_COUNT(site->absences.sample)) site->absences.sample[slot] = number;
+}
+
+static slab_status check_sampled_cell(void *arg, size_t slot, slab_error *err)
+{
+    const slab_site *site = arg;
+    const slab_part *part = site->part;
+    int64_t cell[SLAB_MAX_RANK];
+    uint64_t number = site->absences.sample[slot];
+    for (int axis = part->layout->rank - 1; axis >= 0; axis--) {
+        uint64_t cells = (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]);
+        cell[axis] = (int64_t)(number % cells);
+        number /= cells;
+    }
+    return slab_blame(site, NULL, NULL, slab_check_not_nested(site, cell, err), err);
+}
+
+/* The start of a listing settles it. Without one, some of the absent chunks are tried. */
+static slab_status confirm_flat(void *arg, size_t index, slab_error *err)
+{
+    (void)index;
+    slab_site *site = arg;
+    slab_listing listing = {0};
+    slab_buf url = {0};
+    slab_array_url(site->part, &url);
+    slab_status rc = slab_buf_status(&url, err);
+    if (rc == SLAB_OK) {
+        slab_buf_truncate(&url, url.size - 1);
+        rc = slab_store_list_first(&site->order->io, url.data, FIRST_NAMES, &listing, err);
+    }
+    for (size_t i = 0; rc == SLAB_OK && i < listing.count; i++) {
+        const char *name = listing.items[i].name;
+        if (listing.items[i].is_folder && !name[strspn(name, "0123456789")]) rc = fail_nested(err);
+    }
+    slab_listing_release(&listing);
+    slab_buf_release(&url);
+    if (rc != SLAB_ERR_UNSUPPORTED && rc != SLAB_ERR_DENIED && rc != SLAB_ERR_STORE)
+        return slab_blame(site, NULL, NULL, rc, err);
+    uint64_t absent = site->absences.absent;
+    return slab_spawn(SLAB_MIN(absent, SLAB_COUNT(site->absences.sample)), check_sampled_cell, site,
+                      NULL, err);
+}
+
+static slab_status confirm_there(void *arg, size_t index, slab_error *err)
+{
+    (void)index;
+    return slab_blame(arg, NULL, NULL, slab_source_witness(arg, err), err);
+}
+
+slab_status slab_confirm_absences(slab_reading *reading, slab_error *err)
+{
+    for (slab_site *site = atomic_exchange(&reading->doubted, NULL); site;
+         site = site->absences.next) {
+        uint64_t absent = site->absences.absent;
+        if (absent > 1) SLAB_TRY(slab_spawn(1, confirm_there, site, NULL, err));
+        /* One chunk under a flat key answers for the rest. */
+        if (absent >= site->absences.asked && may_be_nested(site->part->layout))
+            SLAB_TRY(slab_spawn(1, confirm_flat, site, NULL, err));
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_note_absent(slab_site *site, const int64_t *cell, slab_error *err)
+{
+    SLAB_TRY(slab_absence_allowed(site, err));
+    uint64_t before = site->absences.absent++;
+    sample_cell(site, cell, before);
+    if (before) return SLAB_OK;
+    if (site->reading->purpose == SLAB_TO_READ)
+        site->absences.next = atomic_exchange(&site->reading->doubted, site);
+    return slab_source_witness(site, err);
+}
+
 slab_status slab_chunk_failed(const slab_chunk *chunk, slab_status rc, slab_error *err)
 {
     slab_site *site = chunk->site;
     if (slab_handle_absent(chunk->place.handle, &rc, err)) {
-        rc = slab_absence_allowed(site, err);
-        if (rc == SLAB_OK) rc = slab_source_witness(site, err);
+        rc = slab_note_absent(site, chunk->cell, err);
         if (rc == SLAB_OK && site->reading->purpose == SLAB_TO_READ)
             rc = slab_scatter_fill(&site->converter, &chunk->walk, site->part->layout->fill, err);
     }
