@@ -163,7 +163,8 @@ static slab_status open_key(visit *v, const int64_t *cell, slab_error *err)
     SLAB_TRY(slab_buf_status(&v->url, err));
     slab_status rc = slab_handle_open(site, v->url.data, NULL, &v->handle, err);
     if (rc == SLAB_OK) v->handle->optional = true;
-    return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
+    if (rc == SLAB_OK && v->handle->remote) site->absences.asked++;
+    return rc == SLAB_ERR_NOT_FOUND ? slab_check_not_nested(site, cell, err) : rc;
 }
 
 static slab_status open_target(visit *v, uint32_t target, slab_error *err)
@@ -299,8 +300,7 @@ static slab_status start_tier(slab_site *site, const slab_patch *patch, int leve
         return slab_fan_out(tasks, visit_boxes, t, tier_free, err);
     }
     if (shard.handle && slab_handle_absent(shard.handle, &rc, err)) {
-        rc = slab_absence_allowed(site, err);
-        if (rc == SLAB_OK) rc = slab_source_witness(site, err);
+        rc = slab_note_absent(site, cell, err);
         if (rc == SLAB_OK) rc = store_fill(site, patch, part->layout->fill, err);
     }
     tier_free(t);

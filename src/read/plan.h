@@ -73,7 +73,6 @@ typedef struct slab_site {
     int added; /* the variable's leading axes that the layout lacks; position 0 is all they have */
     slab_converter converter;
     slab_hash chain_hash;
-    atomic_bool witnessed; /* the source was seen to be still there */
     slab_absences absences;
 } slab_site;
 

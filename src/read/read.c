@@ -184,12 +184,15 @@ static slab_status read_order(void *arg, size_t index, slab_error *err)
 slab_status slab_reading_run(slab_reading *reading, slab_error *err)
 {
     if (reading->purpose == SLAB_TO_PREFETCH && !reading->caching) return SLAB_OK;
+    if (reading->confirming) return slab_confirm_absences(reading, err);
     return slab_fan_out(reading->count, read_order, reading, NULL, err);
 }
 
 bool slab_reading_again(slab_reading *reading, slab_status outcome)
 {
-    if (outcome == SLAB_OK) return false;
+    reading->confirming = outcome == SLAB_OK && reading->doubted;
+    if (outcome == SLAB_OK) return reading->confirming;
+    reading->doubted = NULL;
     for (size_t i = 0; i < reading->count; i++) {
         slab_order *order = &reading->orders[i];
         if (order->result.data && slab_dtype_is_variable(order->result.type))
