@@ -48,6 +48,7 @@ struct slab_transfer {
     double retry_after;
     double silence; /* seconds from the last byte to the end that count against the server */
     int os_error;
+    long tunnel_status; /* a proxy's answer to CONNECT; 0 if there was none */
 
     /* The transport's own. */
     TAILQ_ENTRY(slab_transfer) link;
