@@ -54,6 +54,41 @@ static bool hmac(const void *key, size_t size, const char *text, uint8_t *digest
     return ok;
 }
 
+static void add_respelt(slab_buf *url, const char *text, size_t size, bool lower)
+{
+    slab_buf plain = {0};
+    slab_buf_unescape(&plain, text, size);
+    for (size_t i = 0; lower && i < plain.size; i++) {
+        if (plain.data[i] >= 'A' && plain.data[i] <= 'Z') plain.data[i] += 'a' - 'A';
+    }
+    url->failed |= plain.failed;
+    if (plain.size) slab_buf_escape(url, plain.data, "");
+    slab_buf_release(&plain);
+}
+
+/* A server checks the signature of a query in one spelling, which a user's need not have. Sending
+ * that spelling also keeps a "+" from being read as a space. */
+static slab_status respell_query(slab_buf *url, bool lower_names, slab_error *err)
+{
+    SLAB_TRY(slab_buf_status(url, err));
+    const char *mark = strchr(url->data, '?');
+    if (!mark) return SLAB_OK;
+    char *query = slab_strdup(mark + 1);
+    if (!query) return slab_fail_memory(err);
+    size_t start = (size_t)(mark - url->data);
+    slab_buf_truncate(url, start);
+    for (const char *at = query; *(at += strspn(at, "&")); at += strcspn(at, "&")) {
+        size_t name = strcspn(at, "=&");
+        const char *value = at + name + (at[name] == '=');
+        slab_buf_text(url, url->size == start ? "?" : "&");
+        add_respelt(url, at, name, lower_names);
+        slab_buf_text(url, "=");
+        add_respelt(url, value, strcspn(value, "&"), false);
+    }
+    slab_free(query);
+    return slab_buf_status(url, err);
+}
+
 static int by_parameter_name(const void *left, const void *right)
 {
     const char *a = *(const char *const *)left, *b = *(const char *const *)right;
@@ -112,7 +147,7 @@ static bool hash_request(const slab_wire *wire, const char *payload, slab_buf *n
 slab_status slab_sign_s3(slab_wire *wire, const slab_body *body, const char *key,
                          const char *secret, const char *region, time_t now, slab_error *err)
 {
-    SLAB_TRY(slab_buf_status(&wire->url, err));
+    SLAB_TRY(respell_query(&wire->url, false, err));
     char stamp[24], day[16];
     struct tm parts;
     strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
@@ -185,7 +220,7 @@ slab_status slab_sign_azure(slab_wire *wire, const char *account, const char *ke
                      &"SunMonTueWedThuFriSat"[3 * parts.tm_wday], parts.tm_mday,
                      &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * parts.tm_mon],
                      1900 + parts.tm_year, parts.tm_hour, parts.tm_min, parts.tm_sec);
-    SLAB_TRY(slab_buf_status(&wire->url, err));
+    SLAB_TRY(respell_query(&wire->url, true, err));
 
     slab_buf secret = {0}, text = {0}, signature = {0};
     uint8_t digest[DIGEST_SIZE];
