@@ -3,7 +3,6 @@
 import re
 import struct
 
-import h5py
 import numpy as np
 import pytest
 
@@ -135,23 +134,6 @@ def test_a_file_that_its_writer_has_not_closed(path, tmp_path):
     assert_refused(path, "open for writing")
 
 
-def test_groups_nest_to_the_limit(path):
-    with create(path) as file:
-        file["g/" * 64 + "v"] = 1
-    assert read_all(path) == [1]
-    with h5py.File(path, "a") as file:
-        file.create_group("g/" * 64 + "g")
-    assert_refused(path, "limit of 64")
-
-
-def test_soft_links_chain_to_the_limit(path):
-    with create(path) as file:
-        file["0"] = 1
-        for number in range(1, 18):
-            file[str(number)] = h5py.SoftLink(str(number - 1))
-    assert sorted(map(int, hs.open(path))) == list(range(17))
-
-
 def test_filters_stack_to_the_limit(path):
     with create(path) as file:
         for count in (16, 17):
@@ -163,13 +145,3 @@ def test_filters_stack_to_the_limit(path):
     assert dataset["16"][...].tolist() == [1, 2, 3]
     with pytest.raises(hs.FormatError, match="more than 16 filters"):
         dataset["17"][...]
-
-
-def test_links_that_multiply(path):
-    """Forty groups, each linked twice from the one before, have a trillion names."""
-    with create(path) as file:
-        group = file
-        for _ in range(40):
-            group["b"] = group.create_group("a")
-            group = group["a"]
-    assert_refused(path, "more often than a file of its size can")

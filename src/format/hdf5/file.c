@@ -41,8 +41,8 @@ slab_status slab_h5_charge(h5_file *file, uint64_t bytes)
 {
     if (bytes > file->allowance) {
         return slab_fail(file->err, SLAB_ERR_FORMAT,
-                         "the HDF5 metadata is over the limit of 1 GiB, or refers to the same "
-                         "structures more often than a file of its size can");
+                         "the HDF5 metadata is over the limit of 32 MiB plus 16 times the file's "
+                         "size, or of 1 GiB; it may refer to the same structures many times over");
     }
     uint64_t before = file->allowance;
     file->allowance -= bytes;
