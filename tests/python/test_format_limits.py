@@ -1,5 +1,5 @@
-"""Each limit of the Zarr, NetCDF-3 and reference parsers: just inside it, and refused just outside
-it under a memory cap."""
+"""Each limit of the Zarr, NetCDF-3 and reference parsers, and of listings: just inside it, and
+refused just outside it under a memory cap."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import struct
 import pytest
 
 from command import peak_resident, run
+from loopback import serving
 from zarr_documents import GROUP, named, shard, v2, v3, write
 
 CAP = ["--data=300000000"]
@@ -117,6 +118,14 @@ def test_too_many_zarr_nodes(tmp_path):
     paths = (f"{i}" + "/g" * 49 for i in range(20_001))
     files = {"s/.zmetadata": {"metadata": {f"{path}/.zgroup": GROUP[2] for path in paths}}}
     assert "the limit of 1000000" in refusal(source(tmp_path, files), ["--data=600000000"])
+
+
+@pytest.mark.parametrize(("over", "cause"), [(0, "nothing matches"), (1, "the limit of 64 MiB")])
+def test_a_page_of_a_listing(monkeypatch, over, cause):
+    page = b"<ListBucketResult/>".ljust((64 << 20) + over)
+    with serving(lambda request: request.reply(200, page)) as endpoint:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", endpoint)
+        assert cause in refusal("s3://bucket/*.nc")
 
 
 def test_a_million_references_take_little_more_than_their_table(tmp_path):

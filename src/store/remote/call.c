@@ -13,7 +13,6 @@
 /* How many calls of one batch are in flight. The transport serves batches first come, first
  * served, so this also bounds how long a large one holds up a small one. */
 #define WINDOW 64
-#define MAX_REPLY (64 * SLAB_MIB) /* a page of a listing */
 #define MAX_REFUSAL (64 * SLAB_KIB)
 
 static bool receive(slab_transfer *transfer, const char *data, size_t size)
@@ -23,7 +22,7 @@ static bool receive(slab_transfer *transfer, const char *data, size_t size)
     if (success) call->received += size;
     if (success && call->download.object)
         return slab_download_take(&call->download, transfer, data, size);
-    if (call->reply.size + size > (success ? MAX_REPLY : MAX_REFUSAL)) return false;
+    if (call->reply.size + size > (success ? SLAB_MAX_REPLY : MAX_REFUSAL)) return false;
     slab_buf_add(&call->reply, data, size);
     return !call->reply.failed;
 }

@@ -64,6 +64,9 @@ const char *slab_secret_of(const slab_io *io, const char *url);
 
 /* ---- Calls ---- */
 
+/* Of a reply that is not an object, such as a page of a listing. */
+#define SLAB_MAX_REPLY (64 * SLAB_MIB)
+
 typedef struct slab_call {
     slab_transfer transfer; /* first, so that a transfer leads to its call */
 

@@ -52,7 +52,9 @@ static void describe_fault(const slab_call *call, char *text, size_t size)
 {
     const slab_transfer *transfer = &call->transfer;
     char room[128];
-    if (transfer->reply.status >= 400) {
+    if (transfer->tunnel_status >= 400) {
+        snprintf(text, size, "HTTP %ld from the proxy", transfer->tunnel_status);
+    } else if (transfer->reply.status >= 400) {
         snprintf(text, size, "HTTP %d%s%s", transfer->reply.status, *call->code ? " " : "",
                  call->code);
     } else if (transfer->result == CURLE_OPERATION_TIMEDOUT) {
@@ -110,7 +112,9 @@ static slab_status after_broken_transfer(slab_call *call, slab_error *err)
     case CURLE_AGAIN: return send_again(call, 0);
     case CURLE_OUT_OF_MEMORY: return slab_fail_memory(err);
     case CURLE_WRITE_ERROR:
-        return slab_fail(err, SLAB_ERR_STORE, "%s: the server's reply is too long", call->url);
+        return slab_fail(err, SLAB_ERR_STORE,
+                         "%s: the server's reply is longer than the limit of %d MiB", call->url,
+                         (int)(SLAB_MAX_REPLY >> 20));
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
         advice = "; name the certificates to trust in the storage option \"verify\" or in "
@@ -159,12 +163,25 @@ static slab_status follow(slab_call *call, slab_error *err)
     return send_again(call, 0);
 }
 
+static bool is_passing_status(long status)
+{
+    return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
+}
+
+static slab_status check_proxy(const slab_call *call, slab_error *err)
+{
+    const slab_transfer *transfer = &call->transfer;
+    long status = transfer->reply.status == 407 ? 407 : transfer->tunnel_status;
+    if (status < 300 || is_passing_status(status)) return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_STORE,
+                     "%s: the proxy refused the request (HTTP %ld); see %s_proxy and no_proxy",
+                     call->url, status, transfer->tunnel_status ? "https" : "http");
+}
+
 static bool is_passing(const slab_call *call)
 {
-    int status = call->transfer.reply.status;
-    return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505) ||
-           code_is(call, "RequestTimeout") || code_is(call, "ConditionalRequestConflict") ||
-           code_is(call, "OperationAborted");
+    return is_passing_status(call->transfer.reply.status) || code_is(call, "RequestTimeout") ||
+           code_is(call, "ConditionalRequestConflict") || code_is(call, "OperationAborted");
 }
 
 /* Credentials can be revoked, or expire with no notice. AccessDenied is also how S3 reports a
@@ -199,6 +216,7 @@ slab_status slab_call_judge(slab_call *call, slab_error *err)
     slab_transfer *transfer = &call->transfer;
     slab_download *download = &call->download;
     if (call->reply.failed || transfer->result == CURLE_OUT_OF_MEMORY) return slab_fail_memory(err);
+    SLAB_TRY(check_proxy(call, err));
     if (transfer->reply.status) call->io->stores->remote->ever_answered = true;
     if (download->object) {
         slab_download_end(download, transfer);
