@@ -9,11 +9,10 @@
 #define CHEAP_MISSES 10
 #define DEAR_MISSES 2
 
-/* Credit is in bytes of cheap units. It is small enough that copying all of it goes
- * unnoticed in a scan, and so is what time restores. */
+/* Credit is in bytes. It is small enough that keeping all of it goes unnoticed in a scan, and so is
+ * what time restores. */
 #define FULL_CREDIT ((int64_t)(128 * SLAB_MIB))
 #define CREDIT_PER_SECOND ((double)(32 * SLAB_MIB))
-#define DEAR_DISCOUNT 4
 /* Below this size a miss is mostly system calls, so the copy needs no credit. */
 #define TINY_UNIT (16 * SLAB_KIB)
 
@@ -100,22 +99,15 @@ static void add_credit(slab_admission *admission, int64_t amount)
     }
 }
 
-static int64_t price(const slab_unit *unit, uint64_t bytes)
-{
-    return (int64_t)(unit->cheap ? bytes : bytes / DEAR_DISCOUNT);
-}
-
 static bool take_credit(slab_admission *admission, const slab_unit *unit)
 {
-    if (unit->read_size > admission->limit || price(unit, unit->read_size) > FULL_CREDIT) {
-        return false;
-    }
+    if (unit->read_size > SLAB_MIN(admission->limit, (uint64_t)FULL_CREDIT)) return false;
     if (unit->size < TINY_UNIT) return true;
     double now = slab_clock();
     double elapsed = now - atomic_exchange(&admission->restored, now);
     add_credit(admission, (int64_t)(elapsed * CREDIT_PER_SECOND));
     if (atomic_load(&admission->credit) <= 0) return false;
-    atomic_fetch_sub(&admission->credit, price(unit, unit->size));
+    atomic_fetch_sub(&admission->credit, (int64_t)unit->size);
     return true;
 }
 
@@ -132,5 +124,7 @@ slab_standing slab_admission_judge(slab_admission *admission, const slab_unit *u
 
 void slab_admission_reward(slab_admission *admission, const slab_unit *unit)
 {
-    if (!unit->remote) add_credit(admission, (int64_t)unit->size / 2);
+    /* A hit on a slow codec saves about four times as much. */
+    if (!unit->remote)
+        add_credit(admission, (int64_t)(unit->cheap ? unit->size / 2 : unit->size * 2));
 }

@@ -124,21 +124,27 @@ static void large_local_reads_are_kept_only_when_repeated(void **state)
     rig_free(rig);
 }
 
-static void a_scan_of_small_reads_runs_out_of_credit(void **state)
+static int kept_of_a_scan(bool cheap)
 {
-    (void)state;
     cache_rig *rig = memory_rig(64 * SLAB_GIB);
-    slab_unit unit = local_unit(4 * SLAB_MIB, true, 4 * SLAB_MIB);
+    slab_unit unit = local_unit(4 * SLAB_MIB, cheap, 4 * SLAB_MIB);
     int kept = 0;
     for (uint64_t number = 0; number < 4000; number++) {
         slab_ticket ticket;
         unit.key = rig_unit(number, 0).key;
         slab_cache_claim(rig->cache, &unit, NULL, &ticket);
-        kept += ticket.outcome == SLAB_MINE;
+        kept += slab_cache_fill(rig->cache, &ticket, unit.size) != NULL;
         slab_cache_release(rig->cache, &ticket);
     }
-    assert_in_range(kept, 32, 400);
     rig_free(rig);
+    return kept;
+}
+
+static void a_scan_of_small_reads_runs_out_of_credit(void **state)
+{
+    (void)state;
+    assert_in_range(kept_of_a_scan(true), 32, 120);
+    assert_in_range(kept_of_a_scan(false), 32, 120);
 }
 
 static void a_dear_unit_of_a_scan_is_shared_with_a_waiter(void **state)
