@@ -98,7 +98,7 @@ bool slab_cache_peek(slab_cache *cache, const slab_unit *unit, slab_ticket *tick
         slab_memory_unpin(cache->memory, entry);
         return false;
     }
-    *ticket = (slab_ticket){SLAB_HIT, entry->data, entry->size, entry->stamp, entry, NULL};
+    *ticket = (slab_ticket){SLAB_HIT, entry->data, 0, entry->size, entry->stamp, entry, NULL};
     if (is_data) count_hit(cache, unit, SLAB_TIER_MEMORY);
     if (is_data && early) slab_admission_reward(cache->admission, unit);
     return true;
@@ -109,11 +109,13 @@ static bool read_shared(slab_cache *cache, slab_shared *shared, const slab_unit 
                         uint8_t *spare, slab_ticket *ticket)
 {
     slab_unit asked = *unit;
-    if (whole) asked.need_size = 0;
-    if (!shared->ops->read(shared, &asked, spare, &ticket->stamp)) return false;
+    if (whole || !asked.need_size) asked.need_offset = 0, asked.need_size = unit->size;
+    const uint8_t *data = shared->ops->read(shared, &asked, spare, &ticket->stamp);
+    if (!data) return false;
     ticket->outcome = SLAB_HIT;
-    ticket->data = spare;
-    ticket->size = unit->size;
+    ticket->data = data;
+    ticket->offset = asked.need_offset;
+    ticket->size = asked.need_size;
     count_hit(cache, unit, shared->ops->tier);
     return true;
 }

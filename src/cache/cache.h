@@ -65,7 +65,7 @@ typedef struct slab_unit {
     bool wanted;        /* a prefetch: keep it even though it has not been seen before */
     uint64_t read_size; /* bytes that the whole read returns, by which scans are told */
     /* The bytes of the unit that the caller will look at; a size of 0 means all. A shared tier
-     * copies and checks no more than these, so the rest of a HIT's data may be arbitrary. */
+     * copies and checks little more than these, and its HIT may hold no others. */
     size_t need_offset;
     size_t need_size;
 } slab_unit;
@@ -75,7 +75,10 @@ typedef enum slab_outcome { SLAB_PASS, SLAB_HIT, SLAB_MINE, SLAB_BUSY } slab_out
 /* Zero-initialise. */
 typedef struct slab_ticket {
     slab_outcome outcome;
-    const uint8_t *data; /* of a HIT, aligned to 16 bytes, until the ticket is released */
+    /* Of a HIT, until the ticket is released: the unit's `size` bytes from `offset`. A table is
+     * whole, and aligned to 16 bytes. */
+    const uint8_t *data;
+    size_t offset;
     size_t size;
     slab_stamp stamp;          /* of a HIT */
     struct slab_cached *entry; /* the cache's own: pinned by a HIT, or being filled */

@@ -1,7 +1,7 @@
 /* The directory tier.
  *
- * A hit copies the bytes it needs with pread and checks the copy. A mapping would spare that copy,
- * but the file could then change or shrink after the check. The head is written last, so a file
+ * A hit copies the bytes it needs with pread and checks the copy. Mapping them takes as long, and
+ * the file could then change or shrink after the check. The head is written last, so a file
  * that is unfinished is a miss. */
 #include "base/checked.h"
 #include "base/mem.h"
@@ -79,9 +79,9 @@ static bool read_file(int fd, const slab_unit *unit, slab_record *record, uint8_
     if (!slab_record_matches(record, unit)) return false;
     size_t offset = slab_ledger_data_offset(unit->size);
     slab_piece_span span = slab_record_span(unit, SLAB_RECORD_PIECE);
-    for (size_t at = span.begin; at < span.end; at += STRIDE) {
+    for (size_t at = span.begin; at < span.end; at += STRIDE, out += STRIDE) {
         slab_piece_span stride = {at, SLAB_MIN(at + STRIDE, span.end)};
-        if (!read_exactly(fd, out + at, stride.end - at, offset + at)) return false;
+        if (!read_exactly(fd, out, stride.end - at, offset + at)) return false;
         if (!slab_record_verify(record, out, stride)) return false;
     }
     return true;
@@ -96,14 +96,14 @@ static void mark_used(int fd)
     }
 }
 
-static bool directory_read(slab_shared *shared, const slab_unit *unit, uint8_t *out,
-                           slab_stamp *stamp)
+static const uint8_t *directory_read(slab_shared *shared, const slab_unit *unit, uint8_t *out,
+                                     slab_stamp *stamp)
 {
     slab_folder *folder = folder_of((directory *)shared);
-    if (!folder) return false;
+    if (!folder) return NULL;
     slab_unit_name name = slab_ledger_name(unit->key, unit->size);
     int fd = openat(slab_folder_fd(folder), name.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0) return false;
+    if (fd < 0) return NULL;
     slab_record *record = slab_malloc(slab_record_size(unit->size));
     bool hit = record && read_file(fd, unit, record, out);
     if (hit) {
@@ -112,7 +112,7 @@ static bool directory_read(slab_shared *shared, const slab_unit *unit, uint8_t *
     }
     slab_free(record);
     close(fd);
-    return hit;
+    return hit ? out + unit->need_offset % SLAB_RECORD_PIECE : NULL;
 }
 
 static slab_status write_all(int fd, const void *data, size_t size, size_t offset, slab_error *err)

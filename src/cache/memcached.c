@@ -93,19 +93,20 @@ static bool read_parts(memcached_tier *self, const slab_record *record, slab_pie
         wanted_item items[BATCH];
         size_t count = 0;
         for (; count < BATCH && at < span.end; at += PART) {
-            items[count++] =
-                (wanted_item){name_of_part(record, at), out + at, SLAB_MIN(PART, span.end - at)};
+            items[count++] = (wanted_item){name_of_part(record, at), out + (at - span.begin),
+                                           SLAB_MIN(PART, span.end - at)};
         }
         if (!get_items(self, record->key, items, count)) return false;
     }
     return slab_record_verify(record, out, span);
 }
 
-static bool tier_read(slab_shared *shared, const slab_unit *unit, uint8_t *out, slab_stamp *stamp)
+static const uint8_t *tier_read(slab_shared *shared, const slab_unit *unit, uint8_t *out,
+                                slab_stamp *stamp)
 {
     memcached_tier *self = (memcached_tier *)shared;
     slab_record *record = slab_malloc(slab_record_size(unit->size));
-    if (!record) return false;
+    if (!record) return NULL;
     wanted_item head = {name_of(unit->key, "head"), record, slab_record_size(unit->size)};
     bool hit = get_items(self, unit->key, &head, 1) && slab_record_matches(record, unit) &&
                read_parts(self, record, slab_record_span(unit, PART), out);
@@ -114,7 +115,7 @@ static bool tier_read(slab_shared *shared, const slab_unit *unit, uint8_t *out, 
         stamp->checked -= CLOCK_MARGIN;
     }
     slab_free(record);
-    return hit;
+    return hit ? out + unit->need_offset % PART : NULL;
 }
 
 static bool set_item(slab_call *call, item_name name, const void *data, size_t size)

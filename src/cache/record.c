@@ -28,10 +28,10 @@ static uint64_t head_check(const slab_record *record)
     return XXH3_64bits(record, offsetof(slab_record, check));
 }
 
-static uint64_t piece_sum(const slab_record *record, uint64_t edition, const uint8_t *data,
+static uint64_t piece_sum(const slab_record *record, uint64_t edition, const uint8_t *piece,
                           size_t at)
 {
-    return XXH3_64bits_withSeed(data + at, SLAB_MIN(SLAB_RECORD_PIECE, record->size - at),
+    return XXH3_64bits_withSeed(piece, SLAB_MIN(SLAB_RECORD_PIECE, record->size - at),
                                 edition + at);
 }
 
@@ -51,7 +51,7 @@ slab_record *slab_record_new(slab_hash key, const slab_stamp *stamp, const uint8
     record->check = head_check(record);
     uint64_t edition = slab_record_edition(record);
     for (size_t at = 0; at < size; at += SLAB_RECORD_PIECE) {
-        record->sums[at / SLAB_RECORD_PIECE] = piece_sum(record, edition, data, at);
+        record->sums[at / SLAB_RECORD_PIECE] = piece_sum(record, edition, data + at, at);
     }
     return record;
 }
@@ -68,7 +68,6 @@ bool slab_record_matches(const slab_record *record, const slab_unit *unit)
 
 slab_piece_span slab_record_span(const slab_unit *unit, size_t step)
 {
-    if (unit->need_size == 0) return (slab_piece_span){0, unit->size};
     size_t end = slab_round_up(unit->need_offset + unit->need_size, step);
     return (slab_piece_span){unit->need_offset / step * step, SLAB_MIN(end, unit->size)};
 }
@@ -77,7 +76,8 @@ bool slab_record_verify(const slab_record *record, const uint8_t *data, slab_pie
 {
     uint64_t edition = slab_record_edition(record);
     for (size_t at = span.begin; at < span.end; at += SLAB_RECORD_PIECE) {
-        if (record->sums[at / SLAB_RECORD_PIECE] != piece_sum(record, edition, data, at)) {
+        if (record->sums[at / SLAB_RECORD_PIECE] !=
+            piece_sum(record, edition, data + (at - span.begin), at)) {
             return false;
         }
     }

@@ -39,7 +39,7 @@ bool slab_record_matches(const slab_record *record, const slab_unit *unit);
 uint64_t slab_record_edition(const slab_record *record);
 /* What the caller needs of `unit`, widened to multiples of `step` or to the unit's end. */
 slab_piece_span slab_record_span(const slab_unit *unit, size_t step);
-/* Checks a span of whole pieces. `data` is the start of the unit. */
+/* Checks a span of whole pieces. `data` is the start of the span. */
 bool slab_record_verify(const slab_record *record, const uint8_t *data, slab_piece_span span);
 
 #endif

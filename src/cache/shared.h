@@ -15,8 +15,11 @@ typedef enum slab_grant {
 
 typedef struct slab_shared_ops {
     slab_tier tier;
-    /* Copies and checks what the caller needs of the unit, at its place in `out`. */
-    bool (*read)(slab_shared *shared, const slab_unit *unit, uint8_t *out, slab_stamp *stamp);
+    /* Copies and checks the slab_record_span of the unit. It goes to the start of `out`, so that
+     * one hit after another passes through the same lines of the CPU's cache. Returns the first
+     * needed byte, or NULL. */
+    const uint8_t *(*read)(slab_shared *shared, const slab_unit *unit, uint8_t *out,
+                           slab_stamp *stamp);
     void (*write)(slab_shared *shared, const slab_record *record, const uint8_t *data);
     void (*forget)(slab_shared *shared, const slab_unit *unit);
     /* The caller has the flight of `key`, so no other thread of the context claims it. */

@@ -250,7 +250,7 @@ slab_status slab_undo_blosc(const slab_codec *codec, const slab_room *room, slab
             return slab_corrupt(err, "corrupt block table");
         slab_cursor in = slab_cursor_over(frame + offset, blocks.encoded - offset);
         uint8_t *home = room->data + done;
-        if (blocks.count == 1)
+        if (blocks.count == 1 && !room->plain)
             return decode(&blocks, i, in, home, room->temp, room->space, view, err);
         bool direct = !(blocks.flags & (SHUFFLED | BIT_SHUFFLED));
         SLAB_TRY(decode(&blocks, i, in, direct ? home : room->temp, home, room->space, view, err));

@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/dtype.h"
 #include "base/hash.h"
+#include "codec/view.h"
 
 #define SLAB_MAX_CODECS 16
 #define SLAB_MAX_SHARD_DEPTH 8
@@ -111,25 +112,20 @@ typedef struct slab_needs {
 /* Cheap enough to call for each chunk. */
 slab_needs slab_coding_needs(const slab_coding *coding);
 
-/* Decoded bytes. If `shuffle` is above 1 they are still byte-shuffled: with n = size / shuffle,
- * byte b of item i is at data[b * n + i], and the size % shuffle bytes left over follow unshuffled.
- * Leaving that last step to the reader lets it unshuffle straight into the result. */
-typedef struct slab_view {
-    const uint8_t *data;
-    size_t size;
-    uint32_t shuffle;
-} slab_view;
+/* Where a chunk is decoded. */
+typedef struct slab_workspace {
+    uint8_t *scratch;  /* of slab_needs.scratch bytes */
+    slab_space *space; /* lends its codec state */
+    /* Unless NULL, room for the plain chunk. It is used if that saves the caller a copy. */
+    uint8_t *home;
+} slab_workspace;
 
-/* Copies a view to `out`, unshuffled. */
-void slab_view_flatten(const slab_view *view, uint8_t *out);
-
-/* Decodes a chunk into `scratch`, or points into `encoded`. The chunk must decode to exactly its
+/* Decodes a chunk in the workspace, or points into `encoded`. The chunk must decode to exactly its
  * size, but if only `wanted` < size leading bytes are needed, a decoder may stop once it has them
- * and give a shorter, unshuffled view. `space` lends its codec state. Corruption is
- * SLAB_ERR_FORMAT and names the codec. */
+ * and give a shorter, unshuffled view. Corruption is SLAB_ERR_FORMAT and names the codec. */
 SLAB_CHECK slab_status slab_decode(const slab_coding *coding, const uint8_t *encoded, size_t size,
-                                   uint64_t wanted, uint8_t *scratch, slab_space *space,
-                                   slab_view *out, slab_error *err);
+                                   uint64_t wanted, slab_workspace work, slab_view *out,
+                                   slab_error *err);
 
 /* Decodes a chunk of unknown decoded size (variable-length strings) into `out`; SLAB_ERR_BUDGET if
  * a step would give more than `limit` bytes. */

@@ -1,7 +1,6 @@
 /* Running a chain over a whole chunk. */
 #include "base/checked.h"
 #include "base/mem.h"
-#include "codec/kernels.h"
 #include "codec/pump.h"
 #include "codec/steps.h"
 
@@ -70,14 +69,6 @@ slab_needs slab_coding_needs(const slab_coding *coding)
     return needs;
 }
 
-void slab_view_flatten(const slab_view *view, uint8_t *out)
-{
-    size_t count = view->shuffle > 1 ? view->size / view->shuffle : 0;
-    size_t done = count * view->shuffle;
-    if (count) slab_kernels_best()->unshuffle(out, view->data, count, count, view->shuffle, false);
-    if (done < view->size) memcpy(out + done, view->data + done, view->size - done);
-}
-
 static slab_status undo(const slab_codec *codec, const slab_room *room, slab_view *view,
                         slab_error *err)
 {
@@ -89,24 +80,28 @@ static slab_status undo(const slab_codec *codec, const slab_room *room, slab_vie
 }
 
 slab_status slab_decode(const slab_coding *coding, const uint8_t *encoded, size_t size,
-                        uint64_t wanted, uint8_t *scratch, slab_space *space, slab_view *out,
-                        slab_error *err)
+                        uint64_t wanted, slab_workspace work, slab_view *out, slab_error *err)
 {
     slab_applied applied;
     slab_coding_applied(coding, &applied);
     scratch_plan plan = plan_scratch(&applied);
     slab_view view = {encoded, size, 1};
     const char *name = "uncompressed data";
+    uint8_t *scratch = work.scratch;
     int turn = 0;
     bool cut_short = false;
     for (int i = applied.count - 1; i >= 0; i--) {
         const slab_codec *codec = applied.steps[i];
-        slab_room room = {.capacity = applied.sizes[i], .wanted = SIZE_MAX, .space = space};
+        slab_room room = {.capacity = applied.sizes[i], .wanted = SIZE_MAX, .space = work.space};
         if (writes(codec)) {
             room.data = scratch + (turn++ % 2 ? plan.buffers[0] : 0);
             room.temp = scratch + plan.buffers[0] + plan.buffers[1];
             room.cut_short = &cut_short;
             if (i == 0 && wanted < coding->size) room.wanted = wanted;
+            /* Blosc alone can be told not to leave its output shuffled. */
+            room.plain = i == 0 && work.home &&
+                         (codec->id == SLAB_CODEC_BLOSC || !may_leave_shuffled(codec));
+            if (room.plain) room.data = work.home;
         }
         if (writes(codec) || i == applied.count - 1) name = slab_step_kind_of(codec)->name;
         slab_status rc = undo(codec, &room, &view, err);

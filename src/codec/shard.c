@@ -156,8 +156,8 @@ slab_status slab_undo_shard(const slab_codec *codec, const slab_room *room, slab
         if (offset != UINT64_MAX) {
             if (offset + length > view->size)
                 return slab_corrupt(err, "an inner chunk lies past the end of the shard");
-            SLAB_TRY(slab_decode(&g.inner, view->data + offset, length, g.inner.size, scratch,
-                                 room->space, &chunk, err));
+            SLAB_TRY(slab_decode(&g.inner, view->data + offset, length, g.inner.size,
+                                 (slab_workspace){scratch, room->space, NULL}, &chunk, err));
         }
         if (chunk.shuffle > 1) slab_view_flatten(&chunk, flat);
         place(shard, cell, chunk.shuffle > 1 ? flat : chunk.data, room->data);

@@ -14,6 +14,7 @@ typedef struct slab_room {
      * bytes, and then sets `*cut_short`. */
     size_t wanted;
     bool *cut_short;
+    bool plain;    /* the output must not be left shuffled */
     uint8_t *temp; /* of slab_step_temp bytes */
     slab_space *space;
 } slab_room;

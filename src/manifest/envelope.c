@@ -101,8 +101,8 @@ slab_status slab_envelope_body(const slab_envelope *kind, const slab_body *body,
         memcpy(plain, stored, body->size);
     } else {
         slab_space space = {0};
-        slab_status rc =
-            slab_decode(&coding, stored, body->stored, body->size, plain, &space, &view, err);
+        slab_status rc = slab_decode(&coding, stored, body->stored, body->size,
+                                     (slab_workspace){plain, &space, NULL}, &view, err);
         if (space.state) space.free_state(space.state);
         if (rc != SLAB_OK) return rc == SLAB_ERR_FORMAT ? damaged(kind, err) : rc;
     }

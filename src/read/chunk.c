@@ -96,6 +96,13 @@ slab_status slab_chunk_store(const slab_chunk *chunk, slab_view view, uint64_t a
                         (int64_t)(size / item), err);
 }
 
+slab_status slab_chunk_store_hit(const slab_chunk *chunk, const slab_ticket *hit, uint64_t at,
+                                 slab_error *err)
+{
+    slab_view view = {hit->data, hit->size, 0};
+    return slab_chunk_store(chunk, view, at + hit->offset, hit->size, err);
+}
+
 /* Adds the selected runs of plain bytes that start at `offset`, or the pieces that hold them. */
 static slab_status add_runs(slab_chunk *chunk, uint64_t offset, slab_bundle *bundle,
                             slab_error *err)

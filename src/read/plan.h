@@ -216,6 +216,8 @@ void slab_probe_find(slab_probe *probe, slab_unit *unit, bool claim, uint8_t *sp
 SLAB_CHECK slab_status slab_probe_settle(slab_probe *probe, slab_unit *unit, slab_error *err);
 /* After a fetch: checks that the bytes are of one version, and stamps them with it. */
 SLAB_CHECK slab_status slab_probe_fetched(slab_probe *probe, slab_error *err);
+/* The memory tier's room for a unit that is going to be published, or NULL. */
+uint8_t *slab_probe_room(const slab_probe *probe, slab_ticket *ticket, size_t size);
 /* Publishes a view if the ticket is MINE, and points it at the cache's plain copy if one was made.
  */
 void slab_probe_publish(const slab_probe *probe, slab_ticket *ticket, slab_view *view, size_t size,
@@ -258,6 +260,9 @@ bool slab_chunk_unit(const slab_chunk *chunk, uint64_t at, uint64_t size, slab_u
 /* slab_scatter for decoded bytes at `at`, if the read has a result. */
 SLAB_CHECK slab_status slab_chunk_store(const slab_chunk *chunk, slab_view view, uint64_t at,
                                         uint64_t size, slab_error *err);
+/* The same for a hit on the unit at `at`. */
+SLAB_CHECK slab_status slab_chunk_store_hit(const slab_chunk *chunk, const slab_ticket *hit,
+                                            uint64_t at, slab_error *err);
 
 /* bundle.c */
 

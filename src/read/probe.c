@@ -119,6 +119,12 @@ slab_status slab_probe_fetched(slab_probe *probe, slab_error *err)
     return SLAB_OK;
 }
 
+uint8_t *slab_probe_room(const slab_probe *probe, slab_ticket *ticket, size_t size)
+{
+    if (ticket->outcome != SLAB_MINE || !probe->known) return NULL;
+    return slab_cache_fill(probe->handle->site->reading->engine.cache, ticket, size);
+}
+
 void slab_probe_publish(const slab_probe *probe, slab_ticket *ticket, slab_view *view, size_t size,
                         uint8_t *spare)
 {
@@ -126,7 +132,7 @@ void slab_probe_publish(const slab_probe *probe, slab_ticket *ticket, slab_view 
     slab_cache *cache = probe->handle->site->reading->engine.cache;
     uint8_t *room = slab_cache_fill(cache, ticket, size);
     if (!room && view->shuffle > 1) room = spare;
-    if (room) {
+    if (room && room != view->data) {
         slab_view_copy(*view, 0, size, room, false);
         *view = (slab_view){room, size, 0};
     }

@@ -22,36 +22,18 @@ typedef struct scatter {
     bool swap;
 } scatter;
 
-void slab_view_copy(slab_view view, size_t offset, size_t size, uint8_t *out, bool stream)
-{
-    const slab_kernels *kernels = slab_kernels_best();
-    if (view.shuffle <= 1) {
-        kernels->copy(out, view.data + offset, size, stream);
-        return;
-    }
-    size_t item = view.shuffle, plane = view.size / item, end = offset + size;
-    while (offset < end) {
-        size_t whole = offset % item ? 0 : (end - offset) / item, step = whole ? whole * item : 1;
-        if (whole)
-            kernels->unshuffle(out, view.data + offset / item, plane, whole, item, stream);
-        else
-            *out =
-                view.data[offset < plane * item ? offset % item * plane + offset / item : offset];
-        out += step;
-        offset += step;
-    }
-}
-
 /* Copies `count` consecutive elements from position `at`. */
 static inline void fetch_run(const scatter *s, int64_t at, int64_t count, uint8_t *out, bool stream)
 {
     size_t size = s->converter->from.size, index = (size_t)(at - s->first);
     if (s->plane)
         s->kernels->unshuffle(out, s->view.data + index, s->plane, (size_t)count, size, stream);
-    else if (s->view.shuffle <= 1 && !stream)
-        memcpy(out, s->view.data + index * size, (size_t)count * size);
-    else
+    else if (s->view.shuffle > 1)
         slab_view_copy(s->view, index * size, (size_t)count * size, out, stream);
+    else if (stream)
+        s->kernels->copy(out, s->view.data + index * size, (size_t)count * size, true);
+    else
+        memcpy(out, s->view.data + index * size, (size_t)count * size);
 }
 
 /* Calls `function` with the size as a constant where it is a common one. */

@@ -44,7 +44,4 @@ SLAB_CHECK slab_status slab_scatter_fill(const slab_converter *converter, const 
 uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_walk *walk,
                              slab_stretch stretch);
 
-/* Copies plain bytes out of a view that may be shuffled. */
-void slab_view_copy(slab_view view, size_t offset, size_t size, uint8_t *out, bool stream);
-
 #endif

@@ -144,14 +144,15 @@ static slab_status read_pieces(flow *f, slab_ticket *now, slab_ticket *ahead, sl
         uint64_t size = piece_size(f, at);
         next = next_piece(f, at + size);
         if (now->outcome != SLAB_MINE) SLAB_TRY(prepare(f, at, now, err));
-        slab_view view = {now->data, size, 0};
-        if (now->outcome != SLAB_HIT) {
+        if (now->outcome == SLAB_HIT) {
+            SLAB_TRY(slab_chunk_store_hit(chunk, now, at, err));
+        } else {
             if (now->outcome == SLAB_MINE) claim_ahead(f, next, ahead);
             SLAB_TRY(advance(f, at, err));
-            view.data = f->space->data;
+            slab_view view = {f->space->data, size, 0};
             slab_probe_publish(&f->probe, now, &view, size, NULL);
+            SLAB_TRY(slab_chunk_store(chunk, view, at, size, err));
         }
-        SLAB_TRY(slab_chunk_store(chunk, view, at, size, err));
         slab_cache_release(f->engine->cache, now);
         *now = *ahead;
         *ahead = (slab_ticket){0};

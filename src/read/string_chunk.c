@@ -18,8 +18,8 @@ static slab_status from_heap(const slab_chunk *chunk, const uint8_t *stored, uin
     const slab_part *part = site->part;
     size_t size = chunk->coding.size, id_size = part->layout->heap_id_size;
     slab_view view;
-    SLAB_TRY(
-        slab_decode(&chunk->coding, stored, chunk->place.length, size, scratch, space, &view, err));
+    SLAB_TRY(slab_decode(&chunk->coding, stored, chunk->place.length, size,
+                         (slab_workspace){scratch, space, NULL}, &view, err));
     /* Only the stretch that is selected: the rest may be long, or overhang the array. */
     slab_stretch need = slab_walk_touched(&chunk->walk, (slab_stretch){0, chunk->elements});
     size_t count = (size_t)(need.to - need.from);

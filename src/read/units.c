@@ -209,9 +209,11 @@ static slab_status decode(sitting *s, item *it, slab_error *err)
         SLAB_TRY(slab_blocks_decode(&chunk->blocks, (uint32_t)(unit->at / chunk->blocks.block_size),
                                     stored, unit->length, scratch, work, &view, err));
     else if (chunk->cut == SLAB_CUT_WHOLE)
-        SLAB_TRY(slab_decode(&chunk->coding, stored, unit->length,
-                             it->ticket.outcome == SLAB_MINE ? unit->size : prefix_needed(chunk),
-                             scratch, work, &view, err));
+        SLAB_TRY(slab_decode(
+            &chunk->coding, stored, unit->length,
+            it->ticket.outcome == SLAB_MINE ? unit->size : prefix_needed(chunk),
+            (slab_workspace){scratch, work, slab_probe_room(&s->probe, &it->ticket, unit->size)},
+            &view, err));
     uint64_t size = SLAB_MIN(unit->size, view.size);
     slab_count(s->engine->counters, SLAB_COUNT_BYTES_DECODED, size);
     if (it->direct) return SLAB_OK;
@@ -225,8 +227,7 @@ static slab_status try_cache(sitting *s, item *it, bool claim, slab_error *err)
     uint8_t *spare = claim ? s->space->data : NULL;
     slab_probe_find(&s->probe, &it->entry, claim, spare, &it->ticket);
     if (it->ticket.outcome != SLAB_HIT) return SLAB_OK;
-    slab_view view = {it->ticket.data, it->unit.size, 0};
-    slab_status rc = slab_chunk_store(it->unit.chunk, view, it->unit.at, it->unit.size, err);
+    slab_status rc = slab_chunk_store_hit(it->unit.chunk, &it->ticket, it->unit.at, err);
     slab_cache_release(s->engine->cache, &it->ticket);
     it->done = true;
     return rc;

@@ -62,8 +62,9 @@ void rig_finish(cache_rig *rig, const slab_unit *unit, uint8_t *spare, slab_tick
         uint8_t *right = malloc(unit->size);
         size_t at = unit->need_offset, size = unit->need_size ? unit->need_size : unit->size;
         rig_bytes(unit, right);
-        rig->wrong +=
-            ticket->size != unit->size || memcmp(ticket->data + at, right + at, size) != 0;
+        size_t end = ticket->offset + ticket->size;
+        rig->wrong += ticket->offset > at || end < at + size || end > unit->size ||
+                      memcmp(ticket->data, right + ticket->offset, ticket->size) != 0;
         free(right);
     } else {
         rig->decodes++;

@@ -104,6 +104,19 @@ static slab_status append_view(const slab_view *view, slab_buf *out, slab_error 
     return slab_buf_status(out, err);
 }
 
+/* Decoding into room of exactly the chunk's size, as into the cache, must give the same bytes. */
+static slab_status check_at_home(const slab_coding *coding, const uint8_t *encoded, size_t size,
+                                 slab_workspace work, const slab_buf *right, slab_error *err)
+{
+    work.home = malloc(SLAB_MAX(coding->size, 1));
+    slab_view view;
+    slab_status rc = slab_decode(coding, encoded, size, coding->size, work, &view, err);
+    if (rc == SLAB_OK && view.data != work.home) slab_view_flatten(&view, work.home);
+    if (rc == SLAB_OK && right->size && memcmp(work.home, right->data, right->size) != 0) abort();
+    free(work.home);
+    return rc;
+}
+
 slab_status decode_whole(const slab_coding *coding, const void *encoded, size_t size,
                          uint64_t wanted, slab_buf *out, slab_error *err)
 {
@@ -112,8 +125,11 @@ slab_status decode_whole(const slab_coding *coding, const void *encoded, size_t 
     uint8_t *scratch = malloc(SLAB_MAX(slab_coding_needs(coding).scratch, 1));
     slab_space space = {0};
     slab_view view;
-    slab_status rc = slab_decode(coding, copy, size, wanted, scratch, &space, &view, err);
+    slab_status rc = slab_decode(coding, copy, size, wanted,
+                                 (slab_workspace){scratch, &space, NULL}, &view, err);
     if (rc == SLAB_OK) rc = append_view(&view, out, err);
+    if (rc == SLAB_OK && wanted >= coding->size)
+        rc = check_at_home(coding, copy, size, (slab_workspace){scratch, &space, NULL}, out, err);
     if (space.state) space.free_state(space.state);
     free(scratch);
     free(copy);

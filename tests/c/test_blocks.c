@@ -110,8 +110,8 @@ static void a_single_block_is_left_shuffled(void **state)
     uint8_t *scratch = malloc(slab_coding_needs(&coding).scratch);
     slab_space space = {0};
     slab_view view;
-    assert_ok(slab_decode(&coding, (uint8_t *)frame.data, frame.size, 4096, scratch, &space, &view,
-                          &err));
+    assert_ok(slab_decode(&coding, (uint8_t *)frame.data, frame.size, 4096,
+                          (slab_workspace){scratch, &space, NULL}, &view, &err));
     assert_int_equal(view.shuffle, 4);
     free(scratch);
     slab_buf_release(&frame);
