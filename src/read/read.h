@@ -62,7 +62,8 @@ SLAB_CHECK slab_status slab_reading_new(const slab_engine *engine, const slab_wi
                                         slab_error *err);
 /* The single task of a job that does the read. */
 SLAB_CHECK slab_status slab_reading_run(slab_reading *reading, slab_error *err);
-/* Call when that job has ended. True asks for another: an object changed under the first. */
+/* Call when that job has ended. True asks for another: an object changed under the first, or
+ * chunks that it found absent must be confirmed. */
 bool slab_reading_again(slab_reading *reading, slab_status outcome);
 void slab_reading_free(slab_reading *reading);
 

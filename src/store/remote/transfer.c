@@ -181,6 +181,7 @@ void slab_transfer_conclude(slab_transfer *transfer)
     curl_easy_getinfo(transfer->easy, CURLINFO_REDIRECT_URL, &location);
     curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after);
     curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &os_error);
+    curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_CONNECTCODE, &transfer->tunnel_status);
     if (location && !(transfer->location = slab_strdup(location)))
         transfer->result = CURLE_OUT_OF_MEMORY;
     transfer->retry_after = (double)retry_after;
