@@ -6,6 +6,7 @@
 #include "base/budget.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 /* A working space, or the pages of a result that came back. */
@@ -26,11 +27,20 @@ typedef struct waiter {
     pthread_cond_t waker;
 } waiter;
 
+#define SLAB_BUDGET_CORES 128
+
 struct slab_budget {
     uint64_t limit;
     slab_budget *parent;
     uint64_t (*reclaim)(void *, uint64_t);
     void *reclaim_arg;
+    atomic_bool pressed; /* a task is waiting */
+    /* The space that each core released last, for its next task to take without the lock. It counts
+     * as in use. Each has a cache line to itself. */
+    struct {
+        char before[56];
+        _Atomic(buffer *) space;
+    } parked[SLAB_BUDGET_CORES];
     pthread_mutex_t lock; /* guards the rest */
     uint64_t used;
     uint64_t peak;
@@ -49,12 +59,17 @@ typedef struct demand {
     buffer_list evicted; /* to be freed once the lock is dropped */
 } demand;
 
+/* Whether an idle buffer is a space that is large enough, and not wasteful. */
+bool slab_buffer_suits(const buffer *idle, uint64_t size);
+
 /* These need the lock. */
 void slab_budget_shelve(slab_budget *budget, buffer *idle, buffer_list *evicted);
 void slab_budget_unshelve(slab_budget *budget, buffer *idle);
+/* Shelves the parked spaces. False if there were none. */
+bool slab_budget_gather(slab_budget *budget, buffer_list *evicted);
 /* Gives up the oldest idle buffer. */
 void slab_budget_evict(slab_budget *budget, buffer_list *evicted);
-buffer *slab_budget_find_space(slab_budget *budget, uint64_t size);
+buffer *slab_budget_find_space(slab_budget *budget, uint64_t size, buffer_list *evicted);
 
 /* These need it not to be held. The first waits until the demand is met. */
 SLAB_CHECK slab_status slab_budget_obtain(slab_budget *budget, demand *want, slab_error *err);

@@ -9,7 +9,8 @@
 #include <sched.h>
 
 #define MAX_IDLE_BUFFERS 256
-/* An unpinned cache entry wakes nobody, so the first waiter looks again this often. */
+/* An unpinned cache entry, or a space that is being parked, wakes nobody, so the first waiter looks
+ * again this often. */
 #define RECLAIM_INTERVAL 0.002
 
 slab_status slab_budget_new(uint64_t limit, slab_budget **out, slab_error *err)
@@ -118,28 +119,47 @@ void slab_budget_shelve(slab_budget *budget, buffer *idle, buffer_list *evicted)
     wake_first(budget);
 }
 
-/* An idle space that is large enough and not wasteful, if possible one warm on this core. */
-buffer *slab_budget_find_space(slab_budget *budget, uint64_t size)
+bool slab_budget_gather(slab_budget *budget, buffer_list *evicted)
+{
+    bool any = false;
+    for (int core = 0; core < SLAB_BUDGET_CORES; core++) {
+        _Atomic(buffer *) *place = &budget->parked[core].space;
+        buffer *parked = atomic_load(place) ? atomic_exchange(place, NULL) : NULL;
+        if (parked) slab_budget_shelve(budget, parked, evicted);
+        any |= parked != NULL;
+    }
+    return any;
+}
+
+/* If possible one that is warm on this core. */
+buffer *slab_budget_find_space(slab_budget *budget, uint64_t size, buffer_list *evicted)
 {
     buffer *found = NULL;
     int core = sched_getcpu();
     for (buffer *idle = TAILQ_FIRST(&budget->idle); idle; idle = TAILQ_NEXT(idle, link)) {
-        if (idle->is_result || idle->space.size < size ||
-            idle->space.size > 2 * size + SLAB_MIB / 4)
-            continue;
+        if (!slab_buffer_suits(idle, size)) continue;
         if (idle->core == core) return idle;
         if (!found) found = idle;
     }
+    if (found || !slab_budget_gather(budget, evicted)) return found;
+    for (found = TAILQ_FIRST(&budget->idle); found && !slab_buffer_suits(found, size);)
+        found = TAILQ_NEXT(found, link);
     return found;
+}
+
+static uint64_t room_of(const slab_budget *budget)
+{
+    return budget->limit - (budget->used - budget->idle_bytes);
 }
 
 /* Meets the demand, at the cost of idle buffers if need be. Else returns how much is lacking. */
 static uint64_t meet(slab_budget *budget, demand *want)
 {
-    uint64_t room = budget->limit - (budget->used - budget->idle_bytes);
-    if (want->bytes > room) return want->bytes - room;
-    buffer *reused = want->reusable ? slab_budget_find_space(budget, want->reusable) : NULL;
-    if (reused && reused->cost + want->extra > room) reused = NULL;
+    if (want->bytes > room_of(budget)) slab_budget_gather(budget, &want->evicted);
+    if (want->bytes > room_of(budget)) return want->bytes - room_of(budget);
+    buffer *reused =
+        want->reusable ? slab_budget_find_space(budget, want->reusable, &want->evicted) : NULL;
+    if (reused && reused->cost + want->extra > room_of(budget)) reused = NULL;
     if (reused) slab_budget_unshelve(budget, reused);
     uint64_t bytes = reused ? want->extra : want->bytes;
     while (bytes > budget->limit - budget->used) slab_budget_evict(budget, &want->evicted);
@@ -155,6 +175,7 @@ static slab_status queue_for(slab_budget *budget, demand *want, bool *stalled, s
     slab_status rc = SLAB_OK;
     waiter self = {.waker = PTHREAD_COND_INITIALIZER};
     TAILQ_INSERT_TAIL(&budget->waiters, &self, link);
+    atomic_store(&budget->pressed, true);
     while (rc == SLAB_OK) {
         bool first = TAILQ_FIRST(&budget->waiters) == &self;
         uint64_t lacking = first ? meet(budget, want) : 0;
@@ -174,6 +195,7 @@ static slab_status queue_for(slab_budget *budget, demand *want, bool *stalled, s
                            first ? RECLAIM_INTERVAL : SLAB_POLL_INTERVAL);
     }
     TAILQ_REMOVE(&budget->waiters, &self, link);
+    atomic_store(&budget->pressed, !TAILQ_EMPTY(&budget->waiters));
     pthread_cond_destroy(&self.waker);
     wake_first(budget);
     return rc;
@@ -224,6 +246,7 @@ void slab_budget_trim(slab_budget *budget)
 {
     buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
     pthread_mutex_lock(&budget->lock);
+    slab_budget_gather(budget, &evicted);
     while (budget->idle_count) slab_budget_evict(budget, &evicted);
     pthread_mutex_unlock(&budget->lock);
     slab_buffers_destroy(&evicted);

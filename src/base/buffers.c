@@ -47,10 +47,43 @@ static slab_status furnish(slab_budget *budget, buffer *space, uint64_t size, ui
     return SLAB_OK;
 }
 
+bool slab_buffer_suits(const buffer *idle, uint64_t size)
+{
+    return !idle->is_result && idle->space.size >= size &&
+           idle->space.size <= 2 * size + SLAB_MIB / 4;
+}
+
+static _Atomic(buffer *) *parking_of(slab_budget *budget, int core)
+{
+    return &budget->parked[(unsigned)core % SLAB_BUDGET_CORES].space;
+}
+
+static void shelve(buffer *idle)
+{
+    slab_budget *budget = idle->budget;
+    buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    pthread_mutex_lock(&budget->lock);
+    budget->used -= idle->extra;
+    slab_budget_shelve(budget, idle, &evicted);
+    pthread_mutex_unlock(&budget->lock);
+    slab_buffers_destroy(&evicted);
+}
+
+/* This core's parked space, if it suits. */
+static buffer *unpark(slab_budget *budget, uint64_t size)
+{
+    buffer *parked = atomic_exchange(parking_of(budget, sched_getcpu()), NULL);
+    if (!parked || slab_buffer_suits(parked, size)) return parked;
+    shelve(parked);
+    return NULL;
+}
+
 slab_status slab_space_acquire(slab_budget *budget, uint64_t size, uint64_t extra, slab_space **out,
                                slab_error *err)
 {
     *out = NULL;
+    buffer *parked = extra || atomic_load(&budget->pressed) ? NULL : unpark(budget, size);
+    if (parked) return furnish(budget, parked, size, 0, out, err);
     demand want = {
         .bytes = slab_space_cost(size, extra), .reusable = SLAB_MAX(size, 1), .extra = extra};
     SLAB_TRY(slab_budget_obtain(budget, &want, err));
@@ -64,13 +97,14 @@ slab_status slab_space_annex(slab_space *space, uint64_t size, uint64_t extra, s
     slab_budget *budget = holder->budget;
     *out = NULL;
     holder->extra -= slab_space_cost(size, extra);
+    buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    buffer *idle = unpark(budget, size);
     pthread_mutex_lock(&budget->lock);
-    buffer *idle = slab_budget_find_space(budget, size);
-    if (idle) { /* it is charged already */
+    if (!idle && (idle = slab_budget_find_space(budget, size, &evicted)))
         slab_budget_unshelve(budget, idle);
-        budget->used -= slab_space_cost(size, 0);
-    }
+    if (idle) budget->used -= slab_space_cost(size, 0); /* it is charged already */
     pthread_mutex_unlock(&budget->lock);
+    slab_buffers_destroy(&evicted);
     return furnish(budget, idle, size, extra, out, err);
 }
 
@@ -79,17 +113,14 @@ void slab_space_release(slab_space *space)
     if (!space) return;
     buffer *idle = (buffer *)space;
     slab_budget *budget = idle->budget;
-    buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
     idle->core = sched_getcpu();
     if (idle->extra && space->state) { /* it may have grown into what `extra` paid for */
         space->free_state(space->state);
         space->state = NULL;
     }
-    pthread_mutex_lock(&budget->lock);
-    budget->used -= idle->extra;
-    slab_budget_shelve(budget, idle, &evicted);
-    pthread_mutex_unlock(&budget->lock);
-    slab_buffers_destroy(&evicted);
+    if (!idle->extra && !atomic_load(&budget->pressed))
+        idle = atomic_exchange(parking_of(budget, idle->core), idle);
+    if (idle) shelve(idle);
 }
 
 /* The idle result that is closest to `size`, unless all are more than twice as large. */

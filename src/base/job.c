@@ -9,6 +9,10 @@
 #include <time.h>
 
 #define CUT_IN_SECONDS 0.02
+/* A turn lasts this long for each of the pool's slots. However many there are, the lock is then
+ * taken about once in this time, and some slot passes to the next job as often. */
+#define TURN_SECONDS 25e-6
+#define LONGEST_TURN 0.005
 
 static _Thread_local slab_activity self;
 static _Thread_local struct {
@@ -36,15 +40,47 @@ static void push(slab_job *job, slab_batch *batch)
     requeue(job);
 }
 
+/* Starts a further task without the lock, unless only the last is left. */
+static bool take_another(slab_batch *batch, size_t *index)
+{
+    *index = atomic_load(&batch->started);
+    while (*index < batch->count - 1) {
+        if (atomic_compare_exchange_weak(&batch->started, index, *index + 1)) return true;
+    }
+    return false;
+}
+
+/* Runs the task at `index`, and more of its batch while the turn lasts, adding those to `*taken`.
+ */
+static slab_status take_turn(slab_job *job, slab_batch *batch, size_t index, size_t *taken,
+                             slab_error *err)
+{
+    slab_activity outer = self;
+    self = (slab_activity){.job = job};
+    bool alone = batch->count - index <= 2;
+    double until =
+        alone ? 0 : slab_clock() + SLAB_MIN(TURN_SECONDS * job->pool->slots, LONGEST_TURN);
+    slab_status rc;
+    for (;; ++*taken) {
+        rc = slab_check_cancel(err);
+        if (rc == SLAB_OK) rc = batch->task(batch->arg, index, err);
+        if (rc != SLAB_OK || alone || self.spawned || slab_clock() >= until ||
+            !take_another(batch, &index))
+            break;
+    }
+    self = outer;
+    return rc;
+}
+
 bool slab_job_step(slab_job *job)
 {
     slab_pool *pool = job->pool;
     slab_batch *batch = job->top;
-    size_t index = batch->started;
     bool dropped = job->outcome.code != SLAB_OK;
+    size_t index = dropped ? atomic_exchange(&batch->started, batch->count)
+                           : atomic_fetch_add(&batch->started, 1);
     size_t taken = dropped ? batch->count - index : 1;
-    batch->started += taken;
-    if (batch->started == batch->count) job->top = batch->below;
+    if (index + taken == batch->count) job->top = batch->below;
     job->running++;
     TAILQ_REMOVE(&pool->ready, job, link);
     job->queued = false;
@@ -52,13 +88,9 @@ bool slab_job_step(slab_job *job)
     slab_pool_dispatch(pool);
     pthread_mutex_unlock(&pool->lock);
 
-    slab_activity outer = self;
-    self = (slab_activity){.job = job};
     slab_error err;
     err.message[0] = '\0';
-    slab_status rc = dropped ? SLAB_OK : slab_check_cancel(&err);
-    if (rc == SLAB_OK && !dropped) rc = batch->task(batch->arg, index, &err);
-    self = outer;
+    slab_status rc = dropped ? SLAB_OK : take_turn(job, batch, index, &taken, &err);
 
     pthread_mutex_lock(&pool->lock);
     if (rc != SLAB_OK && job->outcome.code == SLAB_OK) {
@@ -165,6 +197,7 @@ slab_status slab_spawn(size_t count, slab_task_fn task, void *arg, void (*releas
     }
     *batch = (slab_batch){.task = task, .arg = arg, .release = release, .count = count};
     slab_pool *pool = self.job->pool;
+    self.spawned = true;
     pthread_mutex_lock(&pool->lock);
     push(self.job, batch);
     if (count > 1) slab_pool_dispatch(pool); /* this thread is about to be free for one */

@@ -5,8 +5,9 @@
  * its slot back for that time, and a further thread takes it up. So many requests are in flight
  * while no more than `threads` tasks compute.
  *
- * A job is a set of tasks with one outcome: its first failure cancels the rest. Jobs take turns,
- * task by task. Within a job the tasks added last run first, so plans are used up as they are made.
+ * A job is a set of tasks with one outcome: its first failure cancels the rest. Jobs take turns:
+ * one task, or for a moment several short ones. Within a job the tasks added last run first, so
+ * plans are used up as they are made.
  *
  * The job that a thread is running is known to that thread, which is why the functions for
  * cancelling and blocking take no handle. They work on any thread. */

@@ -16,7 +16,7 @@ typedef struct slab_batch {
     void *arg;
     void (*release)(void *);
     size_t count;
-    size_t started;
+    atomic_size_t started; /* the last task is only ever started under the lock */
     size_t ended;
 } slab_batch;
 
@@ -64,6 +64,7 @@ struct slab_pool {
 typedef struct slab_activity {
     slab_job *job; /* whose task it runs, holding a slot unless `blocked` */
     int blocked;   /* depth of slab_blocking_begin */
+    bool spawned;  /* the task has added others */
 } slab_activity;
 
 /* All of these need the lock. */
@@ -81,7 +82,7 @@ bool slab_pool_can_staff(const slab_pool *pool);
 /* Makes sure that there is a worker. */
 SLAB_CHECK slab_status slab_pool_staff(slab_pool *pool, slab_error *err);
 
-/* Runs the job's next task in the caller's slot, dropping the lock meanwhile. Returns whether that
+/* Takes the job's turn in the caller's slot, dropping the lock meanwhile. Returns whether that
  * completed the job. */
 bool slab_job_step(slab_job *job);
 /* Calls `done` and frees a background job. Needs the lock not to be held. */

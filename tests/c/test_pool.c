@@ -74,6 +74,28 @@ static void nested_and_spawned_tasks_all_run(void **state)
     assert_in_range(all->most, 1, 2);
 }
 
+static slab_status mark(void *arg, size_t index, slab_error *err)
+{
+    atomic_int *marks = arg;
+    marks[index]++;
+    return index == 30000 ? slab_fail(err, SLAB_ERR_STORE, "late") : SLAB_OK;
+}
+
+static void long_turns_run_each_task_once(void **state)
+{
+    (void)state;
+    static atomic_int marks[40000];
+    slab_error err;
+    slab_pool *pool;
+    assert_ok(slab_pool_new(64, NULL, NULL, &pool, &err));
+    assert_ok(slab_parallel(pool, 30000, mark, marks, &err));
+    for (size_t i = 0; i < SLAB_COUNT(marks); i++)
+        assert_int_equal(atomic_exchange(&marks[i], 0), i < 30000);
+    assert_fails(slab_parallel(pool, SLAB_COUNT(marks), mark, marks, &err), SLAB_ERR_STORE, "late");
+    for (size_t i = 0; i < SLAB_COUNT(marks); i++) assert_in_range(marks[i], 0, 1);
+    slab_pool_free(pool);
+}
+
 static slab_status meet_the_others(void *arg, size_t index, slab_error *err)
 {
     slab_blocking_begin();
@@ -163,6 +185,22 @@ static void tasks_share_a_tight_budget(void **state)
     assert_fails(slab_budget_reserve(all->budget, 5000000, &err), SLAB_ERR_BUDGET, "of 5 MB");
 }
 
+static void a_released_space_is_reused_or_given_up(void **state)
+{
+    slab_budget *budget = ((shared *)*state)->budget;
+    slab_error err;
+    slab_space *space;
+    for (int i = 0; i < 100; i++) {
+        assert_ok(slab_space_acquire(budget, SLAB_MIB, 0, &space, &err));
+        assert_int_equal(space->data[0]++, i);
+        slab_space_release(space);
+    }
+    assert_int_equal(slab_budget_peak(budget), slab_space_cost(SLAB_MIB, 0));
+    assert_true(slab_budget_try(budget, 4 * SLAB_MIB));
+    slab_budget_release(budget, 4 * SLAB_MIB);
+    assert_int_equal(slab_budget_used(budget), 0);
+}
+
 static uint64_t give_back(void *arg, uint64_t bytes)
 {
     slab_budget_release(arg, bytes);
@@ -204,11 +242,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(nested_and_spawned_tasks_all_run),
+        TEST(long_turns_run_each_task_once),
         TEST(waiting_tasks_hold_no_slot),
         TEST(the_first_failure_cancels_the_rest),
         TEST(an_interrupt_cancels),
         TEST(a_small_job_is_not_stuck_behind_an_endless_one),
         TEST(tasks_share_a_tight_budget),
+        TEST(a_released_space_is_reused_or_given_up),
         TEST(idle_buffers_and_the_cache_give_way),
         TEST(results_are_made_of_those_that_came_back),
     };
