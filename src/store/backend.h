@@ -2,6 +2,7 @@
 #ifndef SLAB_STORE_BACKEND_H
 #define SLAB_STORE_BACKEND_H
 
+#include "store/latency.h"
 #include "store/store.h"
 
 #include <pthread.h>
@@ -34,6 +35,7 @@ const slab_store_ops *slab_store_ops_of(const char *url);
 struct slab_stores {
     slab_counters *counters;
     struct slab_remote *remote;
+    slab_latency latency; /* of local files */
 };
 
 struct slab_object {

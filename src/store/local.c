@@ -55,8 +55,10 @@ static bool has_settled(struct timespec changed)
 
 static slab_status local_open(slab_object *object, slab_error *err)
 {
+    slab_local_call call = slab_local_call_begin(&object->io.stores->latency, 0);
     /* O_NONBLOCK keeps a FIFO from holding up the call, and means nothing to a regular file. */
     object->file.fd = open(object->url, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    slab_local_call_end(&call);
     if (object->file.fd < 0) return fail_open(object->url, errno, err);
     struct stat about;
     if (fstat(object->file.fd, &about) != 0) return slab_fail_errno(err, errno, "%s", object->url);
@@ -122,11 +124,15 @@ static slab_status local_read(slab_object *object, const slab_range *ranges, siz
                               slab_error *err)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i % 64 == 63) SLAB_TRY(slab_check_cancel(err));
-        SLAB_TRY(read_range(object, &ranges[i], err));
-        bytes += ranges[i].size;
+    for (size_t i = 0; i < count; i++) bytes += ranges[i].size;
+    slab_local_call call = slab_local_call_begin(&object->io.stores->latency, bytes);
+    slab_status rc = SLAB_OK;
+    for (size_t i = 0; i < count && rc == SLAB_OK; i++) {
+        if (i % 64 == 63) rc = slab_check_cancel(err);
+        if (rc == SLAB_OK) rc = read_range(object, &ranges[i], err);
     }
+    slab_local_call_end(&call);
+    SLAB_TRY(rc);
     slab_count(object->io.stores->counters, SLAB_COUNT_REQUESTS, count);
     slab_count(object->io.stores->counters, SLAB_COUNT_BYTES_FETCHED, bytes);
     return SLAB_OK;

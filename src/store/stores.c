@@ -12,6 +12,7 @@ slab_status slab_stores_new(const slab_stores_options *options, slab_stores **ou
 {
     if (!(*out = slab_calloc(1, sizeof **out))) return slab_fail_memory(err);
     (*out)->counters = options->counters;
+    slab_latency_init(&(*out)->latency);
     slab_status rc = slab_remote_new(options, &(*out)->remote, err);
     if (rc != SLAB_OK) {
         slab_stores_free(*out);

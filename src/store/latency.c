@@ -1,0 +1,102 @@
+#include "store/latency.h"
+
+#include "base/checked.h"
+#include "base/pool.h"
+#include "base/system.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+/* A call is slow if it takes longer than a few hand-overs of a slot, plus its bytes at 200 MB/s:
+ * more calls at once do not help a disk that is busy transferring. In seconds. */
+#define CALL_TIME 150e-6
+#define BYTE_TIME 5e-9
+/* A long sleep is this much evidence, and any other call takes 1 away. */
+#define SLEEP_WEIGHT 3
+#define ENOUGH_EVIDENCE (4 * SLEEP_WEIGHT)
+/* Calls that overlap also wait for each other, so their time proves nothing. After this many the
+ * file system must show again that it is slow, and sooner if they stop sleeping. */
+#define LEASE 4096
+#define MOST_DRY (2 * SLAB_MAX_LOCAL_WAITS)
+
+void slab_latency_init(slab_latency *latency)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    *latency = (slab_latency){.enough = (int)SLAB_MIN(files.rlim_cur / 16, SLAB_MAX_LOCAL_WAITS)};
+}
+
+/* The clock cannot tell a sleep from a busy machine, but this count can. It costs a system call, so
+ * the clock says when to look. */
+static long sleeps_so_far(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+static void leave_slot(slab_local_call *call)
+{
+    slab_latency *latency = call->latency;
+    int others = latency->waiting++;
+    if (others < latency->enough) {
+        call->manner = SLAB_CALL_BLOCKING;
+        slab_blocking_begin();
+    } else if (others < 2 * latency->enough) {
+        call->manner = SLAB_CALL_STALLING;
+        slab_stall_begin();
+    } else {
+        latency->waiting--;
+    }
+}
+
+slab_local_call slab_local_call_begin(slab_latency *latency, size_t bytes)
+{
+    slab_local_call call = {.latency = latency, .sleeps = -1};
+    if (latency->lease > 0) leave_slot(&call);
+    if (call.manner != SLAB_CALL_IN_SLOT || latency->evidence > 0) call.sleeps = sleeps_so_far();
+    call.due = slab_clock() + CALL_TIME + BYTE_TIME * (double)bytes;
+    return call;
+}
+
+static void end_in_slot(const slab_local_call *call)
+{
+    slab_latency *latency = call->latency;
+    bool slow = slab_clock() > call->due;
+    if (call->sleeps < 0) {
+        if (slow && latency->evidence == 0) latency->evidence = SLEEP_WEIGHT;
+        return;
+    }
+    int evidence = latency->evidence + (slow && sleeps_so_far() > call->sleeps ? SLEEP_WEIGHT : -1);
+    if (evidence >= ENOUGH_EVIDENCE) {
+        evidence /= 2;
+        latency->dry = 0;
+        latency->lease = LEASE;
+    }
+    latency->evidence = SLAB_MAX(evidence, 0);
+}
+
+static void regain_slot(const slab_local_call *call)
+{
+    slab_latency *latency = call->latency;
+    latency->lease--;
+    if (sleeps_so_far() > call->sleeps)
+        latency->dry = 0;
+    else if (++latency->dry >= MOST_DRY)
+        latency->lease = 0;
+    if (call->manner == SLAB_CALL_BLOCKING)
+        slab_blocking_end();
+    else
+        slab_stall_end();
+    latency->waiting--;
+}
+
+void slab_local_call_end(const slab_local_call *call)
+{
+    int number = errno;
+    if (call->manner == SLAB_CALL_IN_SLOT)
+        end_in_slot(call);
+    else
+        regain_slot(call);
+    errno = number;
+}
