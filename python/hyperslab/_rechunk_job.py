@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -103,13 +104,14 @@ def _term(what: str, value: Any) -> str:
         raise ArgumentError(f"isel takes integers, slices and lists of integers, not {value!r}")
     if isinstance(value, datetime.timedelta):
         return str(np.timedelta64(getattr(value, "asm8", value)))  # pandas keeps nanoseconds there
-    # A date as text stands for a whole day, month or year, but as an object for its first instant.
+    # A date as text stands for a whole second, day or year, but as an object for its first instant.
+    # A fraction says so.
     if isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
         value = np.datetime64(value)
     if isinstance(value, np.datetime64):
-        return str(value.astype(np.promote_types(value.dtype, "M8[s]")))
+        return str(value.astype(np.promote_types(value.dtype, "M8[ms]")))
     if hasattr(value, "isoformat"):
-        return str(value.isoformat())
+        return re.sub(r"T\d\d:\d\d:\d\d(?!\.)", r"\g<0>.0", value.isoformat())
     return value.decode() if isinstance(value, bytes) else str(value)
 
 

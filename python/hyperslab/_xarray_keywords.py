@@ -11,7 +11,7 @@ from .errors import ArgumentError
 ADVICE = 'For xarray\'s own join of the same files, call xr.open_mfdataset(..., engine="hyperslab")'
 
 # They say how xarray is to do the work, and leave the result as it is.
-_IDLE = {"parallel", "lock", "autoclose", "inline_array", "consolidated", "zarr_format"}
+IDLE = {"parallel", "lock", "autoclose", "inline_array", "consolidated", "zarr_format"}
 # What may be given, and why nothing else may.
 _LIMITED: dict[str, tuple[tuple[object, ...], str]] = {
     "engine": (
@@ -45,8 +45,8 @@ def check_keywords(keywords: Mapping[str, Any]) -> None:
                 raise ArgumentError(f"open_mfdataset cannot take {shown}: {why}")
         elif name == "backend_kwargs":
             refuse_context_options(value or {})
-            for inner in sorted(set(value or {}) - _IDLE):
+            for inner in sorted(set(value or {}) - IDLE):
                 raise ArgumentError(f"give {inner} as a keyword of its own, not in backend_kwargs")
-        elif name not in _IDLE and not (name == "cache" and isinstance(value, bool | None)):
+        elif name not in IDLE and not (name == "cache" and isinstance(value, bool | None)):
             refuse_context_options({name: value})
             raise TypeError(f"open_mfdataset() got an unexpected keyword argument {name!r}")

@@ -13,6 +13,7 @@ from ._context import Context, refuse_context_options
 from ._dataset import Dataset
 from ._decoding import arrays_by_group, to_xarray
 from ._open import names, open
+from ._xarray_keywords import IDLE
 
 DECODERS = (
     "mask_and_scale",
@@ -26,7 +27,7 @@ DECODERS = (
 
 def _open(source: Any, options: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
     """The dataset, and those of `options` that are for xarray's decoder."""
-    options = dict(options)
+    options = {name: value for name, value in options.items() if name not in IDLE}
     decoders = {name: options.pop(name) for name in DECODERS if name in options}
     dropped = decoders["drop_variables"] = names(options.pop("drop_variables", None))
     given = {name: value for name, value in options.items() if value is not None}

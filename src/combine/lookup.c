@@ -22,7 +22,8 @@ typedef struct interval {
     __int128 high;
     double real_low;
     double real_high;
-    bool sharp; /* it names a value, where a year or a month names a stretch */
+    __int128 slack; /* by which both ends of an instant were moved outward */
+    bool sharp;     /* it names a value, where a year or a month names a stretch */
 } interval;
 
 #define MAX_LABEL_COMMAS 8
@@ -95,7 +96,7 @@ static bool parse_number(lookup *self, slab_term term, interval *out)
 {
     double real;
     if (!parse_real(term, &real)) return false;
-    *out = (interval){clamped(ceil(real)), clamped(floor(real)), 0, 0, true};
+    *out = (interval){clamped(ceil(real)), clamped(floor(real)), 0, 0, 0, true};
     out->real_low = out->real_high = snapped(self, real);
     __int128 whole;
     if (slab_term_integer(term, &whole)) out->low = out->high = whole;
@@ -126,7 +127,7 @@ static bool parse_duration(lookup *self, slab_term term, interval *out)
     }
     __int128 whole = length / self->in.frame.unit, rest = length % self->in.frame.unit;
     real = snapped(self, (double)length / (double)self->in.frame.unit);
-    *out = (interval){whole + (rest > 0), whole - (rest < 0), real, real, true};
+    *out = (interval){whole + (rest > 0), whole - (rest < 0), real, real, 0, true};
     return true;
 }
 
@@ -136,11 +137,20 @@ static bool parse_date(slab_term term, slab_date *date)
     return slab_date_parse(term.at, term.size, date) && date->year_digits >= 4;
 }
 
+/* How far off a time may be that another reader has decoded from the coordinate: by the last bits
+ * of a double, and by rounding to microseconds. */
+static __int128 rounding_at(const slab_coordinate *in, slab_instant instant)
+{
+    double bits = 2 * DBL_EPSILON * fabs((double)(instant - in->frame.epoch));
+    bool coarse = in->frame.unit >= SLAB_SECOND;
+    return (slab_var_is_whole(in->var) ? 0 : (__int128)bits) + (coarse ? SLAB_MICROSECOND : 0);
+}
+
 static slab_status parse_end(lookup *self, slab_term term, interval *out, slab_error *err)
 {
     slab_date date;
     if (term.size == 0) {
-        *out = (interval){-FAR, FAR, -INFINITY, INFINITY, false};
+        *out = (interval){-FAR, FAR, -INFINITY, INFINITY, 0, false};
     } else if (!self->in.dated) {
         if (parse_number(self, term, out) || parse_duration(self, term, out)) return SLAB_OK;
         return slab_fail(err, SLAB_ERR_ARGUMENT, "'%.*s' is not a number%s", SLAB_TERM_ARGS(term),
@@ -150,7 +160,9 @@ static slab_status parse_end(lookup *self, slab_term term, interval *out, slab_e
                          "'%.*s' is not a date such as 2001, 2001-06 or 2001-06-30T12:00",
                          SLAB_TERM_ARGS(term));
     } else if (slab_date_span(self->in.frame.calendar, &date, &out->low, &out->high)) {
-        out->high--;
+        out->slack = date.last == SLAB_DATE_FRACTION ? rounding_at(&self->in, out->low) : 0;
+        out->low -= out->slack;
+        out->high += out->slack - 1;
         out->sharp = date.last >= SLAB_DATE_DAY;
     } else {
         return slab_fail(err, SLAB_ERR_ARGUMENT, "the %s calendar has no date %.*s",
@@ -234,7 +246,7 @@ static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
         bool inside = number.is_whole ? a.low <= number.whole && number.whole <= b.high
                                       : a.real_low <= number.real && number.real <= b.real_high;
         if (number.missing || !inside) continue;
-        exact = !self->in.dated || number.whole == a.low;
+        exact = !self->in.dated || number.whole <= a.low + 2 * a.slack;
         SLAB_TRY(slab_positions_add(self->out, (int64_t)i, err));
     }
     restore_order(self, before);

@@ -179,6 +179,16 @@ static slab_status mark_listed(slab_member *member, const char *from, const char
     return SLAB_OK;
 }
 
+/* Whether a coordinate may depend on the scalar joining one, as a forecast's lead time and its
+ * valid times depend on the time of the run. */
+static bool may_vary(const slab_copy *copy, bool fresh)
+{
+    if (slab_var_label_rank(copy->var) == 0) return fresh || copy->timed;
+    const slab_copy *joining = copy->track->coordinate;
+    return copy->timed && joining && joining->timed && copy->var->rank == 1 &&
+           !slab_var_is_index(copy->var);
+}
+
 /* Where the joining coordinate is a scalar, data gains its dimension and the grid does not. */
 static slab_status classify_stacked(slab_member *member, bool fresh, slab_error *err)
 {
@@ -209,8 +219,7 @@ static slab_status classify_stacked(slab_member *member, bool fresh, slab_error 
         } else if (copy->parent) {
             copy->role = SLAB_ROLE_SHARED; /* until its parent's role is settled */
         } else if (copy->is_coordinate) {
-            bool may_vary = slab_var_label_rank(copy->var) == 0 && (fresh || copy->timed);
-            copy->role = may_vary ? SLAB_ROLE_UNDECIDED : SLAB_ROLE_SHARED;
+            copy->role = may_vary(copy, fresh) ? SLAB_ROLE_UNDECIDED : SLAB_ROLE_SHARED;
         } else if (copy->role == SLAB_ROLE_SHARED) {
             copy->role = any_lists ? SLAB_ROLE_UNDECIDED : SLAB_ROLE_STACKED;
         }

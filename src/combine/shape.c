@@ -156,9 +156,28 @@ static slab_status join_types(slab_joining *self, slab_error *err)
     return slab_attrs_decoded(self->arena, self->model->var, false, &self->var.attrs, err);
 }
 
+static bool is_boolean(const slab_var *var)
+{
+    const char *dtype = slab_attrs_text(var->attrs, "dtype");
+    return var->type.kind == SLAB_KIND_BOOL || (dtype && strcmp(dtype, "bool") == 0);
+}
+
+/* xarray marks booleans in NetCDF by an attribute, which would make booleans of other files'
+ * numbers too. */
+static slab_status join_booleans(slab_joining *self, slab_error *err)
+{
+    if (!is_boolean(self->model->var)) return SLAB_OK;
+    for (size_t r = 0; r < self->series->run_count; r++) {
+        if (!is_boolean(slab_run_copy(&self->series->runs[r])->var))
+            return slab_attrs_remove(self->arena, &self->var.attrs, "dtype", err);
+    }
+    return SLAB_OK;
+}
+
 slab_status slab_joining_describe(slab_joining *self, slab_error *err)
 {
     self->model = slab_run_copy(&self->series->runs[0]);
     SLAB_TRY(join_shapes(self, err));
-    return join_types(self, err);
+    SLAB_TRY(join_types(self, err));
+    return join_booleans(self, err);
 }

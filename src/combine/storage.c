@@ -108,6 +108,19 @@ slab_status slab_attrs_set(slab_arena *arena, slab_attrs *attrs, slab_attr attr,
     return SLAB_OK;
 }
 
+slab_status slab_attrs_remove(slab_arena *arena, slab_attrs *attrs, const char *name,
+                              slab_error *err)
+{
+    slab_attr *items = slab_arena_alloc(arena, attrs->count, sizeof(*items));
+    if (!items) return slab_fail_memory(err);
+    size_t count = 0;
+    for (size_t i = 0; i < attrs->count; i++) {
+        if (strcmp(attrs->items[i].name, name) != 0) items[count++] = attrs->items[i];
+    }
+    *attrs = (slab_attrs){items, count};
+    return SLAB_OK;
+}
+
 slab_status slab_var_inline(slab_arena *arena, slab_var *var, const slab_source *source,
                             const void *values, slab_error *err)
 {

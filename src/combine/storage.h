@@ -27,6 +27,8 @@ SLAB_CHECK slab_status slab_attrs_decoded(slab_arena *arena, const slab_var *sto
 /* Replaces or adds an attribute, in a copy of the list. */
 SLAB_CHECK slab_status slab_attrs_set(slab_arena *arena, slab_attrs *attrs, slab_attr attr,
                                       slab_error *err);
+SLAB_CHECK slab_status slab_attrs_remove(slab_arena *arena, slab_attrs *attrs, const char *name,
+                                         slab_error *err);
 
 /* Gives `var`, of a fixed-size type, one part whose values are `values`, which are not copied. */
 SLAB_CHECK slab_status slab_var_inline(slab_arena *arena, slab_var *var, const slab_source *source,

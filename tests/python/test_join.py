@@ -176,6 +176,31 @@ def test_a_scalar_coordinate_becomes_a_dimension(tmp_path):
     assert values(more, "lead") == [0, 24, 48]
 
 
+@pytest.mark.parametrize("compat", ["no_conflicts", "override"])
+def test_forecast_runs_keep_their_own_valid_times(tmp_path, compat):
+    def run(day):
+        return {
+            "time": var("", day, "f8", units=DAYS),
+            "step": var("step", [0, 12], units="hours"),
+            "valid_time": var("step", [day, day + 0.5], units=DAYS),
+            "installed": var("x", [-9, -7], units=DAYS),
+            "v": var("step x", [[day] * 2] * 2, coordinates="time valid_time installed"),
+        }
+
+    joined = hs.open(files(tmp_path, run(2), run(1)), compat=compat)
+    assert joined["valid_time"].dims == ("time", "step")
+    assert values(joined, "valid_time") == [[1, 1.5], [2, 2.5]]
+    assert (joined["step"].dims, joined["installed"].dims) == (("step",), ("x",))
+
+
+@pytest.mark.parametrize("later", [var("time", [0, 5], "i1"), var("time", [0.5, np.nan])])
+def test_numbers_after_booleans_stay_numbers(tmp_path, later):
+    flags = var("time", [1, 0], "i1")
+    flags[2]["dtype"] = "bool"
+    paths = files(tmp_path, {"time": time([0, 1]), "v": flags}, {"time": time([2, 3]), "v": later})
+    np.testing.assert_array_equal(hs.open_mfdataset(paths).v, [1, 0, *later[1]])
+
+
 def test_a_dimension_that_no_file_has(tmp_path):
     a, b, c, d = files(
         tmp_path, steps([0, 1]), steps([0, 1], base=5), steps([2, 3]), steps([0, 1], "w")

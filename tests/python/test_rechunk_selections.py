@@ -115,3 +115,28 @@ def test_sel_by_an_auxiliary_coordinate(tmp_path, wanted):
     expected = source.set_xindex("height").sel(height=wanted)
     expected = expected.drop_indexes("height", errors="ignore")
     xr.testing.assert_equal(xr.open_zarr(tmp_path / "out.zarr", chunks=None), expected)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "units"),
+    [
+        (np.arange(40) * 100, "milliseconds since 2001-01-01"),
+        (55152 + np.arange(40) / 24, "days since 1850-01-01"),
+        (730487 + np.arange(40) / 24, "days since 0001-01-01"),
+        (np.arange(40, dtype="f4") / 24, "days since 2001-01-01"),
+    ],
+)
+@pytest.mark.parametrize("use_cftime", [False, True])
+def test_the_times_that_xarray_shows_select_their_own_steps(tmp_path, numbers, units, use_cftime):
+    path = tmp_path / "in.nc"
+    xr.Dataset(coords={"time": ("time", numbers, {"units": units})}).to_netcdf(path)
+    coder = xr.coders.CFDatetimeCoder(use_cftime=use_cftime or None)
+    times = xr.load_dataset(path, decode_times=coder).indexes["time"]
+    keys = [slice(None), 10, 11, slice(1, 11), slice(2, 21), slice(4, 6)]
+    for number, key in enumerate(keys):
+        wanted = times[key]
+        wanted = slice(wanted[0], wanted[-1]) if number > 2 else wanted
+        hs.rechunk(path, tmp_path / str(number), sel={"time": wanted})
+        np.testing.assert_array_equal(
+            hs.open(tmp_path / str(number))["time"], numbers[key], strict=True
+        )

@@ -108,3 +108,8 @@ def test_labels_must_fit(paths):
         hs.open_mfdataset(paths, concat_dim=pd.Index([1, 2], name="member"))
     with pytest.raises(hs.ArgumentError, match="one dimension"):
         hs.open_mfdataset([paths, paths], combine="nested", concat_dim=["member", "time"])
+
+
+def test_the_engine_ignores_how_other_engines_would_read(paths):
+    first = xr.open_dataset(paths[0], engine="hyperslab", lock=False, consolidated=False)
+    xr.testing.assert_identical(first, TRUTH.head(time=4))
