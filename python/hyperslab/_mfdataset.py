@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._context import Context
 from ._dataset import Dataset
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    Dimension = str | pd.Index | xr.DataArray
+    Dimension: TypeAlias = str | pd.Index | xr.DataArray
 
 
 def _dimension(concat_dim: Any, combine: str) -> tuple[Any, xr.DataArray | None]:

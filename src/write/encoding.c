@@ -36,10 +36,12 @@ static bool unpacks_otherwise_from_json(const slab_var *var)
     return false;
 }
 
+/* Dates, and what xarray marks as durations. */
 static bool is_time(const slab_var *var)
 {
     const char *units = slab_attrs_text(var->attrs, "units");
-    return units && strstr(units, " since ");
+    const char *dtype = slab_attrs_text(var->attrs, "dtype");
+    return (units && strstr(units, " since ")) || (dtype && strstr(dtype, "timedelta64"));
 }
 
 static slab_status choose_type(slab_output *output, slab_dtype dtype, slab_error *err)

@@ -291,3 +291,12 @@ def test_wrong_options_write_nothing(series, tmp_path, options, message):
     with pytest.raises(hs.Error, match=message):
         hs.rechunk(series[0], tmp_path / "out.zarr", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_dtype_leaves_durations_exact(tmp_path):
+    source = xr.Dataset({"age": ("x", np.array([10**15 + 1, 1], "m8[ns]")), "v": ("x", [1.0, 2])})
+    source.to_netcdf(tmp_path / "in.nc")
+    hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", dtype="f4")
+    result = xr.open_zarr(tmp_path / "out.zarr", chunks=None)
+    xr.testing.assert_equal(result, source)
+    assert result.v.dtype == "f4"
