@@ -111,7 +111,7 @@ def test_tls_is_tunnelled_and_still_verified(proxy, nginx, source, monkeypatch, 
         read(url)
 
 
-@pytest.mark.parametrize("name", ["http_proxy"])
+@pytest.mark.parametrize("name", ["http_proxy", "https_proxy"])
 def test_a_proxy_that_refuses_is_named_and_not_asked_again(proxy, monkeypatch, name):
     proxy.password = "me:right"
     monkeypatch.setenv(name, proxy.url.replace("//", "//me:wrong@"))
