@@ -320,6 +320,22 @@ void slab_stall_end(void)
     regain_slot(1);
 }
 
+void slab_errand_leave(void (*errand)(void *), void *arg)
+{
+    self.errand = errand;
+    self.errand_arg = arg;
+}
+
+void slab_errand_run(void)
+{
+    void (*errand)(void *) = self.errand;
+    if (!errand) return;
+    self.errand = NULL;
+    slab_blocking_end();
+    errand(self.errand_arg);
+    slab_blocking_begin();
+}
+
 slab_status slab_sleep(double seconds, slab_error *err)
 {
     slab_status rc = SLAB_OK;

@@ -65,6 +65,8 @@ typedef struct slab_activity {
     slab_job *job; /* whose task it runs, holding a slot unless `blocked` */
     int blocked;   /* depth of slab_blocking_begin */
     bool spawned;  /* the task has added others */
+    void (*errand)(void *);
+    void *errand_arg;
 } slab_activity;
 
 /* All of these need the lock. */

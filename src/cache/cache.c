@@ -248,7 +248,7 @@ slab_status slab_cache_wait(slab_cache *cache, const slab_unit *unit, slab_error
 
 /* ---- Filling ---- */
 
-uint8_t *slab_cache_fill(slab_cache *cache, slab_ticket *ticket, size_t size)
+static slab_cached *take_room(slab_cache *cache, slab_ticket *ticket, size_t size, bool may_evict)
 {
     slab_claim *claim = ticket->claim;
     if (!claim) return NULL;
@@ -256,9 +256,23 @@ uint8_t *slab_cache_fill(slab_cache *cache, slab_ticket *ticket, size_t size)
         claim->standing = SLAB_ON_TRIAL;
     }
     if (!ticket->entry && claim->standing != SLAB_UNWANTED) {
-        ticket->entry = slab_memory_take(cache->memory, claim->standing, size);
+        ticket->entry = slab_memory_take(cache->memory, claim->standing, size, may_evict);
     }
-    return ticket->entry ? ticket->entry->data : NULL;
+    return ticket->entry;
+}
+
+bool slab_cache_reserve(slab_cache *cache, slab_ticket *ticket, size_t size)
+{
+    const slab_cached *entry = take_room(cache, ticket, size, false);
+    return entry && entry->fresh;
+}
+
+uint8_t *slab_cache_fill(slab_cache *cache, slab_ticket *ticket, size_t size)
+{
+    slab_cached *entry = take_room(cache, ticket, size, true);
+    if (!entry) return NULL;
+    slab_slots_warm(entry);
+    return entry->data;
 }
 
 void slab_cache_publish(slab_cache *cache, slab_ticket *ticket, const uint8_t *data, size_t size,
@@ -319,7 +333,7 @@ void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_stamp *
 {
     slab_stamp known;
     if (slab_cache_recall(cache, object, &known) && known.checked > stamp->checked) return;
-    slab_cached *entry = slab_memory_take(cache->memory, SLAB_TABLE, 0);
+    slab_cached *entry = slab_memory_take(cache->memory, SLAB_TABLE, 0, true);
     if (!entry) return;
     slab_memory_list(cache->memory, entry, SLAB_TABLE, answer_key(object), stamp);
     slab_memory_unpin(cache->memory, entry);

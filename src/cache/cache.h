@@ -96,6 +96,9 @@ void slab_cache_claim(slab_cache *cache, const slab_unit *unit, uint8_t *spare,
 SLAB_CHECK slab_status slab_cache_wait(slab_cache *cache, const slab_unit *unit, slab_error *err);
 /* After MINE: the memory tier's own room for the unit's `size` bytes, or NULL if it has none. */
 uint8_t *slab_cache_fill(slab_cache *cache, slab_ticket *ticket, size_t size);
+/* After MINE: takes that room ahead of time, if nothing need be evicted for it. True if it is
+ * fresh memory, which slab_cache_fill then has the system provide. */
+bool slab_cache_reserve(slab_cache *cache, slab_ticket *ticket, size_t size);
 /* After MINE: offers the unit to every tier and wakes its waiters. `data` is what slab_cache_fill
  * gave, or if that was NULL the task's own copy. It stays readable until the ticket is released. */
 void slab_cache_publish(slab_cache *cache, slab_ticket *ticket, const uint8_t *data, size_t size,

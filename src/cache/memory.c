@@ -216,12 +216,13 @@ slab_cached *slab_memory_find(slab_memory *memory, slab_hash key, const slab_ver
     return entry;
 }
 
-slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_t size)
+slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_t size,
+                              bool may_evict)
 {
     slab_slots *slots = standing == SLAB_TABLE ? &memory->table_slots : &memory->data_slots;
     if (!slab_slots_could_hold(slots, size)) return NULL;
     pthread_mutex_lock(&memory->lock);
-    slab_cached *entry = make_room(memory, slots, size);
+    slab_cached *entry = may_evict ? make_room(memory, slots, size) : slab_slots_take(slots, size);
     pthread_mutex_unlock(&memory->lock);
     if (!entry) return NULL;
     entry->size = size;

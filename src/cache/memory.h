@@ -23,8 +23,9 @@ bool slab_memory_could_hold(const slab_memory *memory, size_t size);
 /* A pinned entry, or NULL. `*early` tells whether this is one of the entry's first few hits. */
 slab_cached *slab_memory_find(slab_memory *memory, slab_hash key, const slab_version *version,
                               bool *early);
-/* A pinned entry of `size` bytes for the caller to fill, or NULL. May evict. */
-slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_t size);
+/* A pinned entry of `size` bytes for the caller to fill, or NULL. */
+slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_t size,
+                              bool may_evict);
 /* Lets others find a filled entry. It stays pinned. */
 void slab_memory_list(slab_memory *memory, slab_cached *entry, slab_standing standing,
                       slab_hash key, const slab_stamp *stamp);

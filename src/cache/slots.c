@@ -7,6 +7,8 @@
 
 #define GRAIN ((size_t)64)
 #define LARGEST_SLOT ((size_t)1 << 38)
+/* Smaller slots are left to take their few pages by faults. */
+#define LEAST_WARMED (64 * SLAB_KIB)
 #define LARGEST_BLOCK (16 * SLAB_MIB)
 /* Giving memory back may evict a whole block, so none is more than this part of the limit. */
 #define BLOCKS_IN_LIMIT 32
@@ -95,12 +97,14 @@ static slab_slot_block *add_block(slab_slots *slots, int size_class, size_t slot
         slab_budget_release(slots->budget, charge);
         return NULL;
     }
+    bool huge = slab_paging_advise(&slots->paging, pages, mapped);
     /* The bookkeeping goes last, which leaves the data aligned to the huge pages. */
     slab_slot_block *block = (slab_slot_block *)(pages + count * slot_size);
     *block = (slab_slot_block){.owner = slots,
                                .pages = pages,
                                .mapped = mapped,
                                .charge = charge,
+                               .huge = huge,
                                .size_class = size_class,
                                .slot_size = slot_size,
                                .capacity = count};
@@ -123,11 +127,20 @@ slab_cached *slab_slots_take(slab_slots *slots, size_t size)
         block->free = entry->chain;
     } else {
         entry = &block->entries[block->started];
-        *entry = (slab_cached){.data = block->pages + block->started * slot_size, .block = block};
+        *entry = (slab_cached){.data = block->pages + block->started * slot_size,
+                               .block = block,
+                               .fresh = slot_size >= LEAST_WARMED};
         block->started++;
     }
     if (++block->taken == block->capacity) unlist_open(block);
     return entry;
+}
+
+void slab_slots_warm(slab_cached *entry)
+{
+    if (!entry->fresh) return;
+    entry->fresh = false;
+    slab_paging_touch(&entry->block->owner->paging, entry->block->huge, entry->data, entry->size);
 }
 
 void slab_slots_give(slab_cached *entry)

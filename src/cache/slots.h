@@ -8,6 +8,7 @@
 #define SLAB_CACHE_SLOTS_H
 
 #include "cache/cache.h"
+#include "cache/paging.h"
 
 /* Sizes up to 2^40, in 16 steps to a doubling. */
 #define SLAB_SIZE_CLASSES 544
@@ -19,6 +20,7 @@ typedef struct slab_cached {
     uint8_t *data;
     size_t size;
     struct slab_slot_block *block;
+    bool fresh; /* its slot has never been written */
 
     atomic_int references;     /* one for being listed, and one for each ticket */
     atomic_int uses;           /* recent hits, up to a few */
@@ -35,6 +37,7 @@ typedef struct slab_slot_block {
     uint8_t *pages;
     size_t mapped;
     uint64_t charge;
+    bool huge;
     int size_class;
     size_t slot_size;
     size_t capacity;
@@ -49,6 +52,7 @@ typedef struct slab_slots {
     slab_budget *budget;
     uint64_t limit; /* of `charged` */
     uint64_t charged;
+    slab_paging paging;
     struct {
         slab_slot_block *open;
         uint64_t charged;
@@ -59,6 +63,8 @@ typedef struct slab_slots {
 bool slab_slots_could_hold(const slab_slots *slots, size_t size);
 /* A free slot, in a new block if the limit and the budget allow one, or NULL. */
 slab_cached *slab_slots_take(slab_slots *slots, size_t size);
+/* Gets the pages of a slot that is about to be filled. This one needs no lock. */
+void slab_slots_warm(slab_cached *entry);
 /* Whether the slot of `entry` is what slab_slots_take would give for `size`. */
 bool slab_slots_suits(const slab_slots *slots, const slab_cached *entry, size_t size);
 /* Frees the slot, and its block if that is then empty. */

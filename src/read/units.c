@@ -17,6 +17,7 @@ typedef struct item {
     bool cached; /* `entry` is set */
     bool done;
     bool wanted;      /* is being fetched */
+    bool fresh_room;  /* its room in the cache has no pages yet */
     uint8_t *direct;  /* where it goes if it is fetched straight into the result */
     uint64_t room;    /* stored bytes to make room for */
     uint64_t in_area; /* where they go otherwise */
@@ -169,14 +170,36 @@ static slab_status fetch_unsized(sitting *s, item *it, slab_error *err)
     return SLAB_OK;
 }
 
+static void make_rooms(void *arg)
+{
+    sitting *s = arg;
+    for (size_t i = 0; i < s->count; i++) {
+        item *it = s->items[i];
+        if (it->fresh_room) slab_cache_fill(s->engine->cache, &it->ticket, it->unit.size);
+    }
+}
+
+/* Fresh memory can cost more than decoding, and cores are often idle while requests are out. */
+static void make_rooms_meanwhile(sitting *s)
+{
+    for (size_t i = 0; i < s->count; i++) {
+        item *it = s->items[i];
+        it->fresh_room =
+            it->wanted && slab_cache_reserve(s->engine->cache, &it->ticket, it->unit.size);
+        if (it->fresh_room) slab_errand_leave(make_rooms, s);
+    }
+}
+
 static slab_status fetch(sitting *s, const item **culprit, slab_error *err)
 {
     slab_range ranges[SLAB_TASK_UNITS];
     size_t count = make_ranges(s, s->space->data, ranges);
     if (count == 0) return SLAB_OK;
+    if (s->handle->remote) make_rooms_meanwhile(s);
     slab_status rc = s->items[0]->unit.length == SLAB_WHOLE_OBJECT
                          ? fetch_unsized(s, s->items[0], err)
                          : slab_object_read_ranges(s->handle->object, ranges, count, err);
+    slab_errand_leave(NULL, NULL);
     slab_version version;
     /* If the object ends too soon, the first unit past its end is to blame. */
     for (size_t i = s->count; rc != SLAB_OK && i-- > 0;) {

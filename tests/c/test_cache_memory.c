@@ -1,5 +1,7 @@
 #include "cache_rig.h"
 
+#include "cache/paging.h"
+
 #include "base/mem.h"
 
 #include <pthread.h>
@@ -145,6 +147,49 @@ static void a_scan_of_small_reads_runs_out_of_credit(void **state)
     (void)state;
     assert_in_range(kept_of_a_scan(true), 32, 120);
     assert_in_range(kept_of_a_scan(false), 32, 120);
+}
+
+static void room_is_reserved_ahead_only_while_it_is_free(void **state)
+{
+    (void)state;
+    cache_rig *rig = memory_rig(4 * SLAB_MIB);
+    slab_unit unit = rig_unit(0, 256 * SLAB_KIB);
+    rig_read_many(rig, unit, 0, 8);
+    slab_ticket tickets[30];
+    int fresh = 0;
+    for (size_t i = 0; i < SLAB_COUNT(tickets); i++) {
+        unit.key = rig_unit(100 + i, 0).key;
+        slab_cache_claim(rig->cache, &unit, NULL, &tickets[i]);
+        fresh += slab_cache_reserve(rig->cache, &tickets[i], unit.size);
+    }
+    assert_in_range(fresh, 6, 8);
+    assert_int_equal(rig_read_many(rig, unit, 0, 8), 8);
+    assert_non_null(slab_cache_fill(rig->cache, &tickets[0], unit.size));
+    assert_false(slab_cache_reserve(rig->cache, &tickets[0], unit.size));
+    for (size_t i = 0; i < SLAB_COUNT(tickets); i++) slab_cache_release(rig->cache, &tickets[i]);
+    rig_free(rig);
+}
+
+/* How many of 100 blocks are of huge pages, if a megabyte costs so many milliseconds. */
+static int huge_blocks(slab_paging *paging, double small_cost, double huge_cost)
+{
+    int count = 0;
+    for (int i = 0; i < 100; i++) {
+        bool huge = slab_paging_choose(paging);
+        slab_paging_note(paging, huge, 16000000, 16e-3 * (huge ? huge_cost : small_cost));
+        count += huge;
+    }
+    return count;
+}
+
+static void the_cheaper_size_of_page_is_used(void **state)
+{
+    (void)state;
+    slab_paging paging = {0};
+    assert_int_equal(huge_blocks(&paging, 0.4, 0.1), 100);
+    assert_in_range(huge_blocks(&paging, 0.4, 1.2), 1, 12);
+    assert_in_range(huge_blocks(&paging, 1.6, 1.2), 85, 99);
+    assert_in_range(huge_blocks(&paging, 0.4, 0.1), 95, 100);
 }
 
 static void a_dear_unit_of_a_scan_is_shared_with_a_waiter(void **state)
@@ -320,6 +365,8 @@ int main(void)
         cmocka_unit_test(a_new_working_set_displaces_the_old),
         cmocka_unit_test(large_local_reads_are_kept_only_when_repeated),
         cmocka_unit_test(a_scan_of_small_reads_runs_out_of_credit),
+        cmocka_unit_test(room_is_reserved_ahead_only_while_it_is_free),
+        cmocka_unit_test(the_cheaper_size_of_page_is_used),
         cmocka_unit_test(a_dear_unit_of_a_scan_is_shared_with_a_waiter),
         cmocka_unit_test(a_claim_is_waited_for_and_passed_on),
         cmocka_unit_test(threads_decode_each_unit_once),

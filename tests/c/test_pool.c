@@ -114,6 +114,34 @@ static void waiting_tasks_hold_no_slot(void **state)
     assert_in_range(all->most, 1, 2);
 }
 
+static void compute(void *arg)
+{
+    if (count_one(arg, 0, NULL) != SLAB_OK) fail();
+}
+
+static slab_status wait_with_an_errand(void *arg, size_t index, slab_error *err)
+{
+    (void)err;
+    slab_errand_leave(compute, arg);
+    if (index % 4 == 1) slab_errand_leave(NULL, NULL);
+    slab_blocking_begin();
+    pthread_barrier_wait(&((shared *)arg)->barrier);
+    slab_errand_run();
+    slab_errand_run();
+    slab_blocking_end();
+    return SLAB_OK;
+}
+
+static void an_errand_runs_once_and_in_a_slot(void **state)
+{
+    shared *all = *state;
+    slab_error err;
+    pthread_barrier_init(&all->barrier, NULL, 40);
+    assert_ok(slab_parallel(all->pool, 40, wait_with_an_errand, all, &err));
+    assert_int_equal(all->ran, 30);
+    assert_in_range(all->most, 1, 2);
+}
+
 static slab_status fail_or_linger(void *arg, size_t index, slab_error *err)
 {
     (void)arg;
@@ -244,6 +272,7 @@ int main(void)
         TEST(nested_and_spawned_tasks_all_run),
         TEST(long_turns_run_each_task_once),
         TEST(waiting_tasks_hold_no_slot),
+        TEST(an_errand_runs_once_and_in_a_slot),
         TEST(the_first_failure_cancels_the_rest),
         TEST(an_interrupt_cancels),
         TEST(a_small_job_is_not_stuck_behind_an_endless_one),

@@ -165,6 +165,7 @@ static slab_status step(runner *run, slab_error *err)
     double pause = SLAB_POLL_INTERVAL;
     if (!run->calls->last_word) SLAB_TRY(slab_check_cancel(err));
     SLAB_TRY(send_due(run, &pause, err));
+    slab_errand_run();
     for (slab_call *call; run->unfinished && (call = collect(run, pause));) {
         pause = 0;
         SLAB_TRY(slab_call_judge(call, err));
