@@ -129,8 +129,8 @@ def rechunked(
     installed.
 
     Each chunk spans all of the `contiguous` dimensions. The store is at `target`, or else in a new
-    temporary folder, and is removed on leaving the block unless `keep` is set or an earlier call
-    had written all of it. Other options are `hyperslab.rechunk`'s.
+    temporary folder, and is removed on leaving the block unless `keep` is set. Other options are
+    `hyperslab.rechunk`'s.
     """
     import xarray  # noqa: F401 (better missed before the work than after)
 
@@ -148,7 +148,6 @@ def rechunked(
     progress = settings.pop("progress")
 
     with ExitStack() as stack:
-        temporary = target is None
         if target is None:
             target = tempfile.mkdtemp(prefix="hyperslab-", suffix=".zarr")
             stack.callback(_remove_if_empty, target)
@@ -156,9 +155,7 @@ def rechunked(
         rechunker = stack.enter_context(closing(job.rechunker()))
         with reporting(progress) as report:
             rechunker.begin()
-            plan = plan_of(rechunker)
-            reused = not temporary and plan.done_before == sum(each.bytes for each in plan.passes)
-            if not keep and not reused:
+            if not keep:
                 stack.callback(rechunker.discard)
             _complete(job, rechunker, settings["executor"], report)
         yield open_mfdataset(

@@ -119,7 +119,7 @@ static slab_status find_urls(opener *self, const char *const *sources, size_t co
     }
     if (listings > 1) {
         slab_pool *pool = self->engine->pool;
-        SLAB_TRY(slab_each(pool, count, slab_each_width(pool, found->remote), expand, self, err));
+        SLAB_TRY(slab_each(pool, count, slab_each_width(found->remote), expand, self, err));
     } else {
         for (size_t i = 0; i < count; i++) SLAB_TRY(expand(self, i, err));
     }

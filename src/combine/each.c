@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#define MAX_LOCAL_WIDTH 32
+#define LOCAL_WIDTH 32
 
 typedef struct run {
     slab_task_fn task;
@@ -17,10 +17,9 @@ typedef struct run {
     slab_error failure;
 } run;
 
-size_t slab_each_width(const slab_pool *pool, bool remote)
+size_t slab_each_width(bool remote)
 {
-    return remote ? SLAB_MAX_WAITING_THREADS
-                  : (size_t)SLAB_MIN(slab_pool_threads(pool), MAX_LOCAL_WIDTH);
+    return remote ? SLAB_MAX_WAITING_THREADS : LOCAL_WIDTH;
 }
 
 /* Does one index and queues its successor, so that other jobs get their turns in between. */

@@ -4,9 +4,9 @@
 
 #include "base/pool.h"
 
-/* How many sources to work on at once. Local ones each hold a descriptor and a core; remote ones
- * mostly wait. */
-size_t slab_each_width(const slab_pool *pool, bool remote);
+/* How many sources to work on at once. Local ones each hold a descriptor, and a slot unless
+ * their file system is slow; remote ones mostly wait. */
+size_t slab_each_width(bool remote);
 
 /* slab_parallel with at most `width` tasks begun and not ended. If several fail, the outcome is
  * that of the lowest index, whatever the timing. */

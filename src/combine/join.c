@@ -152,7 +152,7 @@ slab_status slab_join_manifests(const slab_engine *engine, const slab_join_sourc
     slab_plan plan = {.engine = *engine,
                       .options = *options,
                       .remote = sources->remote,
-                      .width = slab_each_width(engine->pool, sources->remote),
+                      .width = slab_each_width(sources->remote),
                       .members = slab_calloc(sources->count, sizeof(slab_member))};
     if (!plan.members) {
         slab_manifest_release(lone);

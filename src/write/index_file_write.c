@@ -220,7 +220,7 @@ static slab_status ask_version(void *arg, size_t index, slab_error *err)
 static slab_status for_each(writer *w, size_t count, slab_task_fn task, slab_error *err)
 {
     slab_pool *pool = w->engine->pool;
-    return count ? slab_each(pool, count, slab_each_width(pool, w->remote), task, w, err) : SLAB_OK;
+    return count ? slab_each(pool, count, slab_each_width(w->remote), task, w, err) : SLAB_OK;
 }
 
 static slab_status store(writer *w, slab_error *err)
