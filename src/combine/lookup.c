@@ -13,6 +13,7 @@ typedef struct lookup {
     slab_coordinate in;
     bool has_commas; /* in any label; known once one has been looked for */
     double largest;  /* of the floats' finite magnitudes */
+    const slab_warner *warner;
     slab_positions *out;
 } lookup;
 
@@ -202,7 +203,7 @@ static void restore_order(const lookup *self, size_t first)
         qsort(out->items + first, out->count - first, sizeof(*out->items), compare_positions);
 }
 
-/* 350:10 is more likely meant across the seam than as the rest of the globe. */
+/* 350:10 may well be meant across the seam, and not as the rest of the globe. */
 static bool crosses_seam(const lookup *self, interval from, interval to)
 {
     const char *name = slab_var_base(self->in.var),
@@ -225,11 +226,10 @@ static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
     bool backward = self->in.dated ? a.low > b.high : a.real_low > b.real_high || a.high > b.low;
     if (backward && from.size > 0 && to.size > 0) {
         if (!self->in.dated && crosses_seam(self, a, b)) {
-            return slab_fail(err, SLAB_ERR_ARGUMENT,
-                             "write '%.*s:,:%.*s' to go east across the seam, or '%.*s:%.*s' for "
-                             "the longitudes between",
-                             SLAB_TERM_ARGS(from), SLAB_TERM_ARGS(to), SLAB_TERM_ARGS(to),
-                             SLAB_TERM_ARGS(from));
+            slab_warn(self->warner,
+                      "'%.*s' selects the longitudes between its ends; write '%.*s:,:%.*s' to go "
+                      "east across the seam",
+                      SLAB_TERM_ARGS(term), SLAB_TERM_ARGS(from), SLAB_TERM_ARGS(to));
         }
         interval first = b;
         b = a;
@@ -332,9 +332,9 @@ static bool is_long_list(slab_term rest)
 }
 
 slab_status slab_lookup(const slab_var *coordinate, const void *values, slab_term text,
-                        slab_positions *out, slab_error *err)
+                        const slab_warner *warner, slab_positions *out, slab_error *err)
 {
-    lookup self = {.in = slab_coordinate_of(coordinate, values), .out = out};
+    lookup self = {.in = slab_coordinate_of(coordinate, values), .warner = warner, .out = out};
     bool labels = slab_type_is_text(coordinate->type);
     if (!labels) self.largest = largest_float(&self.in);
     /* One label may hold commas. */

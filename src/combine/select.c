@@ -97,7 +97,8 @@ static slab_status list_values(const slab_engine *engine, const slab_manifest *m
     void *values = NULL;
     SLAB_TRY(slab_engine_read_all(engine, manifest, coordinate, false, SLAB_DTYPE(NONE, 0), &values,
                                   err));
-    slab_status rc = slab_lookup(coordinate, values, slab_term_trim(wanted), out, err);
+    slab_status rc =
+        slab_lookup(coordinate, values, slab_term_trim(wanted), &engine->warner, out, err);
     slab_values_free(coordinate, values);
     return rc;
 }

@@ -34,6 +34,6 @@ SLAB_CHECK slab_status slab_positions_add(slab_positions *positions, int64_t pos
 
 /* Adds the positions where the stored `values` of `coordinate` match the terms of `text`. */
 SLAB_CHECK slab_status slab_lookup(const slab_var *coordinate, const void *values, slab_term text,
-                                   slab_positions *out, slab_error *err);
+                                   const slab_warner *warner, slab_positions *out, slab_error *err);
 
 #endif

@@ -43,7 +43,8 @@ static void check_values(const slab_var *var, const void *values, const char *te
     slab_error err;
     slab_term wanted;
     slab_term_name(text, &wanted);
-    if (wanted.size > 0 && slab_lookup(var, values, wanted, &found, &err) == SLAB_OK) {
+    if (wanted.size > 0 &&
+        slab_lookup(var, values, wanted, &(slab_warner){0}, &found, &err) == SLAB_OK) {
         for (size_t i = 0; i < found.count; i++) {
             require(found.items[i] >= 0 && found.items[i] < var->shape[0]);
         }

@@ -324,14 +324,12 @@ def test_rechunked_removes_its_store(series, tmp_path, target, monkeypatch):
     assert_finished(target, values[:9])
 
 
-def test_rechunked_leaves_a_store_that_it_only_reused(series, target):
+def test_rechunked_removes_a_reused_store_unless_told_to_keep_it(series, target):
     paths, values = series
     hs.rechunk(paths, target, **FEW)
-    with hs.rechunked(paths, target=target, **FEW) as ds:
+    with hs.rechunked(paths, target=target, keep=True, **FEW) as ds:
         assert np.array_equal(ds.tas, values[:9])
-    with pytest.raises(ZeroDivisionError), hs.rechunked(paths, target=target, **FEW):
-        raise ZeroDivisionError
     assert_finished(target, values[:9])
-    with hs.rechunked(paths, target=target, overwrite=True, **FEW):
+    with hs.rechunked(paths, target=target, **FEW):
         pass
     assert not Path(target).exists()

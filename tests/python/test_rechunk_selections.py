@@ -98,10 +98,12 @@ def test_sel_on_coordinates_that_fall(tmp_path, sel):
     xr.testing.assert_equal(xr.open_zarr(tmp_path / "out.zarr", chunks=None), GRID.sel(sel))
 
 
-def test_a_range_across_the_seam_is_not_taken_for_the_rest_of_the_globe(tmp_path):
+def test_a_range_across_the_seam_brings_a_warning(tmp_path):
     GRID.to_netcdf(tmp_path / "in.nc")
-    with pytest.raises(hs.ArgumentError, match="'300:,:60'.*'60:300'"):
+    with pytest.warns(hs.EngineWarning, match="'300:60' selects .* between.*'300:,:60'") as warned:
         hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel={"lon": slice(300, 60)})
+    assert len(warned) == 1
+    assert hs.open(tmp_path / "out.zarr")["lon"][:].tolist() == [60, 120, 180, 240, 300]
     for number, (text, taken) in enumerate([("300:,:60", [300, 0, 60]), ("120:60", [60, 120])]):
         hs.rechunk(tmp_path / "in.nc", tmp_path / f"{number}.zarr", sel={"lon": text})
         assert hs.open(tmp_path / f"{number}.zarr")["lon"][:].tolist() == taken
