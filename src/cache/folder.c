@@ -184,6 +184,14 @@ static slab_status wait_for_ledger(slab_folder *folder, slab_error *err)
     return SLAB_OK;
 }
 
+/* Lets the job go on before this task has a slot again, so that its requests keep going out. */
+static void end_wait(void)
+{
+    slab_blocking_begin();
+    slab_stall_end();
+    slab_blocking_end();
+}
+
 slab_status slab_folder_lock(slab_folder *folder, slab_error *err)
 {
     if (pthread_mutex_trylock(&folder->lock) == 0) {
@@ -193,13 +201,14 @@ slab_status slab_folder_lock(slab_folder *folder, slab_error *err)
         }
         pthread_mutex_unlock(&folder->lock);
     }
-    slab_blocking_begin();
+    /* Further tasks would only join this wait, each with a file open. */
+    slab_stall_begin();
     pthread_mutex_lock(&folder->lock);
     slab_status rc = wait_for_ledger(folder, err);
     folder->waited = rc == SLAB_OK;
     if (rc == SLAB_OK) return rc;
     pthread_mutex_unlock(&folder->lock);
-    slab_blocking_end();
+    end_wait();
     return rc;
 }
 
@@ -209,7 +218,7 @@ void slab_folder_unlock(slab_folder *folder)
     folder->waited = false;
     set_lock(folder, 0, F_UNLCK);
     pthread_mutex_unlock(&folder->lock);
-    if (waited) slab_blocking_end();
+    if (waited) end_wait();
 }
 
 static off_t claim_byte(slab_hash key)

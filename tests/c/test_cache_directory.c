@@ -1,10 +1,12 @@
 #include "cache_rig.h"
 
+#include "base/pool.h"
 #include "cache/ledger.h"
 
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -317,6 +319,56 @@ static void the_first_format_is_read(void **state)
     rig_free(rig);
 }
 
+typedef struct queue {
+    slab_folder *folder;
+    atomic_int arrived;
+    sem_t finished;
+} queue;
+
+static slab_status pass_through_ledger(void *arg, size_t index, slab_error *err)
+{
+    (void)index;
+    queue *q = arg;
+    q->arrived++;
+    SLAB_TRY(slab_folder_lock(q->folder, err));
+    slab_folder_unlock(q->folder);
+    return SLAB_OK;
+}
+
+static void queue_finished(void *arg, const slab_error *outcome)
+{
+    (void)outcome;
+    sem_post(&((queue *)arg)->finished);
+}
+
+static slab_status take_a_turn(void *arg, size_t index, slab_error *err)
+{
+    (void)arg, (void)index;
+    return slab_check_cancel(err);
+}
+
+/* Each task that waits may have a file open. */
+static void tasks_do_not_pile_up_at_the_ledger(void **state)
+{
+    slab_error err;
+    slab_pool *pool;
+    slab_job *job;
+    queue q = {0};
+    sem_init(&q.finished, 0, 0);
+    assert_ok(slab_folder_open(*state, true, &q.folder, &err));
+    assert_ok(slab_pool_new(1, NULL, NULL, &pool, &err));
+    assert_ok(slab_folder_lock(q.folder, &err));
+    assert_ok(slab_job_start(pool, 50, pass_through_ledger, queue_finished, &q, &job, &err));
+    for (int i = 0; i < 10; i++) assert_ok(slab_parallel(pool, 1, take_a_turn, NULL, &err));
+    int waiting = q.arrived;
+    slab_folder_unlock(q.folder);
+    sem_wait(&q.finished);
+    slab_pool_free(pool);
+    slab_folder_close(q.folder);
+    assert_int_equal(waiting, 1);
+    assert_int_equal(q.arrived, 50);
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, temp_dir_setup, temp_dir_teardown)
 
 int main(void)
@@ -331,6 +383,7 @@ int main(void)
         IN_FOLDER(the_limit_holds_for_all_users_of_the_folder),
         IN_FOLDER(eviction_takes_the_least_recently_used),
         IN_FOLDER(claims_take_no_descriptors),
+        IN_FOLDER(tasks_do_not_pile_up_at_the_ledger),
         IN_FOLDER(files_are_private_and_only_ours_are_removed),
         IN_FOLDER(a_removed_folder_is_made_again),
         IN_FOLDER(an_unusable_or_full_folder_warns_once),
