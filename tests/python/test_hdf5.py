@@ -370,3 +370,18 @@ def test_packing_of_an_unsupported_type_is_not_ignored(tmp_path, name):
     assert_array_equal(array.read(decode=False), [0, 1, 2])
     with pytest.raises(hs.Error, match=f"{name} is not one number"):
         array.read(decode=True)
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+def test_files_in_several_parts_are_named_as_such(tmp_path, libver):
+    for name, options in {
+        "a": {"driver": "split"},
+        "b%d": {"driver": "family", "memb_size": 4096},
+        "c%d": {"driver": "family", "memb_size": 1 << 20},
+    }.items():
+        with h5py.File(tmp_path / name, "w", libver=libver, **options) as file:
+            file["v"] = np.arange(1500)
+    for name, driver in [("a-m.h5", "split"), ("b0", "family")]:
+        with pytest.raises(hs.UnsupportedError, match=f"{name}.*the {driver}"):
+            hs.open(tmp_path / name)
+    assert_array_equal(hs.open(tmp_path / "c0")["v"][:], np.arange(1500))

@@ -4,6 +4,7 @@
 #define SIGNATURE "\211HDF\r\n\032\n"
 #define SIGNATURE_SIZE 8
 #define LONGEST_SUPERBLOCK 100
+#define DRIVER_NAME_SIZE 8
 #define OPEN_FOR_WRITING 0x01
 #define READERS_ALLOWED 0x04
 
@@ -34,6 +35,7 @@ typedef struct superblock {
     uint64_t base;
     uint64_t end;
     uint64_t extension;
+    uint64_t driver; /* its block; new superblocks have a message in the extension instead */
     uint64_t root;
 } superblock;
 
@@ -69,7 +71,8 @@ static slab_status read_old(h5_file *file, int version, slab_cursor bytes, super
     out->extension = H5_UNDEFINED;
     h5_skip(&bytes, file->geometry.address_size); /* free space */
     out->end = h5_address(file, &bytes);
-    h5_skip(&bytes, file->geometry.address_size + file->geometry.length_size); /* driver; name */
+    out->driver = h5_address(file, &bytes);
+    h5_skip(&bytes, file->geometry.length_size); /* the root's name */
     out->root = h5_address(file, &bytes);
     return bytes.failed ? cut_short(file) : SLAB_OK;
 }
@@ -81,6 +84,7 @@ static slab_status read_new(h5_file *file, int version, slab_cursor bytes, const
     int flags = h5_byte(&bytes);
     out->base = h5_address(file, &bytes);
     out->extension = h5_address(file, &bytes);
+    out->driver = H5_UNDEFINED;
     out->end = h5_address(file, &bytes);
     out->root = h5_address(file, &bytes);
     size_t size = (size_t)(bytes.at - start);
@@ -122,6 +126,41 @@ static slab_status read_extension(h5_file *file, uint64_t address)
     return SLAB_OK;
 }
 
+/* `*out` is NULL unless the file names the driver that wrote it. */
+static slab_status find_driver(h5_file *file, const superblock *block, const uint8_t **out)
+{
+    slab_cursor bytes = {0};
+    *out = NULL;
+    if (block->driver != H5_UNDEFINED) {
+        SLAB_TRY(slab_h5_read(file, block->driver, 8 + DRIVER_NAME_SIZE, "driver block", &bytes));
+        h5_skip(&bytes, 8); /* version and size */
+    } else if (block->extension != H5_UNDEFINED) {
+        const h5_message *header, *message;
+        SLAB_TRY(slab_h5_header(file, block->extension, &header));
+        if (!(message = slab_h5_find(header, H5_MESSAGE_DRIVER))) return SLAB_OK;
+        bytes = message->bytes;
+        h5_skip(&bytes, 1); /* version */
+    } else {
+        return SLAB_OK;
+    }
+    *out = slab_cursor_take(&bytes, DRIVER_NAME_SIZE);
+    return SLAB_OK;
+}
+
+/* Two drivers spread the addresses over several files. A family of one is an ordinary file. */
+static slab_status check_alone(h5_file *file, const superblock *block, bool complete)
+{
+    const uint8_t *driver;
+    slab_status rc = find_driver(file, block, &driver);
+    if (!driver) return rc == SLAB_ERR_FORMAT ? SLAB_OK : rc; /* truncation is reported better */
+    bool split = memcmp(driver, "NCSAmult", DRIVER_NAME_SIZE) == 0;
+    if (!split && (complete || memcmp(driver, "NCSAfami", DRIVER_NAME_SIZE) != 0)) return SLAB_OK;
+    return slab_fail(file->err, SLAB_ERR_UNSUPPORTED,
+                     "it is one part of an HDF5 file that the %s driver spread over several, which "
+                     "is not supported (%s makes one file of them)",
+                     split ? "split or multi" : "family", split ? "h5repack" : "h5repart");
+}
+
 slab_status slab_h5_superblock(h5_file *file, uint64_t base, uint64_t *root)
 {
     file->geometry = (h5_geometry){.base = base, .chunk_k = 32, .group_k = 16};
@@ -139,6 +178,7 @@ slab_status slab_h5_superblock(h5_file *file, uint64_t base, uint64_t *root)
     /* A user block may have been added or removed since the stored base was written. */
     if (block.end < block.base) return h5_malformed(file, "superblock");
     uint64_t wanted = block.end - block.base;
+    SLAB_TRY(check_alone(file, &block, wanted <= present));
     if (wanted > present) {
         return slab_fail(file->err, SLAB_ERR_FORMAT,
                          "the file is truncated: it has %llu bytes, but its HDF5 superblock "
