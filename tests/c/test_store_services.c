@@ -215,6 +215,29 @@ static void listings_follow_every_page(void **state)
     mock_client_free(client);
 }
 
+/* Each page has a token of its own, and the same names as the last or none. */
+static void marks_time(mock_request *request)
+{
+    char page[128];
+    snprintf(page, sizeof page, "{\"items\": [%s], \"nextPageToken\": \"%d\"}",
+             asks(request, "/same") ? "{\"name\": \"d/a\"}" : "", (int)request->number);
+    mock_reply(request, 200, "", page);
+}
+
+static void a_listing_that_gets_no_further_ends(void **state)
+{
+    (void)state;
+    mock_client *client = mock_client_new(marks_time, ANY_SERVICE, 30, NULL);
+    for (int same = 0; same < 2; same++) {
+        slab_listing names = {0};
+        const char *url = same ? "gs://same/d" : "gs://none/d";
+        assert_fails(slab_store_list(&client->io, url, false, &names, &err), SLAB_ERR_STORE,
+                     "no new name");
+        slab_listing_release(&names);
+    }
+    mock_client_free(client);
+}
+
 static void loses_the_reply(mock_request *request)
 {
     if (asks(request, "GET /")) {
@@ -349,6 +372,7 @@ int main(void)
         cmocka_unit_test(a_buckets_region_is_learnt_once),
         cmocka_unit_test(tokens_are_renewed_when_they_expire_or_fail),
         cmocka_unit_test(listings_follow_every_page),
+        cmocka_unit_test(a_listing_that_gets_no_further_ends),
         cmocka_unit_test(a_repeated_conditional_write_knows_its_own_result),
         cmocka_unit_test(google_takes_its_conditions_in_the_query),
         cmocka_unit_test(an_upload_that_fails_inside_a_200_is_abandoned),

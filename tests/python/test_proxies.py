@@ -124,6 +124,15 @@ def test_a_proxy_that_refuses_is_named_and_not_asked_again(proxy, monkeypatch, n
 
 
 def test_a_proxy_that_is_down_is_not_gone_round(proxy, plain, monkeypatch):
-    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
-    with pytest.raises(hs.StoreError, match="cannot connect"):
+    port = free_port()
+    monkeypatch.setenv("http_proxy", f"http://me:secret@127.0.0.1:{port}")
+    with pytest.raises(hs.StoreError, match=f"to the proxy on port {port}.*http_proxy") as caught:
         read(plain, retry_timeout=0.1)
+    assert "secret" not in str(caught.value)
+
+
+def test_a_proxy_that_is_not_used_is_not_blamed(proxy, monkeypatch):
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with pytest.raises(hs.StoreError, match="cannot connect: Connection refused"):
+        read(f"http://127.0.0.1:{free_port()}/a.nc", retry_timeout=0.1)

@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* Pages in a row that bring no new name. A service may send some while it passes deleted keys. */
+#define MAX_IDLE_PAGES 1000
+
 static slab_status fail_unlisted(const char *url, slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: plain HTTP cannot list a folder", url);
@@ -47,6 +50,18 @@ static slab_status list_page(slab_call *call, slab_page *page, slab_dict *seen, 
     return slab_dict_put(seen, page->token.data, page->token.size, 0, err);
 }
 
+/* Whether the page that added the names from `before` on got further than the one before it. */
+static bool got_further(const slab_listing *out, size_t first, size_t before)
+{
+    if (out->count == before) return false;
+    size_t size = out->count - before;
+    if (before - first < size) return true;
+    for (size_t i = before; i < out->count; i++) {
+        if (strcmp(out->items[i].name, out->items[i - size].name) != 0) return true;
+    }
+    return false;
+}
+
 /* A deep listing includes the empty objects that some tools make to mark folders. It may stop at
  * `most` names, unless that is SIZE_MAX. */
 static slab_status list_all(const slab_io *io, const slab_service *service, const char *url,
@@ -62,11 +77,18 @@ static slab_status list_all(const slab_io *io, const slab_service *service, cons
     size_t first = out->count;
     slab_dict seen = {0};
     slab_status rc;
+    int idle = 0;
     do {
+        size_t before = out->count;
         slab_call call = {
             .io = io, .service = service, .method = "GET", .url = url, .on_bucket = true};
         rc = list_page(&call, &page, &seen, err);
         slab_call_release(&call);
+        idle = got_further(out, first, before) ? 0 : idle + 1;
+        if (rc == SLAB_OK && page.token.size && idle > MAX_IDLE_PAGES)
+            rc = slab_fail(err, SLAB_ERR_STORE,
+                           "%s: the server's listing passed the limit of %d pages with no new name",
+                           url, MAX_IDLE_PAGES);
     } while (rc == SLAB_OK && page.token.size && out->count - first < most);
     slab_dict_release(&seen);
     slab_buf_release(&page.token);

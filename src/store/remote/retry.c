@@ -61,6 +61,10 @@ static void describe_fault(const slab_call *call, char *text, size_t size)
         snprintf(text, size, "the server stopped answering");
     } else if (transfer->result == CURLE_OK || transfer->result == CURLE_PARTIAL_FILE) {
         snprintf(text, size, "the reply was cut short");
+    } else if (transfer->result == CURLE_COULDNT_CONNECT && slab_transfer_dialled_proxy(transfer)) {
+        snprintf(text, size, "cannot connect to the proxy on port %d; see %s_proxy and no_proxy",
+                 transfer->dialled_port,
+                 slab_starts_with(transfer->wire.url.data, "https:") ? "https" : "http");
     } else if (transfer->result == CURLE_COULDNT_CONNECT && transfer->os_error) {
         snprintf(text, size, "cannot connect: %s",
                  strerror_r(transfer->os_error, room, sizeof room));

@@ -4,6 +4,8 @@
 #include "store/remote/transport.h"
 #include "store/url.h"
 
+#include <netinet/in.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -48,7 +50,10 @@ int slab_descriptor_close(int fd)
 
 static curl_socket_t on_open(void *arg, curlsocktype purpose, struct curl_sockaddr *address)
 {
-    (void)arg, (void)purpose;
+    (void)purpose;
+    in_port_t port; /* at the same place in IPv6 */
+    memcpy(&port, (char *)&address->addr + offsetof(struct sockaddr_in, sin_port), sizeof port);
+    ((slab_transfer *)arg)->dialled_port = ntohs(port);
     return slab_descriptor_adopt(
         socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol));
 }
@@ -149,7 +154,9 @@ CURLcode slab_transfer_configure(slab_transfer *transfer)
     SET(FRESH_CONNECT, (long)transfer->new_connection);
     SET(SUPPRESS_CONNECT_HEADERS, 1L);
     SET(BUFFERSIZE, (long)SLAB_MIN(SLAB_MAX(transfer->expected / 8, MIN_BUFFER), MAX_BUFFER));
+    transfer->dialled_port = 0;
     SET(OPENSOCKETFUNCTION, on_open);
+    SET(OPENSOCKETDATA, transfer);
     SET(CLOSESOCKETFUNCTION, on_close);
     SET(PREREQFUNCTION, on_connected);
     SET(PREREQDATA, transfer);
@@ -171,6 +178,19 @@ CURLcode slab_transfer_configure(slab_transfer *transfer)
         SET(SEEKDATA, transfer);
     }
     return rc;
+}
+
+/* libcurl does not say whether it chose a proxy, but a port other than the url's shows it. */
+bool slab_transfer_dialled_proxy(const slab_transfer *transfer)
+{
+    CURLU *url = transfer->dialled_port ? curl_url() : NULL;
+    char *port = NULL;
+    bool other = url && curl_url_set(url, CURLUPART_URL, transfer->wire.url.data, 0) == CURLUE_OK &&
+                 curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+                 strtol(port, NULL, 10) != transfer->dialled_port;
+    curl_free(port);
+    curl_url_cleanup(url);
+    return other;
 }
 
 void slab_transfer_conclude(slab_transfer *transfer)

@@ -48,6 +48,7 @@ struct slab_transfer {
     double retry_after;
     double silence; /* seconds from the last byte to the end that count against the server */
     int os_error;
+    int dialled_port;   /* of the last connection that it tried to make, or 0 */
     long tunnel_status; /* a proxy's answer to CONNECT; 0 if there was none */
 
     /* The transport's own. */
@@ -72,6 +73,8 @@ void slab_transport_cancel(slab_transport *transport, slab_transfer *transfer);
 /* A finished transfer, or NULL if none comes within `seconds`. */
 slab_transfer *slab_transport_collect(slab_transport *transport, slab_waiter *waiter,
                                       double seconds);
+/* Whether the connection that a collected transfer tried to make is known to be to a proxy. */
+bool slab_transfer_dialled_proxy(const slab_transfer *transfer);
 
 /* For the transport: sets up `transfer->easy`, stops counting it as connecting, and reads its
  * outcome. */
