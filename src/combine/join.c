@@ -108,7 +108,8 @@ static slab_status run_stages(slab_plan *plan, const slab_join_sources *sources,
     SLAB_TRY(describe_result(plan, err));
     SLAB_TRY(slab_plan_groups(plan, err));
     SLAB_TRY(slab_manifest_seal(plan->result, err));
-    return slab_plan_compare(plan, err);
+    SLAB_TRY(slab_plan_compare(plan, err));
+    return slab_plan_caution(plan, err);
 }
 
 static void release_plan(slab_plan *plan)

@@ -194,4 +194,7 @@ SLAB_CHECK slab_status slab_plan_groups(slab_plan *plan, slab_error *err);
 /* compare.c: checks every match, reading in bounded memory what is not yet known to be equal. */
 SLAB_CHECK slab_status slab_plan_compare(slab_plan *plan, slab_error *err);
 
+/* cautions.c: warns of a doubtful order, and of attributes that give values other meanings. */
+SLAB_CHECK slab_status slab_plan_caution(const slab_plan *plan, slab_error *err);
+
 #endif
