@@ -20,9 +20,9 @@ def dataset(path, values, attrs, bounds=None):
     return path
 
 
-def verify(tmp_path, ours, theirs, message):
+def verify(tmp_path, ours, theirs, message, passes=False):
     paths = dataset(tmp_path / "ours", *ours), dataset(tmp_path / "theirs", *theirs)
-    done = run("verify", paths[0], "--against", paths[1], code=1 if message else 0)
+    done = run("verify", paths[0], "--against", paths[1], code=1 if message and not passes else 0)
     assert message in done.stderr if message else done.stderr == ""
     run("verify", paths[1], "--against", paths[0], code=done.returncode)
 
@@ -30,19 +30,14 @@ def verify(tmp_path, ours, theirs, message):
 @pytest.mark.parametrize(
     ("ours", "theirs", "message"),
     [
-        ({"units": "K"}, {"units": "degC"}, "has units 'K' in"),
         ({"units": "m s-1"}, {"units": "m/s"}, None),
         ({"units": "K"}, {}, None),
-        (DAYS, {}, "no units"),
-        (DAYS, {"units": "days"}, "units 'days'"),
-        (DAYS, DAYS | {"calendar": "noleap"}, "'noleap'"),
         (DAYS | {"calendar": "365_day"}, DAYS | {"calendar": "noleap"}, None),
         (DAYS, DAYS | {"calendar": "proleptic_gregorian"}, None),
         (DAYS, {"units": "days since 2001-1-1 0:0:0"}, None),
         (DAYS, {"units": "days since 2002-01-01"}, "differs in 2 values"),
         (DAYS, {"units": "hours since 2001-01-01"}, "[1] is 1 (days since 2001-01-01) against 1 ("),
         ({"units": "days"}, {"units": "hours"}, "differs in 1 value"),
-        ({"units": "months since 2001-01-01"}, {"units": "months since 2002-01-01"}, "has units"),
         (
             {"units": "days since 0001-01-01"},
             {"units": "days since 0001-01-01", "calendar": "proleptic_gregorian"},
@@ -52,6 +47,21 @@ def verify(tmp_path, ours, theirs, message):
 )
 def test_equal_numbers(tmp_path, ours, theirs, message):
     verify(tmp_path, ([0, 1], ours), ([0, 1], theirs), message)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "warning"),
+    [
+        ({"units": "K"}, {"units": "degC"}, "has units 'K' in"),
+        (DAYS, {}, "no units"),
+        (DAYS, {"units": "days"}, "units 'days'"),
+        (DAYS, DAYS | {"calendar": "noleap"}, "'noleap'"),
+        ({"units": "months since 2001-01-01"}, {"units": "months since 2002-01-01"}, "has units"),
+    ],
+)
+def test_other_units_only_bring_a_warning(tmp_path, ours, theirs, warning):
+    verify(tmp_path / "same", ([0, 1], ours), ([0, 1], theirs), warning, passes=True)
+    verify(tmp_path / "other", ([0, 1], ours), ([0, 2], theirs), "differs in 1 value")
 
 
 @pytest.mark.parametrize(
