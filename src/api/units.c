@@ -9,8 +9,7 @@ typedef struct side {
     slab_copy copy;
 } side;
 
-/* The variable whose bounds these are, or NULL. Only times need it, and their cells have two ends.
- */
+/* The variable whose bounds these are, or NULL. Only times need it, whose cells have two ends. */
 static const slab_var *parent_of(const slab_manifest *manifest, const slab_var *bounds)
 {
     static const char *const links[] = {"bounds", "climatology"};

@@ -50,8 +50,7 @@ static bool take_another(slab_batch *batch, size_t *index)
     return false;
 }
 
-/* Runs the task at `index`, and more of its batch while the turn lasts, adding those to `*taken`.
- */
+/* Runs the task at `index`, and more of its batch while the turn lasts, which `*taken` counts. */
 static slab_status take_turn(slab_job *job, slab_batch *batch, size_t index, size_t *taken,
                              slab_error *err)
 {

@@ -161,8 +161,7 @@ typedef struct slab_listing {
  * A folder that does not exist is empty. SLAB_ERR_UNSUPPORTED on plain HTTP. */
 SLAB_CHECK slab_status slab_store_list(const slab_io *io, const char *url, bool recursive,
                                        slab_listing *out, slab_error *err);
-/* The same for about the first `most` names directly under a remote folder, in one small request.
- */
+/* The same for about the first `most` names directly under a remote folder, in small pages. */
 SLAB_CHECK slab_status slab_store_list_first(const slab_io *io, const char *url, size_t most,
                                              slab_listing *out, slab_error *err);
 /* Appends the urls that match *, ?, [...] and **, sorted. A url without those, or a local one that

@@ -142,6 +142,23 @@ def test_parts_of_cached_chunks_are_right(tmp_path, options, codec):
     assert context.stats()["cache_hits"] > 0
 
 
+@pytest.mark.parametrize(
+    ("width", "rows"), [(3, 40_000), (1001, 1200), (1001, 9000)], ids=["small", "large", "streamed"]
+)
+@pytest.mark.parametrize("tier", ["directory", "memcached"])
+def test_parts_of_cached_chunks_whose_items_straddle_pieces(tmp_path, options, serve, width, rows):
+    rng = np.random.default_rng(0)
+    data = rng.integers(65, 69, rows * width, "u1").view(f"S{width}")
+    zarr.create_array(tmp_path / "a.zarr", data=data, chunks=data.shape, zarr_format=2)
+    context = hs.Context(**options)
+    array = hs.open(f"{serve(tmp_path).url}/a.zarr", context=context)[""]
+    assert_array_equal(array[:], data)
+    for _ in range(20):
+        key = slice(*sorted(rng.integers(0, rows, 2)), rng.choice([1, 50]))
+        assert_array_equal(array[key], data[key])
+    assert context.stats()["cache_hits"] >= 20
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("tier", TIERS)
 def test_parent_and_child_both_work_after_a_fork(store, options):
