@@ -16,11 +16,20 @@ void check_status(slab_status got, slab_status wanted, const char *mention, cons
     _fail(file, line);
 }
 
-int temp_dir_setup(void **state)
+static int make_temp_dir(char *pattern, void **state)
 {
-    char pattern[] = P_tmpdir "/hyperslab-test-XXXXXX";
     *state = mkdtemp(pattern) ? strdup(pattern) : NULL;
     return *state ? 0 : -1;
+}
+
+int temp_dir_setup(void **state)
+{
+    return make_temp_dir((char[]){P_tmpdir "/hyperslab-test-XXXXXX"}, state);
+}
+
+int memory_dir_setup(void **state)
+{
+    return make_temp_dir((char[]){"/dev/shm/hyperslab-test-XXXXXX"}, state);
 }
 
 static int remove_one(const char *path, const struct stat *about, int kind, struct FTW *walk)
@@ -29,9 +38,14 @@ static int remove_one(const char *path, const struct stat *about, int kind, stru
     return remove(path);
 }
 
+int remove_tree(const char *path)
+{
+    return nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+}
+
 int temp_dir_teardown(void **state)
 {
-    int rc = nftw(*state, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+    int rc = remove_tree(*state);
     free(*state);
     return rc;
 }

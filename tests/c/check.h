@@ -22,6 +22,10 @@ void check_status(slab_status got, slab_status wanted, const char *mention, cons
 /* cmocka fixtures: the state is the path of a new folder, which is removed afterwards. */
 int temp_dir_setup(void **state);
 int temp_dir_teardown(void **state);
+/* For thousands of short-lived files: on a disk, each rename and removal may wait for it. */
+int memory_dir_setup(void **state);
+/* 0 if it was there and is gone. */
+int remove_tree(const char *path);
 
 /* Writes <dir>/<name>, creating folders. */
 void write_file(const char *dir, const char *name, const void *data, size_t size);

@@ -162,6 +162,7 @@ static void fail_each(const char *dir, const char *name, bool (*fail_after)(int6
         }
         if (rc == SLAB_OK) assert_ok(attempt(target, NULL, &got, &err));
         assert_int_equal(got, wanted);
+        assert_int_equal(remove_tree(target), 0);
     }
     assert_true(failures > 2);
 }
@@ -192,5 +193,5 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_request_may_fail),
                                        cmocka_unit_test(each_allocation_may_fail)};
-    return cmocka_run_group_tests(tests, temp_dir_setup, temp_dir_teardown);
+    return cmocka_run_group_tests(tests, memory_dir_setup, temp_dir_teardown);
 }
