@@ -113,21 +113,21 @@ static size_t count_below(slab_coordinate *self, sought other, bool or_equal)
     return low;
 }
 
-static slab_stretch stretch_of(slab_coordinate *self, sought low, sought high)
+static slab_places places_of(slab_coordinate *self, sought low, sought high)
 {
-    if (!self->order) return (slab_stretch){0, self->count};
-    return (slab_stretch){count_below(self, low, false), count_below(self, high, true)};
+    if (!self->order) return (slab_places){0, self->count};
+    return (slab_places){count_below(self, low, false), count_below(self, high, true)};
 }
 
-slab_stretch slab_coordinate_between(slab_coordinate *self, slab_number low, slab_number high)
+slab_places slab_coordinate_between(slab_coordinate *self, slab_number low, slab_number high)
 {
-    return stretch_of(self, (sought){.number = low}, (sought){.number = high});
+    return places_of(self, (sought){.number = low}, (sought){.number = high});
 }
 
-slab_stretch slab_coordinate_around(slab_coordinate *self, double value)
+slab_places slab_coordinate_around(slab_coordinate *self, double value)
 {
     slab_number low = {.real = value}, high = low;
-    slab_stretch found = slab_coordinate_between(self, low, high);
+    slab_places found = slab_coordinate_between(self, low, high);
     for (int i = 0; i < 2 && self->order; i++) {
         if (found.from > 0) low = slab_coordinate_number(self, self->order[found.from - 1]);
         if (found.to < self->ordered) high = slab_coordinate_number(self, self->order[found.to]);
@@ -136,7 +136,7 @@ slab_stretch slab_coordinate_around(slab_coordinate *self, double value)
     return found;
 }
 
-slab_stretch slab_coordinate_named(slab_coordinate *self, slab_term label)
+slab_places slab_coordinate_named(slab_coordinate *self, slab_term label)
 {
-    return stretch_of(self, (sought){.label = label}, (sought){.label = label});
+    return places_of(self, (sought){.label = label}, (sought){.label = label});
 }

@@ -18,11 +18,11 @@ typedef struct slab_coordinate {
 } slab_coordinate;
 
 /* Places from `from` up to `to`, which slab_coordinate_position turns into positions. Until the
- * coordinate is sorted, every stretch is all of it. */
-typedef struct slab_stretch {
+ * coordinate is sorted, they are all of it. */
+typedef struct slab_places {
     size_t from;
     size_t to;
-} slab_stretch;
+} slab_places;
 
 slab_coordinate slab_coordinate_of(const slab_var *var, const void *values);
 void slab_coordinate_release(slab_coordinate *self);
@@ -39,10 +39,10 @@ slab_number slab_coordinate_number(const slab_coordinate *self, size_t position)
 /* Without padding of spaces, and valid until the next call. A failure shows in `labels[0]`. */
 slab_term slab_coordinate_label(slab_coordinate *self, size_t position);
 
-/* Stretches that hold all the numbers from `low` to `high`; the two nearest distinct floats on each
+/* Places that hold all the numbers from `low` to `high`; the two nearest distinct floats on each
  * side of `value`; and all the copies of `label`. */
-slab_stretch slab_coordinate_between(slab_coordinate *self, slab_number low, slab_number high);
-slab_stretch slab_coordinate_around(slab_coordinate *self, double value);
-slab_stretch slab_coordinate_named(slab_coordinate *self, slab_term label);
+slab_places slab_coordinate_between(slab_coordinate *self, slab_number low, slab_number high);
+slab_places slab_coordinate_around(slab_coordinate *self, double value);
+slab_places slab_coordinate_named(slab_coordinate *self, slab_term label);
 
 #endif

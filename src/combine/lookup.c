@@ -73,7 +73,7 @@ static double snapped(lookup *self, double value)
 {
     if (!has_floats(&self->in)) return value;
     double nearest = value, gap = INFINITY, next_gap = INFINITY;
-    slab_stretch near = slab_coordinate_around(&self->in, value);
+    slab_places near = slab_coordinate_around(&self->in, value);
     for (size_t place = near.from; place < near.to; place++) {
         slab_number number =
             slab_coordinate_number(&self->in, slab_coordinate_position(&self->in, place));
@@ -237,7 +237,7 @@ static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
     }
     size_t before = self->out->count;
     bool exact = false;
-    slab_stretch found =
+    slab_places found =
         slab_coordinate_between(&self->in, (slab_number){.whole = a.low, .real = a.real_low},
                                 (slab_number){.whole = b.high, .real = b.real_high});
     for (size_t place = found.from; place < found.to; place++) {
@@ -258,7 +258,7 @@ static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
 static slab_status find_label(lookup *self, slab_term term, slab_error *err)
 {
     size_t before = self->out->count;
-    slab_stretch found = slab_coordinate_named(&self->in, term);
+    slab_places found = slab_coordinate_named(&self->in, term);
     for (size_t place = found.from; place < found.to; place++) {
         size_t i = slab_coordinate_position(&self->in, place);
         slab_term label = slab_coordinate_label(&self->in, i);
