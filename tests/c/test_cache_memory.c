@@ -1,6 +1,6 @@
 #include "cache_rig.h"
 
-#include "cache/paging.h"
+#include "base/paging.h"
 
 #include "base/mem.h"
 
