@@ -1,5 +1,4 @@
-/* The inside of a budget: budget.c counts and queues, buffers.c and results.c make and reuse what
- * is counted.
+/* The inside of a budget: budget.c counts and queues, buffers.c makes and reuses what is counted.
  */
 #ifndef SLAB_BASE_ACCOUNT_H
 #define SLAB_BASE_ACCOUNT_H
@@ -35,9 +34,7 @@ struct slab_budget {
     slab_budget *parent;
     uint64_t (*reclaim)(void *, uint64_t);
     void *reclaim_arg;
-    _Atomic(const void *) fresh[64]; /* some of the lent results that nothing has been read into */
-    slab_paging paging;              /* of results */
-    atomic_bool pressed;             /* a task is waiting */
+    atomic_bool pressed; /* a task is waiting */
     /* The space that each core released last, for its next task to take without the lock. It counts
      * as in use. Each has a cache line to itself. */
     struct {

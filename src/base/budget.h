@@ -5,7 +5,7 @@
 #ifndef SLAB_BASE_BUDGET_H
 #define SLAB_BASE_BUDGET_H
 
-#include "base/paging.h"
+#include "base/error.h"
 
 typedef struct slab_budget slab_budget;
 
@@ -61,8 +61,5 @@ void slab_space_release(slab_space *space);
  * may be NULL. */
 void *slab_budget_lend(slab_budget *budget, size_t size);
 void slab_budget_take_back(slab_budget *budget, void *pages, size_t size);
-/* True, once, if `pages` is a lent result for which the system has yet to provide memory. */
-bool slab_budget_was_fresh(slab_budget *budget, const void *pages);
-slab_paging *slab_budget_paging(slab_budget *budget);
 
 #endif

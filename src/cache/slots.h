@@ -7,8 +7,8 @@
 #ifndef SLAB_CACHE_SLOTS_H
 #define SLAB_CACHE_SLOTS_H
 
-#include "base/paging.h"
 #include "cache/cache.h"
+#include "cache/paging.h"
 
 /* Sizes up to 2^40, in 16 steps to a doubling. */
 #define SLAB_SIZE_CLASSES 544

@@ -163,23 +163,10 @@ static void survey_free(void *arg)
     slab_free(arg);
 }
 
-/* Fresh pages cost less asked for than taken by faults, but a remote read's requests must not wait
- * for that. */
-static slab_status prepare_result(const slab_order *order, slab_error *err)
-{
-    const slab_engine *engine = &order->reading->engine;
-    if (!order->result.large || !slab_budget_was_fresh(engine->budget, order->result.data) ||
-        !slab_url_is_local(order->var->parts[0].source->url))
-        return SLAB_OK;
-    return slab_paging_provide(slab_budget_paging(engine->budget), engine->pool, order->result.data,
-                               (size_t)order->selection.reach, err);
-}
-
 static slab_status read_order(void *arg, size_t index, slab_error *err)
 {
     slab_order *order = &((slab_reading *)arg)->orders[index];
     if (order->selection.elements == 0) return SLAB_OK;
-    SLAB_TRY(prepare_result(order, err));
     survey *parts = slab_malloc(sizeof *parts);
     if (!parts) return slab_fail_memory(err);
     parts->order = order;

@@ -1,6 +1,6 @@
 #include "cache_rig.h"
 
-#include "base/paging.h"
+#include "cache/paging.h"
 
 #include "base/mem.h"
 

@@ -3,7 +3,6 @@
 
 #include "base/budget.h"
 #include "base/checked.h"
-#include "base/mem.h"
 #include "base/pool.h"
 
 #include <pthread.h>
@@ -265,29 +264,6 @@ static void results_are_made_of_those_that_came_back(void **state)
     }
 }
 
-static void a_fresh_result_gets_its_pages_once_and_keeps_its_bytes(void **state)
-{
-    shared *all = *state;
-    slab_error err;
-    const size_t size = 61 * SLAB_MIB + 5;
-    uint8_t *result = slab_budget_lend(all->budget, size);
-    assert_false(slab_budget_was_fresh(all->budget, result + 64));
-    assert_true(slab_budget_was_fresh(all->budget, result));
-    assert_false(slab_budget_was_fresh(all->budget, result));
-    result[3 * SLAB_MIB] = 7;
-    slab_paging dear = {0};
-    slab_paging_note(&dear, true, SLAB_MIB, 1);
-    assert_ok(slab_paging_provide(&dear, all->pool, result, size, &err));
-    assert_true(dear.spent[false].bytes > 0);
-    result = slab_pages_resize(result, 62 * SLAB_MIB, 2 * size);
-    assert_int_equal(result[3 * SLAB_MIB], 7);
-    slab_pages_free(result, 2 * size);
-
-    result = slab_budget_lend(all->budget, 2 * SLAB_MIB);
-    slab_budget_take_back(all->budget, result, 2 * SLAB_MIB);
-    assert_false(slab_budget_was_fresh(all->budget, result));
-}
-
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -303,7 +279,6 @@ int main(void)
         TEST(tasks_share_a_tight_budget),
         TEST(a_released_space_is_reused_or_given_up),
         TEST(idle_buffers_and_the_cache_give_way),
-        TEST(a_fresh_result_gets_its_pages_once_and_keeps_its_bytes),
         TEST(results_are_made_of_those_that_came_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-#include "base/paging.h"
+#include "cache/paging.h"
 
 #include "base/checked.h"
 #include "base/mem.h"
@@ -18,7 +18,6 @@
 #define WINDOW ((double)(16 * SLAB_MIB))
 /* One block in so many tries the dearer size again. */
 #define TRIAL_EVERY 12
-#define PAGES_PER_THREAD 6
 
 static double cost_of(slab_paging *paging, bool huge)
 {
@@ -59,36 +58,4 @@ void slab_paging_touch(slab_paging *paging, bool huge, void *start, size_t size)
     double began = thread_seconds();
     if (madvise((char *)start - before, before + size, MADV_POPULATE_WRITE) == 0)
         slab_paging_note(paging, huge, size, thread_seconds() - began);
-}
-
-typedef struct band {
-    slab_paging *paging;
-    bool huge;
-    char *start;
-} band;
-
-static slab_status touch_page(void *arg, size_t index, slab_error *err)
-{
-    (void)err;
-    const band *b = arg;
-    slab_paging_touch(b->paging, b->huge, b->start + index * SLAB_HUGE_PAGE, SLAB_HUGE_PAGE);
-    return SLAB_OK;
-}
-
-/* Advice waits for every thread that is getting pages, so it is given between bands. */
-slab_status slab_paging_provide(slab_paging *paging, slab_pool *pool, void *pages, size_t size,
-                                slab_error *err)
-{
-    size_t total = size / SLAB_HUGE_PAGE, step = PAGES_PER_THREAD * (size_t)slab_pool_threads(pool);
-    slab_status rc = SLAB_OK;
-    bool mixed = false;
-    for (size_t first = 0; first < total && rc == SLAB_OK; first += step) {
-        size_t count = SLAB_MIN(step, total - first);
-        band b = {paging, true, (char *)pages + first * SLAB_HUGE_PAGE};
-        b.huge = slab_paging_advise(paging, b.start, count * SLAB_HUGE_PAGE);
-        rc = slab_parallel(pool, count, touch_page, &b, err);
-        mixed |= !b.huge;
-    }
-    if (mixed) madvise(pages, total * SLAB_HUGE_PAGE, MADV_HUGEPAGE); /* one mapping, for mremap */
-    return rc;
 }

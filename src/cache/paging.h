@@ -1,12 +1,10 @@
-/* Has the system provide fresh pages, in whichever size is cheaper at the time.
+/* Has the system provide the memory tier's fresh pages, in whichever size is cheaper at the time.
  *
  * A huge page usually costs a fifth of its small ones. It costs several times more than they do
  * when the system must first compact memory, or in a virtual machine that hands free huge pages
- * back to its host. Filling a cache or a result is then largely that, so both sizes are timed. */
-#ifndef SLAB_BASE_PAGING_H
-#define SLAB_BASE_PAGING_H
-
-#include "base/pool.h"
+ * back to its host. Filling a cache is then mostly that, so both sizes are timed. */
+#ifndef SLAB_CACHE_PAGING_H
+#define SLAB_CACHE_PAGING_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -24,12 +22,8 @@ typedef struct slab_paging {
 bool slab_paging_advise(slab_paging *paging, void *block, size_t size);
 /* Gets the pages of a range that has never been written, all at once. */
 void slab_paging_touch(slab_paging *paging, bool huge, void *start, size_t size);
-/* Does both for the start of pages from slab_pages_alloc, bit by bit and on all of the pool. Others
- * may be writing to them. */
-SLAB_CHECK slab_status slab_paging_provide(slab_paging *paging, slab_pool *pool, void *pages,
-                                           size_t size, slab_error *err);
 
-/* The policy behind those: whether to use huge pages next, and what some pages have cost. */
+/* The policy behind those two: whether to use huge pages next, and what some pages have cost. */
 bool slab_paging_choose(slab_paging *paging);
 void slab_paging_note(slab_paging *paging, bool huge, size_t size, double seconds);
 
