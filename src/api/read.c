@@ -116,9 +116,9 @@ static void read_ended(void *arg, const slab_error *outcome)
     future->job = NULL;
     pthread_mutex_unlock(&future->lock);
     future->outcome = *outcome;
-    if (slab_reading_again(future->reading, outcome->code)) {
+    /* A job that cannot start is an outcome like any other. */
+    while (slab_reading_again(future->reading, future->outcome.code)) {
         if (start_job(future, &future->outcome) == SLAB_OK) return;
-        slab_reading_again(future->reading, future->outcome.code); /* frees the result's strings */
     }
     if (future->done) future->done(future->arg, &future->outcome);
     let_go(future);

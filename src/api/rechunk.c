@@ -1,4 +1,3 @@
-
 #include "api/handles.h"
 #include "base/mem.h"
 #include "base/system.h"

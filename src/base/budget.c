@@ -132,7 +132,7 @@ bool slab_budget_gather(slab_budget *budget, buffer_list *evicted)
 }
 
 /* If possible one that is warm on this core. */
-buffer *slab_budget_find_space(slab_budget *budget, uint64_t size, buffer_list *evicted)
+static buffer *find_shelved(slab_budget *budget, uint64_t size)
 {
     buffer *found = NULL;
     int core = sched_getcpu();
@@ -141,10 +141,13 @@ buffer *slab_budget_find_space(slab_budget *budget, uint64_t size, buffer_list *
         if (idle->core == core) return idle;
         if (!found) found = idle;
     }
-    if (found || !slab_budget_gather(budget, evicted)) return found;
-    for (found = TAILQ_FIRST(&budget->idle); found && !slab_buffer_suits(found, size);)
-        found = TAILQ_NEXT(found, link);
     return found;
+}
+
+buffer *slab_budget_find_space(slab_budget *budget, uint64_t size, buffer_list *evicted)
+{
+    buffer *found = find_shelved(budget, size);
+    return !found && slab_budget_gather(budget, evicted) ? find_shelved(budget, size) : found;
 }
 
 static uint64_t room_of(const slab_budget *budget)

@@ -130,7 +130,7 @@ void slab_probe_publish(const slab_probe *probe, slab_ticket *ticket, slab_view 
 {
     if (ticket->outcome != SLAB_MINE || !probe->known) return;
     slab_cache *cache = probe->handle->site->reading->engine.cache;
-    uint8_t *room = slab_cache_fill(cache, ticket, size);
+    uint8_t *room = slab_probe_room(probe, ticket, size);
     if (!room && view->shuffle > 1) room = spare;
     if (room && room != view->data) {
         slab_view_copy(*view, 0, size, room, false);
