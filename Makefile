@@ -135,7 +135,7 @@ test-threads: build-tsan
 test-neon: test-packages
 	@mkdir -p build
 	aarch64-linux-gnu-gcc -std=gnu11 -O2 -Wall -Wextra -Werror -ffp-contract=off -static -Iinclude \
-		-Isrc tests/kernels/compare_kernels.c src/codec/kernels*.c -lm -o build/kernels-neon
+		-Isrc tests/kernels/compare_kernels.c src/codec/kernels/*.c -lm -o build/kernels-neon
 	$(if $(filter aarch64,$(shell uname -m)),,qemu-aarch64) build/kernels-neon
 
 test-fuzz: build-fuzz

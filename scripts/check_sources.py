@@ -8,18 +8,24 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 READ_LAYERS = {"base", "store", "codec", "manifest", "cache", "read"}
+SCAN_LAYERS = READ_LAYERS | {"cf", "select", "scan"}
 # What each folder of src/ may include, beside itself and the public headers.
 LAYERS = {
     "base": set(),
     "store": {"base"},
     "codec": {"base"},
     "manifest": {"base", "store", "codec"},
-    "format": {"base", "store", "codec", "manifest"},
+    "cf": {"base", "store", "codec", "manifest"},
+    "format": {"base", "store", "codec", "manifest", "cf"},
     "cache": {"base"},
     "read": READ_LAYERS,
-    "combine": READ_LAYERS | {"format"},
-    "write": READ_LAYERS | {"format", "combine"},
-    "api": READ_LAYERS | {"format", "combine", "write"},
+    "select": READ_LAYERS | {"cf"},
+    "scan": SCAN_LAYERS,
+    "join": SCAN_LAYERS | {"format"},
+    "export": SCAN_LAYERS | {"format", "join"},
+    "reduce": SCAN_LAYERS,
+    "rechunk": SCAN_LAYERS | {"format", "join", "export"},
+    "api": SCAN_LAYERS | {"format", "join", "export", "reduce", "rechunk"},
 }
 ALLOCATOR = Path("src/base/mem.c")
 RAW_ALLOCATION = re.compile(

@@ -9,7 +9,7 @@ from . import _core, errors
 from ._array import Array
 from ._context import Context, default_context
 from ._dataset import Dataset, Group
-from ._open import open
+from ._sources.open import open
 from .errors import (
     ArgumentError,
     BudgetError,
@@ -28,11 +28,11 @@ from .errors import (
 )
 
 if TYPE_CHECKING:
-    from ._loader import Loader
-    from ._mfdataset import open_mfdataset
-    from ._rechunk import rechunk, rechunked
-    from ._rechunk_job import RechunkPlan
-    from ._windows import Windows
+    from ._train.loader import Loader
+    from ._train.windows import Windows
+    from ._write.job import RechunkPlan
+    from ._write.rechunk import rechunk, rechunked
+    from ._xarray.mfdataset import open_mfdataset
 
 __version__ = _core.VERSION
 __all__ = [
@@ -66,12 +66,12 @@ __all__ = [
 
 # Imported on first use. These modules load xarray only when they are called.
 _LAZY = {
-    "Loader": "_loader",
-    "Windows": "_windows",
-    "open_mfdataset": "_mfdataset",
-    "rechunk": "_rechunk",
-    "rechunked": "_rechunk",
-    "RechunkPlan": "_rechunk_job",
+    "Loader": "_train.loader",
+    "Windows": "_train.windows",
+    "open_mfdataset": "_xarray.mfdataset",
+    "rechunk": "_write.rechunk",
+    "rechunked": "_write.rechunk",
+    "RechunkPlan": "_write.job",
 }
 
 if not TYPE_CHECKING:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ._array import Array
     from ._context import Context, Credentials
     from ._dataset import Dataset
-    from ._lazy import LazyArray
+    from ._xarray.lazy import LazyArray
 
 VERSION = 1
 
@@ -48,8 +48,8 @@ def array(version: int, dataset: Dataset, name: str) -> Array:
 def lazy_array(
     version: int, array: Array, decode: bool, dtype: Any, shape: tuple[int, ...], axes: Any
 ) -> LazyArray:
-    from ._lazy import LazyArray
     from ._selection import Selection
+    from ._xarray.lazy import LazyArray
 
     _check(version)
     return LazyArray(array, decode, dtype, Selection(shape, axes))

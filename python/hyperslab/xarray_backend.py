@@ -11,9 +11,9 @@ from xarray.backends import BackendEntrypoint
 
 from ._context import Context, refuse_context_options
 from ._dataset import Dataset
-from ._decoding import arrays_by_group, to_xarray
-from ._open import names, open
-from ._xarray_keywords import IDLE
+from ._sources.open import names, open
+from ._xarray.decoding import arrays_by_group, to_xarray
+from ._xarray.keywords import IDLE
 
 DECODERS = (
     "mask_and_scale",

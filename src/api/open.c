@@ -2,10 +2,10 @@
 #include "api/handles.h"
 #include "base/checked.h"
 #include "base/mem.h"
-#include "combine/each.h"
-#include "combine/join.h"
-#include "combine/view.h"
+#include "base/parallel.h"
 #include "format/format.h"
+#include "join/join.h"
+#include "join/view.h"
 
 /* One call's options and sources. */
 typedef struct opener {

@@ -4,11 +4,11 @@
  * and a manifest. The digest travels because inlining coordinates changes the manifest. */
 #include "api/handles.h"
 #include "base/mem.h"
-#include "manifest/envelope.h"
+#include "export/index.h"
+#include "export/inline_coords.h"
 #include "manifest/excerpt.h"
-#include "manifest/serial.h"
-#include "write/index_file_write.h"
-#include "write/inline_coords.h"
+#include "manifest/serial/envelope.h"
+#include "manifest/serial/serial.h"
 
 slab_status slab_dataset_save(slab_dataset *dataset, const char *url, slab_error *err)
 {

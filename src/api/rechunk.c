@@ -1,8 +1,8 @@
 #include "api/handles.h"
 #include "base/mem.h"
 #include "base/system.h"
-#include "write/report.h"
-#include "write/writer.h"
+#include "rechunk/plan/report.h"
+#include "rechunk/writer.h"
 
 struct slab_rechunker {
     slab_dataset *dataset;

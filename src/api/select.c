@@ -1,8 +1,8 @@
 /* Selections written as text. */
 #include "api/handles.h"
 #include "base/mem.h"
-#include "combine/terms.h"
-#include "combine/values.h"
+#include "cf/values.h"
+#include "select/terms.h"
 
 static slab_status refuse_name(const slab_var *var, slab_term name, slab_error *err)
 {

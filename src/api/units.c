@@ -1,6 +1,6 @@
 /* Setting two arrays side by side, by the rules of a join. */
 #include "api/handles.h"
-#include "combine/plan.h"
+#include "join/internal.h"
 
 /* An array as a join would see it. */
 typedef struct side {

@@ -6,7 +6,7 @@
 #include "base/pool.h"
 #include "base/system.h"
 #include "cache/admission.h"
-#include "cache/flights.h"
+#include "cache/in_flight.h"
 #include "cache/shared.h"
 
 #define MOST_SHARED 2

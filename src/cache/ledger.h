@@ -6,7 +6,7 @@
 #ifndef SLAB_CACHE_LEDGER_H
 #define SLAB_CACHE_LEDGER_H
 
-#include "cache/folder.h"
+#include "cache/directory_locks.h"
 
 typedef struct slab_unit_name {
     char text[64];

@@ -5,7 +5,7 @@
  * can create, and that expires if its process dies. */
 #include "base/checked.h"
 #include "base/mem.h"
-#include "cache/servers.h"
+#include "cache/memcached_servers.h"
 #include "cache/shared.h"
 
 #include <inttypes.h>

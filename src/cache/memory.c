@@ -1,7 +1,7 @@
 #include "cache/memory.h"
 
 #include "base/mem.h"
-#include "cache/lookup.h"
+#include "cache/memory_index.h"
 
 #define MOST_USES 3
 

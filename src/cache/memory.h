@@ -8,7 +8,7 @@
 #ifndef SLAB_CACHE_MEMORY_H
 #define SLAB_CACHE_MEMORY_H
 
-#include "cache/slots.h"
+#include "cache/memory_blocks.h"
 
 typedef struct slab_memory slab_memory;
 

@@ -3,7 +3,7 @@
 
 #include "base/checked.h"
 #include "codec/half.h"
-#include "codec/kernels.h"
+#include "codec/kernels/kernels.h"
 
 #include <math.h>
 

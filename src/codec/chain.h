@@ -10,7 +10,7 @@
 #include "base/bytes.h"
 #include "base/dtype.h"
 #include "base/hash.h"
-#include "codec/view.h"
+#include "codec/decoded.h"
 
 #define SLAB_MAX_CODECS 16
 #define SLAB_MAX_SHARD_DEPTH 8
@@ -96,7 +96,7 @@ typedef struct slab_coding {
 /* The smallest units that a chunk can be read in. */
 typedef enum slab_access {
     SLAB_ACCESS_RAW,    /* any run of bytes */
-    SLAB_ACCESS_BLOCKS, /* the blocks of codec/blocks.h */
+    SLAB_ACCESS_BLOCKS, /* the blocks of codec/blosc_decode.h */
     SLAB_ACCESS_STREAM, /* any prefix, in little memory, through codec/stream.h */
     SLAB_ACCESS_WHOLE
 } slab_access;

@@ -1,8 +1,8 @@
 /* Running a chain over a whole chunk. */
 #include "base/checked.h"
 #include "base/mem.h"
-#include "codec/pump.h"
 #include "codec/steps.h"
+#include "codec/stream_decoder.h"
 
 #include <inttypes.h>
 

@@ -3,8 +3,8 @@
  * Bytes after the end are treated as numcodecs and HDF5 treat them: zstd refuses any, gzip takes
  * only zeros, and zlib and bz2, whose checksums have passed by then, ignore them. */
 #include "base/mem.h"
-#include "codec/pump.h"
 #include "codec/steps.h"
+#include "codec/stream_decoder.h"
 #include "codec/zstd_api.h"
 
 #include <libdeflate.h>

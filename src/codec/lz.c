@@ -1,6 +1,6 @@
 /* The byte-oriented LZ formats: LZ4 in two framings, LZF, BloscLZ and Snappy. */
 #include "base/checked.h"
-#include "codec/kernels.h"
+#include "codec/kernels/kernels.h"
 #include "codec/steps.h"
 
 #include <limits.h>

@@ -1,6 +1,6 @@
 /* numcodecs' delta, fixedscaleoffset and astype, with NumPy's arithmetic bit for bit. */
 #include "base/checked.h"
-#include "codec/kernels.h"
+#include "codec/kernels/kernels.h"
 #include "codec/steps.h"
 #include "codec/unpack.h"
 

@@ -1,6 +1,6 @@
 /* Shard indexes, and shards that lie inside other codecs. */
 #include "base/checked.h"
-#include "codec/kernels.h"
+#include "codec/kernels/kernels.h"
 #include "codec/steps.h"
 
 #include <inttypes.h>

@@ -43,7 +43,7 @@ typedef struct slab_step_kind {
     const char *name;
     slab_undo_fn *undo;
     slab_role role;
-    bool streams; /* codec/pump.h can decode it */
+    bool streams; /* codec/stream_decoder.h can decode it */
 } slab_step_kind;
 
 const slab_step_kind *slab_step_kind_of(const slab_codec *codec);

@@ -6,9 +6,9 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/pool.h"
-#include "codec/kernels.h"
-#include "codec/pump.h"
+#include "codec/kernels/kernels.h"
 #include "codec/steps.h"
+#include "codec/stream_decoder.h"
 
 #include <inttypes.h>
 

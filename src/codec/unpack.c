@@ -1,7 +1,7 @@
 #include "codec/unpack.h"
 
 #include "codec/half.h"
-#include "codec/kernels.h"
+#include "codec/kernels/kernels.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "format/diagnose.h"
 
 #include "base/checked.h"
-#include "format/scan.h"
+#include "base/json_read.h"
 
 #include <errno.h>
 #include <strings.h>

@@ -5,9 +5,9 @@
 #include "base/system.h"
 #include "format/diagnose.h"
 #include "format/hdf5/hdf5.h"
-#include "format/index_file.h"
 #include "format/netcdf3.h"
 #include "format/references/references.h"
+#include "format/slab/index_file.h"
 #include "format/zarr/zarr.h"
 #include "store/url.h"
 

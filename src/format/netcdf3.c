@@ -5,7 +5,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
-#include "format/text.h"
+#include "base/utf8.h"
 
 #include <inttypes.h>
 

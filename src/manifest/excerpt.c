@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
-#include "manifest/pages.h"
+#include "manifest/serial/pages.h"
 #include "store/url.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "read/normalise.h"
 
 #include "base/checked.h"
-#include "codec/kernels.h"
+#include "codec/kernels/kernels.h"
 
 slab_status slab_norm_new(const slab_request *request, const int64_t *counts, int rank,
                           slab_arena *arena, const slab_norm **out, slab_error *err)

@@ -16,7 +16,7 @@
 #ifndef SLAB_READ_PLAN_H
 #define SLAB_READ_PLAN_H
 
-#include "codec/blocks.h"
+#include "codec/blosc_decode.h"
 #include "read/read.h"
 #include "read/scatter.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
-#include "codec/kernels.h"
-#include "read/text.h"
+#include "codec/kernels/kernels.h"
+#include "codec/vlen.h"
 
 #include <stdalign.h>
 

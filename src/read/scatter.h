@@ -3,8 +3,8 @@
 #ifndef SLAB_READ_SCATTER_H
 #define SLAB_READ_SCATTER_H
 
+#include "read/loop_nest.h"
 #include "read/normalise.h"
-#include "read/walk.h"
 
 /* The caller's buffer, and what was asked of the values. */
 typedef struct slab_result {

@@ -2,7 +2,7 @@
 #include "read/plan.h"
 
 #include "base/checked.h"
-#include "read/text.h"
+#include "codec/vlen.h"
 
 /* A chunk's strings, and what they point into. */
 typedef struct parsed {

@@ -3,7 +3,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "check.h"
-#include "codec/blocks.h"
+#include "codec/blosc_decode.h"
 
 #include <blosc.h>
 #include <bzlib.h>

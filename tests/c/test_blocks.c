@@ -1,7 +1,7 @@
 /* Blosc frames against c-blosc, and shard indexes. */
 #include "base/checked.h"
 #include "check.h"
-#include "codec/blocks.h"
+#include "codec/blosc_decode.h"
 #include "coded.h"
 
 #include <blosc.h>

@@ -1,7 +1,7 @@
 #include "cache_rig.h"
 
+#include "cache/memcached_servers.h"
 #include "cache/record.h"
-#include "cache/servers.h"
 
 #include <arpa/inet.h>
 #include <signal.h>

@@ -4,7 +4,7 @@
 #include "sketch.h"
 
 #include "base/mem.h"
-#include "combine/each.h"
+#include "base/parallel.h"
 
 #include <math.h>
 #include <semaphore.h>

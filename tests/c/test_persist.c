@@ -2,8 +2,8 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "check.h"
-#include "manifest/envelope.h"
 #include "manifest/manifest.h"
+#include "manifest/serial/envelope.h"
 
 #include <stdio.h>
 

@@ -4,8 +4,8 @@
 #include "api/handles.h"
 #include "base/checked.h"
 #include "base/mem.h"
-#include "write/blosc_blocks.h"
-#include "write/journal.h"
+#include "codec/blosc_encode.h"
+#include "rechunk/target/journal.h"
 
 #include <blosc.h>
 #include <limits.h>

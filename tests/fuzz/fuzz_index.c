@@ -4,12 +4,12 @@
 #include "api/handles.h"
 #include "base/checked.h"
 #include "base/mem.h"
-#include "format/index_file.h"
+#include "export/inline_coords.h"
+#include "format/slab/index_file.h"
 #include "fuzz.h"
-#include "manifest/envelope.h"
-#include "manifest/pages.h"
-#include "manifest/serial.h"
-#include "write/inline_coords.h"
+#include "manifest/serial/envelope.h"
+#include "manifest/serial/pages.h"
+#include "manifest/serial/serial.h"
 
 #include <stdlib.h>
 

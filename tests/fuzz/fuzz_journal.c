@@ -1,6 +1,6 @@
 /* A rechunk's journal: its header and its logs. */
 #include "fuzz.h"
-#include "write/journal.h"
+#include "rechunk/target/journal.h"
 
 #include <stdlib.h>
 #include <string.h>

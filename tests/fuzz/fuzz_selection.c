@@ -4,8 +4,8 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
-#include "combine/plan.h"
-#include "combine/terms.h"
+#include "join/internal.h"
+#include "select/terms.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Checks this CPU's kernels, and the portable ones, against their definitions. It needs only libc,
  * so that it can be cross-compiled and run under qemu-user. */
-#include "codec/kernels.h"
+#include "codec/kernels/kernels.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hyperslab as hs
-from hyperslab._dates import model_dates
-from hyperslab._lazy import LazyArray, unwrapped
+from hyperslab._xarray.dates import model_dates
+from hyperslab._xarray.lazy import LazyArray, unwrapped
 from series import weather, write_series
 
 pytestmark = [

@@ -2,7 +2,7 @@
 #include "format/hdf5/object.h"
 
 #include "base/mem.h"
-#include "format/text.h"
+#include "base/utf8.h"
 
 #include <stdlib.h>
 

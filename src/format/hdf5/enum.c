@@ -2,7 +2,7 @@
  * that of the first committed type with the same members. */
 #include "format/hdf5/object.h"
 
-#include "format/text.h"
+#include "base/utf8.h"
 
 static void add_quoted(slab_buf *json, const char *text)
 {

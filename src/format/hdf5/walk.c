@@ -3,7 +3,7 @@
 #include "format/hdf5/model.h"
 
 #include "base/dtype.h"
-#include "format/text.h"
+#include "base/utf8.h"
 
 /* Of a variable that has the name of a dimension without being its coordinate. */
 #define NON_COORDINATE "_nc4_non_coord_"

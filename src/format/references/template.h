@@ -8,7 +8,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
-#include "format/scan.h"
+#include "base/json_read.h"
 
 #define SLAB_MAX_TEMPLATE_DEPTH 32
 /* The text that one rendering may produce, its intermediate values included. */

@@ -1,6 +1,6 @@
 /* Attributes and dimension names, as xarray reads them. */
 #include "base/checked.h"
-#include "format/text.h"
+#include "base/utf8.h"
 #include "format/zarr/array.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Fill values. */
+#include "base/utf8.h"
 #include "codec/half.h"
-#include "format/text.h"
 #include "format/zarr/array.h"
 
 #include <stdlib.h>

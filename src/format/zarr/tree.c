@@ -1,7 +1,7 @@
 /* The tree of metadata documents. */
 #include "base/mem.h"
+#include "base/utf8.h"
 #include "format/diagnose.h"
-#include "format/text.h"
 #include "format/zarr/array.h"
 
 const char *const slab_zarr_doc_names[] = {"zarr.json", ".zmetadata", ".zarray", ".zgroup",

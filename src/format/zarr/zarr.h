@@ -5,8 +5,8 @@
 #ifndef SLAB_FORMAT_ZARR_ZARR_H
 #define SLAB_FORMAT_ZARR_ZARR_H
 
+#include "base/json_read.h"
 #include "format/format.h"
-#include "format/scan.h"
 
 /* Opens the store at the manifest's `source`. If there is none, the status is SLAB_ERR_NOT_FOUND,
  * or SLAB_ERR_DENIED if the server would not say, and the manifest is left empty. */

@@ -8,9 +8,9 @@
 
 #include "base/checked.h"
 #include "store/backend.h"
-#include "store/remote/download.h"
+#include "store/http/download.h"
+#include "store/http/transport.h"
 #include "store/remote/settings.h"
-#include "store/remote/transport.h"
 
 typedef struct slab_service slab_service;
 

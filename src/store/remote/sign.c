@@ -3,7 +3,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
-#include "store/remote/wire.h"
+#include "store/http/message.h"
 #include "store/url.h"
 
 #include <openssl/evp.h>

@@ -1,0 +1,130 @@
+"""`hyperslab.open`."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
+
+from .. import _core
+from .._context import Context, resolve_context
+from .._dataset import Dataset, location
+from ..errors import ArgumentError, UnsupportedError
+
+Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Dataset"
+Sources: TypeAlias = "Source | Iterable[Source]"
+T = TypeVar("T")
+
+NO_OPTIONS: _core._Options = (None, None, (), "error", "by_coords", "no_conflicts", False)
+
+
+class Executor(Protocol):
+    """A `concurrent.futures.Executor`, a Dask `Client` or the like."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any) -> Any: ...
+
+
+def _call(job: Callable[[], T], nonce: str) -> T:
+    return job()
+
+
+def run_on(executor: Executor, job: Callable[[], T]) -> T:
+    # Without the nonce, Dask would answer a repeated call from memory although the files changed.
+    result: T = executor.submit(_call, job, os.urandom(8).hex()).result()
+    return result
+
+
+def as_list(sources: Sources) -> list[Source]:
+    if type(sources).__module__.startswith("xarray."):
+        raise ArgumentError(
+            "an xarray object is not a source; give the paths or URLs that it was opened from"
+        )
+    if isinstance(sources, (str, bytes, os.PathLike, Mapping)):
+        return [sources]
+    if hasattr(sources, "read") or not isinstance(sources, Iterable):
+        raise ArgumentError(
+            f"a source is a path, a URL or a dict of references, not a {type(sources).__name__}"
+        )
+    return list(sources)
+
+
+def names(value: str | Iterable[str] | None) -> list[str]:
+    return [] if value is None else [value] if isinstance(value, str) else list(value)
+
+
+def _open_each(sources: list[Source], context: Context, options: _core._Options) -> _core.Dataset:
+    """The slower way, for sources that the engine cannot open by name."""
+    from .references import open_members
+
+    members = [member for source in sources for member in open_members(source, context)]
+    return _core.join(context._handle, tuple(members), options)
+
+
+def open(
+    sources: Sources,
+    *,
+    concat_dim: str | list[str] | None = None,
+    group: str | None = None,
+    drop_variables: str | Iterable[str] | None = None,
+    overlap: str = "error",
+    combine: str = "by_coords",
+    compat: str = "no_conflicts",
+    mask_default_fill: bool = False,
+    executor: Executor | None = None,
+    context: Context | None = None,
+) -> Dataset:
+    """Opens Zarr stores, NetCDF files, kerchunk references or index files as one dataset.
+
+    `sources` is a path, URL, glob, reference dict, fsspec reference mapper or open dataset, or a
+    list of them. With `executor`, one of its workers opens them, so this process need not see them.
+    """
+    listed = as_list(sources)
+    if isinstance(concat_dim, (list, tuple)) and len(concat_dim) == 1:
+        concat_dim = concat_dim[0]  # as xarray takes it
+    dropped = names(drop_variables)
+    texts = {"concat_dim": concat_dim, "group": group, "overlap": overlap}
+    texts |= {"combine": combine, "compat": compat}
+    for name, value in [*texts.items(), *(("drop_variables", item) for item in dropped)]:
+        if value is not None and not isinstance(value, str):
+            raise ArgumentError(f"{name} must be text, not {value!r}")
+    options: _core._Options = (
+        cast("str | None", concat_dim),
+        group,
+        tuple(map(os.fsencode, dropped)),
+        overlap,
+        combine,
+        compat,
+        mask_default_fill,
+    )
+    first = listed[0] if listed else None
+    if context is None and isinstance(first, Dataset):
+        context = first.context
+    elif context is None and hasattr(first, "fs"):
+        from .references import mapper_context
+
+        context = mapper_context(first)
+    context = resolve_context(context)
+    unchanged = len(listed) == 1 and options == NO_OPTIONS
+    if unchanged and isinstance(first, Dataset) and first.context is context:
+        return copy.copy(first)
+    if executor is not None:
+        data = run_on(executor, partial(_open_serialized, listed, context, options))
+        return Dataset(_core.restore(context._handle, data), context)
+    return Dataset(_open(listed, context, options), context)
+
+
+def _open(sources: list[Source], context: Context, options: _core._Options) -> _core.Dataset:
+    paths = [source for source in sources if isinstance(source, (str, bytes, os.PathLike))]
+    if len(paths) == len(sources):
+        try:
+            return _core.open(context._handle, tuple(map(location, paths)), options)
+        except UnsupportedError as error:
+            if "Parquet" not in str(error):
+                raise
+    return _open_each(sources, context, options)
+
+
+def _open_serialized(sources: list[Source], context: Context, options: _core._Options) -> bytes:
+    return _open(sources, context, options).serialize()

@@ -1,0 +1,165 @@
+"""`hyperslab.rechunk` and `hyperslab.rechunked`."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import DTypeLike
+
+from .. import _core
+from .._context import Context, refuse_context_options, whole_number
+from .._sources.open import Executor, Sources, names
+from .._sources.open import open as open_dataset
+from ..errors import ArgumentError
+from .job import Job, RechunkPlan, plan_of
+from .progress import Report, reporting
+from .workers import count_workers, run_passes
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def _job(
+    sources: Sources,
+    target: str | os.PathLike[str],
+    *,
+    executor: Executor | None,
+    workers: int | None,
+    context: Context | None,
+    open_options: dict[str, Any],
+    **options: Any,
+) -> Job:
+    refuse_context_options(open_options)
+    if workers is not None:
+        workers = whole_number("workers", workers, 1)
+    elif executor is not None:
+        workers = count_workers(executor)
+    dataset = open_dataset(sources, context=context, **open_options)
+    return Job(dataset, target, workers=workers or 0, **options)
+
+
+def _complete(
+    job: Job, rechunker: _core.Rechunker, executor: Executor | None, report: Report | None
+) -> None:
+    if executor is not None:
+        run_passes(job, rechunker, executor, report)
+    rechunker.finish(report)
+
+
+def rechunk(
+    sources: Sources,
+    target: str | os.PathLike[str],
+    *,
+    chunks: Mapping[str, int | str | None] | None = None,
+    variables: str | Iterable[str] | None = None,
+    isel: Mapping[str, Any] | None = None,
+    sel: Mapping[str, Any] | None = None,
+    dtype: DTypeLike | None = None,
+    shards: Mapping[str, int | None] | None = None,
+    zarr_format: int = 3,
+    compressor: str | None = "blosc-zstd",
+    overwrite: bool = False,
+    scratch: str | os.PathLike[str] | None = None,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    lease: float = 10,
+    progress: bool | Report | None = None,
+    dry_run: bool = False,
+    context: Context | None = None,
+    **open_options: Any,
+) -> RechunkPlan:
+    """Writes `sources` as a Zarr store of other chunks, within the context's memory.
+
+    `chunks` and `shards` give sizes by dimension, with -1 for all of it; the rest are chosen. The
+    target does not open until it is complete, and the same call finishes one that was interrupted.
+    With `executor`, its workers do the work, each within the context's memory. `progress` may be a
+    function of the bytes done and their total. Other options are `hyperslab.open`'s.
+
+    Returns the plan; with `dry_run`, without writing anything.
+    """
+    job = _job(
+        sources,
+        target,
+        executor=executor,
+        workers=workers,
+        context=context,
+        open_options=open_options,
+        chunks=chunks,
+        variables=variables,
+        isel=isel,
+        sel=sel,
+        dtype=dtype,
+        shards=shards,
+        zarr_format=zarr_format,
+        compressor=compressor,
+        overwrite=overwrite,
+        scratch=scratch,
+        lease=lease,
+    )
+    with closing(job.rechunker()) as rechunker, reporting(progress) as report:
+        if dry_run:
+            return plan_of(rechunker)
+        rechunker.begin()
+        plan = plan_of(rechunker)
+        _complete(job, rechunker, executor, report)
+        return plan
+
+
+def _remove_if_empty(folder: str) -> None:
+    if os.path.isdir(folder) and not os.listdir(folder):
+        os.rmdir(folder)
+
+
+@contextmanager
+def rechunked(
+    sources: Sources,
+    *,
+    contiguous: str | Iterable[str] | None = None,
+    target: str | os.PathLike[str] | None = None,
+    keep: bool = False,
+    **options: Any,
+) -> Iterator[xr.Dataset]:
+    """Rechunks `sources` and yields the result as a lazy xarray dataset, of Dask arrays if Dask is
+    installed.
+
+    Each chunk spans all of the `contiguous` dimensions. The store is at `target`, or else in a new
+    temporary folder, and is removed on leaving the block unless `keep` is set. Other options are
+    `hyperslab.rechunk`'s.
+    """
+    import xarray  # noqa: F401 (better missed before the work than after)
+
+    from .._xarray.mfdataset import open_mfdataset
+
+    call = inspect.signature(rechunk).bind(sources, "", **options)
+    call.apply_defaults()
+    settings = {k: v for k, v in call.arguments.items() if k not in ("sources", "target")}
+    if settings.pop("dry_run"):
+        raise ArgumentError("a dry run has nothing to yield; use hyperslab.rechunk")
+    chunks = settings["chunks"] = dict(settings["chunks"] or {})
+    for dim in names(contiguous):
+        if chunks.setdefault(dim, -1) not in (-1, None):
+            raise ArgumentError(f"{dim} cannot be contiguous and have chunks of {chunks[dim]}")
+    progress = settings.pop("progress")
+
+    with ExitStack() as stack:
+        if target is None:
+            target = tempfile.mkdtemp(prefix="hyperslab-", suffix=".zarr")
+            stack.callback(_remove_if_empty, target)
+        job = _job(sources, target, **settings)
+        rechunker = stack.enter_context(closing(job.rechunker()))
+        with reporting(progress) as report:
+            rechunker.begin()
+            if not keep:
+                stack.callback(rechunker.discard)
+            _complete(job, rechunker, settings["executor"], report)
+        yield open_mfdataset(
+            os.fsdecode(job.target),
+            chunks={} if find_spec("dask") else None,
+            context=job.dataset.context,
+        )

@@ -1,0 +1,197 @@
+"""One group of a dataset as an `xarray.Dataset`.
+
+xarray decodes the variables as it does for its own engines, which settles their types, attributes,
+encodings and warnings. Where all it would do to the values is mask and unpack them, the engine's
+kernel then takes over.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.backends import AbstractDataStore, StoreBackendEntrypoint
+
+from .. import _attrs
+from .._array import Array
+from .._dataset import Dataset
+from .._selection import Selection
+from .dates import model_dates
+from .lazy import LazyArray
+
+MAX_UNCOMPRESSED_CHUNK = 128 << 20
+_MAX_LISTED_CHUNKS = 1 << 20  # along one axis of `preferred_chunks`
+_MANY_DATES = 200
+_MASKS = frozenset({"_FillValue", "missing_value"})
+_PACKING = _MASKS | {"scale_factor", "add_offset", "_Unsigned"}
+_ZARR_LIKE = ("zarr", "kerchunk")
+
+
+def stored_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int, ...]]:
+    """For each axis one length, or all of them if they differ and number at most `limit`.
+    Uncompressed chunks are split, since any run of them can be read alone.
+    """
+    axes: list[tuple[int, ...]] = [
+        array._handle.chunk_lengths(axis) if 0 < size <= limit * chunk else (chunk,)
+        for axis, (size, chunk) in enumerate(zip(array.shape, array.chunks, strict=True))
+    ]
+    if not array._handle.storage()["compressed"]:
+        itemsize = max(array.dtype.itemsize, array.decoded_dtype.itemsize)
+        for axis, lengths in enumerate(axes):
+            inner = itemsize * math.prod(map(max, axes[axis + 1 :]))
+            most = max(1, MAX_UNCOMPRESSED_CHUNK // max(inner, 1))
+            if most < max(lengths) and array.shape[axis] <= limit * most:
+                axes[axis] = tuple(min(most, n - at) for n in lengths for at in range(0, n, most))
+    return [n[0] if n[-1] <= n[0] and set(n[:-1]) <= {n[0]} else n for n in axes]
+
+
+def _netcdf4_encoding(array: Array, codecs: str, unlimited: set[str]) -> dict[str, Any]:
+    used = set(codecs.split(", ")) - {"none", "text padding"}
+    deflated = not used.isdisjoint({"zlib", "deflate", "gzip"})
+    chunked = used or array.chunks != array.shape or unlimited.intersection(array.dims)
+    return {
+        "zlib": deflated,
+        "zstd": "zstd" in used,
+        "shuffle": "shuffle" in used,
+        "fletcher32": "fletcher32" in used,
+        "contiguous": not chunked,
+        "chunksizes": array.chunks if chunked and array.shape else None,
+    }
+
+
+def _variable(
+    dataset: Dataset, array: Array, dims: tuple[str, ...], unlimited: set[str]
+) -> xr.Variable:
+    storage = array._handle.storage()
+    every = _attrs.to_dict(array._handle.attrs(), implied=True)
+    attrs = _attrs.to_dict(array._handle.attrs())
+    zarr = dataset.format.startswith(_ZARR_LIKE)
+    preferred = stored_chunks(array, _MAX_LISTED_CHUNKS)
+    encoding: dict[str, Any] = {"preferred_chunks": dict(zip(dims, preferred, strict=True))}
+    dtype = array.dtype
+    # netCDF-C shows HDF5's strings of fixed length as it shows those of variable length.
+    fixed_text = dataset.format == "netcdf4" and dtype.kind == "S" and dtype.itemsize > 1
+    if "_FillValue" in every:
+        fill = every["_FillValue"]
+        if dataset.format == "zarr3" and isinstance(fill, (np.number, np.bool_)):
+            fill = fill.item() if dtype.kind != "m" else fill  # as xarray's Zarr engine has it
+        elif not zarr and dtype.kind == "S" and not fixed_text:
+            fill = np.bytes_(fill.encode() if isinstance(fill, str) else fill)
+        attrs["_FillValue"] = fill
+    if zarr:
+        if all(isinstance(length, int) for length in preferred):
+            encoding["chunks"] = tuple(preferred) if storage["parts"] > 1 else array.chunks
+        if storage["text"]:
+            strings = getattr(np.dtypes, "StringDType", None)
+            dtype = encoding["dtype"] = strings() if strings else dtype
+    else:
+        attrs = _netcdf_attrs(attrs)
+        encoding |= {"dtype": dtype, "source": dataset.source, "original_shape": array.shape}
+        if dataset.format != "netcdf3":
+            encoding |= _netcdf4_encoding(array, storage["codecs"], unlimited)
+        if "least_significant_digit" in attrs:
+            encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
+        if "_Enum" in every and "_Enum" not in attrs:
+            enum = {"enum": every["_Enum"]["members"], "enum_name": every["_Enum"]["name"]}
+            encoding["dtype"] = np.dtype(dtype, metadata=enum)
+        if (storage["text"] or fixed_text) and not storage["unreadable"]:
+            dtype, encoding["dtype"] = np.dtype(object, metadata={"element_type": str}), str
+    data = LazyArray(array, False, dtype, Selection.whole(array.shape))
+    return xr.Variable(dims, data, attrs, encoding)
+
+
+def _netcdf_attrs(attrs: dict[str, Any]) -> dict[str, Any]:
+    """netCDF4 drops the NULs that C programs leave in text."""
+    return {k: v.replace("\0", "") if isinstance(v, str) else v for k, v in attrs.items()}
+
+
+def _dims(arrays: dict[str, Array]) -> dict[str, tuple[str, ...]]:
+    """Axes that the source does not name are shared only where their lengths agree."""
+    sizes: dict[str, int] = {}
+    result = {}
+    unnamed = {name for name, array in arrays.items() if not array._handle.storage()["named_dims"]}
+    for name in sorted(arrays, key=unnamed.__contains__):
+        array = arrays[name]
+        result[name] = tuple(
+            dim if sizes.setdefault(dim, size) == size or name not in unnamed else f"{dim}_{size}"
+            for dim, size in zip(array.dims, array.shape, strict=True)
+        )
+    return result
+
+
+class _Store(AbstractDataStore):
+    """Undecoded variables, in the form that xarray's decoder takes."""
+
+    def __init__(self, dataset: Dataset, group: str, arrays: dict[str, Array]) -> None:
+        self._attrs = dict(dataset.groups[group].attrs)
+        self._encoding: dict[str, Any] = {"source": dataset.source}
+        unlimited = {dim for other in dataset.groups.values() for dim in other.unlimited_dims}
+        if not dataset.format.startswith(_ZARR_LIKE):
+            self._attrs = _netcdf_attrs(self._attrs)
+            self._encoding["unlimited_dims"] = set(dataset.groups[group].unlimited_dims)
+        dims = _dims(arrays)
+        self.variables = {k: _variable(dataset, a, dims[k], unlimited) for k, a in arrays.items()}
+
+    def get_variables(self) -> dict[str, xr.Variable]:
+        return self.variables
+
+    def get_attrs(self) -> dict[str, Any]:
+        return self._attrs
+
+    def get_encoding(self) -> dict[str, Any]:
+        return self._encoding
+
+
+def arrays_by_group(dataset: Dataset) -> dict[str, dict[str, Array]]:
+    groups: dict[str, dict[str, Array]] = {name: {} for name in dataset.groups}
+    for path, array in dataset.items():
+        group, _, name = path.rpartition("/")
+        groups[group][name] = array
+    return groups
+
+
+def to_xarray(
+    dataset: Dataset, group: str, arrays: dict[str, Array], decoders: Mapping[str, Any]
+) -> xr.Dataset:
+    store = _Store(dataset, group, arrays)
+    stored = {name: variable._data for name, variable in store.variables.items()}
+    packed = {name: _PACKING.intersection(v.attrs) for name, v in store.variables.items()}
+    # xarray reads from anything with units of time, and an unreadable array must not stop the rest.
+    unreadable = [name for name, array in arrays.items() if array._handle.storage()["unreadable"]]
+    for name in unreadable:
+        store.variables[name].attrs["units"] = ""
+    result = StoreBackendEntrypoint().open_dataset(store, **decoders)
+    result.set_close(None)  # nothing stays open
+    for key, variable in result.variables.items():
+        name = str(key)
+        array, lazy = arrays[name], stored[name]
+        assert isinstance(lazy, LazyArray)
+        lazy.coordinate = key in result.coords
+        if name in unreadable:
+            variable.attrs["units"] = array.attrs.get("units")
+            if "units" not in array.attrs:
+                del variable.attrs["units"]
+        unpacked = packed[name] and packed[name].isdisjoint(variable.attrs)
+        numbers = array.dtype.kind in "iuf" and variable.dtype.kind in "iuf"
+        indexed = isinstance(variable, xr.IndexVariable)
+        if unpacked and numbers and variable.dtype == array.decoded_dtype and not indexed:
+            variable.data = LazyArray(array, True, variable.dtype, lazy.selection, lazy.coordinate)
+        elif variable.dims == (key,) and array.dtype.kind in "iuf" and variable.dtype.kind == "O":
+            _load_dates(variable, array)
+    return result
+
+
+def _load_dates(variable: xr.Variable, array: Array) -> None:
+    """Decodes a long time axis the quick way, if there is one. Its index would load it anyway."""
+    encoding = variable.encoding
+    if variable.size < _MANY_DATES or not (_PACKING - _MASKS).isdisjoint(encoding):
+        return
+    values = array.read()
+    if any(np.isin(values, encoding[name]).any() for name in _MASKS.intersection(encoding)):
+        return
+    dates = model_dates(values, encoding["units"], variable[0].values.item())
+    if dates is not None:
+        variable.data = dates

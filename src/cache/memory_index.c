@@ -1,0 +1,87 @@
+#include "cache/memory_index.h"
+
+#include "base/mem.h"
+
+typedef struct slab_lookup_shard index_shard;
+
+void slab_lookup_init(slab_lookup *index)
+{
+    for (index_shard *shard = index->shards; shard < index->shards + SLAB_LOOKUP_SHARDS; shard++) {
+        pthread_mutex_init(&shard->lock, NULL);
+        shard->buckets = &shard->only_bucket;
+        shard->bucket_count = 1;
+    }
+}
+
+void slab_lookup_release(slab_lookup *index)
+{
+    for (index_shard *shard = index->shards; shard < index->shards + SLAB_LOOKUP_SHARDS; shard++) {
+        pthread_mutex_destroy(&shard->lock);
+        if (shard->bucket_count > 1) slab_free(shard->buckets);
+    }
+}
+
+static index_shard *lock_shard(slab_lookup *index, slab_hash key)
+{
+    index_shard *shard = &index->shards[key.high % SLAB_LOOKUP_SHARDS];
+    pthread_mutex_lock(&shard->lock);
+    return shard;
+}
+
+/* The link that points at the entry of `key`, or else the NULL that ends its chain. */
+static slab_cached **locate(index_shard *shard, slab_hash key)
+{
+    slab_cached **link = &shard->buckets[key.low & (shard->bucket_count - 1)];
+    while (*link && !slab_hash_equal((*link)->key, key)) link = &(*link)->chain;
+    return link;
+}
+
+/* Without memory the table stays as it is, which is only slower. */
+static void resize(index_shard *shard, size_t bucket_count)
+{
+    slab_cached **buckets = slab_calloc(bucket_count, sizeof(slab_cached *));
+    if (!buckets) return;
+    for (size_t i = 0; i < shard->bucket_count; i++) {
+        for (slab_cached *entry = shard->buckets[i], *next; entry; entry = next) {
+            slab_cached **bucket = &buckets[entry->key.low & (bucket_count - 1)];
+            next = entry->chain;
+            entry->chain = *bucket;
+            *bucket = entry;
+        }
+    }
+    if (shard->bucket_count > 1) slab_free(shard->buckets);
+    shard->buckets = buckets;
+    shard->bucket_count = bucket_count;
+}
+
+slab_cached *slab_lookup_find(slab_lookup *index, slab_hash key, const slab_version *version)
+{
+    index_shard *shard = lock_shard(index, key);
+    slab_cached *entry = *locate(shard, key);
+    if (entry && version && !slab_version_equal(version, &entry->stamp.version)) entry = NULL;
+    if (entry) atomic_fetch_add(&entry->references, 1);
+    pthread_mutex_unlock(&shard->lock);
+    return entry;
+}
+
+slab_cached *slab_lookup_add(slab_lookup *index, slab_cached *entry)
+{
+    index_shard *shard = lock_shard(index, entry->key);
+    slab_cached **link = locate(shard, entry->key);
+    slab_cached *replaced = *link;
+    entry->chain = replaced ? replaced->chain : NULL;
+    *link = entry;
+    if (!replaced && ++shard->count > 2 * shard->bucket_count) {
+        resize(shard, 2 * shard->bucket_count);
+    }
+    pthread_mutex_unlock(&shard->lock);
+    return replaced;
+}
+
+void slab_lookup_remove(slab_lookup *index, slab_cached *entry)
+{
+    index_shard *shard = lock_shard(index, entry->key);
+    *locate(shard, entry->key) = entry->chain;
+    if (--shard->count < shard->bucket_count / 4) resize(shard, shard->bucket_count / 2);
+    pthread_mutex_unlock(&shard->lock);
+}

@@ -1,0 +1,32 @@
+/* Finds the memory tier's entries by key. Each of its shards has a lock of its own. */
+#ifndef SLAB_CACHE_MEMORY_INDEX_H
+#define SLAB_CACHE_MEMORY_INDEX_H
+
+#include "cache/memory_blocks.h"
+
+#include <pthread.h>
+
+#define SLAB_LOOKUP_SHARDS 64
+
+typedef struct slab_lookup {
+    struct slab_lookup_shard {
+        pthread_mutex_t lock;
+        slab_cached **buckets;
+        size_t bucket_count; /* a power of two */
+        size_t count;
+        slab_cached *only_bucket; /* so that adding cannot fail */
+        char apart[64];           /* keeps shards on different cache lines */
+    } shards[SLAB_LOOKUP_SHARDS];
+} slab_lookup;
+
+/* `index` is zeroed, and stays where it is. */
+void slab_lookup_init(slab_lookup *index);
+void slab_lookup_release(slab_lookup *index);
+
+/* The entry of `key`, with a new reference, or NULL. A NULL `version` takes any. */
+slab_cached *slab_lookup_find(slab_lookup *index, slab_hash key, const slab_version *version);
+/* Returns the entry that this one replaces, or NULL. */
+slab_cached *slab_lookup_add(slab_lookup *index, slab_cached *entry);
+void slab_lookup_remove(slab_lookup *index, slab_cached *entry);
+
+#endif

@@ -1,0 +1,262 @@
+/* Blosc 1 frames: a header, a table of block offsets, and blocks. A block is one compressed stream,
+ * or one for each byte of an item, each after its 32-bit length. */
+#include "codec/blosc_decode.h"
+
+#include "base/checked.h"
+#include "codec/kernels/kernels.h"
+#include "codec/steps.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { SHUFFLED = 1, COPIED = 2, BIT_SHUFFLED = 4, RESERVED = 8, UNSPLIT = 16 };
+enum { BLOSCLZ, LZ4, SNAPPY, ZLIB, ZSTD }; /* in the flags' top three bits */
+
+#define FORMAT_VERSION 2
+#define MAX_STREAMS 16
+#define MIN_SPLIT_STREAM 128
+
+static slab_status named(slab_status rc, slab_error *err)
+{
+    if (rc != SLAB_OK) slab_error_prefix(err, "blosc");
+    return rc;
+}
+
+static slab_status parse(const uint8_t *head, size_t got, uint64_t stored, slab_blocks *out,
+                         slab_error *err)
+{
+    if (got < SLAB_BLOCKS_HEADER) return slab_corrupt(err, "truncated header");
+    slab_blocks blocks = {
+        .flags = head[2],
+        .item_size = head[3],
+        .size = (uint32_t)slab_load_le(head + 4, 4),
+        .block_size = (uint32_t)slab_load_le(head + 8, 4),
+        .encoded = (uint32_t)slab_load_le(head + 12, 4),
+        .table_end = SLAB_BLOCKS_HEADER,
+    };
+    if (head[0] != FORMAT_VERSION)
+        return slab_corrupt(err, "corrupt header, or not Blosc 1 (format version %d)", head[0]);
+    if (blocks.flags & RESERVED || blocks.item_size == 0 || blocks.size > INT32_MAX ||
+        blocks.encoded < SLAB_BLOCKS_HEADER)
+        return slab_corrupt(err, "corrupt header");
+    if (blocks.encoded > stored)
+        return slab_corrupt(err, "truncated data: %" PRIu64 " of %u bytes", stored, blocks.encoded);
+
+    blocks.raw = blocks.flags & COPIED || blocks.size == 0;
+    if (blocks.raw) {
+        if (blocks.encoded - SLAB_BLOCKS_HEADER != blocks.size)
+            return slab_corrupt(err, "corrupt header");
+        blocks.block_size = blocks.size;
+    } else {
+        if (blocks.block_size == 0 || blocks.block_size > blocks.size || blocks.flags >> 5 > ZSTD)
+            return slab_corrupt(err, "corrupt header");
+        blocks.count = (uint32_t)slab_ceil_div(blocks.size, blocks.block_size);
+        /* Each block has an offset and at least one length. */
+        if (blocks.count > (blocks.encoded - SLAB_BLOCKS_HEADER) / 8)
+            return slab_corrupt(err, "corrupt header");
+        blocks.table_end += 4 * blocks.count;
+    }
+    *out = blocks;
+    return SLAB_OK;
+}
+
+slab_status slab_blocks_parse(const uint8_t *head, size_t got, uint64_t stored, uint64_t size,
+                              slab_blocks *out, slab_error *err)
+{
+    SLAB_TRY(named(parse(head, got, stored, out, err), err));
+    if (out->size == size) return SLAB_OK;
+    return slab_corrupt(err, "blosc: the chunk holds %u bytes instead of %" PRIu64, out->size,
+                        size);
+}
+
+static uint32_t offset_of(const uint8_t *head, uint32_t index)
+{
+    return (uint32_t)slab_load_le(head + SLAB_BLOCKS_HEADER + 4 * (size_t)index, 4);
+}
+
+static int by_offset(const void *a, const void *b)
+{
+    uint32_t left = ((const slab_block_range *)a)->offset;
+    uint32_t right = ((const slab_block_range *)b)->offset;
+    return (left > right) - (left < right);
+}
+
+slab_status slab_blocks_locate(const slab_blocks *blocks, const uint8_t *head,
+                               slab_block_range *ranges, slab_error *err)
+{
+    /* A block ends where the next in storage begins. To find that one with no further memory, each
+     * range carries its block's number through two sorts, first as `size` and then as `offset`. */
+    bool ordered = true;
+    for (uint32_t i = 0; i < blocks->count; i++) {
+        ranges[i] = (slab_block_range){offset_of(head, i), i};
+        if (i > 0 && ranges[i].offset < ranges[i - 1].offset) ordered = false;
+    }
+    if (!ordered) qsort(ranges, blocks->count, sizeof *ranges, by_offset);
+    for (uint32_t i = 0; i < blocks->count; i++) {
+        uint32_t end = i + 1 < blocks->count ? ranges[i + 1].offset : blocks->encoded;
+        if (ranges[i].offset < blocks->table_end || ranges[i].offset >= end)
+            return slab_corrupt(err, "blosc: corrupt block table");
+        ranges[i] = (slab_block_range){ranges[i].size, end - ranges[i].offset};
+    }
+    if (!ordered) qsort(ranges, blocks->count, sizeof *ranges, by_offset);
+    for (uint32_t i = 0; i < blocks->count; i++) ranges[i].offset = offset_of(head, i);
+    return SLAB_OK;
+}
+
+static size_t size_of(const slab_blocks *blocks, uint32_t index)
+{
+    return SLAB_MIN(blocks->block_size, blocks->size - (size_t)index * blocks->block_size);
+}
+
+static bool byte_shuffled(const slab_blocks *blocks)
+{
+    return blocks->flags & SHUFFLED && blocks->item_size > 1;
+}
+
+/* Blosc leaves a block alone unless its items come in eights. */
+static bool bit_shuffled(const slab_blocks *blocks, size_t size)
+{
+    size_t items = size / blocks->item_size;
+    return blocks->flags & BIT_SHUFFLED && !byte_shuffled(blocks) && items && items % 8 == 0;
+}
+
+uint64_t slab_blocks_scratch(const slab_blocks *blocks)
+{
+    return (uint64_t)blocks->block_size * (blocks->flags & BIT_SHUFFLED ? 2 : 1);
+}
+
+static slab_status expand_stream(int format, slab_view in, uint8_t *out, size_t size,
+                                 slab_space *space, slab_error *err)
+{
+    bool ok = true;
+    if (in.size == size) {
+        memcpy(out, in.data, size);
+    } else if (format == LZ4) {
+        ok = slab_lz4_expand(in.data, in.size, out, size);
+    } else if (format == BLOSCLZ) {
+        ok = slab_blosclz_expand(in.data, in.size, out, size);
+    } else if (format == SNAPPY) {
+        ok = slab_snappy_expand(in.data, in.size, out, size);
+    } else {
+        slab_room room = {.data = out, .capacity = size, .wanted = SIZE_MAX, .space = space};
+        slab_status rc = (format == ZSTD ? slab_undo_zstd : slab_undo_zlib)(NULL, &room, &in, err);
+        if (rc == SLAB_ERR_MEMORY) return rc;
+        ok = rc == SLAB_OK && in.size == size;
+    }
+    return ok ? SLAB_OK : SLAB_ERR_FORMAT;
+}
+
+/* Decompresses a block to `out`, leaving it shuffled. */
+static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor in, uint8_t *out,
+                          slab_space *space, slab_error *err)
+{
+    size_t size = size_of(blocks, index);
+    bool split = !(blocks->flags & UNSPLIT) && size == blocks->block_size &&
+                 blocks->item_size <= MAX_STREAMS && size / blocks->item_size >= MIN_SPLIT_STREAM;
+    size_t streams = split ? blocks->item_size : 1, each = size / streams;
+    slab_status rc = size % streams ? SLAB_ERR_FORMAT : SLAB_OK;
+    for (size_t i = 0; i < streams && rc == SLAB_OK; i++) {
+        slab_view stream = {.size = slab_cursor_le(&in, 4), .shuffle = 1};
+        stream.data = slab_cursor_take(&in, stream.size);
+        rc = stream.data
+                 ? expand_stream(blocks->flags >> 5, stream, out + i * each, each, space, err)
+                 : SLAB_ERR_FORMAT;
+    }
+    return rc == SLAB_ERR_FORMAT ? slab_corrupt(err, "corrupt data in block %u", index) : rc;
+}
+
+typedef uint64_t lanes __attribute__((vector_size(16)));
+
+/* Transposes the 8 x 8 bits that each column of bytes makes across eight rows. */
+static inline void transpose_bits(uint8_t *rows, size_t stride, size_t columns)
+{
+    static const uint64_t masks[] = {0x5555555555555555, 0x3333333333333333, 0x0f0f0f0f0f0f0f0f};
+    lanes row[8] = {0};
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++) memcpy(&row[i], rows + i * stride, columns);
+#pragma GCC unroll 3
+    for (int level = 0; level < 3; level++) {
+        int gap = 1 << level;
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++) {
+            if (i & gap) continue;
+            lanes differing = (row[i] >> gap ^ row[i | gap]) & masks[level];
+            row[i | gap] ^= differing;
+            row[i] ^= differing << gap;
+        }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++) memcpy(rows + i * stride, &row[i], columns);
+}
+
+/* Turns a bit-shuffled block, which it spoils, into a byte-shuffled one. Each plane of bytes is
+ * stored as eight rows, one for each bit. */
+static void bits_to_planes(uint8_t *bits, uint8_t *planes, size_t size, size_t item_size)
+{
+    size_t items = size / item_size, stride = items / 8, done = 0;
+    for (; done < items * item_size; done += items) {
+        size_t column = 0;
+        for (; column + sizeof(lanes) <= stride; column += sizeof(lanes))
+            transpose_bits(bits + done + column, stride, sizeof(lanes));
+        if (column < stride) transpose_bits(bits + done + column, stride, stride - column);
+        slab_kernels_best()->unshuffle(planes + done, bits + done, stride, stride, 8, false);
+    }
+    memcpy(planes + done, bits + done, size - done);
+}
+
+/* Decodes a block to `out`. `spare` is as large, and only used for a bit shuffle. */
+static slab_status decode(const slab_blocks *blocks, uint32_t index, slab_cursor in, uint8_t *out,
+                          uint8_t *spare, slab_space *space, slab_view *view, slab_error *err)
+{
+    size_t size = size_of(blocks, index);
+    bool bits = bit_shuffled(blocks, size);
+    SLAB_TRY(expand(blocks, index, in, bits ? spare : out, space, err));
+    if (bits) bits_to_planes(spare, out, size, blocks->item_size);
+    *view = (slab_view){out, size, bits || byte_shuffled(blocks) ? blocks->item_size : 1};
+    return SLAB_OK;
+}
+
+slab_status slab_blocks_decode(const slab_blocks *blocks, uint32_t index, const uint8_t *encoded,
+                               size_t size, uint8_t *scratch, slab_space *space, slab_view *out,
+                               slab_error *err)
+{
+    return named(decode(blocks, index, slab_cursor_over(encoded, size), scratch,
+                        scratch + blocks->block_size, space, out, err),
+                 err);
+}
+
+slab_status slab_undo_blosc(const slab_codec *codec, const slab_room *room, slab_view *view,
+                            slab_error *err)
+{
+    (void)codec;
+    const uint8_t *frame = view->data;
+    slab_blocks blocks;
+    SLAB_TRY(parse(frame, view->size, view->size, &blocks, err));
+    if (blocks.size > room->capacity) return SLAB_NO_ROOM;
+    if (blocks.raw) {
+        /* Copied, not pointed to, so that the caller's buffers keep taking turns. */
+        memcpy(room->data, frame + SLAB_BLOCKS_HEADER, blocks.size);
+        *view = (slab_view){room->data, blocks.size, 1};
+        return SLAB_OK;
+    }
+    size_t done = 0;
+    for (uint32_t i = 0; i < blocks.count; i++) {
+        if (done >= room->wanted && blocks.size == room->capacity) {
+            *room->cut_short = true;
+            break;
+        }
+        uint32_t offset = offset_of(frame, i);
+        if (offset < blocks.table_end || offset >= blocks.encoded)
+            return slab_corrupt(err, "corrupt block table");
+        slab_cursor in = slab_cursor_over(frame + offset, blocks.encoded - offset);
+        uint8_t *home = room->data + done;
+        if (blocks.count == 1 && !room->plain)
+            return decode(&blocks, i, in, home, room->temp, room->space, view, err);
+        bool direct = !(blocks.flags & (SHUFFLED | BIT_SHUFFLED));
+        SLAB_TRY(decode(&blocks, i, in, direct ? home : room->temp, home, room->space, view, err));
+        if (!direct) slab_view_flatten(view, home);
+        done += view->size;
+    }
+    *view = (slab_view){room->data, done, 1};
+    return SLAB_OK;
+}

@@ -1,0 +1,32 @@
+/* Writing a Blosc chunk one block at a time, which c-blosc cannot do.
+ *
+ * A chunk is a 16-byte header, whose last 4 bytes are the chunk's stored size, then the 32-bit
+ * offset of each block, then the blocks. */
+#ifndef SLAB_CODEC_BLOSC_ENCODE_H
+#define SLAB_CODEC_BLOSC_ENCODE_H
+
+#include "codec/encode.h"
+
+#define SLAB_BLOSC_HEADER 16
+#define SLAB_BLOSC_SIZE_AT 12
+
+typedef struct slab_blosc_shape {
+    slab_compressor compressor;
+    uint32_t item_size;
+    uint32_t size;       /* of the chunk, decoded */
+    uint32_t block_size; /* whole items; only the last block may be shorter */
+} slab_blosc_shape;
+
+/* Whether chunks of `size` bytes can be written in blocks. */
+bool slab_blosc_by_blocks(slab_compressor compressor, uint32_t item_size, uint64_t size);
+void slab_blosc_header(const slab_blosc_shape *shape, uint8_t header[SLAB_BLOSC_SIZE_AT]);
+
+/* The most that a block of `size` bytes can encode to. */
+size_t slab_blosc_block_bound(size_t size);
+/* Encodes `size` bytes to `out`, which has room for the bound, and overwrites as many at `spare`.
+ * The compressor allocates no more than slab_encode_extra says for `size`. */
+SLAB_CHECK slab_status slab_blosc_encode_block(const slab_blosc_shape *shape, const uint8_t *data,
+                                               size_t size, uint8_t *spare, uint8_t *out,
+                                               size_t *encoded, slab_error *err);
+
+#endif

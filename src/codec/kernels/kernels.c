@@ -1,0 +1,78 @@
+/* The portable kernels, and the choice among tables. */
+#include "codec/kernels/kernels.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Inlined with a constant size, so that the compiler can unroll it. */
+static inline void gather(uint8_t *restrict dst, const uint8_t *restrict src, size_t plane,
+                          size_t count, size_t size)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t b = 0; b < size; b++) dst[i * size + b] = src[b * plane + i];
+    }
+}
+
+static void unshuffle(uint8_t *dst, const uint8_t *src, size_t plane, size_t count, size_t size,
+                      bool stream)
+{
+    (void)stream;
+    switch (size) {
+    case 2: gather(dst, src, plane, count, 2); break;
+    case 4: gather(dst, src, plane, count, 4); break;
+    case 8: gather(dst, src, plane, count, 8); break;
+    default: gather(dst, src, plane, count, size); break;
+    }
+}
+
+static void copy(uint8_t *dst, const uint8_t *src, size_t bytes, bool stream)
+{
+    (void)stream;
+    memcpy(dst, src, bytes);
+}
+
+static inline void reverse(uint8_t *dst, const uint8_t *src, size_t count, size_t size)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word = 0;
+        memcpy(&word, src + i * size, size);
+        word = __builtin_bswap64(word) >> (64 - 8 * size);
+        memcpy(dst + i * size, &word, size);
+    }
+}
+
+static void swap(uint8_t *dst, const uint8_t *src, size_t count, size_t size)
+{
+    switch (size) {
+    case 2: reverse(dst, src, count, 2); break;
+    case 4: reverse(dst, src, count, 4); break;
+    default: reverse(dst, src, count, 8); break;
+    }
+}
+
+static void fence(void)
+{
+}
+
+const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy, swap, fence, NULL};
+
+static const slab_kernels *best = &slab_kernels_portable;
+
+static void choose(void)
+{
+    const char *forced = getenv("HYPERSLAB_KERNELS");
+    if (forced && strcmp(forced, "portable") == 0) return;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2")) best = &slab_kernels_avx2;
+#elif defined(__aarch64__)
+    best = &slab_kernels_neon;
+#endif
+}
+
+const slab_kernels *slab_kernels_best(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose);
+    return best;
+}

@@ -1,0 +1,63 @@
+/* Kernels for 64-bit Arm. Its cores detect runs of whole-line stores and bypass the cache on their
+ * own, so `stream` has nothing to add. */
+#include "codec/kernels/kernels.h"
+
+#if defined(__aarch64__)
+
+#include <arm_neon.h>
+#include <string.h>
+
+/* Sixteen items of eight bytes: pairs of planes become 16-bit words, stored four abreast. */
+static inline void gather8(uint8_t *dst, const uint8_t *src, size_t plane)
+{
+    uint16x8x4_t low, high;
+    for (size_t pair = 0; pair < 4; pair++) {
+        uint8x16_t even = vld1q_u8(src + 2 * pair * plane);
+        uint8x16_t odd = vld1q_u8(src + (2 * pair + 1) * plane);
+        low.val[pair] = vreinterpretq_u16_u8(vzip1q_u8(even, odd));
+        high.val[pair] = vreinterpretq_u16_u8(vzip2q_u8(even, odd));
+    }
+    vst4q_u16((uint16_t *)(void *)dst, low);
+    vst4q_u16((uint16_t *)(void *)(dst + 64), high);
+}
+
+static void unshuffle(uint8_t *dst, const uint8_t *src, size_t plane, size_t count, size_t size,
+                      bool stream)
+{
+    size_t i = 0;
+    for (; size == 2 && i + 16 <= count; i += 16)
+        vst2q_u8(dst + 2 * i, ((uint8x16x2_t){{vld1q_u8(src + i), vld1q_u8(src + plane + i)}}));
+    for (; size == 4 && i + 16 <= count; i += 16) {
+        uint8x16x4_t planes;
+        for (size_t b = 0; b < 4; b++) planes.val[b] = vld1q_u8(src + b * plane + i);
+        vst4q_u8(dst + 4 * i, planes);
+    }
+    for (; size == 8 && i + 16 <= count; i += 16) gather8(dst + 8 * i, src + i, plane);
+    slab_kernels_portable.unshuffle(dst + i * size, src + i, plane, count - i, size, stream);
+}
+
+static void copy(uint8_t *dst, const uint8_t *src, size_t bytes, bool stream)
+{
+    (void)stream;
+    memcpy(dst, src, bytes);
+}
+
+static void swap(uint8_t *dst, const uint8_t *src, size_t count, size_t size)
+{
+    size_t bytes = count * size, at = 0;
+    for (; at + 16 <= bytes; at += 16) {
+        uint8x16_t words = vld1q_u8(src + at);
+        vst1q_u8(dst + at, size == 2   ? vrev16q_u8(words)
+                           : size == 4 ? vrev32q_u8(words)
+                                       : vrev64q_u8(words));
+    }
+    slab_kernels_portable.swap(dst + at, src + at, (bytes - at) / size, size);
+}
+
+static void fence(void)
+{
+}
+
+const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap, fence, NULL};
+
+#endif

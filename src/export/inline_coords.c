@@ -1,0 +1,168 @@
+#include "export/inline_coords.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+
+/* Bytes of a dimension's coordinate, of any other, and of all together. */
+#define DIMENSION_LIMIT (64 * SLAB_MIB)
+#define AUXILIARY_LIMIT (8 * SLAB_MIB)
+#define TOTAL_LIMIT (256 * SLAB_MIB)
+
+#define SPACES " \t\r\n"
+
+bool slab_part_is_inline(const slab_part *part)
+{
+    if (part->map.kind != SLAB_MAP_TABLE || part->layout->strings == SLAB_STRINGS_HEAP)
+        return false;
+    for (size_t i = 0; i < part->map.entry_count; i++) {
+        if (part->map.entries[i].target != SLAB_IN_BLOB) return false;
+    }
+    return true;
+}
+
+/* Notes the names, without their groups, that CF attributes give as coordinates. */
+static slab_status note_names(slab_attrs attrs, slab_dict *named, slab_error *err)
+{
+    static const char *const naming[] = {"coordinates", "bounds", "climatology"};
+    for (size_t i = 0; i < SLAB_COUNT(naming); i++) {
+        const char *text = slab_attrs_text(attrs, naming[i]);
+        while (text && *(text += strspn(text, SPACES "/"))) {
+            size_t size = strcspn(text, SPACES "/");
+            if (text[size] != '/') SLAB_TRY(slab_dict_put(named, text, size, 0, err));
+            text += size;
+        }
+    }
+    return SLAB_OK;
+}
+
+/* The most bytes that `var` may have and be inlined. */
+static size_t limit_of(const slab_var *var, const slab_dict *named)
+{
+    const char *slash = strrchr(var->name, '/'), *name = slash ? slash + 1 : var->name;
+    if (var->rank > 0 && var->dims && strcmp(var->dims[0], name) == 0) return DIMENSION_LIMIT;
+    if (slab_dict_get(named, name, strlen(name), NULL)) return AUXILIARY_LIMIT;
+    /* xarray looks at the values of any time as it opens a dataset. */
+    const char *units = slab_attrs_text(var->attrs, "units");
+    return var->rank <= 2 && units && strstr(units, " since ") ? AUXILIARY_LIMIT : 0;
+}
+
+static bool can_be_inlined(const slab_var *var)
+{
+    bool outside = false;
+    for (size_t i = 0; i < var->part_count; i++) {
+        if (var->parts[i].layout->unreadable) return false;
+        outside = outside || !slab_part_is_inline(&var->parts[i]);
+    }
+    return outside && !var->window;
+}
+
+/* Replaces strings by their SLAB_STRINGS_COUNTED form. */
+static slab_status pack_strings(void **values, size_t *size, slab_error *err)
+{
+    slab_string *strings = *values;
+    size_t count = *size / sizeof *strings;
+    slab_buf packed = {0};
+    slab_buf_le(&packed, count, 4);
+    for (size_t i = 0; i < count; i++) {
+        slab_buf_le(&packed, strings[i].size, 4);
+        if (strings[i].size) slab_buf_add(&packed, strings[i].data, strings[i].size);
+    }
+    slab_strings_free(strings, count);
+    slab_free(strings);
+    slab_status rc = slab_buf_status(&packed, err);
+    if (rc != SLAB_OK) slab_buf_release(&packed);
+    *values = packed.data;
+    *size = packed.size;
+    return rc;
+}
+
+/* Makes `var`, a copy, one plain chunk in `arena`. `size` is its bytes in memory. */
+static slab_status inline_var(const slab_engine *engine, const slab_manifest *manifest,
+                              slab_var *var, size_t size, slab_arena *arena, slab_error *err)
+{
+    bool strings = slab_dtype_is_variable(var->type);
+    void *values;
+    SLAB_TRY(slab_engine_read_all(engine, manifest, var, false, SLAB_DTYPE(NONE, 0), &values, err));
+    if (strings) SLAB_TRY(pack_strings(&values, &size, err));
+    if (!slab_arena_adopt(arena, values)) return slab_fail_memory(err);
+    struct {
+        slab_part part;
+        slab_layout layout;
+        slab_entry entry;
+    } *made = slab_arena_alloc(arena, 1, sizeof *made);
+    if (!made) return slab_fail_memory(err);
+
+    const slab_part *first = var->parts;
+    bool alike = !first->unpack && slab_dtype_equal(first->layout->type, var->type);
+    made->layout = (slab_layout){.rank = var->rank,
+                                 .type = var->type,
+                                 .cell = var->shape,
+                                 .fill = alike ? first->layout->fill : NULL,
+                                 .strings = strings ? SLAB_STRINGS_COUNTED : SLAB_STRINGS_NONE};
+    made->entry = (slab_entry){.length = size, .target = SLAB_IN_BLOB};
+    made->part = (slab_part){
+        .source = first->source,
+        .layout = &made->layout,
+        .extent = var->shape,
+        .map = {.entries = &made->entry, .entry_count = 1, .blob = values, .blob_size = size},
+        .length = var->rank ? var->shape[var->axis] : 1,
+    };
+    var->parts = &made->part;
+    var->part_count = 1;
+    return SLAB_OK;
+}
+
+static slab_status inline_all(const slab_engine *engine, const slab_manifest *manifest,
+                              const slab_dict *named, bool *complete, slab_manifest *copy,
+                              slab_error *err)
+{
+    size_t left = TOTAL_LIMIT;
+    for (slab_var *var = copy->vars; var < copy->vars + copy->var_count; var++) {
+        int64_t size;
+        if (!slab_product(var->shape, var->rank, var->type.size, &size) || size == 0 ||
+            (size_t)size > SLAB_MIN(limit_of(var, named), left) || !can_be_inlined(var))
+            continue;
+        slab_status rc = inline_var(engine, manifest, var, size, &copy->arena, err);
+        if (rc == SLAB_OK) left -= size;
+        if (rc == SLAB_OK || rc == SLAB_ERR_UNSUPPORTED) continue;
+        if (!complete || rc == SLAB_ERR_MEMORY || rc == SLAB_ERR_CANCELLED) return rc;
+        *complete = false;
+        /* A store that is down would take its whole retry time for each of the rest. */
+        if (rc == SLAB_ERR_STORE) break;
+    }
+    return SLAB_OK;
+}
+
+static slab_status copy_into(slab_manifest *copy, const slab_manifest *manifest, slab_dict *named,
+                             slab_error *err)
+{
+    SLAB_TRY(slab_manifest_keep(copy, manifest, err));
+    copy->source_count = manifest->source_count;
+    copy->concat_dim = manifest->concat_dim;
+    copy->opened_at = manifest->opened_at;
+    for (size_t i = 0; i < manifest->group_count; i++) {
+        SLAB_TRY(slab_manifest_add_group(copy, &manifest->groups[i], err));
+        SLAB_TRY(note_names(manifest->groups[i].attrs, named, err));
+    }
+    for (size_t i = 0; i < manifest->var_count; i++) {
+        SLAB_TRY(slab_manifest_add_var(copy, &manifest->vars[i], err));
+        SLAB_TRY(note_names(manifest->vars[i].attrs, named, err));
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_inline_coordinates(const slab_engine *engine, const slab_manifest *manifest,
+                                    bool *complete, slab_manifest **out, slab_error *err)
+{
+    if (complete) *complete = true;
+    SLAB_TRY(slab_manifest_new(manifest->format, manifest->source, out, err));
+    slab_dict named = {0};
+    slab_status rc = copy_into(*out, manifest, &named, err);
+    if (rc == SLAB_OK) rc = inline_all(engine, manifest, &named, complete, *out, err);
+    slab_dict_release(&named);
+    if (rc != SLAB_OK) {
+        slab_manifest_release(*out);
+        *out = NULL;
+    }
+    return rc;
+}

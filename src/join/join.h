@@ -1,0 +1,43 @@
+/* Joining manifests into one, by the rules of docs/joining.md. */
+#ifndef SLAB_JOIN_JOIN_H
+#define SLAB_JOIN_JOIN_H
+
+#include "read/read.h"
+
+typedef enum slab_overlap {
+    SLAB_OVERLAP_ERROR,
+    SLAB_OVERLAP_FIRST,
+    SLAB_OVERLAP_LAST,
+    SLAB_OVERLAP_KEEP
+} slab_overlap;
+
+typedef enum slab_compat {
+    SLAB_COMPAT_NO_CONFLICTS,
+    SLAB_COMPAT_EQUALS,
+    SLAB_COMPAT_OVERRIDE,
+    SLAB_COMPAT_INDEXES
+} slab_compat;
+
+typedef struct slab_join_options {
+    const char *dim; /* NULL: the unlimited or time dimension */
+    slab_overlap overlap;
+    slab_compat compat;
+    bool nested; /* keep the order given */
+} slab_join_options;
+
+/* What to join. `open` gives a reference to the sealed manifest of one source. It runs on the pool,
+ * for many sources at once, and the same task goes on to read that source's coordinates. */
+typedef struct slab_join_sources {
+    size_t count; /* at least 1 */
+    bool remote;  /* some are */
+    slab_status (*open)(void *arg, size_t index, slab_manifest **out, slab_error *err);
+    void *arg;
+} slab_join_sources;
+
+/* Gives a sealed manifest. If several sources fail, the error is that of the first. */
+SLAB_CHECK slab_status slab_join_manifests(const slab_engine *engine,
+                                           const slab_join_sources *sources,
+                                           const slab_join_options *options, slab_manifest **out,
+                                           slab_error *err);
+
+#endif

@@ -1,0 +1,163 @@
+/* Rewriting times that have been read, in a form that holds every one of them exactly. */
+#include "join/time_group.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+#include "join/storage.h"
+
+#include <math.h>
+
+/* A family's values, copy after copy, as nanoseconds from the first copy's epoch. */
+typedef struct elapsed {
+    slab_instant *values; /* SLAB_NO_KEY where missing */
+    size_t count;
+    bool gaps;
+    bool reals; /* some were stored as floats */
+    bool plain; /* all were stored in one type, unscaled */
+} elapsed;
+
+static bool fits_int64(slab_instant value)
+{
+    return value > INT64_MIN && value <= INT64_MAX;
+}
+
+static slab_status measure(const slab_family *family, elapsed *out, slab_error *err)
+{
+    const slab_copy *leader = family->copies[0];
+    bool mixed = false;
+    for (size_t c = 0; c < family->count; c++) {
+        mixed |= family->copies[c]->frame.calendar != leader->frame.calendar;
+    }
+    out->plain = true;
+    for (size_t c = 0; c < family->count; c++) {
+        const slab_copy *copy = family->copies[c];
+        size_t count = (size_t)slab_var_count(copy->var);
+        out->reals |= !slab_var_is_whole(copy->var);
+        out->plain &= slab_dtype_equal(copy->var->type, leader->var->type);
+        for (size_t i = 0; i < count; i++) {
+            slab_number number = slab_number_at(copy->var, copy->values, i);
+            slab_instant instant = 0;
+            if (!number.missing && !slab_number_instant(number, &copy->frame, &instant)) {
+                return slab_family_refuse(
+                    family, copy,
+                    "one is too large to be a time; if it is NetCDF's default "
+                    "fill value, declare it as _FillValue",
+                    err);
+            }
+            if (!number.missing && mixed && instant < SLAB_GREGORIAN_START) {
+                return slab_family_refuse(
+                    family, copy,
+                    "the calendars 'standard' and 'proleptic_gregorian' differ before 1582-10-15",
+                    err);
+            }
+            out->gaps |= number.missing;
+            out->values[out->count++] =
+                number.missing ? SLAB_NO_KEY : instant - leader->frame.epoch;
+        }
+    }
+    return SLAB_OK;
+}
+
+/* Dates that NumPy cannot hold in nanoseconds are read by cftime, to the microsecond. */
+static void round_for_cftime(const slab_time_frame *frame, elapsed *all)
+{
+    bool numpy = frame->calendar <= SLAB_CALENDAR_PROLEPTIC && fits_int64(frame->epoch);
+    for (size_t i = 0; i < all->count && numpy; i++) {
+        slab_instant value = all->values[i];
+        numpy = value == SLAB_NO_KEY || (fits_int64(value) && fits_int64(value + frame->epoch));
+    }
+    for (size_t i = 0; i < all->count && !numpy; i++) {
+        slab_instant *value = &all->values[i];
+        if (*value != SLAB_NO_KEY) *value = slab_instant_round(*value, SLAB_MICROSECOND);
+    }
+}
+
+/* Stores one value, or returns false if the form cannot hold it. */
+static bool encode(const slab_time_form *form, slab_instant value, void *out)
+{
+    if (form->type.kind == SLAB_KIND_FLOAT) {
+        double real = NAN, unit = (double)form->unit;
+        if (value != SLAB_NO_KEY) {
+            real = (double)value / unit;
+            /* Readers multiply in doubles, so that product must be exact too. */
+            double product = real * unit;
+            if ((slab_instant)product != value || fma(real, unit, -product) != 0) return false;
+            if (form->type.size == sizeof(float) && (double)(float)real != real) return false;
+        }
+        slab_cast(out, form->type, &real, SLAB_DTYPE(FLOAT, 8), 1);
+        return true;
+    }
+    slab_instant whole = value == SLAB_NO_KEY ? INT64_MIN : value / form->unit;
+    if (value != SLAB_NO_KEY && (value % form->unit != 0 || !fits_int64(whole))) return false;
+    if (form->type.size == sizeof(int32_t) && (whole < INT32_MIN || whole > INT32_MAX))
+        return false;
+    int64_t bits = (int64_t)whole;
+    memcpy(out, &bits, form->type.size);
+    return true;
+}
+
+static bool holds_all(const slab_time_form *form, const elapsed *all)
+{
+    int64_t unused;
+    for (size_t i = 0; i < all->count; i++) {
+        if (!encode(form, all->values[i], &unused)) return false;
+    }
+    return true;
+}
+
+/* The coarsest unit that will do, and for that the sources' own type if it will do. */
+static bool choose_form(const slab_copy *leader, const elapsed *all, slab_time_form *form)
+{
+    slab_dtype own = leader->var->type;
+    *form = (slab_time_form){.unit = leader->frame.unit, .type = own, .gaps = all->gaps};
+    bool keeps = all->plain && own.size == 4 && own.kind != SLAB_KIND_UINT;
+    do {
+        if (!slab_dtype_is_number(own)) {
+            if (holds_all(form, all)) return true;
+            continue;
+        }
+        slab_dtype types[] = {own, SLAB_DTYPE(FLOAT, 8), SLAB_DTYPE(INT, 8)};
+        bool tried[] = {keeps, all->reals || all->gaps, true};
+        for (size_t i = 0; i < SLAB_COUNT(types); i++) {
+            form->type = types[i];
+            if (tried[i] && holds_all(form, all)) return true;
+        }
+    } while (slab_time_form_refine(form));
+    return false;
+}
+
+static slab_status rewrite(slab_plan *plan, const slab_family *family, elapsed *all,
+                           slab_error *err)
+{
+    const slab_copy *leader = family->copies[0];
+    slab_time_form form;
+    SLAB_TRY(measure(family, all, err));
+    if (all->reals) round_for_cftime(&leader->frame, all);
+    if (!choose_form(leader, all, &form)) {
+        return slab_family_refuse(family, leader, "64 bits do not span them in a fine enough unit",
+                                  err);
+    }
+    slab_var *vars = NULL;
+    SLAB_TRY(slab_family_restate(plan, family, &form, &vars, err));
+    const slab_instant *next = all->values;
+    for (size_t c = 0; c < family->count; c++) {
+        slab_copy *copy = family->copies[c];
+        size_t count = (size_t)slab_var_count(copy->var);
+        uint8_t *values = slab_calloc(count, form.type.size);
+        if (!values) return slab_fail_memory(err);
+        slab_free(copy->values);
+        copy->values = values;
+        for (size_t i = 0; i < count; i++) encode(&form, *next++, values + i * form.type.size);
+        SLAB_TRY(slab_var_inline(&plan->arena, &vars[c], copy->var->parts[0].source, values, err));
+    }
+    slab_family_replace(family, &form, vars);
+    return SLAB_OK;
+}
+
+slab_status slab_family_rewrite(slab_plan *plan, const slab_family *family, slab_error *err)
+{
+    elapsed all = {.values = slab_calloc((size_t)family->value_count, sizeof(slab_instant))};
+    slab_status rc = all.values ? rewrite(plan, family, &all, err) : slab_fail_memory(err);
+    slab_free(all.values);
+    return rc;
+}

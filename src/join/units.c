@@ -1,0 +1,185 @@
+/* Whether the copies of a variable are in units that can be put side by side. */
+#include "join/internal.h"
+
+#include "base/checked.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define MAX_FACTORS 16
+
+/* A unit as a product of powers of words. */
+typedef struct product {
+    struct factor {
+        const char *word;
+        size_t size;
+        long power;
+    } factors[MAX_FACTORS];
+    size_t count;
+} product;
+
+/* Spellings of one unit. Each is followed by a space, and the first is the one that stands for all.
+ */
+static const char *const synonyms[] = {
+    "K kelvin kelvins degK deg_K degree_K degrees_K degreeK degreesK ",
+    "degC celsius deg_C degree_C degrees_C degreeC degreesC degree_Celsius degrees_Celsius °C ",
+    "degrees_north degree_north degree_N degrees_N degreeN degreesN ",
+    "degrees_east degree_east degree_E degrees_E degreeE degreesE ",
+    "degree degrees deg ",
+    "m meter meters metre metres ",
+    "km kilometer kilometers kilometre kilometres ",
+    "mm millimeter millimeters millimetre millimetres ",
+    "s sec second seconds ",
+    "d day days ",
+    "Pa pascal pascals ",
+    "hPa mb mbar millibar millibars ",
+    "% percent "};
+
+static void respell(struct factor *factor)
+{
+    for (size_t i = 0; i < SLAB_COUNT(synonyms); i++) {
+        for (const char *at = synonyms[i]; *at; at += strcspn(at, " ") + 1) {
+            if (strcspn(at, " ") != factor->size) continue;
+            /* In symbols case matters: a millimetre is no megametre. */
+            if ((factor->size > 4 ? strncasecmp : strncmp)(at, factor->word, factor->size) == 0) {
+                factor->word = synonyms[i];
+                factor->size = strcspn(synonyms[i], " ");
+                return;
+            }
+        }
+    }
+}
+
+/* Parses such as "kg m-2 s-1", "kg/m2/s" or "kg m**-2 s^-1"; false for anything fancier. */
+static bool parse_product(const char *at, product *out)
+{
+    out->count = 0;
+    while (*(at += strspn(at, " \t\r\n.*"))) {
+        bool divides = *at == '/';
+        if (divides) at += 1 + strspn(at + 1, " ");
+        struct factor factor = {at, strcspn(at, " \t\r\n.*/^+-0123456789()"), 1};
+        if (factor.size == 0 || out->count == MAX_FACTORS) return false;
+        at += factor.size;
+        at += strncmp(at, "**", 2) == 0 ? 2 : *at == '^';
+        if (*at && strchr("+-0123456789", *at)) {
+            char *end;
+            factor.power = strtol(at, &end, 10);
+            if (end == at || end - at > 3) return false;
+            at = end;
+        }
+        if (divides) factor.power = -factor.power;
+        respell(&factor);
+        out->factors[out->count++] = factor;
+    }
+    return true;
+}
+
+static size_t occurrences(const product *in, const struct factor *factor)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < in->count; i++) {
+        const struct factor *other = &in->factors[i];
+        count += other->power == factor->power && other->size == factor->size &&
+                 memcmp(other->word, factor->word, factor->size) == 0;
+    }
+    return count;
+}
+
+bool slab_units_agree(const char *a, const char *b)
+{
+    product left, right;
+    if (strcmp(a, b) == 0) return true;
+    if (!parse_product(a, &left) || !parse_product(b, &right) || left.count != right.count) {
+        return false;
+    }
+    for (size_t i = 0; i < left.count; i++) {
+        const struct factor *factor = &left.factors[i];
+        if (occurrences(&left, factor) != occurrences(&right, factor)) return false;
+    }
+    return true;
+}
+
+/* An attribute of a copy, or else of the variable whose bounds it is. */
+static const char *inherited(const slab_copy *copy, const char *name)
+{
+    const char *text = slab_attrs_text(copy->var->attrs, name);
+    if (!text && copy->parent) text = slab_attrs_text(copy->parent->var->attrs, name);
+    return text && text[0] ? text : NULL;
+}
+
+static slab_status refuse_units(const slab_copy *a, const slab_copy *b, slab_error *err)
+{
+    const slab_copy *both[] = {a, b};
+    char texts[2][128];
+    for (int i = 0; i < 2; i++) {
+        const char *units = inherited(both[i], "units");
+        if (units) {
+            snprintf(texts[i], sizeof(texts[i]), "units '%.100s'", units);
+        } else if (both[i]->timed) {
+            slab_dtype_name(both[i]->var->type, stpcpy(texts[i], "type "));
+        } else {
+            snprintf(texts[i], sizeof(texts[i]), "no units");
+        }
+    }
+    return slab_fail(err, SLAB_ERR_COMBINE, "variable '%s' has %s in %s but %s in %s", a->var->name,
+                     texts[0], slab_copy_source(a), texts[1], slab_copy_source(b));
+}
+
+static const char *calendar_of(const slab_copy *copy)
+{
+    const char *name = inherited(copy, "calendar");
+    slab_calendar calendar = copy->frame.calendar;
+    return copy->timed || slab_calendar_parse(name, &calendar) ? slab_calendar_name(calendar)
+                                                               : name;
+}
+
+static bool is_gregorian(const slab_copy *copy)
+{
+    return copy->timed && (copy->frame.calendar == SLAB_CALENDAR_STANDARD ||
+                           copy->frame.calendar == SLAB_CALENDAR_PROLEPTIC);
+}
+
+static bool counts_from_a_date(const slab_copy *copy)
+{
+    const char *units = copy->timed ? NULL : inherited(copy, "units");
+    return copy->timed ? copy->frame.dated : units && strcasestr(units, " since ");
+}
+
+static slab_status check_pair(const slab_copy *a, const slab_copy *b, slab_error *err)
+{
+    bool dated = counts_from_a_date(a);
+    if (dated != counts_from_a_date(b)) return refuse_units(a, b, err);
+    /* Rebasing checks that the two Gregorian calendars agree on the dates at hand. */
+    if (dated && !(is_gregorian(a) && is_gregorian(b)) &&
+        strcmp(calendar_of(a), calendar_of(b)) != 0) {
+        const char *left = inherited(a, "calendar"), *right = inherited(b, "calendar");
+        return slab_fail(err, SLAB_ERR_COMBINE,
+                         "variable '%s' has calendar '%s' in %s but '%s' in %s", a->var->name,
+                         left ? left : calendar_of(a), slab_copy_source(a),
+                         right ? right : calendar_of(b), slab_copy_source(b));
+    }
+    if (a->timed && b->timed) return SLAB_OK;
+    const char *left = inherited(a, "units"), *right = inherited(b, "units");
+    return left && right && slab_units_agree(left, right) ? SLAB_OK : refuse_units(a, b, err);
+}
+
+slab_status slab_column_check_units(const slab_column *column, slab_error *err)
+{
+    const slab_copy *stated = NULL, *silent = NULL;
+    for (size_t i = 0; i < column->count; i++) {
+        const slab_copy *copy = column->copies[i];
+        if (!copy->timed && !inherited(copy, "units")) {
+            silent = silent ? silent : copy;
+        } else if (stated) {
+            SLAB_TRY(check_pair(stated, copy, err));
+        } else {
+            stated = copy;
+        }
+    }
+    /* To state no units is not to state others, but a time without them could be any time. */
+    if (stated && silent && (stated->timed || counts_from_a_date(stated))) {
+        return refuse_units(stated, silent, err);
+    }
+    return SLAB_OK;
+}

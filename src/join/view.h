@@ -1,0 +1,23 @@
+/* The options of opening that apply to each source alone. */
+#ifndef SLAB_JOIN_VIEW_H
+#define SLAB_JOIN_VIEW_H
+
+#include "base/hash.h"
+#include "manifest/manifest.h"
+
+typedef struct slab_view_options {
+    char *group;       /* "a/b", or NULL for the root */
+    slab_dict dropped; /* names, counted from `group` */
+    bool mask_default_fill;
+} slab_view_options;
+
+/* Release `out` even after a failure. */
+SLAB_CHECK slab_status slab_view_options_of(const slab_open_options *options,
+                                            slab_view_options *out, slab_error *err);
+void slab_view_options_release(slab_view_options *options);
+
+/* A reference to the sealed manifest that shows `manifest` as the options ask. */
+SLAB_CHECK slab_status slab_view_of(const slab_manifest *manifest, const slab_view_options *options,
+                                    slab_manifest **out, slab_error *err);
+
+#endif

@@ -1,0 +1,188 @@
+#include "base/checked.h"
+#include "manifest/serial/serial.h"
+
+typedef struct pool {
+    slab_buf items;
+    uint64_t count;
+    uint64_t last; /* the latest reference */
+    slab_dict by_content;
+    slab_dict by_address; /* spares encoding a shared item again for each part */
+} pool;
+
+typedef struct writer {
+    pool pools[SLAB_POOL_KINDS];
+    slab_buf body;
+    bool out_of_memory;
+} writer;
+
+/* What is pooled: one struct, or `count` targets or bytes. */
+typedef struct item {
+    const void *address;
+    size_t count;
+} item;
+
+static void put_reference(writer *w, slab_buf *out, slab_pool_kind kind, const void *address,
+                          size_t count);
+
+static void put_item(writer *w, slab_buf *out, slab_pool_kind kind, item what)
+{
+    const slab_source *source = what.address;
+    switch (kind) {
+    case SLAB_POOL_SOURCES:
+        slab_put_text(out, source->url);
+        slab_put_text(out, source->version ? source->version->tag : NULL);
+        if (source->version) slab_put_number(out, source->version->size);
+        break;
+    case SLAB_POOL_TARGETS: {
+        /* Each list counts its references from zero, so that equal lists are equal bytes. */
+        uint64_t *last = &w->pools[SLAB_POOL_SOURCES].last, outer = *last;
+        *last = 0;
+        slab_put_number(out, what.count);
+        for (size_t i = 0; i < what.count; i++)
+            put_reference(w, out, SLAB_POOL_SOURCES, &source[i], 1);
+        *last = outer;
+        break;
+    }
+    case SLAB_POOL_BLOBS: slab_put_bytes(out, what.address, what.count); break;
+    case SLAB_POOL_LAYOUTS: slab_put_layout(out, what.address); break;
+    default: slab_put_unpack(out, what.address);
+    }
+}
+
+static uint64_t intern(writer *w, slab_pool_kind kind, item what)
+{
+    pool *p = &w->pools[kind];
+    uint64_t index = 0;
+    if (w->out_of_memory || slab_dict_get(&p->by_address, &what, sizeof what, &index)) return index;
+    size_t start = p->items.size;
+    put_item(w, &p->items, kind, what);
+    if (p->items.failed) return 0;
+    slab_hash hash = slab_hash_of(p->items.data + start, p->items.size - start);
+    if (slab_dict_get(&p->by_content, &hash, sizeof hash, &index)) {
+        slab_buf_truncate(&p->items, start);
+    } else {
+        index = p->count++;
+        w->out_of_memory |=
+            slab_dict_put(&p->by_content, &hash, sizeof hash, index, NULL) != SLAB_OK;
+    }
+    w->out_of_memory |= slab_dict_put(&p->by_address, &what, sizeof what, index, NULL) != SLAB_OK;
+    return index;
+}
+
+/* Zero for none; otherwise the difference from the last, plus one unless it is negative. */
+static void put_reference(writer *w, slab_buf *out, slab_pool_kind kind, const void *address,
+                          size_t count)
+{
+    int64_t step = 0;
+    if (address && count) {
+        uint64_t index = intern(w, kind, (item){address, count});
+        step = (int64_t)(index - w->pools[kind].last);
+        step += step >= 0;
+        w->pools[kind].last = index;
+    }
+    slab_put_signed(out, step);
+}
+
+static void put_map(writer *w, const slab_map *map)
+{
+    slab_buf *out = &w->body;
+    slab_put_number(out, map->kind);
+    if (map->kind == SLAB_MAP_TABLE || map->kind == SLAB_MAP_INDEXED) {
+        put_reference(w, out, SLAB_POOL_TARGETS, map->targets, map->target_count);
+        put_reference(w, out, SLAB_POOL_BLOBS, map->blob, map->blob_size);
+    }
+    switch (map->kind) {
+    case SLAB_MAP_TABLE:
+        slab_put_number(out, map->entry_count);
+        slab_put_entries(out, map->entries, map->entry_count);
+        break;
+    case SLAB_MAP_KEYS:
+        slab_put_text(out, map->path);
+        slab_put_text(out, map->witness);
+        put_reference(w, out, SLAB_POOL_SOURCES, map->home, 1);
+        break;
+    case SLAB_MAP_STRIDED:
+        slab_put_number(out, map->offset);
+        slab_put_number(out, map->stride);
+        slab_put_number(out, map->length);
+        break;
+    case SLAB_MAP_INDEXED:
+        put_reference(w, out, SLAB_POOL_SOURCES, map->home, 1);
+        slab_put_bytes(out, map->recipe, map->recipe_size);
+        break;
+    case SLAB_MAP_HDF5: slab_put_bytes(out, map->recipe, map->recipe_size); break;
+    }
+}
+
+static void put_part(writer *w, const slab_part *part)
+{
+    slab_buf *out = &w->body;
+    const slab_layout *layout = part->layout;
+    put_reference(w, out, SLAB_POOL_SOURCES, part->source, 1);
+    put_reference(w, out, SLAB_POOL_LAYOUTS, layout, 1);
+    slab_put_shape(out, part->extent ? part->extent : layout->cell, layout->rank);
+    slab_put_number(out, part->length);
+    slab_put_number(out, part->skip);
+    if (layout->unreadable) return;
+    put_reference(w, out, SLAB_POOL_UNPACKS, part->unpack, 1);
+    put_map(w, &part->map);
+}
+
+static void put_var(writer *w, const slab_var *var)
+{
+    slab_buf *out = &w->body;
+    slab_put_text(out, var->name);
+    slab_put_number(out, var->rank);
+    slab_put_shape(out, var->shape, var->rank);
+    slab_put_number(out, var->dims != NULL);
+    for (int axis = 0; var->dims && axis < var->rank; axis++) slab_put_text(out, var->dims[axis]);
+    slab_put_type(out, var->type);
+    slab_put_attrs(out, var->attrs);
+    slab_put_number(out, var->window != NULL);
+    if (var->window) slab_put_shape(out, var->window, 2 * (size_t)var->rank);
+    put_reference(w, out, SLAB_POOL_UNPACKS, var->decode, 1);
+    slab_put_text(out, var->undecodable);
+    slab_put_number(out, var->axis);
+    slab_put_number(out, var->parts[0].start);
+    slab_put_number(out, var->part_count);
+    for (size_t i = 0; i < var->part_count; i++) put_part(w, &var->parts[i]);
+}
+
+static void put_group(slab_buf *out, const slab_group *group)
+{
+    slab_put_text(out, group->name);
+    slab_put_attrs(out, group->attrs);
+    slab_put_number(out, group->dim_count);
+    for (size_t i = 0; i < group->dim_count; i++) {
+        slab_put_text(out, group->dims[i].name);
+        slab_put_number(out, group->dims[i].length);
+        slab_put_number(out, group->dims[i].unlimited);
+    }
+}
+
+slab_status slab_manifest_encode(const slab_manifest *manifest, slab_buf *out, slab_error *err)
+{
+    writer w = {0};
+    slab_put_number(&w.body, manifest->group_count);
+    for (size_t i = 0; i < manifest->group_count; i++) put_group(&w.body, &manifest->groups[i]);
+    slab_put_number(&w.body, manifest->var_count);
+    for (size_t i = 0; i < manifest->var_count; i++) put_var(&w, &manifest->vars[i]);
+
+    slab_put_text(out, manifest->format);
+    slab_put_text(out, manifest->source);
+    slab_put_number(out, manifest->source_count);
+    slab_put_text(out, manifest->concat_dim);
+    for (int kind = 0; kind < SLAB_POOL_KINDS; kind++) {
+        pool *p = &w.pools[kind];
+        slab_put_number(out, p->count);
+        if (p->items.size) slab_buf_add(out, p->items.data, p->items.size);
+        w.out_of_memory |= p->items.failed;
+        slab_buf_release(&p->items);
+        slab_dict_release(&p->by_content);
+        slab_dict_release(&p->by_address);
+    }
+    if (w.body.size) slab_buf_add(out, w.body.data, w.body.size);
+    w.out_of_memory |= w.body.failed;
+    slab_buf_release(&w.body);
+    return w.out_of_memory ? slab_fail_memory(err) : slab_buf_status(out, err);
+}

@@ -1,0 +1,315 @@
+#include "rechunk/metadata.h"
+
+#include "base/mem.h"
+#include "rechunk/json_text.h"
+
+#include <stdlib.h>
+
+bool slab_is_document(const char *key)
+{
+    static const char *const names[] = {"zarr.json", ".zarray", ".zgroup", ".zmetadata", ".zattrs"};
+    const char *slash = strrchr(key, '/');
+    for (size_t i = 0; i < SLAB_COUNT(names); i++) {
+        if (strcmp(slash ? slash + 1 : key, names[i]) == 0) return true;
+    }
+    return false;
+}
+
+char *slab_object_url_of(const char *root, int zarr_format, const slab_output *output,
+                         const int64_t *position)
+{
+    slab_buf url = {0};
+    const char *name = output->var->name;
+    slab_buf_printf(&url, "%s/%s%s%s", root, name, *name ? "/" : "", zarr_format == 3 ? "c" : "");
+    for (int axis = 0; axis < output->rank && !(output->scalar && zarr_format == 3); axis++) {
+        const char *separator = zarr_format == 3 ? "/" : axis ? "." : "";
+        slab_buf_printf(&url, "%s%lld", separator,
+                        (long long)(position[axis] / output->object[axis]));
+    }
+    if (url.failed) slab_buf_release(&url);
+    return url.data;
+}
+
+static int rank_of(const slab_output *output)
+{
+    return output->scalar ? 0 : output->rank;
+}
+
+static void put_dims(slab_buf *out, const slab_output *output)
+{
+    slab_buf_text(out, "[");
+    for (int axis = 0; axis < rank_of(output); axis++) {
+        if (axis) slab_buf_text(out, ", ");
+        slab_json_put_name(out, output->dims[axis]);
+    }
+    slab_buf_text(out, "]");
+}
+
+/* In Zarr 3 xarray masks by this attribute, and wants a float as the base64 of a double. */
+static void put_fill_attr(slab_buf *out, const slab_output *output)
+{
+    slab_dtype type = output->type;
+    bool pair = type.kind == SLAB_KIND_COMPLEX;
+    if (type.kind != SLAB_KIND_FLOAT && !pair) {
+        slab_json_put_element(out, type, output->fill, false);
+        return;
+    }
+    slab_dtype part = SLAB_DTYPE(FLOAT, slab_dtype_word(type));
+    for (uint32_t at = 0; at < type.size; at += part.size) {
+        double value;
+        slab_cast(&value, SLAB_DTYPE(FLOAT, 8), (const char *)output->fill + at, part, 1);
+        if (pair) slab_buf_text(out, at ? ", " : "[");
+        slab_json_put_base64(out, &value, sizeof value);
+    }
+    if (pair) slab_buf_text(out, "]");
+}
+
+/* A _FillValue that no element of an integer array can equal masks nothing, but xarray would round
+ * it to one that does, or fail on it. */
+static bool is_idle_fill(const slab_attr *attr, const slab_output *output)
+{
+    return output && strcmp(attr->name, "_FillValue") == 0 && slab_dtype_is_number(output->type) &&
+           attr->kind == SLAB_ATTR_VALUES && attr->dtype.kind == SLAB_KIND_FLOAT;
+}
+
+/* `output` is NULL for a group. */
+static void put_attrs(slab_buf *out, slab_attrs attrs, const slab_output *output, int zarr_format)
+{
+    const char *comma = "";
+    slab_buf_text(out, "{");
+    for (size_t i = 0; i < attrs.count; i++) {
+        const slab_attr *attr = &attrs.items[i];
+        if (output && strcmp(attr->name, "_ARRAY_DIMENSIONS") == 0) continue;
+        if (attr->implied && strcmp(attr->name, "_FillValue") != 0) continue;
+        /* xarray takes this for a note on how NetCDF was written, not for an attribute. */
+        if (output && attr->kind == SLAB_ATTR_VALUES &&
+            strcmp(attr->name, "least_significant_digit") == 0)
+            continue;
+        if (zarr_format == 3 && is_idle_fill(attr, output)) continue;
+        slab_buf_text(out, comma);
+        slab_json_put_name(out, attr->name);
+        slab_buf_text(out, ": ");
+        slab_json_put_attr(out, attr);
+        comma = ", ";
+    }
+    if (output && zarr_format == 2 && (output->var->dims || output->scalar)) {
+        slab_buf_printf(out, "%s\"_ARRAY_DIMENSIONS\": ", comma);
+        put_dims(out, output);
+    }
+    if (output && zarr_format == 3 && output->masked && !strchr("MmV", (int)output->type.kind)) {
+        slab_buf_printf(out, "%s\"_FillValue\": ", comma);
+        put_fill_attr(out, output);
+    }
+    slab_buf_text(out, "}");
+}
+
+static void put_array_v2(slab_buf *out, const slab_output *output, slab_compressor compressor)
+{
+    slab_dtype type = output->type;
+    char name[32];
+    slab_dtype_name(type, name);
+    bool ordered = !slab_dtype_is_variable(type) && slab_dtype_word(type) > 1;
+    slab_buf_text(out, "{\"zarr_format\": 2, \"shape\": ");
+    slab_json_put_shape(out, output->shape, rank_of(output));
+    slab_buf_text(out, ", \"chunks\": ");
+    slab_json_put_shape(out, output->chunk, rank_of(output));
+    slab_buf_printf(out, ", \"dtype\": \"%c%s\", \"fill_value\": ", ordered ? '<' : '|', name);
+    if (output->masked)
+        slab_json_put_element(out, type, output->fill, true);
+    else
+        slab_buf_text(out, "null");
+    slab_buf_printf(out, ", \"order\": \"C\", \"dimension_separator\": \".\", \"filters\": %s",
+                    type.kind == SLAB_KIND_STRING ? "[{\"id\": \"vlen-utf8\"}]"
+                    : type.kind == SLAB_KIND_BLOB ? "[{\"id\": \"vlen-bytes\"}]"
+                                                  : "null");
+    slab_buf_text(out, ", \"compressor\": ");
+    if (compressor.id == SLAB_COMPRESS_NONE)
+        slab_buf_text(out, "null}");
+    else if (compressor.id == SLAB_COMPRESS_ZSTD || compressor.id == SLAB_COMPRESS_GZIP)
+        slab_buf_printf(out, "{\"id\": \"%s\", \"level\": %d}}",
+                        compressor.id == SLAB_COMPRESS_ZSTD ? "zstd" : "gzip", compressor.level);
+    else
+        slab_buf_printf(out,
+                        "{\"id\": \"blosc\", \"cname\": \"%s\", \"clevel\": %d, \"shuffle\": 1, "
+                        "\"blocksize\": 0}}",
+                        compressor.id == SLAB_COMPRESS_BLOSC_LZ4 ? "lz4" : "zstd",
+                        compressor.level);
+}
+
+static void put_sized_type(slab_buf *out, const char *name, slab_dtype type)
+{
+    slab_buf_printf(out, "{\"name\": \"%s\", \"configuration\": {\"length_bytes\": %u}}", name,
+                    type.size);
+}
+
+static void put_type_v3(slab_buf *out, slab_dtype type)
+{
+    char *unit;
+    long scale = strtol(type.unit, &unit, 10);
+    switch (type.kind) {
+    case SLAB_KIND_BOOL: slab_buf_text(out, "\"bool\""); break;
+    case SLAB_KIND_INT: slab_buf_printf(out, "\"int%u\"", 8 * type.size); break;
+    case SLAB_KIND_UINT: slab_buf_printf(out, "\"uint%u\"", 8 * type.size); break;
+    case SLAB_KIND_FLOAT: slab_buf_printf(out, "\"float%u\"", 8 * type.size); break;
+    case SLAB_KIND_COMPLEX: slab_buf_printf(out, "\"complex%u\"", 8 * type.size); break;
+    case SLAB_KIND_STRING: slab_buf_text(out, "\"string\""); break;
+    case SLAB_KIND_BLOB: slab_buf_text(out, "\"variable_length_bytes\""); break;
+    case SLAB_KIND_CHARS: put_sized_type(out, "null_terminated_bytes", type); break;
+    case SLAB_KIND_UTF32: put_sized_type(out, "fixed_length_utf32", type); break;
+    case SLAB_KIND_DATETIME:
+    case SLAB_KIND_TIMEDELTA:
+        slab_buf_printf(out,
+                        "{\"name\": \"numpy.%s64\", \"configuration\": {\"unit\": \"%s\", "
+                        "\"scale_factor\": %ld}}",
+                        type.kind == SLAB_KIND_DATETIME ? "datetime" : "timedelta",
+                        *unit ? unit : "generic", SLAB_MAX(scale, 1));
+        break;
+    default: put_sized_type(out, "raw_bytes", type);
+    }
+}
+
+#define LITTLE_ENDIAN_BYTES "{\"name\": \"bytes\", \"configuration\": {\"endian\": \"little\"}}"
+
+static void put_codecs_v3(slab_buf *out, slab_dtype type, slab_compressor compressor)
+{
+    if (slab_dtype_is_variable(type))
+        slab_buf_printf(out, "[{\"name\": \"vlen-%s\", \"configuration\": {}}",
+                        type.kind == SLAB_KIND_STRING ? "utf8" : "bytes");
+    else
+        slab_buf_text(out, "[" LITTLE_ENDIAN_BYTES);
+    if (compressor.id == SLAB_COMPRESS_ZSTD)
+        slab_buf_printf(
+            out, ", {\"name\": \"zstd\", \"configuration\": {\"level\": %d, \"checksum\": false}}",
+            compressor.level);
+    else if (compressor.id == SLAB_COMPRESS_GZIP)
+        slab_buf_printf(out, ", {\"name\": \"gzip\", \"configuration\": {\"level\": %d}}",
+                        compressor.level);
+    else if (compressor.id != SLAB_COMPRESS_NONE)
+        slab_buf_printf(out,
+                        ", {\"name\": \"blosc\", \"configuration\": {\"cname\": \"%s\", "
+                        "\"clevel\": %d, \"shuffle\": \"shuffle\", \"typesize\": %u, "
+                        "\"blocksize\": 0}}",
+                        compressor.id == SLAB_COMPRESS_BLOSC_LZ4 ? "lz4" : "zstd", compressor.level,
+                        slab_dtype_is_variable(type) || type.size > 255 ? 1 : type.size);
+    slab_buf_text(out, "]");
+}
+
+static void put_array_v3(slab_buf *out, const slab_output *output, slab_compressor compressor)
+{
+    slab_buf_text(out, "{\"zarr_format\": 3, \"node_type\": \"array\", \"shape\": ");
+    slab_json_put_shape(out, output->shape, rank_of(output));
+    slab_buf_text(out, ", \"data_type\": ");
+    put_type_v3(out, output->type);
+    slab_buf_text(
+        out, ", \"chunk_grid\": {\"name\": \"regular\", \"configuration\": {\"chunk_shape\": ");
+    slab_json_put_shape(out, output->object, rank_of(output));
+    slab_buf_text(out, "}}, \"chunk_key_encoding\": {\"name\": \"default\", \"configuration\": "
+                       "{\"separator\": \"/\"}}, \"fill_value\": ");
+    slab_json_put_element(out, output->type, output->fill, true);
+    slab_buf_text(out, ", \"codecs\": ");
+    if (output->sharded) {
+        slab_buf_text(out,
+                      "[{\"name\": \"sharding_indexed\", \"configuration\": {\"chunk_shape\": ");
+        slab_json_put_shape(out, output->chunk, output->rank);
+        slab_buf_text(out, ", \"codecs\": ");
+    }
+    put_codecs_v3(out, output->type, compressor);
+    if (output->sharded)
+        slab_buf_text(out, ", \"index_codecs\": [" LITTLE_ENDIAN_BYTES
+                           ", {\"name\": \"crc32c\"}], \"index_location\": \"start\"}}]");
+    if (output->var->dims && !output->scalar) {
+        slab_buf_text(out, ", \"dimension_names\": ");
+        put_dims(out, output);
+    }
+    slab_buf_text(out, ", \"attributes\": ");
+    put_attrs(out, output->attrs, output, 3);
+    slab_buf_text(out, "}");
+}
+
+/* Adds an empty document. If there is no memory it is `lost`, whose `failed` is then set. */
+static slab_buf *add(slab_documents *documents, const char *node, const char *name, slab_buf *lost)
+{
+    char *key = slab_sprintf("%s%s%s", node, *node ? "/" : "", name);
+    if (!key || slab_grow(&documents->items, &documents->capacity, documents->count + 1,
+                          sizeof *documents->items, NULL) != SLAB_OK) {
+        slab_free(key);
+        lost->failed = true;
+        return lost;
+    }
+    documents->items[documents->count] = (struct slab_document){.key = key};
+    return &documents->items[documents->count++].text;
+}
+
+/* The first `count` documents by key, or in Zarr 3 by node. */
+static void put_consolidated(slab_buf *out, const slab_documents *documents, size_t count,
+                             int zarr_format)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct slab_document *document = &documents->items[i];
+        slab_buf_text(out, i ? ",\n" : "\n");
+        slab_json_put_text(out, document->key,
+                           strlen(document->key) - (zarr_format == 3 ? strlen("/zarr.json") : 0));
+        slab_buf_text(out, ": ");
+        slab_buf_add(out, document->text.data, document->text.size);
+    }
+}
+
+static void add_group(slab_documents *documents, const slab_group *group, int zarr_format,
+                      slab_buf *lost)
+{
+    bool root = !*group->name;
+    slab_buf *out = add(documents, group->name, zarr_format == 3 ? "zarr.json" : ".zattrs", lost);
+    if (zarr_format == 3)
+        slab_buf_text(out, "{\"zarr_format\": 3, \"node_type\": \"group\", \"attributes\": ");
+    put_attrs(out, group->attrs, NULL, zarr_format);
+    if (zarr_format == 3) {
+        if (root && !lost->failed) {
+            slab_buf_text(out, ", \"consolidated_metadata\": {\"kind\": \"inline\", "
+                               "\"must_understand\": false, \"metadata\": {");
+            put_consolidated(out, documents, documents->count - 1, 3);
+            slab_buf_text(out, "}}");
+        }
+        slab_buf_text(out, "}");
+        return;
+    }
+    if (root) {
+        out = add(documents, "", ".zmetadata", lost);
+        slab_buf_text(out, "{\"zarr_consolidated_format\": 1, \"metadata\": {");
+        if (!lost->failed) put_consolidated(out, documents, documents->count - 1, 2);
+        slab_buf_text(out, ",\n\".zgroup\": {\"zarr_format\": 2}}}");
+    }
+    slab_buf_text(add(documents, group->name, ".zgroup", lost), "{\"zarr_format\": 2}");
+}
+
+slab_status slab_documents_make(const slab_outputs *outputs, slab_documents *out, slab_error *err)
+{
+    slab_buf lost = {0};
+    for (size_t i = 0; i < outputs->count; i++) {
+        const slab_output *output = &outputs->items[i];
+        const char *name = output->var->name;
+        if (outputs->zarr_format == 3) {
+            put_array_v3(add(out, name, "zarr.json", &lost), output, outputs->compressor);
+        } else {
+            put_attrs(add(out, name, ".zattrs", &lost), output->attrs, output, 2);
+            put_array_v2(add(out, name, ".zarray", &lost), output, outputs->compressor);
+        }
+    }
+    for (size_t i = outputs->group_count; i-- > 0;) {
+        out->first_of_root = out->count;
+        add_group(out, &outputs->groups[i], outputs->zarr_format, &lost);
+    }
+    bool failed = lost.failed;
+    slab_buf_release(&lost);
+    for (size_t i = 0; i < out->count; i++) failed |= out->items[i].text.failed;
+    return failed ? slab_fail_memory(err) : SLAB_OK;
+}
+
+void slab_documents_release(slab_documents *documents)
+{
+    for (size_t i = 0; i < documents->count; i++) {
+        slab_free(documents->items[i].key);
+        slab_buf_release(&documents->items[i].text);
+    }
+    slab_free(documents->items);
+    *documents = (slab_documents){0};
+}

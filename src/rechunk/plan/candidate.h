@@ -1,0 +1,33 @@
+/* The state of the search for one array's route. */
+#ifndef SLAB_RECHUNK_PLAN_CANDIDATE_H
+#define SLAB_RECHUNK_PLAN_CANDIDATE_H
+
+#include "rechunk/plan/plan.h"
+#include "rechunk/plan/read_chunk.h"
+
+#define SLAB_SMALLEST_BOX (4 * SLAB_MIB) /* unless memory is short */
+
+typedef struct slab_search {
+    const slab_output *output;
+    const slab_machine *machine;
+    slab_compressor compressor;
+    slab_grain grain;
+    slab_appetite appetite;
+    int rank;
+    int64_t extent[SLAB_MAX_RANK]; /* the shape, in whole shards if there are any */
+    double bytes;
+    uint64_t room;
+    bool frugal; /* leave all the room there is to boxes */
+    slab_route *best;
+} slab_search;
+
+/* Sizes the units of a step, and sets its shares apart from the boxes. */
+void slab_step_equip(const slab_search *s, slab_step *step);
+/* Returns what one box of this volume costs the budget. */
+uint64_t slab_step_size_box(const slab_search *s, slab_step *step, int64_t volume);
+/* What the step's other shares leave to its boxes. */
+uint64_t slab_step_room(const slab_search *s, const slab_step *step);
+/* Completes a step whose box is shaped, and returns its cost, or infinity if it does not fit. */
+double slab_step_price(const slab_search *s, slab_route *route, size_t pass);
+
+#endif

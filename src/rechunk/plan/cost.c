@@ -1,0 +1,173 @@
+/* What a step needs in memory, and what it costs in time. */
+#include "rechunk/plan/candidate.h"
+
+#include "codec/blosc_encode.h"
+#include "rechunk/sink/gather.h"
+
+#include <math.h>
+
+#define UNIT_BYTES (2 * SLAB_MIB)
+#define REMOTE_SEGMENT (64 * SLAB_MIB)
+#define SMALLEST_SEGMENT (64 * SLAB_KIB)
+#define GOOD_RUN 256       /* bytes that a gather should take from each row */
+#define REMOTE_IN_FLIGHT 4 /* requests for each thread */
+
+/* Prices, in units of the time it takes to decode one byte of a local source. Pairs are for local
+ * and remote stores. */
+static const double FETCH_BYTE[] = {0.3, 2}, REQUEST[] = {16e3, 1e6};
+static const double SCRATCH_BYTE[] = {1.5, 5}, SCRATCH_PIECE[] = {64e3, 2e6};
+static const double DECODE_BYTE = 0.7, APPEND_BYTE = 0.02, APPEND_BLOCK = 32e3, TASK = 256e3;
+/* For each byte: each doubling of a box, which leaves the CPU's caches and loses more in a crash;
+ * and having one box, so that loading and writing cannot overlap. */
+static const double BOX_DOUBLING = 0.06, NO_OVERLAP = 0.3;
+
+uint64_t slab_shard_slot_size(const slab_output *output, slab_compressor compressor)
+{
+    uint64_t records = 4 * sizeof(struct slab_piece) + 2 * sizeof(uint64_t);
+    if (slab_dtype_is_variable(output->type)) return records;
+    return records + slab_encode_bound(compressor, slab_output_bytes(output, output->chunk));
+}
+
+static uint64_t share(const slab_search *s, uint64_t least, uint64_t each, bool remote)
+{
+    uint64_t wanted = each * (uint64_t)s->machine->threads * (remote ? REMOTE_IN_FLIGHT : 1);
+    return s->frugal ? least : SLAB_MAX(least, SLAB_MIN(wanted, s->room / 4));
+}
+
+void slab_step_equip(const slab_search *s, slab_step *step)
+{
+    const slab_output *output = s->output;
+    uint64_t item = output->type.size;
+    uint64_t fair = s->frugal ? 0 : s->room / 8 / (uint64_t)s->machine->threads;
+    bool remote = s->machine->remote_target;
+    step->output = output;
+    if (step->sink == SLAB_SINK_SCRATCH) {
+        remote = s->machine->remote_scratch;
+        uint64_t bytes = SLAB_MIN(fair, remote ? REMOTE_SEGMENT : UNIT_BYTES);
+        step->group = (int64_t)SLAB_MAX(SLAB_MAX(bytes, SMALLEST_SEGMENT) / item, 1);
+        step->unit_size = (uint64_t)step->group * item;
+    } else {
+        uint64_t size = slab_output_bytes(output, output->chunk);
+        uint64_t run = (uint64_t)output->chunk[s->rank - 1] * item;
+        if (step->sink == SLAB_SINK_APPEND)
+            size = size / (uint64_t)output->chunk[step->band_axis] * (uint64_t)step->block_rows;
+        uint64_t group = SLAB_MAX(UNIT_BYTES / size, step->pass ? 1 : GOOD_RUN / run);
+        step->group = (int64_t)SLAB_MAX(SLAB_MIN(SLAB_MIN(group, fair / size), SLAB_MAX_WANTS), 1);
+        step->unit_size = (uint64_t)step->group * size;
+        step->unit_extra = slab_encode_extra(s->compressor, size, output->type.size);
+        if (step->sink == SLAB_SINK_APPEND)
+            step->unit_size += size + slab_blosc_block_bound(size);
+        else if (slab_dtype_is_variable(output->type))
+            step->unit_extra += 2 * size / item * SLAB_STRING_BYTES;
+        else if (!output->sharded)
+            step->unit_size += slab_encode_bound(s->compressor, size);
+    }
+    uint64_t unit = slab_space_cost(step->unit_size, step->unit_extra);
+    step->shares.units = share(s, unit, unit, remote);
+    if (step->pass == 0)
+        step->shares.reads = share(s, s->appetite.least, s->appetite.best, s->grain.remote);
+}
+
+uint64_t slab_step_size_box(const slab_search *s, slab_step *step, int64_t volume)
+{
+    const slab_output *output = s->output;
+    step->box_size = (uint64_t)volume * output->type.size;
+    if (slab_dtype_is_variable(output->type))
+        step->box_extra = (uint64_t)volume * SLAB_STRING_BYTES;
+    if (output->sharded && step->sink == SLAB_SINK_OBJECTS)
+        step->box_size += 64 + (uint64_t)(volume / slab_volume(output->chunk, s->rank)) *
+                                   slab_shard_slot_size(output, s->compressor);
+    return slab_space_cost(step->box_size, step->box_extra);
+}
+
+uint64_t slab_step_room(const slab_search *s, const slab_step *step)
+{
+    return s->room - SLAB_MIN(s->room, step->shares.reads + step->shares.units);
+}
+
+static double tiles_along(const slab_search *s, const slab_step *step, const int64_t *box, int axis)
+{
+    int64_t length = s->output->shape[axis], chunk = s->output->chunk[axis];
+    if (step->sink != SLAB_SINK_APPEND || axis != step->band_axis)
+        return (double)slab_ceil_div(length, box[axis]);
+    int64_t whole_chunks = length / chunk;
+    return (double)whole_chunks * (double)slab_ceil_div(chunk, box[axis]) +
+           (double)slab_ceil_div(length % chunk, box[axis]);
+}
+
+static uint64_t whole(double value)
+{
+    return value < 0x1p62 ? (uint64_t)ceil(value) : (uint64_t)1 << 62;
+}
+
+static double price_source(const slab_search *s, slab_step *step, const int64_t *box)
+{
+    double touches = 1, grains = 1;
+    for (int axis = 0; axis < s->rank; axis++) {
+        int64_t grain = s->grain.shape[axis];
+        double once = (double)slab_ceil_div(s->output->shape[axis], grain);
+        grains *= once;
+        /* Boxes bound for scratch are cut where the source is. */
+        touches *= step->sink == SLAB_SINK_SCRATCH ? once * (double)slab_ceil_div(grain, box[axis])
+                                                   : slab_grain_touches(&s->grain, axis, box[axis]);
+    }
+    double overhang = (double)slab_volume(s->output->shape, s->rank) /
+                      (grains * (double)slab_volume(s->grain.shape, s->rank));
+    double bytes = touches * s->grain.bytes * overhang;
+    step->rereads = touches > 1.5 * grains;
+    step->totals.reads = whole(touches);
+    step->totals.bytes_read = whole(round(bytes));
+    return bytes * (FETCH_BYTE[s->grain.remote] + (s->grain.compressed ? DECODE_BYTE : 0)) +
+           touches * REQUEST[s->grain.remote];
+}
+
+static double price_scratch(const slab_search *s, slab_step *step, const int64_t *before,
+                            const int64_t *box)
+{
+    double pieces = 1;
+    for (int axis = 0; axis < s->rank; axis++) {
+        int64_t small = SLAB_MIN(before[axis], box[axis]),
+                large = SLAB_MAX(before[axis], box[axis]);
+        int64_t length = s->output->shape[axis];
+        pieces *= (double)(slab_ceil_div(length, small) +
+                           (large % small ? slab_ceil_div(length, large) - 1 : 0));
+    }
+    step->totals.reads = whole(pieces);
+    step->totals.bytes_read = whole(s->bytes);
+    bool remote = s->machine->remote_scratch;
+    return s->bytes * SCRATCH_BYTE[remote] + pieces * SCRATCH_PIECE[remote];
+}
+
+double slab_step_price(const slab_search *s, slab_route *route, size_t pass)
+{
+    slab_step *step = &route->steps[pass];
+    const int64_t *box = route->boxes[pass];
+    int64_t volume = slab_volume(box, s->rank);
+    double tasks = 1, objects = 1;
+    for (int axis = 0; axis < s->rank; axis++) {
+        tasks *= tiles_along(s, step, box, axis);
+        bool band = step->sink == SLAB_SINK_APPEND && axis == step->band_axis;
+        objects *= (double)slab_ceil_div(s->output->shape[axis],
+                                         band ? step->block_rows : s->output->object[axis]);
+    }
+    uint64_t one = slab_step_size_box(s, step, volume), fitting = slab_step_room(s, step) / one;
+    if (!fitting || tasks > SLAB_MAX_TASKS) return INFINITY;
+    double cost =
+        pass ? price_scratch(s, step, route->boxes[pass - 1], box) : price_source(s, step, box);
+    if (step->sink == SLAB_SINK_SCRATCH)
+        objects = tasks * (double)slab_ceil_div(volume, step->group);
+    if (step->sink == SLAB_SINK_APPEND) cost += s->bytes * APPEND_BYTE + objects * APPEND_BLOCK;
+    step->totals.writes = whole(objects);
+
+    /* Enough boxes at once that every thread has a unit to work on. */
+    bool remote = s->grain.remote || s->machine->remote_target || s->machine->remote_scratch;
+    double units = fmin((double)step->totals.reads, objects) / tasks;
+    double busy = 2.0 * s->machine->threads * (remote ? REMOTE_IN_FLIGHT : 1) / units;
+    step->shares.boxes = one * SLAB_MIN(fitting, SLAB_MAX(whole(busy), 2));
+
+    double doublings = log2(fmax((double)volume * s->output->type.size / SLAB_SMALLEST_BOX, 1));
+    cost += tasks * TASK + s->bytes * BOX_DOUBLING * doublings;
+    if (fitting == 1 || tasks == 1) cost += s->bytes * NO_OVERLAP;
+    double workers = SLAB_MAX(s->machine->workers, 1);
+    return cost * ceil(tasks / workers) * workers / tasks;
+}

@@ -1,0 +1,110 @@
+#include "rechunk/plan/read_chunk.h"
+
+/* The grain of a chunk that can be read in parts. */
+#define LOCAL_RUN_BYTES ((int64_t)64 << 10)
+#define BLOCK_BYTES ((int64_t)1 << 20)
+#define CUTS_SAMPLED 32
+
+static bool is_remote(const slab_part *part)
+{
+    const slab_map *map = &part->map;
+    return !slab_url_is_local(map->target_count ? map->targets[0].url : part->source->url);
+}
+
+/* Cuts a chunk down to about `bytes`, slowest axes first. */
+static void narrow(slab_grain *grain, int64_t bytes)
+{
+    const slab_layout *layout = grain->part->layout;
+    int64_t *stored = grain->stored + grain->output->var->rank - layout->rank;
+    int64_t room = SLAB_MAX(1, bytes / layout->type.size);
+    for (int i = layout->rank; i-- > 0;) {
+        int axis = layout->order ? layout->order[i] : i;
+        stored[axis] = SLAB_MIN(stored[axis], room);
+        room /= stored[axis];
+    }
+}
+
+void slab_grain_of(const slab_output *output, slab_grain *out)
+{
+    const slab_var *var = output->var;
+    const slab_part *part = &var->parts[0];
+    for (size_t i = 1; i < var->part_count; i++) {
+        if (var->parts[i].length > part->length) part = &var->parts[i];
+    }
+    const slab_layout *layout = part->layout;
+    const int64_t *chunk = slab_layout_chunk(layout);
+    *out = (slab_grain){.output = output, .part = part, .remote = is_remote(part)};
+    int added = var->rank - layout->rank;
+    for (int axis = 0; axis < var->rank; axis++) {
+        int64_t size = axis < added ? 1 : SLAB_MIN(chunk[axis - added], part->extent[axis - added]);
+        out->stored[axis] = SLAB_MAX(size, 1);
+    }
+    slab_coding coding = {layout->chain, 0,
+                          (uint64_t)slab_volume(chunk, layout->rank) * layout->type.size};
+    slab_needs needs = slab_coding_needs(&coding);
+    out->compressed = needs.access != SLAB_ACCESS_RAW;
+    if (needs.access <= SLAB_ACCESS_BLOCKS && !needs.verified && !layout->strings)
+        narrow(out, out->compressed || out->remote ? BLOCK_BYTES : LOCAL_RUN_BYTES);
+    out->bytes = (double)slab_volume(out->stored, var->rank) * layout->type.size;
+
+    out->shape[0] = 1;
+    for (int axis = 0; !output->scalar && axis < output->rank; axis++) {
+        int from = output->axes[axis];
+        const slab_index *index = &output->index[from];
+        int64_t length = SLAB_MAX(output->shape[axis], 1);
+        int64_t step =
+            index->list ? var->shape[from] / length : SLAB_MAX(index->step, -index->step);
+        out->shape[axis] = SLAB_MIN(slab_ceil_div(out->stored[from], SLAB_MAX(step, 1)), length);
+    }
+}
+
+static const slab_part *part_holding(const slab_var *var, int64_t position)
+{
+    size_t low = 0, high = var->part_count - 1;
+    while (low < high) {
+        size_t middle = (low + high + 1) / 2;
+        if (var->parts[middle].start <= position)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return &var->parts[low];
+}
+
+int64_t slab_grain_start(const slab_grain *grain, int axis, int64_t position)
+{
+    const slab_output *output = grain->output;
+    const slab_var *var = output->var;
+    if (grain->shape[axis] == 1) return position;
+    int from = output->axes[axis];
+    const slab_index *index = &output->index[from];
+    if (index->list) return position - position % grain->shape[axis];
+
+    int64_t at = index->start + position * index->step, low = 0, high = var->shape[from];
+    const slab_part *part = grain->part;
+    if (from == var->axis) {
+        part = part_holding(var, at);
+        at += part->skip - part->start;
+        low = part->skip;
+        high = low + part->length;
+    }
+    int own = from - (var->rank - part->layout->rank);
+    if (own < 0 || at >= part->extent[own]) return position;
+    slab_span chunk = slab_layout_chunk_at(part->layout, own, at);
+    int64_t start = at - (at - chunk.start) % grain->stored[from];
+    low = SLAB_MAX(low, start);
+    high = SLAB_MIN(high, SLAB_MIN(start + grain->stored[from], chunk.start + chunk.length));
+    int64_t behind = index->step > 0 ? (at - low) / index->step : (high - 1 - at) / -index->step;
+    return SLAB_MAX(position - behind, 0);
+}
+
+double slab_grain_touches(const slab_grain *grain, int axis, int64_t length)
+{
+    int64_t total = grain->output->shape[axis], cuts = slab_ceil_div(total, length) - 1;
+    int64_t sampled = SLAB_MIN(cuts, CUTS_SAMPLED), inside = 0;
+    for (int64_t i = 1; i <= sampled; i++)
+        inside += slab_grain_start(grain, axis, i * length) != i * length;
+    double touches = (double)slab_ceil_div(total, grain->shape[axis]) +
+                     (inside ? (double)cuts * (double)inside / (double)sampled : 0);
+    return SLAB_MAX(touches, (double)cuts + 1);
+}

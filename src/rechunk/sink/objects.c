@@ -1,0 +1,222 @@
+/* Encoding a task's box as whole chunks, and writing those or the shards they make up. */
+#include "rechunk/sink/task.h"
+
+#include "base/mem.h"
+#include "rechunk/metadata.h"
+#include "rechunk/target/checksum.h"
+#include "store/file_io.h"
+
+/* Smaller files are left for the final sync, which writes them in far fewer requests. */
+#define SMALL_WRITE (128 * SLAB_KIB)
+
+typedef struct putting {
+    slab_task *task;
+    const slab_output *output;
+    slab_compressor compressor;
+    slab_box box; /* the task's, in whole objects */
+    int64_t chunk_count;
+    size_t chunk_size;
+    /* For shards. These lie behind the box, in its space. */
+    int64_t in_shard;
+    struct slab_piece *encoded; /* for each chunk, shard by shard; empty if it is left out */
+    struct slab_piece *pieces;  /* for each shard, room for its chunks, index and checksum */
+    uint64_t *indexes;
+    uint8_t *slots; /* a chunk's bound for each chunk */
+} putting;
+
+static slab_status put_object(putting *p, const slab_box *cell, uint64_t number,
+                              const struct slab_piece *pieces, size_t count, slab_error *err)
+{
+    const slab_writer *writer = p->task->writer;
+    char *url =
+        slab_object_url_of(writer->target, writer->outputs.zarr_format, p->output, cell->start);
+    if (!url) return slab_fail_memory(err);
+    slab_task_wrote(p->task, pieces, count, number);
+    slab_put put = {.pieces = pieces, .count = count, .sync = slab_writer_syncs(writer)};
+    bool waits = put.sync && slab_url_is_local(url);
+    if (waits) slab_blocking_begin();
+    slab_status rc = slab_store_put(&writer->io, url, &put, err);
+    if (waits) slab_blocking_end();
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) size += pieces[i].size;
+    if (rc == SLAB_OK && p->task->checked && size >= SMALL_WRITE) slab_file_write_back(url);
+    slab_free(url);
+    return rc;
+}
+
+/* numcodecs' vlen-utf8 and vlen-bytes. The caller frees `out->data`. */
+static slab_status encode_strings(const putting *p, const slab_string *strings,
+                                  struct slab_piece *out, slab_error *err)
+{
+    size_t count = p->chunk_size / sizeof *strings;
+    bool fits = count <= UINT32_MAX;
+    slab_buf plain = {0};
+    slab_buf_le(&plain, count, 4);
+    for (size_t i = 0; i < count; i++) {
+        fits &= strings[i].size <= UINT32_MAX;
+        slab_buf_le(&plain, strings[i].size, 4);
+        if (strings[i].size) slab_buf_add(&plain, strings[i].data, strings[i].size);
+    }
+    uint8_t *encoded =
+        plain.failed ? NULL : slab_malloc(slab_encode_bound(p->compressor, plain.size));
+    out->data = encoded;
+    slab_status rc = !fits ? slab_fail(err, SLAB_ERR_UNSUPPORTED, "a string is too long for Zarr")
+                     : !encoded ? slab_fail_memory(err)
+                                : slab_encode(p->compressor, (uint8_t *)plain.data, plain.size, 1,
+                                              encoded, &out->size, err);
+    slab_buf_release(&plain);
+    return rc;
+}
+
+/* Chunks are numbered object by object. */
+static void chunk_box(const putting *p, int64_t number, slab_box *out)
+{
+    slab_box object;
+    slab_box_cell(&p->box, p->output->object, number / p->in_shard, &object);
+    slab_box_cell(&object, p->output->chunk, number % p->in_shard, out);
+}
+
+static slab_status put_chunk(putting *p, const slab_want *want, int64_t number, uint8_t *spare,
+                             slab_error *err)
+{
+    const slab_output *output = p->output;
+    bool strings = slab_dtype_is_variable(output->type);
+    slab_box held;
+    if (!slab_box_intersect(&want->box, &p->task->mosaic.box, &held) ||
+        (output->sparse &&
+         slab_all_fill(want->out, p->chunk_size, output->fill, output->type.size)))
+        return SLAB_OK;
+    struct slab_piece own = {0}, *piece = output->sharded ? &p->encoded[number] : &own;
+    slab_status rc = SLAB_OK;
+    if (strings) {
+        rc = encode_strings(p, (const slab_string *)want->out, piece, err);
+    } else if (p->compressor.id == SLAB_COMPRESS_NONE && !output->sharded) {
+        own = (struct slab_piece){want->out, p->chunk_size};
+    } else {
+        if (output->sharded)
+            spare = p->slots + (size_t)number * slab_encode_bound(p->compressor, p->chunk_size);
+        piece->data = spare;
+        rc = slab_encode(p->compressor, want->out, p->chunk_size, output->type.size, spare,
+                         &piece->size, err);
+    }
+    if (rc == SLAB_OK && !output->sharded)
+        rc = put_object(p, &want->box, (uint64_t)number, &own, 1, err);
+    if (strings) slab_free((void *)own.data);
+    return rc;
+}
+
+static slab_status put_unit(void *arg, size_t index, slab_error *err)
+{
+    putting *p = arg;
+    int64_t group = p->task->step->group, first = (int64_t)index * group;
+    size_t count = (size_t)SLAB_MIN(group, p->chunk_count - first);
+    slab_space *space;
+    SLAB_TRY(slab_task_unit(p->task, &space, err));
+    slab_want wants[SLAB_MAX_WANTS];
+    for (size_t i = 0; i < count; i++) {
+        chunk_box(p, first + (int64_t)i, &wants[i].box);
+        wants[i].out = space->data + i * p->chunk_size;
+    }
+    slab_gather_padded(&p->task->mosaic, wants, count, p->output->fill);
+    uint8_t *spare = space->data + (size_t)group * p->chunk_size;
+    slab_status rc = SLAB_OK;
+    for (size_t i = 0; rc == SLAB_OK && i < count; i++)
+        rc = put_chunk(p, &wants[i], first + (int64_t)i, spare, err);
+    slab_space_release(space);
+    return rc;
+}
+
+/* Moves each small chunk to the end of the one before, so that it needs no write of its own. */
+static size_t close_up(struct slab_piece *pieces, size_t count)
+{
+    struct slab_piece *last = pieces;
+    for (size_t i = 1; i < count; i++) {
+        if (pieces[i].size >= SMALL_WRITE) {
+            *++last = pieces[i];
+        } else {
+            memmove((uint8_t *)last->data + last->size, pieces[i].data, pieces[i].size);
+            last->size += pieces[i].size;
+        }
+    }
+    return (size_t)(last - pieces) + 1;
+}
+
+static slab_status put_shard(void *arg, size_t number, slab_error *err)
+{
+    putting *p = arg;
+    size_t in_shard = (size_t)p->in_shard, count = 0;
+    const struct slab_piece *encoded = p->encoded + number * in_shard;
+    struct slab_piece *pieces = p->pieces + number * 3 * in_shard;
+    uint64_t *index = p->indexes + number * 2 * in_shard;
+    size_t index_size = 2 * in_shard * sizeof *index;
+    uint64_t offset = index_size + sizeof(uint32_t);
+    for (size_t i = 0; i < in_shard; i++) {
+        index[2 * i] = encoded[i].data ? offset : UINT64_MAX;
+        index[2 * i + 1] = encoded[i].data ? encoded[i].size : UINT64_MAX;
+        if (encoded[i].data) pieces[2 + count++] = encoded[i];
+        offset += encoded[i].size;
+    }
+    if (count == 0) return SLAB_OK;
+    if (!slab_dtype_is_variable(p->output->type)) count = close_up(pieces + 2, count);
+    /* The index goes first. Azure has no suffix ranges, so zarr-python cannot find one at the end.
+     */
+    uint32_t crc = slab_crc32c(index, index_size);
+    pieces[0] = (struct slab_piece){index, index_size};
+    pieces[1] = (struct slab_piece){&crc, sizeof crc};
+    slab_box cell;
+    slab_box_cell(&p->box, p->output->object, (int64_t)number, &cell);
+    return put_object(p, &cell, number, pieces, 2 + count, err);
+}
+
+slab_status slab_objects_put(slab_task *task, slab_error *err)
+{
+    const slab_output *output = task->step->output;
+    slab_pool *pool = task->writer->engine.pool;
+    putting p = {task, output, task->writer->outputs.compressor, .box = task->mosaic.box};
+    int64_t objects = slab_box_cells(&p.box, output->object);
+    p.in_shard =
+        slab_volume(output->object, output->rank) / slab_volume(output->chunk, output->rank);
+    p.chunk_count = objects * p.in_shard;
+    p.chunk_size = slab_output_bytes(output, output->chunk);
+    size_t chunks = (size_t)p.chunk_count;
+    if (output->sharded) {
+        size_t used = slab_round_up(slab_output_bytes(output, p.box.size), 64);
+        p.encoded = memset(task->mosaic.data + used, 0, chunks * sizeof *p.encoded);
+        p.pieces = p.encoded + chunks;
+        p.indexes = (uint64_t *)(p.pieces + 3 * chunks);
+        p.slots = (uint8_t *)(p.indexes + 2 * chunks);
+    }
+    size_t units = (size_t)slab_ceil_div(p.chunk_count, task->step->group);
+    slab_status rc = slab_parallel(pool, units, put_unit, &p, err);
+    if (!output->sharded) return rc;
+    if (rc == SLAB_OK) rc = slab_parallel(pool, (size_t)objects, put_shard, &p, err);
+    for (size_t i = 0; slab_dtype_is_variable(output->type) && i < chunks; i++)
+        slab_free((void *)p.encoded[i].data);
+    return rc;
+}
+
+slab_status slab_objects_sum(const slab_task *task, const slab_space *buffer, uint64_t *sum,
+                             slab_error *err)
+{
+    const slab_writer *writer = task->writer;
+    const slab_output *output = task->step->output;
+    int64_t count = slab_box_cells(&task->mosaic.box, output->object);
+    slab_status rc = SLAB_OK;
+    for (int64_t i = 0; rc == SLAB_OK && i < count; i++) {
+        slab_box cell;
+        slab_box_cell(&task->mosaic.box, output->object, i, &cell);
+        char *url =
+            slab_object_url_of(writer->target, writer->outputs.zarr_format, output, cell.start);
+        slab_object *object = NULL;
+        slab_version version;
+        rc = url ? slab_object_open(&writer->io, url, NULL, &object, err) : slab_fail_memory(err);
+        if (rc == SLAB_OK) rc = slab_object_stat(object, &version, err);
+        if (rc == SLAB_OK && !task->checked) ++*sum;
+        if (rc == SLAB_OK && task->checked)
+            rc = slab_checksum_stored(object, 0, version.size, (uint64_t)i, buffer, sum, err);
+        if (rc == SLAB_ERR_NOT_FOUND) rc = SLAB_OK; /* it may be all fill */
+        slab_object_close(object);
+        slab_free(url);
+    }
+    return rc;
+}

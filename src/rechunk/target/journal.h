@@ -1,0 +1,50 @@
+/* The journal: a header that says which rechunk a target holds, and logs of finished tasks.
+ *
+ * Both are little-endian. They begin with 8 bytes of magic and a 64-bit version, and end with the
+ * low half of the XXH3-128 of all that is before. */
+#ifndef SLAB_RECHUNK_TARGET_JOURNAL_H
+#define SLAB_RECHUNK_TARGET_JOURNAL_H
+
+#include "base/bytes.h"
+#include "base/hash.h"
+
+#define SLAB_JOURNAL_VERSION 1
+/* No header or log is longer. */
+#define SLAB_JOURNAL_LIMIT ((uint64_t)1 << 20)
+#define SLAB_MAX_WORKERS 1000000
+
+/* These numbers are stored. */
+typedef enum slab_phase {
+    SLAB_PHASE_CLEARING = 1, /* what the target held before is being removed */
+    SLAB_PHASE_WRITING = 2,
+    SLAB_PHASE_SYNCED = 3, /* all the data is on disk; the metadata is being written */
+    SLAB_PHASE_DONE = 4
+} slab_phase;
+
+typedef struct slab_header {
+    slab_phase phase;
+    slab_hash request; /* of the dataset's description and the options */
+    slab_hash sources; /* of the versions of objects that the description does not pin */
+    slab_hash plan;    /* when DONE, slab_writer_store_hash instead */
+    uint64_t run;      /* random; logs of another run are ignored */
+    uint64_t memory;   /* these three are what the plan was made for */
+    uint32_t threads;
+    uint32_t workers;
+} slab_header;
+
+void slab_header_encode(const slab_header *header, slab_buf *out);
+/* SLAB_ERR_FORMAT if it is damaged, SLAB_ERR_UNSUPPORTED if it is of a later version. */
+SLAB_CHECK slab_status slab_header_decode(const void *data, size_t size, slab_header *out,
+                                          slab_error *err);
+
+typedef struct slab_log_entry {
+    uint64_t task;
+    uint64_t checksum;
+} slab_log_entry;
+
+void slab_log_encode(uint64_t run, const slab_log_entry *records, size_t count, slab_buf *out);
+/* A cursor over the records, two 64-bit numbers each. A log that a power cut has damaged, or that
+ * is of another run, has none. */
+slab_cursor slab_log_decode(const void *data, size_t size, uint64_t run);
+
+#endif

@@ -1,0 +1,95 @@
+/* Keeping a target clear of its sources. */
+#include "rechunk/writer.h"
+
+#include "read/plan.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct sparing {
+    const char *target;
+    char real[PATH_MAX];
+    slab_dict seen;
+} sparing;
+
+/* A url without links or a scheme, of which a service may have several. It need not exist. */
+static const char *real_name(const char *url, char real[PATH_MAX])
+{
+    if (!slab_url_is_local(url)) return strstr(url, "://") ? strstr(url, "://") + 1 : url;
+    char known[PATH_MAX];
+    size_t size = strlen(url);
+    if (size >= PATH_MAX) return url;
+    memcpy(known, url, size + 1);
+    while (!realpath(known, real)) {
+        char *slash = strrchr(known, '/');
+        if (slash == known) return url;
+        *slash = '\0';
+    }
+    size_t found = strlen(known), length = strlen(real);
+    if (length + size - found >= PATH_MAX) return url;
+    memcpy(real + length, url + found, size - found + 1);
+    return real;
+}
+
+static bool holds(const char *outer, const char *inner)
+{
+    size_t size = strlen(outer);
+    return strncmp(outer, inner, size) == 0 && (!inner[size] || inner[size] == '/' || size == 1);
+}
+
+static slab_status spare(sparing *s, const char *url, slab_error *err)
+{
+    uint64_t unused;
+    if (!url || !*url || slab_dict_get(&s->seen, url, strlen(url), &unused)) return SLAB_OK;
+    char buffer[PATH_MAX];
+    const char *real = real_name(url, buffer);
+    if (holds(s->real, real) || holds(s->target, url))
+        return slab_fail(err, SLAB_ERR_EXISTS, "the target %s holds the source %s", s->target, url);
+    if (holds(real, s->real))
+        return slab_fail(err, SLAB_ERR_EXISTS, "the target %s is inside the source %s", s->target,
+                         url);
+    return slab_dict_put(&s->seen, url, strlen(url), 0, err);
+}
+
+/* An array's folder may be a link into another store. */
+static slab_status spare_array(sparing *s, const slab_part *part, slab_error *err)
+{
+    slab_buf url = {0};
+    slab_array_url(part, &url);
+    slab_status rc = slab_buf_status(&url, err);
+    if (rc == SLAB_OK) {
+        slab_buf_truncate(&url, url.size - 1);
+        rc = spare(s, url.data, err);
+    }
+    slab_buf_release(&url);
+    return rc;
+}
+
+static slab_status spare_manifest(sparing *s, const slab_manifest *manifest, slab_error *err)
+{
+    SLAB_TRY(spare(s, manifest->source, err));
+    for (size_t i = 0; i < manifest->var_count; i++) {
+        for (size_t k = 0; k < manifest->vars[i].part_count; k++) {
+            const slab_part *part = &manifest->vars[i].parts[k];
+            SLAB_TRY(spare(s, part->source->url, err));
+            if (part->map.kind == SLAB_MAP_KEYS) SLAB_TRY(spare_array(s, part, err));
+            if (part->map.home) SLAB_TRY(spare(s, part->map.home->url, err));
+            for (size_t t = 0; t < part->map.target_count; t++)
+                SLAB_TRY(spare(s, part->map.targets[t].url, err));
+        }
+    }
+    for (size_t i = 0; i < manifest->kept_count; i++)
+        SLAB_TRY(spare_manifest(s, manifest->kept[i], err));
+    return slab_check_cancel(err);
+}
+
+slab_status slab_sources_spared(const slab_writer *writer, slab_error *err)
+{
+    sparing s = {.target = writer->target};
+    char buffer[PATH_MAX];
+    snprintf(s.real, sizeof s.real, "%s", real_name(writer->target, buffer));
+    slab_status rc = spare_manifest(&s, writer->outputs.manifest, err);
+    slab_dict_release(&s.seen);
+    return rc;
+}

@@ -1,0 +1,66 @@
+/* A request as it is sent, the head of a reply, and the providers' signatures. */
+#ifndef SLAB_STORE_HTTP_MESSAGE_H
+#define SLAB_STORE_HTTP_MESSAGE_H
+
+#include "store/store.h"
+
+#include <curl/curl.h>
+
+/* Zero-initialise. It holds secrets, so no part of it goes into a message. Running out of memory
+ * sets `url.failed`. */
+typedef struct slab_wire {
+    const char *method;
+    slab_buf url;
+    struct curl_slist *headers; /* "name: value", sorted by name; from slab_malloc */
+} slab_wire;
+
+/* `name` must be in lower case if the request is to be signed. */
+void slab_wire_header(slab_wire *wire, const char *name, const char *format, ...) SLAB_PRINTF(3, 4);
+/* Appends to the query, escaping only what a URL cannot hold. Harmless on NULL or "". */
+void slab_wire_query(slab_wire *wire, const char *query);
+void slab_wire_release(slab_wire *wire);
+
+/* Appends "name=value" to a query, escaped as Signature Version 4 requires. */
+void slab_query_add(slab_buf *query, const char *name, const char *value);
+
+/* `size` bytes from `offset` on in the pieces laid end to end. */
+typedef struct slab_body {
+    const struct slab_piece *pieces;
+    uint64_t offset;
+    uint64_t size;
+} slab_body;
+
+/* Takes up to `limit` > 0 adjacent bytes from a body that is not empty. */
+struct slab_piece slab_body_take(slab_body *body, size_t limit);
+
+typedef struct slab_reply {
+    int status;
+    int64_t length; /* these four are -1 if not given */
+    int64_t first;
+    int64_t last;
+    int64_t total;
+    bool encoded; /* the body is compressed by HTTP */
+    bool is_folder;
+    bool is_html; /* by its Content-Type */
+    bool from_azure;
+    char etag[sizeof((slab_version *)0)->tag];
+    char generation[24];
+    char modified[40];
+    char date[40];
+    char region[40];
+} slab_reply;
+
+/* Takes in one line of a reply's head. The status line resets `reply`. */
+void slab_reply_line(slab_reply *reply, const char *line, size_t size);
+
+/* Adds x-amz-date, x-amz-content-sha256, host and authorization. A NULL `body` goes unsigned. */
+SLAB_CHECK slab_status slab_sign_s3(slab_wire *wire, const slab_body *body, const char *key,
+                                    const char *secret, const char *region, time_t now,
+                                    slab_error *err);
+/* Adds x-ms-date and authorization. `key` is in base64. */
+SLAB_CHECK slab_status slab_sign_azure(slab_wire *wire, const char *account, const char *key,
+                                       time_t now, slab_error *err);
+/* The text that slab_sign_azure signs. */
+void slab_azure_text_to_sign(const slab_wire *wire, const char *account, slab_buf *text);
+
+#endif
