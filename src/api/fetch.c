@@ -10,7 +10,7 @@ slab_status slab_fetch(slab_context *context, const char *url, uint64_t limit, v
     const slab_engine *engine;
     SLAB_TRY(slab_context_engine(context, &engine, err));
 
-    slab_queries queries = {0};
+    slab_url_secrets queries = {0};
     slab_io io = {engine->stores, &queries};
     slab_buf body = {0};
     char *resolved = NULL;
@@ -20,6 +20,6 @@ slab_status slab_fetch(slab_context *context, const char *url, uint64_t limit, v
     *bytes = body.data;
     *size = body.size;
     slab_free(resolved);
-    slab_queries_release(&queries);
+    slab_url_secrets_release(&queries);
     return rc;
 }

@@ -12,7 +12,7 @@ typedef struct opener {
     const slab_engine *engine;
     slab_view_options view;
     slab_join_options join;
-    slab_queries queries;
+    slab_url_secrets queries;
     slab_io io;
     size_t count;
     char **patterns;
@@ -78,7 +78,7 @@ static void opener_release(opener *self)
     slab_free(self->patterns);
     slab_free(self->matches);
     slab_free(self->urls);
-    slab_queries_release(&self->queries);
+    slab_url_secrets_release(&self->queries);
     slab_view_options_release(&self->view);
 }
 
@@ -115,11 +115,12 @@ static slab_status find_urls(opener *self, const char *const *sources, size_t co
     }
     for (size_t i = 0; i < count; i++) {
         if (!strchr(sources[i], '?'))
-            SLAB_TRY(slab_queries_check_bare(&self->queries, self->patterns[i], err));
+            SLAB_TRY(slab_url_secrets_check_bare(&self->queries, self->patterns[i], err));
     }
     if (listings > 1) {
         slab_pool *pool = self->engine->pool;
-        SLAB_TRY(slab_each(pool, count, slab_each_width(found->remote), expand, self, err));
+        SLAB_TRY(slab_parallel_bounded(pool, count, slab_parallel_width(found->remote), expand,
+                                       self, err));
     } else {
         for (size_t i = 0; i < count; i++) SLAB_TRY(expand(self, i, err));
     }

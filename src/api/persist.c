@@ -127,7 +127,7 @@ static slab_status decode(const uint8_t *bytes, size_t size, slab_manifest *mani
     manifest->opened_at = slab_get_double(&wire);
     for (size_t left = slab_get_count(&wire, 4); left > 0 && !wire.in.failed; left--) {
         const char *url = slab_get_text(&wire), *query = slab_get_text(&wire);
-        SLAB_TRY(slab_queries_add(&manifest->queries, url, query, err));
+        SLAB_TRY(slab_url_secrets_add(&manifest->queries, url, query, err));
     }
     SLAB_TRY(slab_manifest_decode(&wire, manifest, NULL, NULL, err));
     return slab_manifest_seal(manifest, err);

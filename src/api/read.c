@@ -8,7 +8,7 @@ struct slab_future {
     atomic_int references; /* the caller's and the job's */
     unsigned generation;
     const slab_engine *engine;
-    slab_reading *reading;
+    slab_read_op *reading;
     slab_done_fn done;
     void *arg;
     pthread_mutex_t lock; /* guards `job`, `cancelled` and the outcome */
@@ -21,24 +21,24 @@ struct slab_future {
     slab_dataset *datasets[]; /* kept until the read ends */
 };
 
-static slab_status import(const slab_request *requests, size_t index, slab_wish *wish,
+static slab_status import(const slab_request *requests, size_t index, slab_var_request *one,
                           slab_error *err)
 {
-    wish->request = (slab_request)SLAB_REQUEST_INIT;
+    one->request = (slab_request)SLAB_REQUEST_INIT;
     const void *given = (const char *)requests + index * (requests ? requests->struct_size : 0);
-    SLAB_TRY(slab_struct_import(&wish->request, sizeof wish->request, given, err));
-    const slab_array *array = wish->request.array;
+    SLAB_TRY(slab_struct_import(&one->request, sizeof one->request, given, err));
+    const slab_array *array = one->request.array;
     if (!array) return slab_fail(err, SLAB_ERR_ARGUMENT, "the request names no array");
-    wish->manifest = array->dataset->manifest;
-    wish->var = array->var;
+    one->manifest = array->dataset->manifest;
+    one->var = array->var;
     return SLAB_OK;
 }
 
-/* Free `*wishes` even after a failure. */
-static slab_status import_all(const slab_request *requests, size_t count, slab_wish **wishes,
+/* Free `*bound` even after a failure. */
+static slab_status import_all(const slab_request *requests, size_t count, slab_var_request **bound,
                               const slab_engine **engine, slab_error *err)
 {
-    slab_wish *all = *wishes = slab_calloc(count, sizeof *all);
+    slab_var_request *all = *bound = slab_calloc(count, sizeof *all);
     if (!all) return slab_fail_memory(err);
     if (count == 0) return slab_fail(err, SLAB_ERR_ARGUMENT, "there are no requests");
     for (size_t i = 0; i < count; i++) {
@@ -52,23 +52,23 @@ static slab_status import_all(const slab_request *requests, size_t count, slab_w
 slab_status slab_read(const slab_request *requests, size_t count, slab_error *err)
 {
     if (count == 0) return SLAB_OK;
-    slab_wish *wishes;
+    slab_var_request *bound;
     const slab_engine *engine;
-    slab_status rc = import_all(requests, count, &wishes, &engine, err);
-    if (rc == SLAB_OK) rc = slab_engine_read(engine, wishes, count, err);
-    slab_free(wishes);
+    slab_status rc = import_all(requests, count, &bound, &engine, err);
+    if (rc == SLAB_OK) rc = slab_engine_read(engine, bound, count, err);
+    slab_free(bound);
     return rc;
 }
 
 slab_status slab_explain(const slab_request *request, slab_cost *cost, slab_error *err)
 {
-    slab_wish *wish;
+    slab_var_request *one;
     const slab_engine *engine;
     slab_cost found = {0};
-    slab_status rc = import_all(request, 1, &wish, &engine, err);
-    if (rc == SLAB_OK) rc = slab_engine_explain(engine, wish, &found, err);
+    slab_status rc = import_all(request, 1, &one, &engine, err);
+    if (rc == SLAB_OK) rc = slab_engine_explain(engine, one, &found, err);
     if (rc == SLAB_OK) slab_struct_export(cost, &found, sizeof found);
-    slab_free(wish);
+    slab_free(one);
     return rc;
 }
 
@@ -88,7 +88,7 @@ void slab_future_close(slab_future *future)
 static slab_status run_read(void *arg, size_t index, slab_error *err)
 {
     (void)index;
-    return slab_reading_run(((slab_future *)arg)->reading, err);
+    return slab_read_op_run(((slab_future *)arg)->reading, err);
 }
 
 static void read_ended(void *arg, const slab_error *outcome);
@@ -105,7 +105,7 @@ static slab_status start_job(slab_future *future, slab_error *err)
 
 static void let_go(slab_future *future)
 {
-    slab_reading_free(future->reading);
+    slab_read_op_free(future->reading);
     for (size_t i = 0; i < future->count; i++) slab_dataset_close(future->datasets[i]);
 }
 
@@ -117,7 +117,7 @@ static void read_ended(void *arg, const slab_error *outcome)
     pthread_mutex_unlock(&future->lock);
     future->outcome = *outcome;
     /* A job that cannot start is an outcome like any other. */
-    while (slab_reading_again(future->reading, future->outcome.code)) {
+    while (slab_read_op_again(future->reading, future->outcome.code)) {
         if (start_job(future, &future->outcome) == SLAB_OK) return;
     }
     if (future->done) future->done(future->arg, &future->outcome);
@@ -129,7 +129,7 @@ static void read_ended(void *arg, const slab_error *outcome)
     slab_future_close(future);
 }
 
-static slab_status launch(const slab_engine *engine, const slab_wish *wishes, size_t count,
+static slab_status launch(const slab_engine *engine, const slab_var_request *bound, size_t count,
                           bool prefetch, slab_future *future, slab_error *err)
 {
     atomic_init(&future->references, 2);
@@ -137,10 +137,10 @@ static slab_status launch(const slab_engine *engine, const slab_wish *wishes, si
     future->engine = engine;
     future->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     future->completed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    SLAB_TRY(slab_reading_new(engine, wishes, count, prefetch, &future->reading, err));
+    SLAB_TRY(slab_read_op_new(engine, bound, count, prefetch, &future->reading, err));
     for (; future->count < count; future->count++)
         future->datasets[future->count] =
-            slab_dataset_retain(wishes[future->count].request.array->dataset);
+            slab_dataset_retain(bound[future->count].request.array->dataset);
     slab_status rc = start_job(future, err);
     if (rc != SLAB_OK) let_go(future);
     return rc;
@@ -149,11 +149,11 @@ static slab_status launch(const slab_engine *engine, const slab_wish *wishes, si
 static slab_status submit(const slab_request *requests, size_t count, bool prefetch,
                           slab_done_fn done, void *arg, slab_future **out, slab_error *err)
 {
-    slab_wish *wishes;
+    slab_var_request *bound;
     const slab_engine *engine;
     slab_future *future = NULL;
     if (out) *out = NULL;
-    slab_status rc = import_all(requests, count, &wishes, &engine, err);
+    slab_status rc = import_all(requests, count, &bound, &engine, err);
     if (rc == SLAB_OK &&
         !(future = slab_calloc(1, sizeof *future + count * sizeof(slab_dataset *))))
         rc = slab_fail_memory(err);
@@ -161,9 +161,9 @@ static slab_status submit(const slab_request *requests, size_t count, bool prefe
         future->done = done;
         future->arg = arg;
         if (out) *out = future; /* before `done` can run */
-        rc = launch(engine, wishes, count, prefetch, future, err);
+        rc = launch(engine, bound, count, prefetch, future, err);
     }
-    slab_free(wishes);
+    slab_free(bound);
     if (rc == SLAB_OK) {
         if (!out) slab_future_close(future);
         return SLAB_OK;

@@ -70,8 +70,8 @@ static void note_progress(slab_rechunker *rechunker)
 static slab_status describe(slab_rechunker *rechunker, slab_error *err)
 {
     slab_writer *writer = &rechunker->writer;
-    SLAB_TRY(slab_plan_report(&writer->plan, &writer->outputs, writer->target, &writer->arena,
-                              &rechunker->plan, &rechunker->arrays, err));
+    SLAB_TRY(slab_rechunk_plan_report(&writer->plan, &writer->outputs, writer->target,
+                                      &writer->arena, &rechunker->plan, &rechunker->arrays, err));
     note_progress(rechunker);
     return SLAB_OK;
 }
@@ -98,12 +98,12 @@ static slab_status prepare(slab_rechunker *rechunker, const char *target,
     char digest[33];
     SLAB_TRY(slab_dataset_digest(rechunker->dataset, digest, err));
     writer->header.request = slab_request_hash(&writer->outputs, options, digest);
-    slab_machine machine = {.memory = slab_budget_limit(engine->budget),
-                            .threads = slab_pool_threads(engine->pool),
-                            .workers = (int)options->workers,
-                            .remote_target = !slab_url_is_local(writer->target),
-                            .remote_scratch = !slab_url_is_local(writer->scratch)};
-    SLAB_TRY(slab_plan_make(&writer->outputs, options, machine, &writer->plan, err));
+    slab_rechunk_resources machine = {.memory = slab_budget_limit(engine->budget),
+                                      .threads = slab_pool_threads(engine->pool),
+                                      .workers = (int)options->workers,
+                                      .remote_target = !slab_url_is_local(writer->target),
+                                      .remote_scratch = !slab_url_is_local(writer->scratch)};
+    SLAB_TRY(slab_rechunk_plan_make(&writer->outputs, options, machine, &writer->plan, err));
     return describe(rechunker, err);
 }
 
@@ -128,8 +128,8 @@ void slab_rechunker_close(slab_rechunker *rechunker)
     slab_writer *writer = &rechunker->writer;
     slab_lock_release(writer->lock);
     slab_dict_release(&writer->logs_read);
-    slab_plan_release(&writer->plan);
-    slab_queries_release(&writer->queries);
+    slab_rechunk_plan_release(&writer->plan);
+    slab_url_secrets_release(&writer->queries);
     slab_arena_release(&writer->arena);
     slab_dataset_close(rechunker->dataset);
     slab_free(rechunker);
@@ -170,7 +170,7 @@ static slab_status require(const slab_rechunker *rechunker, unsigned roles, slab
 static slab_status settle(slab_rechunker *rechunker, slab_status rc, slab_error *err)
 {
     if (rc == SLAB_OK) rc = describe(rechunker, err);
-    if (rc != SLAB_OK) slab_plan_release(&rechunker->writer.plan);
+    if (rc != SLAB_OK) slab_rechunk_plan_release(&rechunker->writer.plan);
     return rc;
 }
 
@@ -198,7 +198,7 @@ slab_status slab_rechunker_pending(slab_rechunker *rechunker, size_t pass, uint6
                                    size_t *count, slab_error *err)
 {
     slab_writer *writer = &rechunker->writer;
-    const slab_write_plan *plan = &writer->plan;
+    const slab_rechunk_schedule *plan = &writer->plan;
     *tasks = NULL;
     *count = 0;
     SLAB_TRY(require_pass(rechunker, pass, err));
@@ -206,7 +206,8 @@ slab_status slab_rechunker_pending(slab_rechunker *rechunker, size_t pass, uint6
     note_progress(rechunker);
     *tasks = slab_calloc(plan->passes[pass].tasks, sizeof **tasks);
     if (!*tasks) return slab_fail_memory(err);
-    for (const slab_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+    for (const slab_rechunk_step *step = plan->steps; step < plan->steps + plan->step_count;
+         step++) {
         for (uint64_t k = 0; step->pass == pass && k < step->totals.tasks; k++) {
             if (!writer->finished[step->first_task + k])
                 (*tasks)[(*count)++] = step->first_in_pass + k;
@@ -230,7 +231,7 @@ slab_status slab_rechunker_run(slab_rechunker *rechunker, size_t pass, const uin
     }
     uint64_t *numbers = slab_calloc(count, sizeof *numbers);
     if (!numbers) return slab_fail_memory(err);
-    const slab_step *step = writer->plan.steps;
+    const slab_rechunk_step *step = writer->plan.steps;
     for (size_t i = 0; i < count; i++) {
         while (step->pass != pass || tasks[i] >= step->first_in_pass + step->totals.tasks) step++;
         numbers[i] = step->first_task + tasks[i] - step->first_in_pass;

@@ -4,7 +4,7 @@
 #include "cf/values.h"
 #include "select/terms.h"
 
-static slab_status refuse_name(const slab_var *var, slab_term name, slab_error *err)
+static slab_status refuse_name(const slab_var *var, slab_strview name, slab_error *err)
 {
     slab_buf dims = {0};
     for (int axis = 0; axis < var->rank; axis++) {
@@ -21,17 +21,17 @@ static slab_status find_axis(const slab_array *array, const char *text, bool by_
                              slab_error *err)
 {
     const slab_var *var = array->var;
-    slab_term values, name = slab_term_name(text ? text : "", &values);
+    slab_strview values, name = slab_strview_name(text ? text : "", &values);
     if (!values.at) {
         return slab_fail(err, SLAB_ERR_ARGUMENT, "'%.*s' does not have the form name=values",
                          SLAB_TERM_ARGS(name));
     }
-    SLAB_TRY(slab_choice_axis(array->dataset->manifest, var, text, by_value, axis, err));
+    SLAB_TRY(slab_select_indexer_axis(array->dataset->manifest, var, text, by_value, axis, err));
     return *axis < 0 ? refuse_name(var, name, err) : SLAB_OK;
 }
 
 static slab_status apply(const slab_array *array, const char *const *texts, size_t count,
-                         bool by_value, slab_choice *choices, bool *chosen, slab_error *err)
+                         bool by_value, slab_select_indexer *choices, bool *chosen, slab_error *err)
 {
     const slab_engine *engine = NULL;
     if (count == 0) return SLAB_OK;
@@ -45,14 +45,14 @@ static slab_status apply(const slab_array *array, const char *const *texts, size
                              array->info.dims[axis]);
         }
         chosen[axis] = true;
-        SLAB_TRY(slab_choose(engine, array->dataset->manifest, array->var, axis, texts[i], by_value,
-                             &choices[axis], err));
+        SLAB_TRY(slab_select_resolve(engine, array->dataset->manifest, array->var, axis, texts[i],
+                                     by_value, &choices[axis], err));
     }
     return SLAB_OK;
 }
 
 /* One block holds the indexes and then their lists. */
-static slab_index *pack(const slab_choice *choices, int rank)
+static slab_index *pack(const slab_select_indexer *choices, int rank)
 {
     size_t listed = 0;
     for (int axis = 0; axis < rank; axis++) {
@@ -78,7 +78,7 @@ slab_status slab_select(const slab_array *array, const char *const *isel, size_t
     if (!array || !index)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "an array and `index` are needed");
     int rank = array->var->rank;
-    slab_choice choices[SLAB_MAX_RANK] = {0};
+    slab_select_indexer choices[SLAB_MAX_RANK] = {0};
     bool chosen[SLAB_MAX_RANK] = {0};
     for (int axis = 0; axis < rank; axis++) {
         choices[axis].index = (slab_index){.step = 1, .count = array->var->shape[axis]};

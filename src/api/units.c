@@ -4,9 +4,9 @@
 
 /* An array as a join would see it. */
 typedef struct side {
-    slab_member member;
-    slab_copy parent;
-    slab_copy copy;
+    slab_join_input member;
+    slab_join_input_var parent;
+    slab_join_input_var copy;
 } side;
 
 /* The variable whose bounds these are, or NULL. Only times need it, whose cells have two ends. */
@@ -34,9 +34,9 @@ static void describe(const slab_array *array, side *out)
 {
     slab_manifest *manifest = array->dataset->manifest;
     const slab_var *parent = parent_of(manifest, array->var);
-    out->member = (slab_member){.manifest = manifest};
-    out->parent = (slab_copy){.var = parent};
-    out->copy = (slab_copy){
+    out->member = (slab_join_input){.manifest = manifest};
+    out->parent = (slab_join_input_var){.var = parent};
+    out->copy = (slab_join_input_var){
         .member = &out->member, .var = array->var, .parent = parent ? &out->parent : NULL};
     out->copy.timed = slab_var_frame(array->var, parent, &out->copy.frame);
 }
@@ -49,9 +49,9 @@ slab_status slab_compare_units(const slab_array *a, const slab_array *b, bool *r
     side sides[2];
     describe(a, &sides[0]);
     describe(b, &sides[1]);
-    slab_copy *x = &sides[0].copy, *y = &sides[1].copy;
-    SLAB_TRY(
-        slab_column_check_units(&(slab_column){.copies = (slab_copy *[]){x, y}, .count = 2}, err));
+    slab_join_input_var *x = &sides[0].copy, *y = &sides[1].copy;
+    SLAB_TRY(slab_join_check_units(
+        &(slab_join_var){.copies = (slab_join_input_var *[]){x, y}, .count = 2}, err));
     *recounted = x->timed && y->timed &&
                  (x->frame.unit != y->frame.unit || x->frame.epoch != y->frame.epoch ||
                   slab_dtype_is_number(a->var->type) != slab_dtype_is_number(b->var->type));

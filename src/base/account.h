@@ -11,7 +11,7 @@
 
 /* A working space, or the pages of a result that came back. */
 typedef struct buffer {
-    slab_space space;
+    slab_workbuf space;
     slab_budget *budget;
     TAILQ_ENTRY(buffer) link;
     uint64_t cost;  /* charged for as long as it exists */
@@ -69,7 +69,7 @@ void slab_budget_unshelve(slab_budget *budget, buffer *idle);
 bool slab_budget_gather(slab_budget *budget, buffer_list *evicted);
 /* Gives up the oldest idle buffer. */
 void slab_budget_evict(slab_budget *budget, buffer_list *evicted);
-buffer *slab_budget_find_space(slab_budget *budget, uint64_t size, buffer_list *evicted);
+buffer *slab_budget_find_workbuf(slab_budget *budget, uint64_t size, buffer_list *evicted);
 
 /* These need it not to be held. The first waits until the demand is met. */
 SLAB_CHECK slab_status slab_budget_obtain(slab_budget *budget, demand *want, slab_error *err);

@@ -69,7 +69,7 @@ void slab_tiles_at(const slab_tiles *tiling, int64_t number, slab_box *out)
 {
     out->rank = tiling->rank;
     for (int axis = tiling->rank; axis-- > 0;) {
-        const struct slab_cuts *cuts = &tiling->axes[axis];
+        const struct slab_tile_edges *cuts = &tiling->axes[axis];
         const int64_t *at = &cuts->at[number % cuts->count];
         out->start[axis] = at[0];
         out->size[axis] = at[1] - at[0];
@@ -77,7 +77,7 @@ void slab_tiles_at(const slab_tiles *tiling, int64_t number, slab_box *out)
     }
 }
 
-static int64_t tile_holding(const struct slab_cuts *cuts, int64_t position)
+static int64_t tile_holding(const struct slab_tile_edges *cuts, int64_t position)
 {
     int64_t low = 0, high = cuts->count - 1;
     while (low < high) {
@@ -96,7 +96,7 @@ void slab_pieces_of(const slab_tiles *tiling, const slab_box *box, slab_pieces *
     out->box = box;
     out->count = 1;
     for (int axis = 0; axis < box->rank; axis++) {
-        const struct slab_cuts *cuts = &tiling->axes[axis];
+        const struct slab_tile_edges *cuts = &tiling->axes[axis];
         int64_t last = tile_holding(cuts, box->start[axis] + box->size[axis] - 1);
         out->first[axis] = tile_holding(cuts, box->start[axis]);
         out->along[axis] = last - out->first[axis] + 1;
@@ -110,7 +110,7 @@ int64_t slab_pieces_at(const slab_pieces *pieces, int64_t index, slab_box *out)
     int64_t number = 0, inner = 1;
     out->rank = box->rank;
     for (int axis = box->rank; axis-- > 0;) {
-        const struct slab_cuts *cuts = &pieces->tiling->axes[axis];
+        const struct slab_tile_edges *cuts = &pieces->tiling->axes[axis];
         int64_t tile = pieces->first[axis] + index % pieces->along[axis];
         int64_t stop = SLAB_MIN(cuts->at[tile + 1], box->start[axis] + box->size[axis]);
         out->start[axis] = SLAB_MAX(cuts->at[tile], box->start[axis]);

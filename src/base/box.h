@@ -32,7 +32,7 @@ void slab_box_cell(const slab_box *box, const int64_t *cell, int64_t index, slab
 /* A grid of uneven tiles, numbered in C order. */
 typedef struct slab_tiles {
     int rank;
-    struct slab_cuts {
+    struct slab_tile_edges {
         int64_t *at; /* count + 1 rising positions, from 0 to the axis's length */
         int64_t count;
     } *axes;

@@ -144,7 +144,7 @@ static buffer *find_shelved(slab_budget *budget, uint64_t size)
     return found;
 }
 
-buffer *slab_budget_find_space(slab_budget *budget, uint64_t size, buffer_list *evicted)
+buffer *slab_budget_find_workbuf(slab_budget *budget, uint64_t size, buffer_list *evicted)
 {
     buffer *found = find_shelved(budget, size);
     return !found && slab_budget_gather(budget, evicted) ? find_shelved(budget, size) : found;
@@ -161,7 +161,7 @@ static uint64_t meet(slab_budget *budget, demand *want)
     if (want->bytes > room_of(budget)) slab_budget_gather(budget, &want->evicted);
     if (want->bytes > room_of(budget)) return want->bytes - room_of(budget);
     buffer *reused =
-        want->reusable ? slab_budget_find_space(budget, want->reusable, &want->evicted) : NULL;
+        want->reusable ? slab_budget_find_workbuf(budget, want->reusable, &want->evicted) : NULL;
     if (reused && reused->cost + want->extra > room_of(budget)) reused = NULL;
     if (reused) slab_budget_unshelve(budget, reused);
     uint64_t bytes = reused ? want->extra : want->bytes;

@@ -19,26 +19,26 @@ static uint64_t space_size(uint64_t size)
     return slab_round_up(SLAB_MAX(size, 1), step);
 }
 
-uint64_t slab_space_cost(uint64_t size, uint64_t extra)
+uint64_t slab_workbuf_cost(uint64_t size, uint64_t extra)
 {
     const uint64_t most = UINT64_MAX / 4;
-    return space_size(SLAB_MIN(size, most)) + SLAB_SPACE_STATE + SLAB_MIN(extra, most);
+    return space_size(SLAB_MIN(size, most)) + SLAB_WORKBUF_STATE + SLAB_MIN(extra, most);
 }
 
 /* Makes a space whose cost has been charged, unless an idle one was found. */
 static slab_status furnish(slab_budget *budget, buffer *space, uint64_t size, uint64_t extra,
-                           slab_space **out, slab_error *err)
+                           slab_workbuf **out, slab_error *err)
 {
     if (!space) {
         space = slab_calloc(1, sizeof *space);
         if (space) {
-            *space = (buffer){.budget = budget, .cost = slab_space_cost(size, 0)};
+            *space = (buffer){.budget = budget, .cost = slab_workbuf_cost(size, 0)};
             space->space.size = space_size(size);
             space->space.data = slab_pages_alloc(space->space.size);
         }
         if (!space || !space->space.data) {
             slab_free(space);
-            slab_budget_release(budget, slab_space_cost(size, extra));
+            slab_budget_release(budget, slab_workbuf_cost(size, extra));
             return slab_fail_memory(err);
         }
     }
@@ -78,37 +78,37 @@ static buffer *unpark(slab_budget *budget, uint64_t size)
     return NULL;
 }
 
-slab_status slab_space_acquire(slab_budget *budget, uint64_t size, uint64_t extra, slab_space **out,
-                               slab_error *err)
+slab_status slab_workbuf_acquire(slab_budget *budget, uint64_t size, uint64_t extra,
+                                 slab_workbuf **out, slab_error *err)
 {
     *out = NULL;
     buffer *parked = extra || atomic_load(&budget->pressed) ? NULL : unpark(budget, size);
     if (parked) return furnish(budget, parked, size, 0, out, err);
     demand want = {
-        .bytes = slab_space_cost(size, extra), .reusable = SLAB_MAX(size, 1), .extra = extra};
+        .bytes = slab_workbuf_cost(size, extra), .reusable = SLAB_MAX(size, 1), .extra = extra};
     SLAB_TRY(slab_budget_obtain(budget, &want, err));
     return furnish(budget, want.reused, size, extra, out, err);
 }
 
-slab_status slab_space_annex(slab_space *space, uint64_t size, uint64_t extra, slab_space **out,
-                             slab_error *err)
+slab_status slab_workbuf_acquire_prepaid(slab_workbuf *space, uint64_t size, uint64_t extra,
+                                         slab_workbuf **out, slab_error *err)
 {
     buffer *holder = (buffer *)space;
     slab_budget *budget = holder->budget;
     *out = NULL;
-    holder->extra -= slab_space_cost(size, extra);
+    holder->extra -= slab_workbuf_cost(size, extra);
     buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
     buffer *idle = unpark(budget, size);
     pthread_mutex_lock(&budget->lock);
-    if (!idle && (idle = slab_budget_find_space(budget, size, &evicted)))
+    if (!idle && (idle = slab_budget_find_workbuf(budget, size, &evicted)))
         slab_budget_unshelve(budget, idle);
-    if (idle) budget->used -= slab_space_cost(size, 0); /* it is charged already */
+    if (idle) budget->used -= slab_workbuf_cost(size, 0); /* it is charged already */
     pthread_mutex_unlock(&budget->lock);
     slab_buffers_destroy(&evicted);
     return furnish(budget, idle, size, extra, out, err);
 }
 
-void slab_space_release(slab_space *space)
+void slab_workbuf_release(slab_workbuf *space)
 {
     if (!space) return;
     buffer *idle = (buffer *)space;

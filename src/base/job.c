@@ -14,7 +14,7 @@
 #define TURN_SECONDS 25e-6
 #define LONGEST_TURN 0.005
 
-static _Thread_local slab_activity self;
+static _Thread_local slab_pool_activity self;
 static _Thread_local struct {
     bool (*poll)(void *);
     void *arg;
@@ -33,7 +33,7 @@ static void requeue(slab_job *job)
         TAILQ_REMOVE(&job->pool->ready, job, link);
 }
 
-static void push(slab_job *job, slab_batch *batch)
+static void push(slab_job *job, slab_pool_batch *batch)
 {
     batch->below = job->top;
     job->top = batch;
@@ -41,7 +41,7 @@ static void push(slab_job *job, slab_batch *batch)
 }
 
 /* Starts a further task without the lock, unless only the last is left. */
-static bool take_another(slab_batch *batch, size_t *index)
+static bool take_another(slab_pool_batch *batch, size_t *index)
 {
     *index = atomic_load(&batch->started);
     while (*index < batch->count - 1) {
@@ -51,11 +51,11 @@ static bool take_another(slab_batch *batch, size_t *index)
 }
 
 /* Runs the task at `index`, and more of its batch while the turn lasts, which `*taken` counts. */
-static slab_status take_turn(slab_job *job, slab_batch *batch, size_t index, size_t *taken,
+static slab_status take_turn(slab_job *job, slab_pool_batch *batch, size_t index, size_t *taken,
                              slab_error *err)
 {
-    slab_activity outer = self;
-    self = (slab_activity){.job = job};
+    slab_pool_activity outer = self;
+    self = (slab_pool_activity){.job = job};
     bool alone = batch->count - index <= 2;
     double until =
         alone ? 0 : slab_clock() + SLAB_MIN(TURN_SECONDS * job->pool->slots, LONGEST_TURN);
@@ -74,7 +74,7 @@ static slab_status take_turn(slab_job *job, slab_batch *batch, size_t index, siz
 bool slab_job_step(slab_job *job)
 {
     slab_pool *pool = job->pool;
-    slab_batch *batch = job->top;
+    slab_pool_batch *batch = job->top;
     bool dropped = job->outcome.code != SLAB_OK;
     size_t index = dropped ? atomic_exchange(&batch->started, batch->count)
                            : atomic_fetch_add(&batch->started, 1);
@@ -150,8 +150,8 @@ static void attend(slab_job *job, bool nested)
         if (job->complete) break;
         overdue = pool->busy < pool->slots; /* a free slot went unused: no thread would start */
         pthread_mutex_unlock(&pool->lock);
-        slab_activity outer = self;
-        self = (slab_activity){.job = job, .blocked = 1};
+        slab_pool_activity outer = self;
+        self = (slab_pool_activity){.job = job, .blocked = 1};
         if (slab_check_cancel(NULL) != SLAB_OK) slab_job_cancel(job);
         self = outer;
         pthread_mutex_lock(&pool->lock);
@@ -164,7 +164,7 @@ static void job_init(slab_job *job, slab_pool *pool, size_t count, slab_task_fn 
 {
     memset(job, 0, offsetof(slab_job, outcome.message) + 1);
     job->pool = pool;
-    job->first = (slab_batch){.task = task, .arg = arg, .count = count};
+    job->first = (slab_pool_batch){.task = task, .arg = arg, .count = count};
 }
 
 slab_status slab_parallel(slab_pool *pool, size_t count, slab_task_fn task, void *arg,
@@ -189,12 +189,12 @@ slab_status slab_parallel(slab_pool *pool, size_t count, slab_task_fn task, void
 slab_status slab_spawn(size_t count, slab_task_fn task, void *arg, void (*release)(void *),
                        slab_error *err)
 {
-    slab_batch *batch = count ? slab_malloc(sizeof *batch) : NULL;
+    slab_pool_batch *batch = count ? slab_malloc(sizeof *batch) : NULL;
     if (!batch) {
         if (release) release(arg);
         return count ? slab_fail_memory(err) : SLAB_OK;
     }
-    *batch = (slab_batch){.task = task, .arg = arg, .release = release, .count = count};
+    *batch = (slab_pool_batch){.task = task, .arg = arg, .release = release, .count = count};
     slab_pool *pool = self.job->pool;
     self.spawned = true;
     pthread_mutex_lock(&pool->lock);
@@ -247,9 +247,9 @@ static bool interrupted(void)
     if (!interrupt.poll || slab_clock() < interrupt.due) return false;
     interrupt.due = slab_clock() + SLAB_POLL_INTERVAL;
     slab_blocking_begin();
-    slab_activity outer = self;
+    slab_pool_activity outer = self;
     __typeof__(interrupt) setting = interrupt;
-    self = (slab_activity){0};
+    self = (slab_pool_activity){0};
     bool stop = setting.poll(setting.arg);
     interrupt = setting;
     self = outer;
@@ -319,19 +319,19 @@ void slab_stall_end(void)
     regain_slot(1);
 }
 
-void slab_errand_leave(void (*errand)(void *), void *arg)
+void slab_on_io_wait(void (*io_wait)(void *), void *arg)
 {
-    self.errand = errand;
-    self.errand_arg = arg;
+    self.io_wait = io_wait;
+    self.io_wait_arg = arg;
 }
 
-void slab_errand_run(void)
+void slab_io_wait_run(void)
 {
-    void (*errand)(void *) = self.errand;
-    if (!errand) return;
-    self.errand = NULL;
+    void (*io_wait)(void *) = self.io_wait;
+    if (!io_wait) return;
+    self.io_wait = NULL;
     slab_blocking_end();
-    errand(self.errand_arg);
+    io_wait(self.io_wait_arg);
     slab_blocking_begin();
 }
 

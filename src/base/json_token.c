@@ -8,18 +8,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-size_t slab_token_count(slab_token token)
+size_t slab_json_token_count(slab_json_token token)
 {
-    slab_items items = slab_token_items(token);
-    while (slab_items_next(&items)) continue;
+    slab_json_items items = slab_json_token_items(token);
+    while (slab_json_items_next(&items)) continue;
     return items.count;
 }
 
-slab_token slab_token_get(slab_token object, const char *name)
+slab_json_token slab_json_token_get(slab_json_token object, const char *name)
 {
-    slab_token found = {0};
-    for (slab_items items = slab_token_items(object); items.named && slab_items_next(&items);) {
-        if (slab_token_is(items.name, name)) found = items.value;
+    slab_json_token found = {0};
+    for (slab_json_items items = slab_json_token_items(object);
+         items.named && slab_json_items_next(&items);) {
+        if (slab_json_token_is(items.name, name)) found = items.value;
     }
     return found;
 }
@@ -54,7 +55,7 @@ static char *put_utf8(char *out, uint32_t code)
 }
 
 /* `out` has room for the token's size. Returns the length. */
-static size_t unquote(slab_token string, char *out)
+static size_t unquote(slab_json_token string, char *out)
 {
     char *to = out;
     for (const char *at = string.data + 1, *end = string.data + string.size - 1; at < end;) {
@@ -77,29 +78,30 @@ static size_t unquote(slab_token string, char *out)
     return (size_t)(to - out);
 }
 
-void slab_token_unquote(slab_token string, slab_buf *out)
+void slab_json_token_unquote(slab_json_token string, slab_buf *out)
 {
     size_t before = out->size;
     char *room = slab_buf_extend(out, string.size);
     if (room) slab_buf_truncate(out, before + unquote(string, room));
 }
 
-slab_word slab_token_word(slab_token token)
+slab_json_word slab_json_token_word(slab_json_token token)
 {
-    slab_word word = {""};
-    if (slab_token_type(token) == '"' && token.size <= sizeof word.text) unquote(token, word.text);
+    slab_json_word word = {""};
+    if (slab_json_token_type(token) == '"' && token.size <= sizeof word.text)
+        unquote(token, word.text);
     return word;
 }
 
-bool slab_token_is(slab_token token, const char *text)
+bool slab_json_token_is(slab_json_token token, const char *text)
 {
-    if (slab_token_type(token) != '"') return false;
+    if (slab_json_token_type(token) != '"') return false;
     if (memchr(token.data, '\\', token.size))
-        return *text && strcmp(slab_token_word(token).text, text) == 0;
+        return *text && strcmp(slab_json_token_word(token).text, text) == 0;
     return token.size - 2 == strlen(text) && memcmp(token.data + 1, text, token.size - 2) == 0;
 }
 
-void slab_token_compact(slab_token token, slab_buf *out)
+void slab_json_token_compact(slab_json_token token, slab_buf *out)
 {
     bool quoted = false;
     for (const char *at = token.data, *end = at + token.size; at < end; at++) {
@@ -114,10 +116,10 @@ void slab_token_compact(slab_token token, slab_buf *out)
     }
 }
 
-slab_word slab_token_show(slab_token token)
+slab_json_word slab_json_token_show(slab_json_token token)
 {
-    if (!token.data) return (slab_word){"nothing"};
-    slab_word word = {""};
+    if (!token.data) return (slab_json_word){"nothing"};
+    slab_json_word word = {""};
     size_t taken = 0, length = 0;
     for (; taken < token.size; taken++) {
         unsigned char c = (unsigned char)token.data[taken];
@@ -132,10 +134,10 @@ slab_word slab_token_show(slab_token token)
     return word;
 }
 
-bool slab_token_double(slab_token token, double *out)
+bool slab_json_token_double(slab_json_token token, double *out)
 {
     char text[1200]; /* the longest exact expansion of a double fits */
-    char type = slab_token_type(token);
+    char type = slab_json_token_type(token);
     if (!type || !strchr("-0123456789NI", type) || token.size >= sizeof text) return false;
     memcpy(text, token.data, token.size);
     text[token.size] = '\0';
@@ -146,7 +148,7 @@ bool slab_token_double(slab_token token, double *out)
     return true;
 }
 
-bool slab_token_uint(slab_token token, uint64_t *out)
+bool slab_json_token_uint(slab_json_token token, uint64_t *out)
 {
     size_t i = 0;
     bool fits = true;
@@ -154,17 +156,18 @@ bool slab_token_uint(slab_token token, uint64_t *out)
         fits = fits && slab_mul(*out, 10, out) && slab_add(*out, token.data[i] - '0', out);
     if (i == token.size) return i > 0 && fits;
     double value;
-    if (!slab_token_double(token, &value) || value != floor(value) || value < 0 || value >= 0x1p64)
+    if (!slab_json_token_double(token, &value) || value != floor(value) || value < 0 ||
+        value >= 0x1p64)
         return false;
     *out = (uint64_t)value;
     return true;
 }
 
-bool slab_token_int(slab_token token, int64_t *out)
+bool slab_json_token_int(slab_json_token token, int64_t *out)
 {
-    bool negative = slab_token_type(token) == '-';
-    if (negative) token = (slab_token){token.data + 1, token.size - 1};
+    bool negative = slab_json_token_type(token) == '-';
+    if (negative) token = (slab_json_token){token.data + 1, token.size - 1};
     uint64_t magnitude;
-    if (!slab_token_uint(token, &magnitude)) return false;
+    if (!slab_json_token_uint(token, &magnitude)) return false;
     return negative ? slab_sub(0, magnitude, out) : slab_add(0, magnitude, out);
 }

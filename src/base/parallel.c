@@ -17,7 +17,7 @@ typedef struct run {
     slab_error failure;
 } run;
 
-size_t slab_each_width(bool remote)
+size_t slab_parallel_width(bool remote)
 {
     return remote ? SLAB_MAX_WAITING_THREADS : LOCAL_WIDTH;
 }
@@ -57,8 +57,8 @@ static slab_status step(void *arg, size_t unused, slab_error *err)
     return rc == SLAB_OK && more ? slab_spawn(1, step, self, NULL, err) : rc;
 }
 
-slab_status slab_each(slab_pool *pool, size_t count, size_t width, slab_task_fn task, void *arg,
-                      slab_error *err)
+slab_status slab_parallel_bounded(slab_pool *pool, size_t count, size_t width, slab_task_fn task,
+                                  void *arg, slab_error *err)
 {
     if (count == 0) return SLAB_OK;
     run self = {.task = task, .arg = arg, .lock = PTHREAD_MUTEX_INITIALIZER, .limit = count};

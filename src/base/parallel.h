@@ -6,11 +6,11 @@
 
 /* How many sources to work on at once. Local ones each hold a descriptor, and a slot unless
  * their file system is slow; remote ones mostly wait. */
-size_t slab_each_width(bool remote);
+size_t slab_parallel_width(bool remote);
 
 /* slab_parallel with at most `width` tasks begun and not ended. If several fail, the outcome is
  * that of the lowest index, whatever the timing. */
-SLAB_CHECK slab_status slab_each(slab_pool *pool, size_t count, size_t width, slab_task_fn task,
-                                 void *arg, slab_error *err);
+SLAB_CHECK slab_status slab_parallel_bounded(slab_pool *pool, size_t count, size_t width,
+                                             slab_task_fn task, void *arg, slab_error *err);
 
 #endif

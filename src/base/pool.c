@@ -40,7 +40,7 @@ void slab_pool_free(slab_pool *pool)
     bool inside = employer == pool;
     pthread_mutex_lock(&pool->lock);
     pool->closing = true;
-    for (slab_sleeper *idle = TAILQ_FIRST(&pool->idle); idle; idle = TAILQ_NEXT(idle, link))
+    for (slab_pool_sleeper *idle = TAILQ_FIRST(&pool->idle); idle; idle = TAILQ_NEXT(idle, link))
         pthread_cond_signal(&idle->waker);
     while (pool->workers > (inside ? 1 : 0)) pthread_cond_wait(&pool->emptied, &pool->lock);
     pool->orphaned = inside;
@@ -71,7 +71,7 @@ static void serve(slab_pool *pool)
 }
 
 /* Returns whether a slot was granted before the worker had been idle too long. */
-static bool rest(slab_pool *pool, slab_sleeper *self)
+static bool rest(slab_pool *pool, slab_pool_sleeper *self)
 {
     self->granted = false;
     TAILQ_INSERT_HEAD(&pool->idle, self, link);
@@ -86,7 +86,7 @@ static bool rest(slab_pool *pool, slab_sleeper *self)
 static void *work(void *arg)
 {
     slab_pool *pool = employer = arg;
-    slab_sleeper self = {.waker = PTHREAD_COND_INITIALIZER};
+    slab_pool_sleeper self = {.waker = PTHREAD_COND_INITIALIZER};
     pthread_mutex_lock(&pool->lock);
     for (;;) {
         do serve(pool);
@@ -119,7 +119,7 @@ bool slab_pool_can_staff(const slab_pool *pool)
 /* Gives a slot to an idle worker or a new one. */
 static slab_status send_worker(slab_pool *pool, slab_error *err)
 {
-    slab_sleeper *idle = TAILQ_FIRST(&pool->idle);
+    slab_pool_sleeper *idle = TAILQ_FIRST(&pool->idle);
     if (idle) {
         TAILQ_REMOVE(&pool->idle, idle, link);
         idle->granted = true;
@@ -162,7 +162,7 @@ static void wake_a_waiter(slab_pool *pool)
 void slab_pool_dispatch(slab_pool *pool)
 {
     while (pool->busy < pool->slots) {
-        slab_sleeper *resumer = TAILQ_FIRST(&pool->resuming);
+        slab_pool_sleeper *resumer = TAILQ_FIRST(&pool->resuming);
         if (!(resumer && pool->resumer_next) && wants_worker(pool)) {
             if (slab_pool_can_staff(pool) && send_worker(pool, NULL) == SLAB_OK) continue;
             if (!resumer) wake_a_waiter(pool);
@@ -194,7 +194,7 @@ void slab_pool_resume(slab_pool *pool)
         pool->busy++;
         return;
     }
-    slab_sleeper self = {.waker = PTHREAD_COND_INITIALIZER};
+    slab_pool_sleeper self = {.waker = PTHREAD_COND_INITIALIZER};
     TAILQ_INSERT_TAIL(&pool->resuming, &self, link);
     while (!self.granted) pthread_cond_wait(&self.waker, &pool->lock);
     pthread_cond_destroy(&self.waker);

@@ -65,9 +65,9 @@ void slab_stall_begin(void);
 void slab_stall_end(void);
 
 /* Leaves work for this task to do while its next request is on its way. NULL withdraws it. */
-void slab_errand_leave(void (*errand)(void *), void *arg);
-/* In a wait, once a request is out: takes a slot for the errand, if there is one. */
-void slab_errand_run(void);
+void slab_on_io_wait(void (*io_wait)(void *), void *arg);
+/* In a wait, once a request is out: takes a slot for that work, if there is one. */
+void slab_io_wait_run(void);
 
 /* A blocking sleep that a cancellation cuts short. */
 SLAB_CHECK slab_status slab_sleep(double seconds, slab_error *err);

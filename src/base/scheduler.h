@@ -10,23 +10,23 @@
 #include <sys/queue.h>
 
 /* Tasks that were added together. */
-typedef struct slab_batch {
-    struct slab_batch *below;
+typedef struct slab_pool_batch {
+    struct slab_pool_batch *below;
     slab_task_fn task;
     void *arg;
     void (*release)(void *);
     size_t count;
     atomic_size_t started; /* the last task is only ever started under the lock */
     size_t ended;
-} slab_batch;
+} slab_pool_batch;
 
 struct slab_job {
     slab_pool *pool;
     slab_job *parent;
     TAILQ_ENTRY(slab_job) link;
-    bool queued;     /* in the pool's `ready` */
-    slab_batch *top; /* the stack of batches with tasks yet to start */
-    slab_batch first;
+    bool queued;          /* in the pool's `ready` */
+    slab_pool_batch *top; /* the stack of batches with tasks yet to start */
+    slab_pool_batch first;
     size_t running;
     int stalled;
     atomic_bool cancelled;
@@ -37,11 +37,11 @@ struct slab_job {
 };
 
 /* A thread that waits to be handed a slot. */
-typedef struct slab_sleeper {
-    TAILQ_ENTRY(slab_sleeper) link;
+typedef struct slab_pool_sleeper {
+    TAILQ_ENTRY(slab_pool_sleeper) link;
     pthread_cond_t waker;
     bool granted;
-} slab_sleeper;
+} slab_pool_sleeper;
 
 struct slab_pool {
     pthread_mutex_t lock;
@@ -49,10 +49,10 @@ struct slab_pool {
     int busy;     /* slots held or granted */
     int arriving; /* workers that were granted a slot and have yet to take a task */
     int workers;
-    TAILQ_HEAD(, slab_job) ready;        /* jobs with a task to start, next turn first */
-    TAILQ_HEAD(, slab_sleeper) resuming; /* tasks back from a wait, oldest first */
-    TAILQ_HEAD(, slab_sleeper) idle;     /* workers, most recent first */
-    bool resumer_next;                   /* the two queues get free slots by turns */
+    TAILQ_HEAD(, slab_job) ready;             /* jobs with a task to start, next turn first */
+    TAILQ_HEAD(, slab_pool_sleeper) resuming; /* tasks back from a wait, oldest first */
+    TAILQ_HEAD(, slab_pool_sleeper) idle;     /* workers, most recent first */
+    bool resumer_next;                        /* the two queues get free slots by turns */
     bool closing;
     bool orphaned; /* the last worker frees the pool */
     pthread_cond_t emptied;
@@ -61,13 +61,13 @@ struct slab_pool {
 };
 
 /* What the calling thread is doing. */
-typedef struct slab_activity {
+typedef struct slab_pool_activity {
     slab_job *job; /* whose task it runs, holding a slot unless `blocked` */
     int blocked;   /* depth of slab_blocking_begin */
     bool spawned;  /* the task has added others */
-    void (*errand)(void *);
-    void *errand_arg;
-} slab_activity;
+    void (*io_wait)(void *);
+    void *io_wait_arg;
+} slab_pool_activity;
 
 /* All of these need the lock. */
 

@@ -33,7 +33,7 @@ static size_t repair(const uint8_t *text, size_t size, bool drop_nuls, char *out
     return length;
 }
 
-char *slab_text_repair(slab_arena *arena, const void *text, size_t size, bool drop_nuls,
+char *slab_utf8_repair(slab_arena *arena, const void *text, size_t size, bool drop_nuls,
                        size_t *length)
 {
     size_t plain = 0;
@@ -49,7 +49,7 @@ char *slab_text_repair(slab_arena *arena, const void *text, size_t size, bool dr
     return copy;
 }
 
-char *slab_text_escape(slab_arena *arena, const char *text)
+char *slab_utf8_escape(slab_arena *arena, const char *text)
 {
     size_t size = strlen(text);
     char *copy = slab_arena_alloc(arena, size + 1, 4), *out = copy;

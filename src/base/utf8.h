@@ -6,10 +6,10 @@
 
 /* A copy that is valid UTF-8, with U+FFFD wherever Python's errors="replace" puts one. `length`
  * may be NULL. NULL means no memory. */
-char *slab_text_repair(slab_arena *arena, const void *text, size_t size, bool drop_nuls,
+char *slab_utf8_repair(slab_arena *arena, const void *text, size_t size, bool drop_nuls,
                        size_t *length);
 /* A copy that is valid UTF-8 and loses nothing: a byte that is not becomes, say, "\xe9". */
-char *slab_text_escape(slab_arena *arena, const char *text);
+char *slab_utf8_escape(slab_arena *arena, const char *text);
 
 /* The length of the character at `text`, or minus the length of the invalid run there. size > 0. */
 int slab_utf8_length(const uint8_t *text, size_t size);

@@ -64,7 +64,7 @@ static uint32_t age(ghost of, uint32_t now)
 }
 
 /* Returns the unit's recent misses, this one included, and the ticks since the one before. */
-static unsigned note_miss(slab_admission *admission, const slab_unit *unit, uint32_t *gap)
+static unsigned note_miss(slab_admission *admission, const slab_cache_key *unit, uint32_t *gap)
 {
     uint64_t missed = atomic_fetch_add(&admission->missed, unit->size);
     uint32_t now = (uint32_t)(missed / (admission->limit / TICKS_IN_LIMIT + 1));
@@ -99,7 +99,7 @@ static void add_credit(slab_admission *admission, int64_t amount)
     }
 }
 
-static bool take_credit(slab_admission *admission, const slab_unit *unit)
+static bool take_credit(slab_admission *admission, const slab_cache_key *unit)
 {
     if (unit->read_size > SLAB_MIN(admission->limit, (uint64_t)FULL_CREDIT)) return false;
     if (unit->size < TINY_UNIT) return true;
@@ -111,7 +111,7 @@ static bool take_credit(slab_admission *admission, const slab_unit *unit)
     return true;
 }
 
-slab_standing slab_admission_judge(slab_admission *admission, const slab_unit *unit)
+slab_standing slab_admission_judge(slab_admission *admission, const slab_cache_key *unit)
 {
     uint32_t gap;
     unsigned misses = note_miss(admission, unit, &gap);
@@ -122,7 +122,7 @@ slab_standing slab_admission_judge(slab_admission *admission, const slab_unit *u
     return gap >= TRIAL_TICKS ? SLAB_SETTLED : SLAB_ON_TRIAL;
 }
 
-void slab_admission_reward(slab_admission *admission, const slab_unit *unit)
+void slab_admission_reward(slab_admission *admission, const slab_cache_key *unit)
 {
     /* A hit on a slow codec saves about four times as much. */
     if (!unit->remote)

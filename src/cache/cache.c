@@ -81,16 +81,16 @@ bool slab_cache_holds_data(const slab_cache *cache)
 
 /* ---- Looking ---- */
 
-static void count_hit(slab_cache *cache, const slab_unit *unit, slab_tier tier)
+static void count_hit(slab_cache *cache, const slab_cache_key *unit, slab_tier tier)
 {
     slab_count(cache->counters, SLAB_COUNT_TIER_HITS + (int)tier, 1);
     slab_count(cache->counters, SLAB_COUNT_TIER_BYTES + (int)tier,
                unit->need_size ? unit->need_size : unit->size);
 }
 
-bool slab_cache_peek(slab_cache *cache, const slab_unit *unit, slab_ticket *ticket)
+bool slab_cache_peek(slab_cache *cache, const slab_cache_key *unit, slab_cache_ref *ref)
 {
-    bool is_data = unit->class == SLAB_UNIT_DATA, early;
+    bool is_data = unit->class == SLAB_CACHE_DATA, early;
     if (is_data && !cache->admission) return false;
     slab_cached *entry = slab_memory_find(cache->memory, unit->key, unit->version, &early);
     if (!entry) return false;
@@ -98,24 +98,24 @@ bool slab_cache_peek(slab_cache *cache, const slab_unit *unit, slab_ticket *tick
         slab_memory_unpin(cache->memory, entry);
         return false;
     }
-    *ticket = (slab_ticket){SLAB_HIT, entry->data, 0, entry->size, entry->stamp, entry, NULL};
+    *ref = (slab_cache_ref){SLAB_CACHE_HIT, entry->data, 0, entry->size, entry->stamp, entry, NULL};
     if (is_data) count_hit(cache, unit, SLAB_TIER_MEMORY);
     if (is_data && early) slab_admission_reward(cache->admission, unit);
     return true;
 }
 
 /* `whole` reads all of the unit, whatever the caller needs of it. */
-static bool read_shared(slab_cache *cache, slab_shared *shared, const slab_unit *unit, bool whole,
-                        uint8_t *spare, slab_ticket *ticket)
+static bool read_shared(slab_cache *cache, slab_shared *shared, const slab_cache_key *unit,
+                        bool whole, uint8_t *spare, slab_cache_ref *ref)
 {
-    slab_unit asked = *unit;
+    slab_cache_key asked = *unit;
     if (whole || !asked.need_size) asked.need_offset = 0, asked.need_size = unit->size;
-    const uint8_t *data = shared->ops->read(shared, &asked, spare, &ticket->stamp);
+    const uint8_t *data = shared->ops->read(shared, &asked, spare, &ref->stamp);
     if (!data) return false;
-    ticket->outcome = SLAB_HIT;
-    ticket->data = data;
-    ticket->offset = asked.need_offset;
-    ticket->size = asked.need_size;
+    ref->outcome = SLAB_CACHE_HIT;
+    ref->data = data;
+    ref->offset = asked.need_offset;
+    ref->size = asked.need_size;
     count_hit(cache, unit, shared->ops->tier);
     return true;
 }
@@ -139,53 +139,53 @@ static _Atomic uint64_t *overdue_slot(slab_cache *cache, slab_hash key)
     return &cache->overdue[key.high % OVERDUE_SLOTS];
 }
 
-/* Goes through the shared tiers with the unit's flight in hand, and leaves the outcome in `ticket`.
+/* Goes through the shared tiers with the unit's flight in hand, and leaves the outcome in `ref`.
  * The first tier has just been read if the memory tier does not want the unit. */
-static void claim_shared(slab_cache *cache, const slab_unit *unit, uint8_t *spare,
-                         slab_ticket *ticket)
+static void claim_shared(slab_cache *cache, const slab_cache_key *unit, uint8_t *spare,
+                         slab_cache_ref *ref)
 {
-    slab_claim *claim = ticket->claim;
+    slab_claim *claim = ref->claim;
     uint64_t marked = unit->key.low;
     bool overdue = atomic_compare_exchange_strong(overdue_slot(cache, unit->key), &marked, 0);
     claim->since = slab_clock();
     for (size_t i = 0; i < cache->shared_count; claim->missing = ++i) {
         slab_shared *shared = cache->shared[i];
         bool fills_above = i > 0 || claim->standing != SLAB_UNWANTED;
-        bool hit = fills_above && read_shared(cache, shared, unit, true, spare, ticket);
+        bool hit = fills_above && read_shared(cache, shared, unit, true, spare, ref);
         if (!hit) {
             slab_grant grant = shared->ops->claim(shared, unit->key);
             if (grant == SLAB_TAKEN && !overdue) {
-                slab_cache_release(cache, ticket);
-                ticket->outcome = SLAB_BUSY;
+                slab_cache_release(cache, ref);
+                ref->outcome = SLAB_CACHE_BUSY;
                 return;
             }
             claim->granted[i] = grant == SLAB_GRANTED;
             /* The last holder may have published between the look and the claim. */
-            hit = claim->granted[i] && read_shared(cache, shared, unit, true, spare, ticket);
+            hit = claim->granted[i] && read_shared(cache, shared, unit, true, spare, ref);
         }
         if (hit) {
-            slab_cache_publish(cache, ticket, spare, unit->size, &ticket->stamp);
+            slab_cache_publish(cache, ref, spare, unit->size, &ref->stamp);
             return;
         }
     }
 }
 
-static void claim_unit(slab_cache *cache, const slab_unit *unit, uint8_t *spare,
-                       slab_ticket *ticket)
+static void claim_unit(slab_cache *cache, const slab_cache_key *unit, uint8_t *spare,
+                       slab_cache_ref *ref)
 {
-    bool is_data = unit->class == SLAB_UNIT_DATA;
+    bool is_data = unit->class == SLAB_CACHE_DATA;
     bool fits = is_data && cache->admission && slab_memory_could_hold(cache->memory, unit->size);
     bool use_shared = is_data && spare && cache->shared_count > 0;
     if (is_data && !fits && !use_shared) return;
     if (slab_flights_join(&cache->flights, unit->key, NULL)) {
-        ticket->outcome = SLAB_BUSY;
+        ref->outcome = SLAB_CACHE_BUSY;
         return;
     }
 
     slab_standing standing = is_data ? SLAB_UNWANTED : SLAB_TABLE;
     if (fits) standing = slab_admission_judge(cache->admission, unit);
     if (standing == SLAB_UNWANTED) {
-        if (use_shared && read_shared(cache, cache->shared[0], unit, false, spare, ticket)) return;
+        if (use_shared && read_shared(cache, cache->shared[0], unit, false, spare, ref)) return;
         if (!use_shared && unit->cheap) return;
     }
 
@@ -194,23 +194,24 @@ static void claim_unit(slab_cache *cache, const slab_unit *unit, uint8_t *spare,
     claim->standing = standing;
     if (slab_flights_join(&cache->flights, unit->key, &claim->flight)) {
         slab_free(claim);
-        ticket->outcome = SLAB_BUSY;
-    } else if (slab_cache_peek(cache, unit, ticket)) {
+        ref->outcome = SLAB_CACHE_BUSY;
+    } else if (slab_cache_peek(cache, unit, ref)) {
         end_claim(cache, claim);
     } else {
-        ticket->outcome = SLAB_MINE;
-        ticket->claim = claim;
-        if (use_shared) claim_shared(cache, unit, spare, ticket);
+        ref->outcome = SLAB_CACHE_CLAIMED;
+        ref->claim = claim;
+        if (use_shared) claim_shared(cache, unit, spare, ref);
     }
 }
 
-void slab_cache_claim(slab_cache *cache, const slab_unit *unit, uint8_t *spare, slab_ticket *ticket)
+void slab_cache_claim(slab_cache *cache, const slab_cache_key *unit, uint8_t *spare,
+                      slab_cache_ref *ref)
 {
-    *ticket = (slab_ticket){.outcome = SLAB_PASS};
-    if (slab_cache_peek(cache, unit, ticket)) return;
-    claim_unit(cache, unit, spare, ticket);
-    bool missed = ticket->outcome == SLAB_PASS || ticket->outcome == SLAB_MINE;
-    if (missed && unit->class == SLAB_UNIT_DATA && slab_cache_holds_data(cache)) {
+    *ref = (slab_cache_ref){.outcome = SLAB_CACHE_BYPASS};
+    if (slab_cache_peek(cache, unit, ref)) return;
+    claim_unit(cache, unit, spare, ref);
+    bool missed = ref->outcome == SLAB_CACHE_BYPASS || ref->outcome == SLAB_CACHE_CLAIMED;
+    if (missed && unit->class == SLAB_CACHE_DATA && slab_cache_holds_data(cache)) {
         slab_count(cache->counters, SLAB_COUNT_CACHE_MISSES, 1);
     }
 }
@@ -232,14 +233,14 @@ static slab_status wait_shared(slab_cache *cache, slab_hash key, slab_error *err
     return SLAB_OK;
 }
 
-slab_status slab_cache_wait(slab_cache *cache, const slab_unit *unit, slab_error *err)
+slab_status slab_cache_wait(slab_cache *cache, const slab_cache_key *unit, slab_error *err)
 {
     slab_status rc = slab_check_cancel(err);
     if (rc != SLAB_OK) return rc;
     slab_blocking_begin();
     if (slab_flights_join(&cache->flights, unit->key, NULL)) {
         rc = slab_flights_wait(&cache->flights, unit->key, err);
-    } else if (unit->class == SLAB_UNIT_DATA) {
+    } else if (unit->class == SLAB_CACHE_DATA) {
         rc = wait_shared(cache, unit->key, err);
     }
     slab_blocking_end();
@@ -248,43 +249,43 @@ slab_status slab_cache_wait(slab_cache *cache, const slab_unit *unit, slab_error
 
 /* ---- Filling ---- */
 
-static slab_cached *take_room(slab_cache *cache, slab_ticket *ticket, size_t size, bool may_evict)
+static slab_cached *take_room(slab_cache *cache, slab_cache_ref *ref, size_t size, bool may_evict)
 {
-    slab_claim *claim = ticket->claim;
+    slab_claim *claim = ref->claim;
     if (!claim) return NULL;
     if (claim->standing == SLAB_UNWANTED && atomic_load(&claim->flight.joined)) {
         claim->standing = SLAB_ON_TRIAL;
     }
-    if (!ticket->entry && claim->standing != SLAB_UNWANTED) {
-        ticket->entry = slab_memory_take(cache->memory, claim->standing, size, may_evict);
+    if (!ref->entry && claim->standing != SLAB_UNWANTED) {
+        ref->entry = slab_memory_take(cache->memory, claim->standing, size, may_evict);
     }
-    return ticket->entry;
+    return ref->entry;
 }
 
-bool slab_cache_reserve(slab_cache *cache, slab_ticket *ticket, size_t size)
+bool slab_cache_reserve(slab_cache *cache, slab_cache_ref *ref, size_t size)
 {
-    const slab_cached *entry = take_room(cache, ticket, size, false);
+    const slab_cached *entry = take_room(cache, ref, size, false);
     return entry && entry->fresh;
 }
 
-uint8_t *slab_cache_fill(slab_cache *cache, slab_ticket *ticket, size_t size)
+uint8_t *slab_cache_fill(slab_cache *cache, slab_cache_ref *ref, size_t size)
 {
-    slab_cached *entry = take_room(cache, ticket, size, true);
+    slab_cached *entry = take_room(cache, ref, size, true);
     if (!entry) return NULL;
     slab_slots_warm(entry);
     return entry->data;
 }
 
-void slab_cache_publish(slab_cache *cache, slab_ticket *ticket, const uint8_t *data, size_t size,
-                        const slab_stamp *stamp)
+void slab_cache_publish(slab_cache *cache, slab_cache_ref *ref, const uint8_t *data, size_t size,
+                        const slab_cache_stamp *stamp)
 {
-    slab_claim *claim = ticket->claim;
+    slab_claim *claim = ref->claim;
     if (!claim) return;
-    uint8_t *room = slab_cache_fill(cache, ticket, size);
-    if (room && size <= ticket->entry->size) {
+    uint8_t *room = slab_cache_fill(cache, ref, size);
+    if (room && size <= ref->entry->size) {
         if (room != data && size > 0) memcpy(room, data, size);
-        ticket->entry->size = size;
-        slab_memory_list(cache->memory, ticket->entry, claim->standing, claim->flight.key, stamp);
+        ref->entry->size = size;
+        slab_memory_list(cache->memory, ref->entry, claim->standing, claim->flight.key, stamp);
     }
     slab_record *record =
         claim->missing ? slab_record_new(claim->flight.key, stamp, data, size) : NULL;
@@ -293,17 +294,17 @@ void slab_cache_publish(slab_cache *cache, slab_ticket *ticket, const uint8_t *d
     }
     slab_free(record);
     end_claim(cache, claim);
-    ticket->claim = NULL;
+    ref->claim = NULL;
 }
 
-void slab_cache_release(slab_cache *cache, slab_ticket *ticket)
+void slab_cache_release(slab_cache *cache, slab_cache_ref *ref)
 {
-    if (ticket->entry) slab_memory_unpin(cache->memory, ticket->entry);
-    if (ticket->claim) end_claim(cache, ticket->claim);
-    *ticket = (slab_ticket){.outcome = SLAB_PASS};
+    if (ref->entry) slab_memory_unpin(cache->memory, ref->entry);
+    if (ref->claim) end_claim(cache, ref->claim);
+    *ref = (slab_cache_ref){.outcome = SLAB_CACHE_BYPASS};
 }
 
-void slab_cache_forget(slab_cache *cache, const slab_unit *unit)
+void slab_cache_forget(slab_cache *cache, const slab_cache_key *unit)
 {
     slab_memory_forget(cache->memory, unit->key);
     for (size_t i = 0; i < cache->shared_count; i++) {
@@ -319,7 +320,7 @@ static slab_hash answer_key(slab_hash object)
     return slab_hash_more(object, "answer", sizeof "answer");
 }
 
-bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_stamp *out)
+bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_cache_stamp *out)
 {
     bool early;
     slab_cached *entry = slab_memory_find(cache->memory, answer_key(object), NULL, &early);
@@ -329,9 +330,9 @@ bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_stamp *out)
     return true;
 }
 
-void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_stamp *stamp)
+void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_cache_stamp *stamp)
 {
-    slab_stamp known;
+    slab_cache_stamp known;
     if (slab_cache_recall(cache, object, &known) && known.checked > stamp->checked) return;
     slab_cached *entry = slab_memory_take(cache->memory, SLAB_TABLE, 0, true);
     if (!entry) return;

@@ -5,8 +5,8 @@
  *   1. slab_cache_peek, holding nothing. A hit ends it.
  *   2. Reserve working memory, then slab_cache_claim:
  *        HIT   use the bytes.
- *        MINE  fetch and decode; then slab_cache_fill and slab_cache_publish.
- *        PASS  fetch and decode; no tier wants the unit.
+ *        CLAIMED  fetch and decode; then slab_cache_fill and slab_cache_publish.
+ *        BYPASS  fetch and decode; no tier wants the unit.
  *        BUSY  give up memory and every other claim, slab_cache_wait, and start again.
  *   3. slab_cache_release, whatever happened. An unpublished claim passes to a waiter.
  *
@@ -41,24 +41,24 @@ void slab_cache_free(slab_cache *cache);
 bool slab_cache_holds_data(const slab_cache *cache);
 
 /* What the bytes of an entry came from. */
-typedef struct slab_stamp {
+typedef struct slab_cache_stamp {
     slab_version version;
     double checked; /* the slab_wall_clock at which the object was known to have that version */
-} slab_stamp;
+} slab_cache_stamp;
 
-typedef enum slab_unit_class {
-    SLAB_UNIT_DATA,
+typedef enum slab_cache_class {
+    SLAB_CACHE_DATA,
     /* A block table, shard index or chunk table. Kept in memory whatever the `memory` option says,
      * as far as the budget allows, evicted after data, and not counted as a hit or a miss. */
-    SLAB_UNIT_TABLE
-} slab_unit_class;
+    SLAB_CACHE_INDEX
+} slab_cache_class;
 
-typedef struct slab_unit {
+typedef struct slab_cache_key {
     slab_hash key; /* covers the object's url, the unit's place in it and the codec chain */
     /* An entry of another version is a miss, and is replaced. NULL takes any version, and the
      * caller judges the stamp of a hit. */
     const slab_version *version;
-    slab_unit_class class;
+    slab_cache_class class;
     size_t size;        /* exact for data; 0 for a table, whose size is not known beforehand */
     bool remote;        /* a miss costs a network request */
     bool cheap;         /* a miss costs little more than a copy: local, with a fast codec */
@@ -68,50 +68,57 @@ typedef struct slab_unit {
      * copies and checks little more than these, and its HIT may hold no others. */
     size_t need_offset;
     size_t need_size;
-} slab_unit;
+} slab_cache_key;
 
-typedef enum slab_outcome { SLAB_PASS, SLAB_HIT, SLAB_MINE, SLAB_BUSY } slab_outcome;
+typedef enum slab_cache_outcome {
+    SLAB_CACHE_BYPASS,
+    SLAB_CACHE_HIT,
+    SLAB_CACHE_CLAIMED,
+    SLAB_CACHE_BUSY
+} slab_cache_outcome;
 
 /* Zero-initialise. */
-typedef struct slab_ticket {
-    slab_outcome outcome;
-    /* Of a HIT, until the ticket is released: the unit's `size` bytes from `offset`. A table is
+typedef struct slab_cache_ref {
+    slab_cache_outcome outcome;
+    /* Of a HIT, until the ref is released: the unit's `size` bytes from `offset`. A table is
      * whole, and aligned to 16 bytes. */
     const uint8_t *data;
     size_t offset;
     size_t size;
-    slab_stamp stamp;          /* of a HIT */
+    slab_cache_stamp stamp;    /* of a HIT */
     struct slab_cached *entry; /* the cache's own: pinned by a HIT, or being filled */
     struct slab_claim *claim;  /* the cache's own */
-} slab_ticket;
+} slab_cache_ref;
 
 /* Looks in the tiers that need no working memory, and claims nothing. */
-bool slab_cache_peek(slab_cache *cache, const slab_unit *unit, slab_ticket *ticket);
+bool slab_cache_peek(slab_cache *cache, const slab_cache_key *unit, slab_cache_ref *ref);
 /* Looks in every tier, and claims the unit in each if it is in none. Never waits for another task.
  * `spare` is unit->size bytes of the task's memory, which a HIT may point into; NULL for a table.
  */
-void slab_cache_claim(slab_cache *cache, const slab_unit *unit, uint8_t *spare,
-                      slab_ticket *ticket);
+void slab_cache_claim(slab_cache *cache, const slab_cache_key *unit, uint8_t *spare,
+                      slab_cache_ref *ref);
 /* After BUSY: waits until the claim has ended or expired. */
-SLAB_CHECK slab_status slab_cache_wait(slab_cache *cache, const slab_unit *unit, slab_error *err);
-/* After MINE: the memory tier's own room for the unit's `size` bytes, or NULL if it has none. */
-uint8_t *slab_cache_fill(slab_cache *cache, slab_ticket *ticket, size_t size);
-/* After MINE: takes that room ahead of time, if nothing need be evicted for it. True if it is
+SLAB_CHECK slab_status slab_cache_wait(slab_cache *cache, const slab_cache_key *unit,
+                                       slab_error *err);
+/* After CLAIMED: the memory tier's own room for the unit's `size` bytes, or NULL if it has none. */
+uint8_t *slab_cache_fill(slab_cache *cache, slab_cache_ref *ref, size_t size);
+/* After CLAIMED: takes that room ahead of time, if nothing need be evicted for it. True if it is
  * fresh memory, which slab_cache_fill then has the system provide. */
-bool slab_cache_reserve(slab_cache *cache, slab_ticket *ticket, size_t size);
-/* After MINE: offers the unit to every tier and wakes its waiters. `data` is what slab_cache_fill
- * gave, or if that was NULL the task's own copy. It stays readable until the ticket is released. */
-void slab_cache_publish(slab_cache *cache, slab_ticket *ticket, const uint8_t *data, size_t size,
-                        const slab_stamp *stamp);
-/* Empties the ticket. Harmless on an empty one. */
-void slab_cache_release(slab_cache *cache, slab_ticket *ticket);
+bool slab_cache_reserve(slab_cache *cache, slab_cache_ref *ref, size_t size);
+/* After CLAIMED: offers the unit to every tier and wakes its waiters. `data` is what
+ * slab_cache_fill gave, or if that was NULL the task's own copy. It stays readable until the ref is
+ * released. */
+void slab_cache_publish(slab_cache *cache, slab_cache_ref *ref, const uint8_t *data, size_t size,
+                        const slab_cache_stamp *stamp);
+/* Empties the ref. Harmless on an empty one. */
+void slab_cache_release(slab_cache *cache, slab_cache_ref *ref);
 
 /* Drops a unit from every tier, because what it was decoded from has proved corrupt. */
-void slab_cache_forget(slab_cache *cache, const slab_unit *unit);
+void slab_cache_forget(slab_cache *cache, const slab_cache_key *unit);
 
 /* The last answer that a store gave, in this process, about the object whose url hashes to
  * `object`. It lets one revalidation serve all of the object's units. Old answers are forgotten. */
-bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_stamp *out);
-void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_stamp *stamp);
+bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_cache_stamp *out);
+void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_cache_stamp *stamp);
 
 #endif

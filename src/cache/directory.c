@@ -73,7 +73,7 @@ static bool read_exactly(int fd, void *out, size_t size, size_t offset)
     return pread(fd, out, size, (off_t)offset) == (ssize_t)size;
 }
 
-static bool read_file(int fd, const slab_unit *unit, slab_record *record, uint8_t *out)
+static bool read_file(int fd, const slab_cache_key *unit, slab_record *record, uint8_t *out)
 {
     if (!read_exactly(fd, record, slab_record_size(unit->size), 0)) return false;
     if (!slab_record_matches(record, unit)) return false;
@@ -96,8 +96,8 @@ static void mark_used(int fd)
     }
 }
 
-static const uint8_t *directory_read(slab_shared *shared, const slab_unit *unit, uint8_t *out,
-                                     slab_stamp *stamp)
+static const uint8_t *directory_read(slab_shared *shared, const slab_cache_key *unit, uint8_t *out,
+                                     slab_cache_stamp *stamp)
 {
     slab_folder *folder = folder_of((directory *)shared);
     if (!folder) return NULL;
@@ -146,7 +146,7 @@ static void directory_write(slab_shared *shared, const slab_record *record, cons
     if (rc != SLAB_OK) complain(self, &err);
 }
 
-static void directory_forget(slab_shared *shared, const slab_unit *unit)
+static void directory_forget(slab_shared *shared, const slab_cache_key *unit)
 {
     slab_folder *folder = folder_of((directory *)shared);
     if (folder) unlinkat(slab_folder_fd(folder), slab_ledger_name(unit->key, unit->size).text, 0);

@@ -23,7 +23,7 @@
 
 typedef struct memcached_tier {
     slab_shared shared;
-    slab_servers *servers;
+    slab_memcached_servers *servers;
     double lease_timeout;
 } memcached_tier;
 
@@ -65,8 +65,8 @@ static bool get_items(memcached_tier *self, slab_hash key, const wanted_item *it
         names[i] = items[i].name.text;
         lengths[i] = items[i].name.length;
     }
-    slab_call call;
-    if (!slab_call_begin(self->servers, key, &call)) return false;
+    slab_memcached_call call;
+    if (!slab_memcached_call_begin(self->servers, key, &call)) return false;
     memcached_result_st result;
     memcached_result_create(call.client, &result);
     memcached_return_t rc = memcached_mget(call.client, names, lengths, count);
@@ -80,9 +80,9 @@ static bool get_items(memcached_tier *self, slab_hash key, const wanted_item *it
             found++;
         }
     }
-    slab_call_ok(&call, rc);
+    slab_memcached_call_ok(&call, rc);
     memcached_result_free(&result);
-    slab_call_end(self->servers, &call);
+    slab_memcached_call_end(self->servers, &call);
     return found == count;
 }
 
@@ -101,8 +101,8 @@ static bool read_parts(memcached_tier *self, const slab_record *record, slab_pie
     return slab_record_verify(record, out, span);
 }
 
-static const uint8_t *tier_read(slab_shared *shared, const slab_unit *unit, uint8_t *out,
-                                slab_stamp *stamp)
+static const uint8_t *tier_read(slab_shared *shared, const slab_cache_key *unit, uint8_t *out,
+                                slab_cache_stamp *stamp)
 {
     memcached_tier *self = (memcached_tier *)shared;
     slab_record *record = slab_malloc(slab_record_size(unit->size));
@@ -118,18 +118,18 @@ static const uint8_t *tier_read(slab_shared *shared, const slab_unit *unit, uint
     return hit ? out + unit->need_offset % PART : NULL;
 }
 
-static bool set_item(slab_call *call, item_name name, const void *data, size_t size)
+static bool set_item(slab_memcached_call *call, item_name name, const void *data, size_t size)
 {
-    return slab_call_ok(call,
-                        memcached_set(call->client, name.text, name.length, data, size, 0, 0));
+    return slab_memcached_call_ok(
+        call, memcached_set(call->client, name.text, name.length, data, size, 0, 0));
 }
 
 static void tier_write(slab_shared *shared, const slab_record *record, const uint8_t *data)
 {
     memcached_tier *self = (memcached_tier *)shared;
     size_t size = record->size, at = 0;
-    slab_call call;
-    for (bool more = true; more && slab_call_begin(self->servers, record->key, &call);) {
+    slab_memcached_call call;
+    for (bool more = true; more && slab_memcached_call_begin(self->servers, record->key, &call);) {
         for (int count = 0; more && count < BATCH && at < size; count++, at += PART) {
             more = set_item(&call, name_of_part(record, at), data + at, SLAB_MIN(PART, size - at));
         }
@@ -137,35 +137,35 @@ static void tier_write(slab_shared *shared, const slab_record *record, const uin
             set_item(&call, name_of(record->key, "head"), record, slab_record_size(size));
             more = false;
         }
-        slab_call_end(self->servers, &call);
+        slab_memcached_call_end(self->servers, &call);
     }
 }
 
 static slab_grant tier_claim(slab_shared *shared, slab_hash key)
 {
     memcached_tier *self = (memcached_tier *)shared;
-    slab_call call;
-    if (!slab_call_begin(self->servers, key, &call)) return SLAB_UNAVAILABLE;
+    slab_memcached_call call;
+    if (!slab_memcached_call_begin(self->servers, key, &call)) return SLAB_UNAVAILABLE;
     /* The server counts whole seconds, so an item can expire a second early. */
     time_t expiry = (time_t)fmin(ceil(self->lease_timeout) + 1, LONGEST_LEASE);
     item_name name = name_of(key, "lease");
-    bool added =
-        slab_call_ok(&call, memcached_add(call.client, name.text, name.length, "1", 1, expiry, 0));
-    slab_call_end(self->servers, &call);
+    bool added = slab_memcached_call_ok(
+        &call, memcached_add(call.client, name.text, name.length, "1", 1, expiry, 0));
+    slab_memcached_call_end(self->servers, &call);
     if (call.failure != MEMCACHED_SUCCESS) return SLAB_UNAVAILABLE;
     return added ? SLAB_GRANTED : SLAB_TAKEN;
 }
 
 static void delete_item(memcached_tier *self, slab_hash key, const char *suffix)
 {
-    slab_call call;
-    if (!slab_call_begin(self->servers, key, &call)) return;
+    slab_memcached_call call;
+    if (!slab_memcached_call_begin(self->servers, key, &call)) return;
     item_name name = name_of(key, suffix);
-    slab_call_ok(&call, memcached_delete(call.client, name.text, name.length, 0));
-    slab_call_end(self->servers, &call);
+    slab_memcached_call_ok(&call, memcached_delete(call.client, name.text, name.length, 0));
+    slab_memcached_call_end(self->servers, &call);
 }
 
-static void tier_forget(slab_shared *shared, const slab_unit *unit)
+static void tier_forget(slab_shared *shared, const slab_cache_key *unit)
 {
     delete_item((memcached_tier *)shared, unit->key, "head");
 }
@@ -186,7 +186,7 @@ static bool tier_is_taken(slab_shared *shared, slab_hash key)
 
 static void tier_free(slab_shared *shared)
 {
-    slab_servers_free(((memcached_tier *)shared)->servers);
+    slab_memcached_servers_free(((memcached_tier *)shared)->servers);
     slab_free(shared);
 }
 
@@ -196,11 +196,11 @@ slab_status slab_memcached_new(const slab_cache_options *options, slab_shared **
     static const slab_shared_ops ops = {SLAB_TIER_MEMCACHED, tier_read,  tier_write,
                                         tier_forget,         tier_claim, tier_unclaim,
                                         tier_is_taken,       tier_free};
-    slab_servers *servers;
-    SLAB_TRY(slab_servers_new(options->memcached, &options->warner, &servers, err));
+    slab_memcached_servers *servers;
+    SLAB_TRY(slab_memcached_servers_new(options->memcached, &options->warner, &servers, err));
     memcached_tier *self = slab_malloc(sizeof *self);
     if (!self) {
-        slab_servers_free(servers);
+        slab_memcached_servers_free(servers);
         return slab_fail_memory(err);
     }
     *self = (memcached_tier){{&ops}, servers, options->lease_timeout};

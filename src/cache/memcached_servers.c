@@ -30,7 +30,7 @@ typedef struct slab_server {
     bool warned;
 } slab_server;
 
-struct slab_servers {
+struct slab_memcached_servers {
     slab_warner warner;
     pthread_mutex_t lock;
     pthread_cond_t returned;
@@ -68,13 +68,13 @@ static const char *skip_separators(const char *text)
     return text + strspn(text, SEPARATORS);
 }
 
-slab_status slab_servers_new(const char *list, const slab_warner *warner, slab_servers **out,
-                             slab_error *err)
+slab_status slab_memcached_servers_new(const char *list, const slab_warner *warner,
+                                       slab_memcached_servers **out, slab_error *err)
 {
     size_t count = 0;
     for (const char *at = list; *(at = skip_separators(at)); at += strcspn(at, SEPARATORS)) count++;
     if (count == 0) return slab_fail(err, SLAB_ERR_ARGUMENT, "memcached names no server");
-    slab_servers *servers = slab_calloc(1, sizeof *servers + count * sizeof(slab_server));
+    slab_memcached_servers *servers = slab_calloc(1, sizeof *servers + count * sizeof(slab_server));
     if (!servers) return slab_fail_memory(err);
     for (const char *at = list; *(at = skip_separators(at)); at += strcspn(at, SEPARATORS)) {
         size_t length = strcspn(at, SEPARATORS);
@@ -117,7 +117,7 @@ static void close_idle(slab_server *server)
     while (server->idle_count > 0) free_client(server->idle[--server->idle_count]);
 }
 
-void slab_servers_free(slab_servers *servers)
+void slab_memcached_servers_free(slab_memcached_servers *servers)
 {
     if (!servers) return;
     for (size_t i = 0; i < servers->count; i++) close_idle(&servers->items[i]);
@@ -127,7 +127,7 @@ void slab_servers_free(slab_servers *servers)
 }
 
 /* A server that has rested gets one call at a time until it has answered. */
-static slab_server *choose(slab_servers *servers, slab_hash key)
+static slab_server *choose(slab_memcached_servers *servers, slab_hash key)
 {
     double now = slab_clock();
     slab_server *best = NULL;
@@ -143,9 +143,10 @@ static slab_server *choose(slab_servers *servers, slab_hash key)
     return best;
 }
 
-bool slab_call_begin(slab_servers *servers, slab_hash key, slab_call *call)
+bool slab_memcached_call_begin(slab_memcached_servers *servers, slab_hash key,
+                               slab_memcached_call *call)
 {
-    *call = (slab_call){.failure = MEMCACHED_SUCCESS};
+    *call = (slab_memcached_call){.failure = MEMCACHED_SUCCESS};
     slab_blocking_begin();
     pthread_mutex_lock(&servers->lock);
     slab_server *server;
@@ -164,7 +165,7 @@ bool slab_call_begin(slab_servers *servers, slab_hash key, slab_call *call)
     return call->client != NULL;
 }
 
-bool slab_call_ok(slab_call *call, memcached_return_t result)
+bool slab_memcached_call_ok(slab_memcached_call *call, memcached_return_t result)
 {
     switch (result) {
     case MEMCACHED_SUCCESS: return true;
@@ -176,7 +177,7 @@ bool slab_call_ok(slab_call *call, memcached_return_t result)
     }
 }
 
-void slab_call_end(slab_servers *servers, slab_call *call)
+void slab_memcached_call_end(slab_memcached_servers *servers, slab_memcached_call *call)
 {
     slab_server *server = call->server;
     double now = slab_clock();

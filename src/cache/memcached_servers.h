@@ -9,26 +9,28 @@
 
 #include <libmemcached/memcached.h>
 
-typedef struct slab_servers slab_servers;
+typedef struct slab_memcached_servers slab_memcached_servers;
 
 /* The use of one connection by one thread. */
-typedef struct slab_call {
+typedef struct slab_memcached_call {
     memcached_st *client;
     struct slab_server *server;
     double began;
     memcached_return_t failure;
-} slab_call;
+} slab_memcached_call;
 
 /* Parses "host:port,host:port", and connects to nothing. */
-SLAB_CHECK slab_status slab_servers_new(const char *list, const slab_warner *warner,
-                                        slab_servers **out, slab_error *err);
-void slab_servers_free(slab_servers *servers);
+SLAB_CHECK slab_status slab_memcached_servers_new(const char *list, const slab_warner *warner,
+                                                  slab_memcached_servers **out, slab_error *err);
+void slab_memcached_servers_free(slab_memcached_servers *servers);
 
-/* False if no server is up. Otherwise the thread counts as blocked until slab_call_end. */
-bool slab_call_begin(slab_servers *servers, slab_hash key, slab_call *call);
+/* False if no server is up. Otherwise the thread counts as blocked until slab_memcached_call_end.
+ */
+bool slab_memcached_call_begin(slab_memcached_servers *servers, slab_hash key,
+                               slab_memcached_call *call);
 /* Notes what libmemcached returned, and tells whether that was success. */
-bool slab_call_ok(slab_call *call, memcached_return_t result);
+bool slab_memcached_call_ok(slab_memcached_call *call, memcached_return_t result);
 /* Sets the server aside if it failed or was slow. */
-void slab_call_end(slab_servers *servers, slab_call *call);
+void slab_memcached_call_end(slab_memcached_servers *servers, slab_memcached_call *call);
 
 #endif

@@ -13,7 +13,7 @@ typedef struct slab_queue {
 } slab_queue;
 
 struct slab_memory {
-    slab_lookup index;
+    slab_memory_index index;
     /* Guards what follows, and every change to the index. Taken before a shard's lock. */
     pthread_mutex_t lock;
     slab_queue trial;
@@ -120,10 +120,10 @@ static slab_cached *next_victim(slab_memory *memory, bool tables_too)
 
 /* ---- Evicting ---- */
 
-/* True if no ticket holds the entry, whose slot is then the caller's. */
+/* True if no ref holds the entry, whose slot is then the caller's. */
 static bool unlist(slab_memory *memory, slab_cached *entry)
 {
-    slab_lookup_remove(&memory->index, entry);
+    slab_memory_index_remove(&memory->index, entry);
     dequeue(entry);
     return atomic_fetch_sub(&entry->references, 1) == 1;
 }
@@ -183,7 +183,7 @@ slab_memory *slab_memory_new(slab_budget *budget, uint64_t limit)
 {
     slab_memory *memory = slab_calloc(1, sizeof *memory);
     if (!memory) return NULL;
-    slab_lookup_init(&memory->index);
+    slab_memory_index_init(&memory->index);
     pthread_mutex_init(&memory->lock, NULL);
     memory->data_slots.budget = memory->table_slots.budget = budget;
     memory->data_slots.limit = limit;
@@ -197,7 +197,7 @@ void slab_memory_free(slab_memory *memory)
     if (!memory) return;
     slab_budget_set_reclaimer(memory->data_slots.budget, NULL, NULL);
     reclaim(memory, UINT64_MAX);
-    slab_lookup_release(&memory->index);
+    slab_memory_index_release(&memory->index);
     pthread_mutex_destroy(&memory->lock);
     slab_free(memory);
 }
@@ -210,7 +210,7 @@ bool slab_memory_could_hold(const slab_memory *memory, size_t size)
 slab_cached *slab_memory_find(slab_memory *memory, slab_hash key, const slab_version *version,
                               bool *early)
 {
-    slab_cached *entry = slab_lookup_find(&memory->index, key, version);
+    slab_cached *entry = slab_memory_index_find(&memory->index, key, version);
     int uses = entry ? atomic_load(&entry->uses) : MOST_USES;
     *early = uses < MOST_USES && atomic_compare_exchange_strong(&entry->uses, &uses, uses + 1);
     return entry;
@@ -232,7 +232,7 @@ slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_
 }
 
 void slab_memory_list(slab_memory *memory, slab_cached *entry, slab_standing standing,
-                      slab_hash key, const slab_stamp *stamp)
+                      slab_hash key, const slab_cache_stamp *stamp)
 {
     slab_queue *data_queue = standing == SLAB_SETTLED ? &memory->settled : &memory->trial;
     entry->key = key;
@@ -240,7 +240,7 @@ void slab_memory_list(slab_memory *memory, slab_cached *entry, slab_standing sta
     atomic_fetch_add(&entry->references, 1);
     pthread_mutex_lock(&memory->lock);
     enqueue(standing == SLAB_TABLE ? &memory->tables : data_queue, entry);
-    slab_cached *replaced = slab_lookup_add(&memory->index, entry);
+    slab_cached *replaced = slab_memory_index_add(&memory->index, entry);
     if (replaced) {
         dequeue(replaced);
         if (atomic_fetch_sub(&replaced->references, 1) == 1) slab_slots_give(replaced);
@@ -258,7 +258,7 @@ void slab_memory_unpin(slab_memory *memory, slab_cached *entry)
 
 void slab_memory_forget(slab_memory *memory, slab_hash key)
 {
-    slab_cached *entry = slab_lookup_find(&memory->index, key, NULL);
+    slab_cached *entry = slab_memory_index_find(&memory->index, key, NULL);
     if (!entry) return;
     pthread_mutex_lock(&memory->lock);
     if (entry->queue) unlist(memory, entry);

@@ -28,7 +28,7 @@ slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_
                               bool may_evict);
 /* Lets others find a filled entry. It stays pinned. */
 void slab_memory_list(slab_memory *memory, slab_cached *entry, slab_standing standing,
-                      slab_hash key, const slab_stamp *stamp);
+                      slab_hash key, const slab_cache_stamp *stamp);
 void slab_memory_unpin(slab_memory *memory, slab_cached *entry);
 void slab_memory_forget(slab_memory *memory, slab_hash key);
 

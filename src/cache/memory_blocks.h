@@ -16,13 +16,13 @@
 typedef struct slab_cached {
     /* Fixed from when the entry is listed. */
     slab_hash key;
-    slab_stamp stamp;
+    slab_cache_stamp stamp;
     uint8_t *data;
     size_t size;
     struct slab_slot_block *block;
     bool fresh; /* its slot has never been written */
 
-    atomic_int references;     /* one for being listed, and one for each ticket */
+    atomic_int references;     /* one for being listed, and one for each ref */
     atomic_int uses;           /* recent hits, up to a few */
     struct slab_cached *chain; /* the next in the index, or among a block's free slots */
     struct slab_queue *queue;  /* NULL unless listed */

@@ -4,7 +4,7 @@
 
 typedef struct slab_lookup_shard index_shard;
 
-void slab_lookup_init(slab_lookup *index)
+void slab_memory_index_init(slab_memory_index *index)
 {
     for (index_shard *shard = index->shards; shard < index->shards + SLAB_LOOKUP_SHARDS; shard++) {
         pthread_mutex_init(&shard->lock, NULL);
@@ -13,7 +13,7 @@ void slab_lookup_init(slab_lookup *index)
     }
 }
 
-void slab_lookup_release(slab_lookup *index)
+void slab_memory_index_release(slab_memory_index *index)
 {
     for (index_shard *shard = index->shards; shard < index->shards + SLAB_LOOKUP_SHARDS; shard++) {
         pthread_mutex_destroy(&shard->lock);
@@ -21,7 +21,7 @@ void slab_lookup_release(slab_lookup *index)
     }
 }
 
-static index_shard *lock_shard(slab_lookup *index, slab_hash key)
+static index_shard *lock_shard(slab_memory_index *index, slab_hash key)
 {
     index_shard *shard = &index->shards[key.high % SLAB_LOOKUP_SHARDS];
     pthread_mutex_lock(&shard->lock);
@@ -54,7 +54,8 @@ static void resize(index_shard *shard, size_t bucket_count)
     shard->bucket_count = bucket_count;
 }
 
-slab_cached *slab_lookup_find(slab_lookup *index, slab_hash key, const slab_version *version)
+slab_cached *slab_memory_index_find(slab_memory_index *index, slab_hash key,
+                                    const slab_version *version)
 {
     index_shard *shard = lock_shard(index, key);
     slab_cached *entry = *locate(shard, key);
@@ -64,7 +65,7 @@ slab_cached *slab_lookup_find(slab_lookup *index, slab_hash key, const slab_vers
     return entry;
 }
 
-slab_cached *slab_lookup_add(slab_lookup *index, slab_cached *entry)
+slab_cached *slab_memory_index_add(slab_memory_index *index, slab_cached *entry)
 {
     index_shard *shard = lock_shard(index, entry->key);
     slab_cached **link = locate(shard, entry->key);
@@ -78,7 +79,7 @@ slab_cached *slab_lookup_add(slab_lookup *index, slab_cached *entry)
     return replaced;
 }
 
-void slab_lookup_remove(slab_lookup *index, slab_cached *entry)
+void slab_memory_index_remove(slab_memory_index *index, slab_cached *entry)
 {
     index_shard *shard = lock_shard(index, entry->key);
     *locate(shard, entry->key) = entry->chain;

@@ -8,7 +8,7 @@
 
 #define SLAB_LOOKUP_SHARDS 64
 
-typedef struct slab_lookup {
+typedef struct slab_memory_index {
     struct slab_lookup_shard {
         pthread_mutex_t lock;
         slab_cached **buckets;
@@ -17,16 +17,17 @@ typedef struct slab_lookup {
         slab_cached *only_bucket; /* so that adding cannot fail */
         char apart[64];           /* keeps shards on different cache lines */
     } shards[SLAB_LOOKUP_SHARDS];
-} slab_lookup;
+} slab_memory_index;
 
 /* `index` is zeroed, and stays where it is. */
-void slab_lookup_init(slab_lookup *index);
-void slab_lookup_release(slab_lookup *index);
+void slab_memory_index_init(slab_memory_index *index);
+void slab_memory_index_release(slab_memory_index *index);
 
 /* The entry of `key`, with a new reference, or NULL. A NULL `version` takes any. */
-slab_cached *slab_lookup_find(slab_lookup *index, slab_hash key, const slab_version *version);
+slab_cached *slab_memory_index_find(slab_memory_index *index, slab_hash key,
+                                    const slab_version *version);
 /* Returns the entry that this one replaces, or NULL. */
-slab_cached *slab_lookup_add(slab_lookup *index, slab_cached *entry);
-void slab_lookup_remove(slab_lookup *index, slab_cached *entry);
+slab_cached *slab_memory_index_add(slab_memory_index *index, slab_cached *entry);
+void slab_memory_index_remove(slab_memory_index *index, slab_cached *entry);
 
 #endif

@@ -35,7 +35,7 @@ static uint64_t piece_sum(const slab_record *record, uint64_t edition, const uin
                                 edition + at);
 }
 
-slab_record *slab_record_new(slab_hash key, const slab_stamp *stamp, const uint8_t *data,
+slab_record *slab_record_new(slab_hash key, const slab_cache_stamp *stamp, const uint8_t *data,
                              size_t size)
 {
     slab_record *record = slab_calloc(1, slab_record_size(size));
@@ -56,7 +56,7 @@ slab_record *slab_record_new(slab_hash key, const slab_stamp *stamp, const uint8
     return record;
 }
 
-bool slab_record_matches(const slab_record *record, const slab_unit *unit)
+bool slab_record_matches(const slab_record *record, const slab_cache_key *unit)
 {
     const slab_version *version = &record->stamp.version;
     return memcmp(record->magic, MAGIC, sizeof MAGIC) == 0 &&
@@ -66,7 +66,7 @@ bool slab_record_matches(const slab_record *record, const slab_unit *unit)
            (!unit->version || slab_version_equal(unit->version, version));
 }
 
-slab_piece_span slab_record_span(const slab_unit *unit, size_t step)
+slab_piece_span slab_record_span(const slab_cache_key *unit, size_t step)
 {
     size_t end = slab_round_up(unit->need_offset + unit->need_size, step);
     return (slab_piece_span){unit->need_offset / step * step, SLAB_MIN(end, unit->size)};

@@ -17,7 +17,7 @@ typedef struct slab_record {
     uint32_t format;
     slab_hash key;
     uint64_t size;
-    slab_stamp stamp;
+    slab_cache_stamp stamp;
     uint64_t check; /* of the fields above */
     uint64_t sums[];
 } slab_record;
@@ -31,14 +31,14 @@ typedef struct slab_piece_span {
 /* The size of the head for a unit of `size` bytes. */
 size_t slab_record_size(size_t size);
 /* A head to be freed with slab_free, or NULL. */
-slab_record *slab_record_new(slab_hash key, const slab_stamp *stamp, const uint8_t *data,
+slab_record *slab_record_new(slab_hash key, const slab_cache_stamp *stamp, const uint8_t *data,
                              size_t size);
 /* Whether a head of slab_record_size(unit->size) bytes is sound and is that of `unit`. */
-bool slab_record_matches(const slab_record *record, const slab_unit *unit);
+bool slab_record_matches(const slab_record *record, const slab_cache_key *unit);
 /* Equal for records of the same unit and version. */
 uint64_t slab_record_edition(const slab_record *record);
 /* What the caller needs of `unit`, widened to multiples of `step` or to the unit's end. */
-slab_piece_span slab_record_span(const slab_unit *unit, size_t step);
+slab_piece_span slab_record_span(const slab_cache_key *unit, size_t step);
 /* Checks a span of whole pieces. `data` is the start of the span. */
 bool slab_record_verify(const slab_record *record, const uint8_t *data, slab_piece_span span);
 

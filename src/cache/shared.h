@@ -18,10 +18,10 @@ typedef struct slab_shared_ops {
     /* Copies and checks the slab_record_span of the unit. It goes to the start of `out`, so that
      * one hit after another passes through the same lines of the CPU's cache. Returns the first
      * needed byte, or NULL. */
-    const uint8_t *(*read)(slab_shared *shared, const slab_unit *unit, uint8_t *out,
-                           slab_stamp *stamp);
+    const uint8_t *(*read)(slab_shared *shared, const slab_cache_key *unit, uint8_t *out,
+                           slab_cache_stamp *stamp);
     void (*write)(slab_shared *shared, const slab_record *record, const uint8_t *data);
-    void (*forget)(slab_shared *shared, const slab_unit *unit);
+    void (*forget)(slab_shared *shared, const slab_cache_key *unit);
     /* The caller has the flight of `key`, so no other thread of the context claims it. */
     slab_grant (*claim)(slab_shared *shared, slab_hash key);
     /* `held` is for how many seconds. */

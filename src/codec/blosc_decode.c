@@ -125,8 +125,8 @@ uint64_t slab_blocks_scratch(const slab_blocks *blocks)
     return (uint64_t)blocks->block_size * (blocks->flags & BIT_SHUFFLED ? 2 : 1);
 }
 
-static slab_status expand_stream(int format, slab_view in, uint8_t *out, size_t size,
-                                 slab_space *space, slab_error *err)
+static slab_status expand_stream(int format, slab_decoded in, uint8_t *out, size_t size,
+                                 slab_workbuf *space, slab_error *err)
 {
     bool ok = true;
     if (in.size == size) {
@@ -138,8 +138,10 @@ static slab_status expand_stream(int format, slab_view in, uint8_t *out, size_t 
     } else if (format == SNAPPY) {
         ok = slab_snappy_expand(in.data, in.size, out, size);
     } else {
-        slab_room room = {.data = out, .capacity = size, .wanted = SIZE_MAX, .space = space};
-        slab_status rc = (format == ZSTD ? slab_undo_zstd : slab_undo_zlib)(NULL, &room, &in, err);
+        slab_codec_output room = {
+            .data = out, .capacity = size, .wanted = SIZE_MAX, .space = space};
+        slab_status rc =
+            (format == ZSTD ? slab_decode_zstd : slab_decode_zlib)(NULL, &room, &in, err);
         if (rc == SLAB_ERR_MEMORY) return rc;
         ok = rc == SLAB_OK && in.size == size;
     }
@@ -148,7 +150,7 @@ static slab_status expand_stream(int format, slab_view in, uint8_t *out, size_t 
 
 /* Decompresses a block to `out`, leaving it shuffled. */
 static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor in, uint8_t *out,
-                          slab_space *space, slab_error *err)
+                          slab_workbuf *space, slab_error *err)
 {
     size_t size = size_of(blocks, index);
     bool split = !(blocks->flags & UNSPLIT) && size == blocks->block_size &&
@@ -156,7 +158,7 @@ static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor
     size_t streams = split ? blocks->item_size : 1, each = size / streams;
     slab_status rc = size % streams ? SLAB_ERR_FORMAT : SLAB_OK;
     for (size_t i = 0; i < streams && rc == SLAB_OK; i++) {
-        slab_view stream = {.size = slab_cursor_le(&in, 4), .shuffle = 1};
+        slab_decoded stream = {.size = slab_cursor_le(&in, 4), .shuffle = 1};
         stream.data = slab_cursor_take(&in, stream.size);
         rc = stream.data
                  ? expand_stream(blocks->flags >> 5, stream, out + i * each, each, space, err)
@@ -206,27 +208,27 @@ static void bits_to_planes(uint8_t *bits, uint8_t *planes, size_t size, size_t i
 
 /* Decodes a block to `out`. `spare` is as large, and only used for a bit shuffle. */
 static slab_status decode(const slab_blocks *blocks, uint32_t index, slab_cursor in, uint8_t *out,
-                          uint8_t *spare, slab_space *space, slab_view *view, slab_error *err)
+                          uint8_t *spare, slab_workbuf *space, slab_decoded *view, slab_error *err)
 {
     size_t size = size_of(blocks, index);
     bool bits = bit_shuffled(blocks, size);
     SLAB_TRY(expand(blocks, index, in, bits ? spare : out, space, err));
     if (bits) bits_to_planes(spare, out, size, blocks->item_size);
-    *view = (slab_view){out, size, bits || byte_shuffled(blocks) ? blocks->item_size : 1};
+    *view = (slab_decoded){out, size, bits || byte_shuffled(blocks) ? blocks->item_size : 1};
     return SLAB_OK;
 }
 
 slab_status slab_blocks_decode(const slab_blocks *blocks, uint32_t index, const uint8_t *encoded,
-                               size_t size, uint8_t *scratch, slab_space *space, slab_view *out,
-                               slab_error *err)
+                               size_t size, uint8_t *scratch, slab_workbuf *space,
+                               slab_decoded *out, slab_error *err)
 {
     return named(decode(blocks, index, slab_cursor_over(encoded, size), scratch,
                         scratch + blocks->block_size, space, out, err),
                  err);
 }
 
-slab_status slab_undo_blosc(const slab_codec *codec, const slab_room *room, slab_view *view,
-                            slab_error *err)
+slab_status slab_decode_blosc(const slab_codec *codec, const slab_codec_output *room,
+                              slab_decoded *view, slab_error *err)
 {
     (void)codec;
     const uint8_t *frame = view->data;
@@ -236,7 +238,7 @@ slab_status slab_undo_blosc(const slab_codec *codec, const slab_room *room, slab
     if (blocks.raw) {
         /* Copied, not pointed to, so that the caller's buffers keep taking turns. */
         memcpy(room->data, frame + SLAB_BLOCKS_HEADER, blocks.size);
-        *view = (slab_view){room->data, blocks.size, 1};
+        *view = (slab_decoded){room->data, blocks.size, 1};
         return SLAB_OK;
     }
     size_t done = 0;
@@ -254,9 +256,9 @@ slab_status slab_undo_blosc(const slab_codec *codec, const slab_room *room, slab
             return decode(&blocks, i, in, home, room->temp, room->space, view, err);
         bool direct = !(blocks.flags & (SHUFFLED | BIT_SHUFFLED));
         SLAB_TRY(decode(&blocks, i, in, direct ? home : room->temp, home, room->space, view, err));
-        if (!direct) slab_view_flatten(view, home);
+        if (!direct) slab_decoded_flatten(view, home);
         done += view->size;
     }
-    *view = (slab_view){room->data, done, 1};
+    *view = (slab_decoded){room->data, done, 1};
     return SLAB_OK;
 }

@@ -5,8 +5,8 @@
 /* A stream runs a decoder for each byte of a shuffled item. */
 #define MAX_STREAMED_SHUFFLE 16
 
-static slab_status undo_shuffle(const slab_codec *codec, const slab_room *room, slab_view *view,
-                                slab_error *err)
+static slab_status undo_shuffle(const slab_codec *codec, const slab_codec_output *room,
+                                slab_decoded *view, slab_error *err)
 {
     (void)room;
     (void)err;
@@ -14,16 +14,16 @@ static slab_status undo_shuffle(const slab_codec *codec, const slab_room *room, 
     return SLAB_OK;
 }
 
-static slab_status undo_unknown(const slab_codec *codec, const slab_room *room, slab_view *view,
-                                slab_error *err)
+static slab_status undo_unknown(const slab_codec *codec, const slab_codec_output *room,
+                                slab_decoded *view, slab_error *err)
 {
     (void)room;
     (void)view;
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "number %u is not supported", codec->params[0]);
 }
 
-static slab_status undo_text_padding(const slab_codec *codec, const slab_room *room,
-                                     slab_view *view, slab_error *err)
+static slab_status undo_text_padding(const slab_codec *codec, const slab_codec_output *room,
+                                     slab_decoded *view, slab_error *err)
 {
     size_t item = codec->item_size;
     if (view->size % item) return slab_corrupt(err, "the data ends within an element");
@@ -40,24 +40,24 @@ static slab_status undo_text_padding(const slab_codec *codec, const slab_room *r
 }
 
 static const slab_step_kind kinds[] = {
-    [SLAB_CODEC_BLOSC] = {"blosc", slab_undo_blosc, SLAB_ROLE_COMPRESSOR, false},
-    [SLAB_CODEC_ZSTD] = {"zstd", slab_undo_zstd, SLAB_ROLE_COMPRESSOR, true},
-    [SLAB_CODEC_GZIP] = {"gzip", slab_undo_gzip, SLAB_ROLE_COMPRESSOR, true},
-    [SLAB_CODEC_ZLIB] = {"zlib", slab_undo_zlib, SLAB_ROLE_COMPRESSOR, true},
-    [SLAB_CODEC_LZ4] = {"lz4", slab_undo_lz4, SLAB_ROLE_COMPRESSOR, false},
-    [SLAB_CODEC_BZ2] = {"bz2", slab_undo_bz2, SLAB_ROLE_COMPRESSOR, true},
-    [SLAB_CODEC_SZIP] = {"szip", slab_undo_szip, SLAB_ROLE_COMPRESSOR, false},
+    [SLAB_CODEC_BLOSC] = {"blosc", slab_decode_blosc, SLAB_ROLE_COMPRESSOR, false},
+    [SLAB_CODEC_ZSTD] = {"zstd", slab_decode_zstd, SLAB_ROLE_COMPRESSOR, true},
+    [SLAB_CODEC_GZIP] = {"gzip", slab_decode_gzip, SLAB_ROLE_COMPRESSOR, true},
+    [SLAB_CODEC_ZLIB] = {"zlib", slab_decode_zlib, SLAB_ROLE_COMPRESSOR, true},
+    [SLAB_CODEC_LZ4] = {"lz4", slab_decode_lz4, SLAB_ROLE_COMPRESSOR, false},
+    [SLAB_CODEC_BZ2] = {"bz2", slab_decode_bz2, SLAB_ROLE_COMPRESSOR, true},
+    [SLAB_CODEC_SZIP] = {"szip", slab_decode_szip, SLAB_ROLE_COMPRESSOR, false},
     [SLAB_CODEC_SHUFFLE] = {"shuffle", undo_shuffle, SLAB_ROLE_SHUFFLE, false},
-    [SLAB_CODEC_CRC32C] = {"crc32c", slab_undo_checksum, SLAB_ROLE_CHECKSUM, false},
-    [SLAB_CODEC_CRC32] = {"crc32", slab_undo_checksum, SLAB_ROLE_CHECKSUM, false},
-    [SLAB_CODEC_ADLER32] = {"adler32", slab_undo_checksum, SLAB_ROLE_CHECKSUM, false},
-    [SLAB_CODEC_FLETCHER32] = {"fletcher32", slab_undo_checksum, SLAB_ROLE_CHECKSUM, false},
-    [SLAB_CODEC_DELTA] = {"delta", slab_undo_numbers, SLAB_ROLE_NUMBERS, false},
-    [SLAB_CODEC_SCALE_OFFSET] = {"fixedscaleoffset", slab_undo_numbers, SLAB_ROLE_NUMBERS, false},
-    [SLAB_CODEC_CAST] = {"astype", slab_undo_numbers, SLAB_ROLE_NUMBERS, false},
-    [SLAB_CODEC_SHARD] = {"sharding", slab_undo_shard, SLAB_ROLE_COMPRESSOR, false},
-    [SLAB_CODEC_HDF5_LZ4] = {"hdf5-lz4", slab_undo_hdf5_lz4, SLAB_ROLE_COMPRESSOR, false},
-    [SLAB_CODEC_LZF] = {"lzf", slab_undo_lzf, SLAB_ROLE_COMPRESSOR, false},
+    [SLAB_CODEC_CRC32C] = {"crc32c", slab_decode_checksum, SLAB_ROLE_CHECKSUM, false},
+    [SLAB_CODEC_CRC32] = {"crc32", slab_decode_checksum, SLAB_ROLE_CHECKSUM, false},
+    [SLAB_CODEC_ADLER32] = {"adler32", slab_decode_checksum, SLAB_ROLE_CHECKSUM, false},
+    [SLAB_CODEC_FLETCHER32] = {"fletcher32", slab_decode_checksum, SLAB_ROLE_CHECKSUM, false},
+    [SLAB_CODEC_DELTA] = {"delta", slab_decode_numbers, SLAB_ROLE_NUMBERS, false},
+    [SLAB_CODEC_SCALE_OFFSET] = {"fixedscaleoffset", slab_decode_numbers, SLAB_ROLE_NUMBERS, false},
+    [SLAB_CODEC_CAST] = {"astype", slab_decode_numbers, SLAB_ROLE_NUMBERS, false},
+    [SLAB_CODEC_SHARD] = {"sharding", slab_decode_shard, SLAB_ROLE_COMPRESSOR, false},
+    [SLAB_CODEC_HDF5_LZ4] = {"hdf5-lz4", slab_decode_hdf5_lz4, SLAB_ROLE_COMPRESSOR, false},
+    [SLAB_CODEC_LZF] = {"lzf", slab_decode_lzf, SLAB_ROLE_COMPRESSOR, false},
     [SLAB_CODEC_UNKNOWN] = {"HDF5 filter", undo_unknown, SLAB_ROLE_COMPRESSOR, false},
     [SLAB_CODEC_TEXT_PADDING] = {"text padding", undo_text_padding, SLAB_ROLE_COMPRESSOR, false},
 };
@@ -88,7 +88,7 @@ uint64_t slab_step_temp(const slab_codec *codec, uint64_t size)
     return codec->id == SLAB_CODEC_BLOSC ? size : 0;
 }
 
-void slab_coding_applied(const slab_coding *coding, slab_applied *out)
+void slab_chunk_applied(const slab_chunk_pipeline *coding, slab_applied *out)
 {
     out->count = 0;
     out->sizes[0] = coding->size;

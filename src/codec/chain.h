@@ -87,11 +87,11 @@ typedef struct slab_shard_codec {
 } slab_shard_codec;
 
 /* One chunk's codecs and size. */
-typedef struct slab_coding {
+typedef struct slab_chunk_pipeline {
     slab_chain chain;
     uint32_t skip; /* bit i: step i was not applied to this chunk */
     uint64_t size; /* decoded bytes */
-} slab_coding;
+} slab_chunk_pipeline;
 
 /* The smallest units that a chunk can be read in. */
 typedef enum slab_access {
@@ -101,21 +101,21 @@ typedef enum slab_access {
     SLAB_ACCESS_WHOLE
 } slab_access;
 
-typedef struct slab_needs {
+typedef struct slab_decode_requirements {
     slab_access access;
     bool verified;          /* a checksum step covers the chunk, so it must be read to its end */
     uint64_t encoded_bound; /* no sane encoder stores the chunk in more */
     uint64_t scratch;       /* for slab_decode */
-    uint64_t extra;         /* that libraries allocate in slab_decode, beyond SLAB_SPACE_STATE */
-} slab_needs;
+    uint64_t extra;         /* that libraries allocate in slab_decode, beyond SLAB_WORKBUF_STATE */
+} slab_decode_requirements;
 
 /* Cheap enough to call for each chunk. */
-slab_needs slab_coding_needs(const slab_coding *coding);
+slab_decode_requirements slab_chunk_requirements(const slab_chunk_pipeline *coding);
 
 /* Where a chunk is decoded. */
 typedef struct slab_workspace {
-    uint8_t *scratch;  /* of slab_needs.scratch bytes */
-    slab_space *space; /* lends its codec state */
+    uint8_t *scratch;    /* of slab_decode_requirements.scratch bytes */
+    slab_workbuf *space; /* lends its codec state */
     /* Unless NULL, room for the plain chunk. It is used if that saves the caller a copy. */
     uint8_t *home;
 } slab_workspace;
@@ -123,14 +123,14 @@ typedef struct slab_workspace {
 /* Decodes a chunk in the workspace, or points into `encoded`. The chunk must decode to exactly its
  * size, but if only `wanted` < size leading bytes are needed, a decoder may stop once it has them
  * and give a shorter, unshuffled view. Corruption is SLAB_ERR_FORMAT and names the codec. */
-SLAB_CHECK slab_status slab_decode(const slab_coding *coding, const uint8_t *encoded, size_t size,
-                                   uint64_t wanted, slab_workspace work, slab_view *out,
-                                   slab_error *err);
+SLAB_CHECK slab_status slab_decode(const slab_chunk_pipeline *coding, const uint8_t *encoded,
+                                   size_t size, uint64_t wanted, slab_workspace work,
+                                   slab_decoded *out, slab_error *err);
 
 /* Decodes a chunk of unknown decoded size (variable-length strings) into `out`; SLAB_ERR_BUDGET if
  * a step would give more than `limit` bytes. */
 SLAB_CHECK slab_status slab_decode_unsized(slab_chain chain, const uint8_t *encoded, size_t size,
-                                           uint64_t limit, slab_space *space, slab_buf *out,
+                                           uint64_t limit, slab_workbuf *space, slab_buf *out,
                                            slab_error *err);
 
 /* Whether a chain from an untrusted source is safe to pass to the functions here. */

@@ -106,8 +106,8 @@ slab_status slab_checksum_verify(slab_checksum *sum, const uint8_t stored[SLAB_C
     return slab_corrupt(err, "checksum mismatch (stored %08x, computed %08x)", expected, computed);
 }
 
-slab_status slab_undo_checksum(const slab_codec *codec, const slab_room *room, slab_view *view,
-                               slab_error *err)
+slab_status slab_decode_checksum(const slab_codec *codec, const slab_codec_output *room,
+                                 slab_decoded *view, slab_error *err)
 {
     (void)room;
     if (view->size < SLAB_CHECKSUM_SIZE) return slab_corrupt(err, "truncated data");

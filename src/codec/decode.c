@@ -17,7 +17,7 @@ typedef struct scratch_plan {
 
 static bool writes(const slab_codec *codec)
 {
-    slab_role role = slab_step_kind_of(codec)->role;
+    slab_codec_role role = slab_step_kind_of(codec)->role;
     return role == SLAB_ROLE_COMPRESSOR || role == SLAB_ROLE_NUMBERS;
 }
 
@@ -47,12 +47,12 @@ static scratch_plan plan_scratch(const slab_applied *applied)
     return plan;
 }
 
-slab_needs slab_coding_needs(const slab_coding *coding)
+slab_decode_requirements slab_chunk_requirements(const slab_chunk_pipeline *coding)
 {
     slab_applied applied;
-    slab_coding_applied(coding, &applied);
+    slab_chunk_applied(coding, &applied);
     scratch_plan plan = plan_scratch(&applied);
-    slab_needs needs = {
+    slab_decode_requirements needs = {
         .access = slab_applied_access(&applied),
         .encoded_bound = applied.sizes[applied.count],
         .scratch = slab_size_sum(slab_size_sum(plan.buffers[0], plan.buffers[1]), plan.temp),
@@ -69,7 +69,7 @@ slab_needs slab_coding_needs(const slab_coding *coding)
     return needs;
 }
 
-static slab_status undo(const slab_codec *codec, const slab_room *room, slab_view *view,
+static slab_status undo(const slab_codec *codec, const slab_codec_output *room, slab_decoded *view,
                         slab_error *err)
 {
     const slab_step_kind *kind = slab_step_kind_of(codec);
@@ -79,20 +79,21 @@ static slab_status undo(const slab_codec *codec, const slab_room *room, slab_vie
     return rc;
 }
 
-slab_status slab_decode(const slab_coding *coding, const uint8_t *encoded, size_t size,
-                        uint64_t wanted, slab_workspace work, slab_view *out, slab_error *err)
+slab_status slab_decode(const slab_chunk_pipeline *coding, const uint8_t *encoded, size_t size,
+                        uint64_t wanted, slab_workspace work, slab_decoded *out, slab_error *err)
 {
     slab_applied applied;
-    slab_coding_applied(coding, &applied);
+    slab_chunk_applied(coding, &applied);
     scratch_plan plan = plan_scratch(&applied);
-    slab_view view = {encoded, size, 1};
+    slab_decoded view = {encoded, size, 1};
     const char *name = "uncompressed data";
     uint8_t *scratch = work.scratch;
     int turn = 0;
     bool cut_short = false;
     for (int i = applied.count - 1; i >= 0; i--) {
         const slab_codec *codec = applied.steps[i];
-        slab_room room = {.capacity = applied.sizes[i], .wanted = SIZE_MAX, .space = work.space};
+        slab_codec_output room = {
+            .capacity = applied.sizes[i], .wanted = SIZE_MAX, .space = work.space};
         if (writes(codec)) {
             room.data = scratch + (turn++ % 2 ? plan.buffers[0] : 0);
             room.temp = scratch + plan.buffers[0] + plan.buffers[1];
@@ -111,8 +112,8 @@ slab_status slab_decode(const slab_coding *coding, const uint8_t *encoded, size_
         if (rc != SLAB_OK) return rc;
         if (i > 0 && view.shuffle > 1) {
             uint8_t *flat = scratch + (turn++ % 2 ? plan.buffers[0] : 0);
-            slab_view_flatten(&view, flat);
-            view = (slab_view){flat, view.size, 1};
+            slab_decoded_flatten(&view, flat);
+            view = (slab_decoded){flat, view.size, 1};
         }
     }
     if (view.size != coding->size && !cut_short)
@@ -123,8 +124,8 @@ slab_status slab_decode(const slab_coding *coding, const uint8_t *encoded, size_
 }
 
 /* Undoes one step into `out`, which is empty, trying larger rooms until one is enough. */
-static slab_status undo_unsized(const slab_codec *codec, slab_view input, uint64_t limit,
-                                slab_space *space, slab_buf *out, slab_error *err)
+static slab_status undo_unsized(const slab_codec *codec, slab_decoded input, uint64_t limit,
+                                slab_workbuf *space, slab_buf *out, slab_error *err)
 {
     uint64_t guess =
         writes(codec) ? slab_size_sum(slab_size_times(input.size, 4), 4096) : input.size;
@@ -134,16 +135,16 @@ static slab_status undo_unsized(const slab_codec *codec, slab_view input, uint64
         if (temp > limit) break;
         uint8_t *memory = slab_malloc(writes(codec) ? slab_size_sum(capacity, temp) : 0);
         if (!memory) return slab_fail_memory(err);
-        slab_room room = {.capacity = capacity, .wanted = SIZE_MAX, .space = space};
+        slab_codec_output room = {.capacity = capacity, .wanted = SIZE_MAX, .space = space};
         if (writes(codec)) {
             room.data = memory;
             room.temp = memory + capacity;
         }
-        slab_view view = input;
+        slab_decoded view = input;
         slab_status rc = undo(codec, &room, &view, err);
         if (rc == SLAB_OK) {
             uint8_t *flat = slab_buf_extend(out, view.size);
-            if (flat) slab_view_flatten(&view, flat);
+            if (flat) slab_decoded_flatten(&view, flat);
             rc = slab_buf_status(out, err);
         }
         slab_free(memory);
@@ -155,10 +156,10 @@ static slab_status undo_unsized(const slab_codec *codec, slab_view input, uint64
 }
 
 slab_status slab_decode_unsized(slab_chain chain, const uint8_t *encoded, size_t size,
-                                uint64_t limit, slab_space *space, slab_buf *out, slab_error *err)
+                                uint64_t limit, slab_workbuf *space, slab_buf *out, slab_error *err)
 {
     slab_buf held = {0};
-    slab_view view = {encoded, size, 1};
+    slab_decoded view = {encoded, size, 1};
     slab_status rc = SLAB_OK;
     if (chain.count == 0) slab_buf_add(out, encoded, size);
     for (int i = chain.count - 1; i >= 0 && rc == SLAB_OK; i--) {
@@ -166,7 +167,7 @@ slab_status slab_decode_unsized(slab_chain chain, const uint8_t *encoded, size_t
         rc = undo_unsized(&chain.steps[i], view, limit, space, i ? &next : out, err);
         slab_buf_release(&held);
         held = next;
-        view = (slab_view){(const uint8_t *)held.data, held.size, 1};
+        view = (slab_decoded){(const uint8_t *)held.data, held.size, 1};
     }
     slab_buf_release(&held);
     return rc == SLAB_OK ? slab_buf_status(out, err) : rc;

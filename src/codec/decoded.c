@@ -2,7 +2,7 @@
 
 #include "codec/kernels/kernels.h"
 
-void slab_view_copy(slab_view view, size_t offset, size_t size, uint8_t *out, bool stream)
+void slab_decoded_copy(slab_decoded view, size_t offset, size_t size, uint8_t *out, bool stream)
 {
     const slab_kernels *kernels = slab_kernels_best();
     if (view.shuffle <= 1) {

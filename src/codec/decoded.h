@@ -9,18 +9,18 @@
 /* If `shuffle` is above 1 the bytes are still shuffled: with n = size / shuffle, byte b of item i
  * is at data[b * n + i], and the size % shuffle bytes left over follow unshuffled. Leaving that
  * step to the reader lets it unshuffle straight into the result. */
-typedef struct slab_view {
+typedef struct slab_decoded {
     const uint8_t *data;
     size_t size;
     uint32_t shuffle;
-} slab_view;
+} slab_decoded;
 
 /* Copies plain bytes out of a view. `stream` is as for the kernels. */
-void slab_view_copy(slab_view view, size_t offset, size_t size, uint8_t *out, bool stream);
+void slab_decoded_copy(slab_decoded view, size_t offset, size_t size, uint8_t *out, bool stream);
 
-static inline void slab_view_flatten(const slab_view *view, uint8_t *out)
+static inline void slab_decoded_flatten(const slab_decoded *view, uint8_t *out)
 {
-    slab_view_copy(*view, 0, view->size, out, false);
+    slab_decoded_copy(*view, 0, view->size, out, false);
 }
 
 #endif

@@ -37,21 +37,21 @@ static void decoders_free(void *state)
     slab_free(held);
 }
 
-static decoders *decoders_of(slab_space *space)
+static decoders *decoders_of(slab_workbuf *space)
 {
     if (!space->state && (space->state = slab_calloc(1, sizeof(decoders))))
         space->free_state = decoders_free;
     return space->state;
 }
 
-static ZSTD_DCtx *zstd_of(slab_space *space)
+static ZSTD_DCtx *zstd_of(slab_workbuf *space)
 {
     decoders *held = decoders_of(space);
     if (held && !held->zstd) held->zstd = ZSTD_createDCtx_advanced(slab_zstd_allocator);
     return held ? held->zstd : NULL;
 }
 
-static struct libdeflate_decompressor *deflate_of(slab_space *space)
+static struct libdeflate_decompressor *deflate_of(slab_workbuf *space)
 {
     decoders *held = decoders_of(space);
     if (held && !held->deflate) held->deflate = libdeflate_alloc_decompressor();
@@ -60,7 +60,7 @@ static struct libdeflate_decompressor *deflate_of(slab_space *space)
 
 /* Stopping early must skip no check: the input is one complete frame that declares the right size
  * and has no checksum. */
-static bool zstd_may_stop(const slab_room *room, const slab_view *in)
+static bool zstd_may_stop(const slab_codec_output *room, const slab_decoded *in)
 {
     ZSTD_frameHeader header;
     return room->wanted < room->capacity && ZSTD_getFrameHeader(&header, in->data, in->size) == 0 &&
@@ -70,7 +70,7 @@ static bool zstd_may_stop(const slab_room *room, const slab_view *in)
 }
 
 /* Decodes block by block straight into the room; returns a size or an error, as zstd does. */
-static size_t zstd_prefix(ZSTD_DCtx *zstd, const slab_room *room, const slab_view *view)
+static size_t zstd_prefix(ZSTD_DCtx *zstd, const slab_codec_output *room, const slab_decoded *view)
 {
     slab_cursor in = slab_cursor_over(view->data, view->size);
     size_t done = 0, result = ZSTD_decompressBegin(zstd);
@@ -87,8 +87,8 @@ static size_t zstd_prefix(ZSTD_DCtx *zstd, const slab_room *room, const slab_vie
     return done;
 }
 
-slab_status slab_undo_zstd(const slab_codec *codec, const slab_room *room, slab_view *view,
-                           slab_error *err)
+slab_status slab_decode_zstd(const slab_codec *codec, const slab_codec_output *room,
+                             slab_decoded *view, slab_error *err)
 {
     (void)codec;
     ZSTD_DCtx *zstd = zstd_of(room->space);
@@ -100,7 +100,7 @@ slab_status slab_undo_zstd(const slab_codec *codec, const slab_room *room, slab_
     if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return SLAB_NO_ROOM;
     if (ZSTD_isError(size))
         return slab_corrupt(err, "corrupt or truncated data (%s)", ZSTD_getErrorName(size));
-    *view = (slab_view){room->data, size, 1};
+    *view = (slab_decoded){room->data, size, 1};
     return SLAB_OK;
 }
 
@@ -111,8 +111,8 @@ static slab_status deflate_status(enum libdeflate_result result, slab_error *err
     return slab_corrupt(err, "corrupt or truncated data");
 }
 
-slab_status slab_undo_zlib(const slab_codec *codec, const slab_room *room, slab_view *view,
-                           slab_error *err)
+slab_status slab_decode_zlib(const slab_codec *codec, const slab_codec_output *room,
+                             slab_decoded *view, slab_error *err)
 {
     (void)codec;
     struct libdeflate_decompressor *deflate = deflate_of(room->space);
@@ -121,12 +121,12 @@ slab_status slab_undo_zlib(const slab_codec *codec, const slab_room *room, slab_
     SLAB_TRY(deflate_status(libdeflate_zlib_decompress(deflate, view->data, view->size, room->data,
                                                        room->capacity, &size),
                             err));
-    *view = (slab_view){room->data, size, 1};
+    *view = (slab_decoded){room->data, size, 1};
     return SLAB_OK;
 }
 
-slab_status slab_undo_gzip(const slab_codec *codec, const slab_room *room, slab_view *view,
-                           slab_error *err)
+slab_status slab_decode_gzip(const slab_codec *codec, const slab_codec_output *room,
+                             slab_decoded *view, slab_error *err)
 {
     (void)codec;
     struct libdeflate_decompressor *deflate = deflate_of(room->space);
@@ -142,22 +142,22 @@ slab_status slab_undo_gzip(const slab_codec *codec, const slab_room *room, slab_
         read += used;
         while (read < view->size && view->data[read] == 0) read++;
     } while (read < view->size);
-    *view = (slab_view){room->data, size, 1};
+    *view = (slab_decoded){room->data, size, 1};
     return SLAB_OK;
 }
 
-slab_status slab_undo_bz2(const slab_codec *codec, const slab_room *room, slab_view *view,
-                          slab_error *err)
+slab_status slab_decode_bz2(const slab_codec *codec, const slab_codec_output *room,
+                            slab_decoded *view, slab_error *err)
 {
-    slab_allowance allowance = {SLAB_BZ2_MEMORY, false};
-    slab_pump *pump = NULL;
-    slab_feed feed = {.data = view->data, .size = view->size};
+    slab_alloc_limit allowance = {SLAB_BZ2_MEMORY, false};
+    slab_stream_decoder *pump = NULL;
+    slab_decoder_input feed = {.data = view->data, .size = view->size};
     size_t size = 0, beyond = 0;
     uint8_t spare;
-    slab_status rc = slab_pump_new(codec->id, &feed, &allowance, &pump, err);
-    if (rc == SLAB_OK) rc = slab_pump_read(pump, room->data, room->capacity, &size, err);
-    if (rc == SLAB_OK) rc = slab_pump_read(pump, &spare, 1, &beyond, err);
-    slab_pump_free(pump);
-    *view = (slab_view){room->data, size, 1};
+    slab_status rc = slab_stream_decoder_new(codec->id, &feed, &allowance, &pump, err);
+    if (rc == SLAB_OK) rc = slab_stream_decoder_read(pump, room->data, room->capacity, &size, err);
+    if (rc == SLAB_OK) rc = slab_stream_decoder_read(pump, &spare, 1, &beyond, err);
+    slab_stream_decoder_free(pump);
+    *view = (slab_decoded){room->data, size, 1};
     return rc == SLAB_OK && beyond ? SLAB_NO_ROOM : rc;
 }

@@ -17,8 +17,8 @@ bool slab_lz4_expand(const uint8_t *in, size_t in_size, uint8_t *out, size_t siz
            LZ4_decompress_safe((const char *)in, (char *)out, (int)in_size, (int)size) == (int)size;
 }
 
-slab_status slab_undo_lz4(const slab_codec *codec, const slab_room *room, slab_view *view,
-                          slab_error *err)
+slab_status slab_decode_lz4(const slab_codec *codec, const slab_codec_output *room,
+                            slab_decoded *view, slab_error *err)
 {
     (void)codec;
     slab_cursor in = slab_cursor_over(view->data, view->size);
@@ -26,12 +26,12 @@ slab_status slab_undo_lz4(const slab_codec *codec, const slab_room *room, slab_v
     if (size > room->capacity) return SLAB_NO_ROOM;
     if (in.failed || !slab_lz4_expand(in.at, slab_cursor_left(&in), room->data, size))
         return slab_corrupt(err, "corrupt or truncated data");
-    *view = (slab_view){room->data, size, 1};
+    *view = (slab_decoded){room->data, size, 1};
     return SLAB_OK;
 }
 
-slab_status slab_undo_hdf5_lz4(const slab_codec *codec, const slab_room *room, slab_view *view,
-                               slab_error *err)
+slab_status slab_decode_hdf5_lz4(const slab_codec *codec, const slab_codec_output *room,
+                                 slab_decoded *view, slab_error *err)
 {
     (void)codec;
     slab_cursor in = slab_cursor_over(view->data, view->size);
@@ -47,7 +47,7 @@ slab_status slab_undo_hdf5_lz4(const slab_codec *codec, const slab_room *room, s
         else if (!slab_lz4_expand(block, stored, room->data + done, length))
             return slab_corrupt(err, "corrupt data");
     }
-    *view = (slab_view){room->data, size, 1};
+    *view = (slab_decoded){room->data, size, 1};
     return SLAB_OK;
 }
 
@@ -101,8 +101,8 @@ static inline void copy_match(expansion *e, size_t distance, size_t length)
     e->size += length;
 }
 
-slab_status slab_undo_lzf(const slab_codec *codec, const slab_room *room, slab_view *view,
-                          slab_error *err)
+slab_status slab_decode_lzf(const slab_codec *codec, const slab_codec_output *room,
+                            slab_decoded *view, slab_error *err)
 {
     (void)codec;
     expansion e = {slab_cursor_over(view->data, view->size), room->data, 0, room->capacity, false};
@@ -117,7 +117,7 @@ slab_status slab_undo_lzf(const slab_codec *codec, const slab_room *room, slab_v
     }
     if (e.full) return SLAB_NO_ROOM;
     if (e.in.failed) return slab_corrupt(err, "corrupt or truncated data");
-    *view = (slab_view){room->data, e.size, 1};
+    *view = (slab_decoded){room->data, e.size, 1};
     return SLAB_OK;
 }
 

@@ -85,8 +85,8 @@ static void unscale(tile *values, size_t count, slab_dtype type, double scale, d
     }
 }
 
-slab_status slab_undo_numbers(const slab_codec *codec, const slab_room *room, slab_view *view,
-                              slab_error *err)
+slab_status slab_decode_numbers(const slab_codec *codec, const slab_codec_output *room,
+                                slab_decoded *view, slab_error *err)
 {
     slab_dtype from = codec->encoded.type, to = codec->decoded.type, working = working_type(codec);
     slab_dtype held = working.size == 2 ? SLAB_DTYPE(FLOAT, 4) : working;
@@ -122,6 +122,6 @@ slab_status slab_undo_numbers(const slab_codec *codec, const slab_room *room, sl
         }
         if (codec->decoded.big_endian && to.size > 1) kernels->swap(out, out, count, to.size);
     }
-    *view = (slab_view){room->data, total * to.size, 1};
+    *view = (slab_decoded){room->data, total * to.size, 1};
     return SLAB_OK;
 }

@@ -38,10 +38,10 @@ bool slab_order_valid(const uint8_t *order, int rank)
 slab_status slab_shard_index_decode(const slab_shard_index *index, uint64_t count, uint8_t *bytes,
                                     slab_error *err)
 {
-    slab_view view = {bytes, slab_shard_index_size(index, count), 1};
+    slab_decoded view = {bytes, slab_shard_index_size(index, count), 1};
     for (int i = index->chain.count - 1; i >= 0; i--) {
         const slab_codec *codec = &index->chain.steps[i];
-        slab_status rc = slab_undo_checksum(codec, NULL, &view, err);
+        slab_status rc = slab_decode_checksum(codec, NULL, &view, err);
         if (rc == SLAB_OK) continue;
         slab_error_prefix(err, "corrupt shard index: %s", slab_step_kind_of(codec)->name);
         return rc;
@@ -76,7 +76,7 @@ bool slab_shard_codec_valid(const slab_shard_codec *shard)
 /* The temp of a shard holds its index, one unshuffled inner chunk, and that chunk's scratch. */
 typedef struct geometry {
     uint64_t count; /* of inner chunks */
-    slab_coding inner;
+    slab_chunk_pipeline inner;
     uint64_t index_size;
 } geometry;
 
@@ -91,10 +91,10 @@ static geometry geometry_of(const slab_shard_codec *shard)
     return g;
 }
 
-slab_needs slab_shard_codec_needs(const slab_shard_codec *shard)
+slab_decode_requirements slab_shard_codec_needs(const slab_shard_codec *shard)
 {
     geometry g = geometry_of(shard);
-    slab_needs needs = slab_coding_needs(&g.inner);
+    slab_decode_requirements needs = slab_chunk_requirements(&g.inner);
     needs.encoded_bound =
         slab_size_sum(slab_size_times(g.count, needs.encoded_bound), g.index_size);
     needs.scratch = slab_size_sum(slab_size_sum(g.index_size, g.inner.size), needs.scratch);
@@ -134,8 +134,8 @@ static void place(const slab_shard_codec *shard, const int64_t *cell, const uint
     } while (advance(at, shard->inner, order, rank - rows));
 }
 
-slab_status slab_undo_shard(const slab_codec *codec, const slab_room *room, slab_view *view,
-                            slab_error *err)
+slab_status slab_decode_shard(const slab_codec *codec, const slab_codec_output *room,
+                              slab_decoded *view, slab_error *err)
 {
     const slab_shard_codec *shard = codec->shard;
     geometry g = geometry_of(shard);
@@ -152,16 +152,16 @@ slab_status slab_undo_shard(const slab_codec *codec, const slab_room *room, slab
     do {
         uint64_t offset = slab_load_le(entry, 8), length = slab_load_le(entry + 8, 8);
         entry += ENTRY_SIZE;
-        slab_view chunk = {NULL, 0, 1};
+        slab_decoded chunk = {NULL, 0, 1};
         if (offset != UINT64_MAX) {
             if (offset + length > view->size)
                 return slab_corrupt(err, "an inner chunk lies past the end of the shard");
             SLAB_TRY(slab_decode(&g.inner, view->data + offset, length, g.inner.size,
                                  (slab_workspace){scratch, room->space, NULL}, &chunk, err));
         }
-        if (chunk.shuffle > 1) slab_view_flatten(&chunk, flat);
+        if (chunk.shuffle > 1) slab_decoded_flatten(&chunk, flat);
         place(shard, cell, chunk.shuffle > 1 ? flat : chunk.data, room->data);
     } while (advance(cell, grid, shard->index.order, shard->rank));
-    *view = (slab_view){room->data, g.count * g.inner.size, 1};
+    *view = (slab_decoded){room->data, g.count * g.inner.size, 1};
     return SLAB_OK;
 }

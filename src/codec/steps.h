@@ -7,7 +7,7 @@
 #define SLAB_CHECKSUM_SIZE 4
 
 /* Where a step writes. */
-typedef struct slab_room {
+typedef struct slab_codec_output {
     uint8_t *data;
     size_t capacity;
     /* Unless SIZE_MAX: a step that knows it would fill the room exactly may stop after this many
@@ -16,8 +16,8 @@ typedef struct slab_room {
     bool *cut_short;
     bool plain;    /* the output must not be left shuffled */
     uint8_t *temp; /* of slab_step_temp bytes */
-    slab_space *space;
-} slab_room;
+    slab_workbuf *space;
+} slab_codec_output;
 
 /* What a step returns, with no message, when its output does not fit the room. */
 #define SLAB_NO_ROOM SLAB_ERR_BUDGET
@@ -25,24 +25,24 @@ typedef struct slab_room {
 #define slab_corrupt(err, ...) slab_fail(err, SLAB_ERR_FORMAT, __VA_ARGS__)
 
 /* Undoes a step. `*view` holds its unshuffled input, and then its output. */
-typedef slab_status slab_undo_fn(const slab_codec *codec, const slab_room *room, slab_view *view,
-                                 slab_error *err);
+typedef slab_status slab_decode_fn(const slab_codec *codec, const slab_codec_output *room,
+                                   slab_decoded *view, slab_error *err);
 
-slab_undo_fn slab_undo_blosc, slab_undo_zstd, slab_undo_gzip, slab_undo_zlib, slab_undo_lz4,
-    slab_undo_bz2, slab_undo_szip, slab_undo_hdf5_lz4, slab_undo_lzf, slab_undo_checksum,
-    slab_undo_numbers, slab_undo_shard;
+slab_decode_fn slab_decode_blosc, slab_decode_zstd, slab_decode_gzip, slab_decode_zlib,
+    slab_decode_lz4, slab_decode_bz2, slab_decode_szip, slab_decode_hdf5_lz4, slab_decode_lzf,
+    slab_decode_checksum, slab_decode_numbers, slab_decode_shard;
 
-typedef enum slab_role {
+typedef enum slab_codec_role {
     SLAB_ROLE_COMPRESSOR, /* or anything else that rewrites the bytes */
     SLAB_ROLE_SHUFFLE,
     SLAB_ROLE_CHECKSUM,
     SLAB_ROLE_NUMBERS /* maps each element to one of another type */
-} slab_role;
+} slab_codec_role;
 
 typedef struct slab_step_kind {
     const char *name;
-    slab_undo_fn *undo;
-    slab_role role;
+    slab_decode_fn *undo;
+    slab_codec_role role;
     bool streams; /* codec/stream_decoder.h can decode it */
 } slab_step_kind;
 
@@ -59,7 +59,7 @@ typedef struct slab_applied {
     uint64_t sizes[SLAB_MAX_CODECS + 1];
 } slab_applied;
 
-void slab_coding_applied(const slab_coding *coding, slab_applied *out);
+void slab_chunk_applied(const slab_chunk_pipeline *coding, slab_applied *out);
 slab_access slab_applied_access(const slab_applied *applied);
 
 /* Size arithmetic that stops at a size no budget has. */
@@ -99,6 +99,6 @@ bool slab_numbers_valid(const slab_codec *codec);
 /* All but its inner chain. */
 bool slab_shard_codec_valid(const slab_shard_codec *shard);
 /* As for a chunk, with `scratch` being the step's temp. */
-slab_needs slab_shard_codec_needs(const slab_shard_codec *shard);
+slab_decode_requirements slab_shard_codec_needs(const slab_shard_codec *shard);
 
 #endif

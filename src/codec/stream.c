@@ -28,8 +28,8 @@ typedef struct stage {
     slab_checksum sum;
     uint8_t stored_sum[SLAB_CHECKSUM_SIZE];
     /* Of a compressor. */
-    slab_feed feed;
-    slab_pump *pump;
+    slab_decoder_input feed;
+    slab_stream_decoder *pump;
     /* Of a shuffle: the buffer holds `tile_count` items, from item `tile_first`. */
     uint64_t tile_first;
     size_t tile_count;
@@ -37,7 +37,7 @@ typedef struct stage {
 
 struct slab_stream {
     slab_stream_input input;
-    slab_allowance allowance;
+    slab_alloc_limit allowance;
     slab_applied applied;
     const char *culprit; /* the codec that a failure arose in, if any */
     bool blamed;
@@ -51,11 +51,11 @@ static size_t piece_of(size_t piece, uint32_t planes)
     return SLAB_MAX(piece / planes, MIN_PIECE);
 }
 
-uint64_t slab_stream_memory(const slab_coding *coding, const uint8_t *head, size_t got,
+uint64_t slab_stream_memory(const slab_chunk_pipeline *coding, const uint8_t *head, size_t got,
                             size_t piece)
 {
     slab_applied applied;
-    slab_coding_applied(coding, &applied);
+    slab_chunk_applied(coding, &applied);
     uint32_t planes = 1;
     for (int i = 0; i < applied.count; i++) {
         if (applied.steps[i]->id == SLAB_CODEC_SHUFFLE) planes = applied.steps[i]->item_size;
@@ -64,8 +64,8 @@ uint64_t slab_stream_memory(const slab_coding *coding, const uint8_t *head, size
     for (int i = applied.count - 1; i >= 0; i--) {
         const slab_codec *codec = applied.steps[i];
         if (slab_step_kind_of(codec)->streams) {
-            each +=
-                piece_of(piece, planes) + slab_pump_memory(codec->id, head, got, applied.sizes[i]);
+            each += piece_of(piece, planes) +
+                    slab_stream_decoder_memory(codec->id, head, got, applied.sizes[i]);
         } else if (codec->at_start && got >= SLAB_CHECKSUM_SIZE) {
             head += SLAB_CHECKSUM_SIZE;
             got -= SLAB_CHECKSUM_SIZE;
@@ -85,7 +85,7 @@ static slab_status blame(stage *self, slab_status rc)
     return rc;
 }
 
-static slab_status refill(slab_feed *feed, slab_error *err)
+static slab_status refill(slab_decoder_input *feed, slab_error *err)
 {
     stage *self = feed->arg, *source = self->sources;
     feed->data = self->buffer;
@@ -98,16 +98,16 @@ static slab_status build(slab_stream *stream, stage *self, int index, uint32_t p
                          slab_error *err)
 {
     const slab_applied *applied = &stream->applied;
-    slab_allowance *allowance = &stream->allowance;
+    slab_alloc_limit *allowance = &stream->allowance;
     self->stream = stream;
     self->size = stream->input.size;
     if (index == applied->count) return SLAB_OK;
 
     self->codec = applied->steps[index];
-    slab_role role = slab_step_kind_of(self->codec)->role;
+    slab_codec_role role = slab_step_kind_of(self->codec)->role;
     uint32_t count = role == SLAB_ROLE_SHUFFLE ? self->codec->item_size : 1;
-    self->sources = slab_allowance_take(allowance, count * sizeof(stage));
-    if (!self->sources) return slab_allowance_fail(allowance, err);
+    self->sources = slab_alloc_limit_take(allowance, count * sizeof(stage));
+    if (!self->sources) return slab_alloc_limit_fail(allowance, err);
     memset(self->sources, 0, count * sizeof(stage));
     self->source_count = count;
     for (uint32_t i = 0; i < count; i++)
@@ -122,20 +122,20 @@ static slab_status build(slab_stream *stream, stage *self, int index, uint32_t p
         return SLAB_OK;
     }
     self->capacity = piece_of(stream->input.piece, planes);
-    self->buffer = slab_allowance_take(allowance, self->capacity);
-    if (!self->buffer) return slab_allowance_fail(allowance, err);
+    self->buffer = slab_alloc_limit_take(allowance, self->capacity);
+    if (!self->buffer) return slab_alloc_limit_fail(allowance, err);
     if (role == SLAB_ROLE_SHUFFLE) return SLAB_OK;
     self->size = applied->sizes[index];
-    self->feed = (slab_feed){.refill = refill, .arg = self};
-    return slab_pump_new(self->codec->id, &self->feed, allowance, &self->pump, err);
+    self->feed = (slab_decoder_input){.refill = refill, .arg = self};
+    return slab_stream_decoder_new(self->codec->id, &self->feed, allowance, &self->pump, err);
 }
 
-static void dismantle(stage *self, slab_allowance *allowance)
+static void dismantle(stage *self, slab_alloc_limit *allowance)
 {
     for (uint32_t i = 0; i < self->source_count; i++) dismantle(&self->sources[i], allowance);
-    slab_pump_free(self->pump);
-    slab_allowance_give(allowance, self->buffer);
-    slab_allowance_give(allowance, self->sources);
+    slab_stream_decoder_free(self->pump);
+    slab_alloc_limit_give(allowance, self->buffer);
+    slab_alloc_limit_give(allowance, self->sources);
 }
 
 /* Moves `source` on to `position`, through the buffer of `self`. */
@@ -200,7 +200,7 @@ static slab_status produce(stage *self, uint8_t *out, size_t size, slab_error *e
         return SLAB_OK;
     }
     size_t got = 0;
-    SLAB_TRY(slab_pump_read(self->pump, out, size, &got, err));
+    SLAB_TRY(slab_stream_decoder_read(self->pump, out, size, &got, err));
     if (got == size) return SLAB_OK;
     return slab_corrupt(err, "the chunk holds %" PRIu64 " bytes instead of %" PRIu64,
                         self->position + got, self->size);
@@ -223,7 +223,7 @@ static slab_status finish(stage *self, slab_error *err)
     if (self->pump) {
         uint8_t spare;
         size_t got = 0;
-        SLAB_TRY(slab_pump_read(self->pump, &spare, 1, &got, err));
+        SLAB_TRY(slab_stream_decoder_read(self->pump, &spare, 1, &got, err));
         if (got)
             return slab_corrupt(err, "the chunk holds more than its %" PRIu64 " bytes", self->size);
         SLAB_TRY(skip_to(self, source, source->size, err));
@@ -241,14 +241,14 @@ static slab_status report(const slab_stream *stream, slab_status rc, slab_error 
     return rc;
 }
 
-slab_status slab_stream_open(const slab_coding *coding, const slab_stream_input *input,
+slab_status slab_stream_open(const slab_chunk_pipeline *coding, const slab_stream_input *input,
                              uint64_t memory, slab_stream **out, slab_error *err)
 {
     slab_stream *stream = slab_calloc(1, sizeof *stream);
     if (!stream) return slab_fail_memory(err);
     stream->input = *input;
     stream->allowance.left = memory - SLAB_MIN(memory, sizeof *stream);
-    slab_coding_applied(coding, &stream->applied);
+    slab_chunk_applied(coding, &stream->applied);
     slab_status rc;
     if (stream->applied.count && slab_applied_access(&stream->applied) != SLAB_ACCESS_STREAM)
         rc = slab_fail(err, SLAB_ERR_ARGUMENT, "these codecs cannot be streamed");

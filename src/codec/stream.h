@@ -20,11 +20,12 @@ typedef struct slab_stream_input {
 
 /* All that a stream will allocate, given the chunk's first bytes, which tell zstd's window. The
  * caller charges it to the budget. */
-uint64_t slab_stream_memory(const slab_coding *coding, const uint8_t *head, size_t got,
+uint64_t slab_stream_memory(const slab_chunk_pipeline *coding, const uint8_t *head, size_t got,
                             size_t piece);
 /* The stream fails with SLAB_ERR_BUDGET rather than allocate more than `memory`. */
-SLAB_CHECK slab_status slab_stream_open(const slab_coding *coding, const slab_stream_input *input,
-                                        uint64_t memory, slab_stream **out, slab_error *err);
+SLAB_CHECK slab_status slab_stream_open(const slab_chunk_pipeline *coding,
+                                        const slab_stream_input *input, uint64_t memory,
+                                        slab_stream **out, slab_error *err);
 /* The next `size` decoded bytes, unshuffled. */
 SLAB_CHECK slab_status slab_stream_read(slab_stream *stream, uint8_t *out, size_t size,
                                         slab_error *err);

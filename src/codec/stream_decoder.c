@@ -13,10 +13,10 @@
 /* The largest window that zstd's levels use short of --ultra and --long. */
 #define ZSTD_USUAL_WINDOW (8 * SLAB_MIB)
 
-struct slab_pump {
+struct slab_stream_decoder {
     slab_codec_id id;
-    slab_feed *feed;
-    slab_allowance *allowance;
+    slab_decoder_input *feed;
+    slab_alloc_limit *allowance;
     bool inside;  /* a frame, member or stream */
     bool started; /* one has begun */
     bool ended;
@@ -25,7 +25,7 @@ struct slab_pump {
     bz_stream bz2;
 };
 
-void *slab_allowance_take(slab_allowance *allowance, size_t size)
+void *slab_alloc_limit_take(slab_alloc_limit *allowance, size_t size)
 {
     allowance->exceeded = size > allowance->left;
     uint8_t *memory = allowance->exceeded ? NULL : slab_malloc(slab_size_sum(size, PREFIX));
@@ -35,7 +35,7 @@ void *slab_allowance_take(slab_allowance *allowance, size_t size)
     return memory + PREFIX;
 }
 
-void slab_allowance_give(slab_allowance *allowance, void *memory)
+void slab_alloc_limit_give(slab_alloc_limit *allowance, void *memory)
 {
     if (!memory) return;
     uint8_t *start = (uint8_t *)memory - PREFIX;
@@ -43,7 +43,7 @@ void slab_allowance_give(slab_allowance *allowance, void *memory)
     slab_free(start);
 }
 
-slab_status slab_allowance_fail(const slab_allowance *allowance, slab_error *err)
+slab_status slab_alloc_limit_fail(const slab_alloc_limit *allowance, slab_error *err)
 {
     if (!allowance->exceeded) return slab_fail_memory(err);
     return slab_fail(err, SLAB_ERR_BUDGET,
@@ -53,23 +53,24 @@ slab_status slab_allowance_fail(const slab_allowance *allowance, slab_error *err
 
 static void *zstd_take(void *allowance, size_t size)
 {
-    return slab_allowance_take(allowance, size);
+    return slab_alloc_limit_take(allowance, size);
 }
 
 static void *bz2_take(void *allowance, int count, int size)
 {
-    return slab_allowance_take(allowance, (size_t)count * (size_t)size);
+    return slab_alloc_limit_take(allowance, (size_t)count * (size_t)size);
 }
 
 static void library_give(void *allowance, void *memory)
 {
-    slab_allowance_give(allowance, memory);
+    slab_alloc_limit_give(allowance, memory);
 }
 
-uint64_t slab_pump_memory(slab_codec_id id, const uint8_t *head, size_t got, uint64_t size)
+uint64_t slab_stream_decoder_memory(slab_codec_id id, const uint8_t *head, size_t got,
+                                    uint64_t size)
 {
     if (id == SLAB_CODEC_BZ2) return SLAB_BZ2_MEMORY;
-    if (id != SLAB_CODEC_ZSTD) return sizeof(slab_pump) + sizeof(struct inflate_state);
+    if (id != SLAB_CODEC_ZSTD) return sizeof(slab_stream_decoder) + sizeof(struct inflate_state);
     ZSTD_frameHeader header;
     uint64_t window = ZSTD_USUAL_WINDOW;
     if (ZSTD_getFrameHeader(&header, head, got) == 0 && header.frameType == ZSTD_frame) {
@@ -80,51 +81,53 @@ uint64_t slab_pump_memory(slab_codec_id id, const uint8_t *head, size_t got, uin
             window = SLAB_MAX(window, SLAB_MIN(header.windowSize, size));
     }
     window = SLAB_MIN(window, (uint64_t)1 << ZSTD_WINDOWLOG_MAX);
-    return sizeof(slab_pump) + ZSTD_estimateDStreamSize(SLAB_MAX(window, ZSTD_BLOCKSIZE_MAX));
+    return sizeof(slab_stream_decoder) +
+           ZSTD_estimateDStreamSize(SLAB_MAX(window, ZSTD_BLOCKSIZE_MAX));
 }
 
-slab_status slab_pump_new(slab_codec_id id, slab_feed *feed, slab_allowance *allowance,
-                          slab_pump **out, slab_error *err)
+slab_status slab_stream_decoder_new(slab_codec_id id, slab_decoder_input *feed,
+                                    slab_alloc_limit *allowance, slab_stream_decoder **out,
+                                    slab_error *err)
 {
-    slab_pump *pump = slab_allowance_take(allowance, sizeof *pump);
-    if (!pump) return slab_allowance_fail(allowance, err);
-    *pump = (slab_pump){.id = id, .feed = feed, .allowance = allowance};
+    slab_stream_decoder *pump = slab_alloc_limit_take(allowance, sizeof *pump);
+    if (!pump) return slab_alloc_limit_fail(allowance, err);
+    *pump = (slab_stream_decoder){.id = id, .feed = feed, .allowance = allowance};
     if (id == SLAB_CODEC_ZSTD) {
         pump->zstd = ZSTD_createDCtx_advanced((ZSTD_customMem){zstd_take, library_give, allowance});
         if (pump->zstd) ZSTD_DCtx_setParameter(pump->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
     } else if (id != SLAB_CODEC_BZ2) {
-        pump->inflate = slab_allowance_take(allowance, sizeof *pump->inflate);
+        pump->inflate = slab_alloc_limit_take(allowance, sizeof *pump->inflate);
     }
     if (id != SLAB_CODEC_BZ2 && !pump->zstd && !pump->inflate) {
-        slab_pump_free(pump);
-        return slab_allowance_fail(allowance, err);
+        slab_stream_decoder_free(pump);
+        return slab_alloc_limit_fail(allowance, err);
     }
     *out = pump;
     return SLAB_OK;
 }
 
-void slab_pump_free(slab_pump *pump)
+void slab_stream_decoder_free(slab_stream_decoder *pump)
 {
     if (!pump) return;
     ZSTD_freeDCtx(pump->zstd);
     if (pump->bz2.state) BZ2_bzDecompressEnd(&pump->bz2);
-    slab_allowance_give(pump->allowance, pump->inflate);
-    slab_allowance_give(pump->allowance, pump);
+    slab_alloc_limit_give(pump->allowance, pump->inflate);
+    slab_alloc_limit_give(pump->allowance, pump);
 }
 
-static slab_status top_up(slab_feed *feed, slab_error *err)
+static slab_status top_up(slab_decoder_input *feed, slab_error *err)
 {
     return feed->size == 0 && feed->refill ? feed->refill(feed, err) : SLAB_OK;
 }
 
-static void consume(slab_feed *feed, size_t size)
+static void consume(slab_decoder_input *feed, size_t size)
 {
     if (size) feed->data += size;
     feed->size -= size;
 }
 
 /* Takes `size` bytes of a header; `out` may be NULL. */
-static slab_status take(slab_feed *feed, uint8_t *out, size_t size, slab_error *err)
+static slab_status take(slab_decoder_input *feed, uint8_t *out, size_t size, slab_error *err)
 {
     for (size_t i = 0; i < size; i++) {
         SLAB_TRY(top_up(feed, err));
@@ -136,7 +139,7 @@ static slab_status take(slab_feed *feed, uint8_t *out, size_t size, slab_error *
 }
 
 /* Headers are parsed here because ISA-L forgets a header's flags when its input is split. */
-static slab_status skip_gzip_header(slab_feed *feed, slab_error *err)
+static slab_status skip_gzip_header(slab_decoder_input *feed, slab_error *err)
 {
     enum { HAS_CRC = 2, HAS_EXTRA = 4, HAS_NAME = 8, HAS_COMMENT = 16, RESERVED = 0xe0 };
     uint8_t head[10], field[2];
@@ -153,7 +156,7 @@ static slab_status skip_gzip_header(slab_feed *feed, slab_error *err)
     return take(feed, NULL, head[3] & HAS_CRC ? 2 : 0, err);
 }
 
-static slab_status skip_zlib_header(slab_feed *feed, slab_error *err)
+static slab_status skip_zlib_header(slab_decoder_input *feed, slab_error *err)
 {
     enum { DEFLATE = 8, HAS_DICTIONARY = 32 };
     uint8_t head[2];
@@ -164,9 +167,9 @@ static slab_status skip_zlib_header(slab_feed *feed, slab_error *err)
 }
 
 /* Between frames: starts the next, or finds that the data has ended. */
-static slab_status begin(slab_pump *pump, slab_error *err)
+static slab_status begin(slab_stream_decoder *pump, slab_error *err)
 {
-    slab_feed *feed = pump->feed;
+    slab_decoder_input *feed = pump->feed;
     SLAB_TRY(top_up(feed, err));
     if (pump->started) {
         while (pump->id == SLAB_CODEC_GZIP && feed->size && *feed->data == 0) {
@@ -187,7 +190,7 @@ static slab_status begin(slab_pump *pump, slab_error *err)
         pump->bz2 =
             (bz_stream){.bzalloc = bz2_take, .bzfree = library_give, .opaque = pump->allowance};
         if (BZ2_bzDecompressInit(&pump->bz2, 0, 0) != BZ_OK)
-            return slab_allowance_fail(pump->allowance, err);
+            return slab_alloc_limit_fail(pump->allowance, err);
     }
     pump->inside = pump->started = true;
     return SLAB_OK;
@@ -201,13 +204,13 @@ typedef struct stroke {
     uint32_t out_left;
 } stroke;
 
-static slab_status run_zstd(slab_pump *pump, stroke *s, slab_error *err)
+static slab_status run_zstd(slab_stream_decoder *pump, stroke *s, slab_error *err)
 {
     ZSTD_inBuffer in = {s->in, s->in_left, 0};
     ZSTD_outBuffer out = {s->out, s->out_left, 0};
     size_t result = ZSTD_decompressStream(pump->zstd, &out, &in);
     if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
-        return slab_allowance_fail(pump->allowance, err);
+        return slab_alloc_limit_fail(pump->allowance, err);
     if (ZSTD_isError(result))
         return slab_corrupt(err, "corrupt data (%s)", ZSTD_getErrorName(result));
     s->in_left -= in.pos;
@@ -216,7 +219,7 @@ static slab_status run_zstd(slab_pump *pump, stroke *s, slab_error *err)
     return SLAB_OK;
 }
 
-static slab_status run_inflate(slab_pump *pump, stroke *s, slab_error *err)
+static slab_status run_inflate(slab_stream_decoder *pump, stroke *s, slab_error *err)
 {
     struct inflate_state *state = pump->inflate;
     state->next_in = (uint8_t *)s->in;
@@ -232,7 +235,7 @@ static slab_status run_inflate(slab_pump *pump, stroke *s, slab_error *err)
     return SLAB_OK;
 }
 
-static slab_status run_bz2(slab_pump *pump, stroke *s, slab_error *err)
+static slab_status run_bz2(slab_stream_decoder *pump, stroke *s, slab_error *err)
 {
     bz_stream *state = &pump->bz2;
     state->next_in = (char *)s->in;
@@ -240,7 +243,7 @@ static slab_status run_bz2(slab_pump *pump, stroke *s, slab_error *err)
     state->next_out = (char *)s->out;
     state->avail_out = s->out_left;
     int result = BZ2_bzDecompress(state);
-    if (result == BZ_MEM_ERROR) return slab_allowance_fail(pump->allowance, err);
+    if (result == BZ_MEM_ERROR) return slab_alloc_limit_fail(pump->allowance, err);
     if (result != BZ_OK && result != BZ_STREAM_END) return slab_corrupt(err, "corrupt data");
     s->in_left = state->avail_in;
     s->out_left = state->avail_out;
@@ -248,9 +251,10 @@ static slab_status run_bz2(slab_pump *pump, stroke *s, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_pump_read(slab_pump *pump, uint8_t *out, size_t size, size_t *got, slab_error *err)
+slab_status slab_stream_decoder_read(slab_stream_decoder *pump, uint8_t *out, size_t size,
+                                     size_t *got, slab_error *err)
 {
-    slab_feed *feed = pump->feed;
+    slab_decoder_input *feed = pump->feed;
     for (*got = 0; *got < size && !pump->ended;) {
         if (!pump->inside) {
             SLAB_TRY(begin(pump, err));

@@ -26,8 +26,8 @@ static bool fill(struct aec_stream *stream, uint8_t *out, size_t size)
     return size == 0 || (aec_decode(stream, AEC_NO_FLUSH) == AEC_OK && stream->avail_out == 0);
 }
 
-slab_status slab_undo_szip(const slab_codec *codec, const slab_room *room, slab_view *view,
-                           slab_error *err)
+slab_status slab_decode_szip(const slab_codec *codec, const slab_codec_output *room,
+                             slab_decoded *view, slab_error *err)
 {
     slab_cursor in = slab_cursor_over(view->data, view->size);
     size_t size = slab_cursor_le(&in, 4);
@@ -61,6 +61,6 @@ slab_status slab_undo_szip(const slab_codec *codec, const slab_room *room, slab_
     }
     aec_decode_end(&stream);
     if (!ok) return slab_corrupt(err, "corrupt or truncated data");
-    *view = (slab_view){room->data, size, shuffle};
+    *view = (slab_decoded){room->data, size, shuffle};
     return SLAB_OK;
 }

@@ -32,7 +32,7 @@ typedef enum versioning { UNVERSIONED, VERSIONED, VERSIONED_IF_THERE } versionin
 typedef struct writer {
     const slab_engine *engine;
     char *url;
-    slab_queries queries; /* of `url` */
+    slab_url_secrets queries; /* of `url` */
     bool exists;
     slab_version replaced;
     slab_manifest *copy; /* what is saved, changed in place */
@@ -129,9 +129,9 @@ static slab_status settle_map(writer *w, item *it, slab_error *err)
                           .target_count = paged->targets.size / sizeof(slab_source),
                           .blob = (uint8_t *)paged->blob.data,
                           .blob_size = paged->blob.size,
-                          .recipe = (uint8_t *)pages,
-                          .recipe_size = paged->pages.size,
-                          .home = &this_index};
+                          .loader_args = (uint8_t *)pages,
+                          .loader_args_size = paged->pages.size,
+                          .index_source = &this_index};
         return SLAB_OK;
     }
     if (map->kind != SLAB_MAP_TABLE) return SLAB_OK;
@@ -176,12 +176,12 @@ static slab_status admit_metadata(writer *w, slab_part *part, slab_error *err)
     slab_map *map = &part->map;
     slab_source *home = slab_arena_alloc(arena, 1, sizeof *home);
     if (!home) return slab_fail_memory(err);
-    if (map->home)
-        *home = *map->home;
+    if (map->index_source)
+        *home = *map->index_source;
     else
         home->url = slab_arena_sprintf(arena, "%s/%s%s%s", part->source->url, map->path,
-                                       *map->path ? "/" : "", map->witness);
-    map->home = home;
+                                       *map->path ? "/" : "", map->metadata_key);
+    map->index_source = home;
     return home->url ? admit(w, home, VERSIONED_IF_THERE, err) : slab_fail_memory(err);
 }
 
@@ -202,7 +202,7 @@ static slab_status settle_sources(writer *w, slab_part *part, slab_error *err)
     part->source = source;
     if (part->map.kind != SLAB_MAP_KEYS) return admit(w, source, VERSIONED, err);
     SLAB_TRY(admit(w, source, UNVERSIONED, err));
-    return part->map.witness ? admit_metadata(w, part, err) : SLAB_OK;
+    return part->map.metadata_key ? admit_metadata(w, part, err) : SLAB_OK;
 }
 
 static slab_status ask_version(void *arg, size_t index, slab_error *err)
@@ -220,7 +220,8 @@ static slab_status ask_version(void *arg, size_t index, slab_error *err)
 static slab_status for_each(writer *w, size_t count, slab_task_fn task, slab_error *err)
 {
     slab_pool *pool = w->engine->pool;
-    return count ? slab_each(pool, count, slab_each_width(w->remote), task, w, err) : SLAB_OK;
+    return count ? slab_parallel_bounded(pool, count, slab_parallel_width(w->remote), task, w, err)
+                 : SLAB_OK;
 }
 
 static slab_status store(writer *w, slab_error *err)
@@ -247,7 +248,7 @@ static slab_status write_index(writer *w, const slab_manifest *manifest, const c
     /* A target under a source's URL gets that URL's query, unless it has its own. */
     for (size_t i = 0; i < manifest->queries.count; i++) {
         const struct slab_query *query = &manifest->queries.items[i];
-        SLAB_TRY(slab_queries_add(&w->queries, query->url, query->query, err));
+        SLAB_TRY(slab_url_secrets_add(&w->queries, query->url, query->query, err));
     }
     SLAB_TRY(slab_url_resolve(target, NULL, &w->queries, &w->url, err));
     SLAB_TRY(check_target(w, err));
@@ -262,9 +263,9 @@ static slab_status write_index(writer *w, const slab_manifest *manifest, const c
     SLAB_TRY(for_each(w, w->probe_count, ask_version, err));
     for (size_t i = 0; i < w->item_count; i++) {
         slab_map *map = &w->items[i].part->map;
-        if (map->kind == SLAB_MAP_KEYS && map->home && map->home->version &&
-            map->home->version->size == 0)
-            map->home = NULL;
+        if (map->kind == SLAB_MAP_KEYS && map->index_source && map->index_source->version &&
+            map->index_source->version->size == 0)
+            map->index_source = NULL;
     }
     return store(w, err);
 }
@@ -282,7 +283,7 @@ slab_status slab_index_file_write(const slab_engine *engine, const slab_manifest
     slab_free(w.probes);
     slab_free(w.url);
     slab_dict_release(&w.probed);
-    slab_queries_release(&w.queries);
+    slab_url_secrets_release(&w.queries);
     slab_buf_release(&w.file);
     slab_buf_release(&w.body);
     slab_manifest_release(w.copy);

@@ -37,8 +37,8 @@ static const struct {
 
 bool slab_is_markup(const uint8_t *head, size_t size)
 {
-    slab_scan scan = slab_scan_over((const char *)head, size);
-    return slab_scan_peek(&scan) == '<';
+    slab_json_scanner scan = slab_json_scanner_over((const char *)head, size);
+    return slab_json_peek(&scan) == '<';
 }
 
 const char *slab_recognise(const uint8_t *head, size_t size)
@@ -61,7 +61,7 @@ const char *slab_recognise(const uint8_t *head, size_t size)
     return NULL;
 }
 
-slab_status slab_diagnose_file(const slab_opening *opening, slab_error *err)
+slab_status slab_diagnose_file(const slab_format_request *opening, slab_error *err)
 {
     const char *message = slab_recognise(opening->head, opening->head_size);
     if (!message) message = "the format is not NetCDF, HDF5, kerchunk references or an index file";
@@ -100,7 +100,7 @@ static slab_status describe_folder(const char *url, const slab_listing *listing,
                      "is unfinished, or was copied without its hidden files");
 }
 
-slab_status slab_diagnose_folder(const slab_opening *opening, slab_error *err)
+slab_status slab_diagnose_folder(const slab_format_request *opening, slab_error *err)
 {
     const char *url = opening->manifest->source;
     bool local = slab_url_is_local(url);

@@ -5,9 +5,9 @@
 #include "format/format.h"
 
 /* Both fail. The first goes by the opening's head. */
-SLAB_CHECK slab_status slab_diagnose_file(const slab_opening *opening, slab_error *err);
+SLAB_CHECK slab_status slab_diagnose_file(const slab_format_request *opening, slab_error *err);
 /* For a url that is neither a file nor a Zarr store. */
-SLAB_CHECK slab_status slab_diagnose_folder(const slab_opening *opening, slab_error *err);
+SLAB_CHECK slab_status slab_diagnose_folder(const slab_format_request *opening, slab_error *err);
 
 /* What is wrong with a file that starts so, if it is a thing that people mistake for a source. */
 const char *slab_recognise(const uint8_t *head, size_t size);

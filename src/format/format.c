@@ -27,7 +27,7 @@ static slab_status load_table(const slab_io *io, const slab_part *part, slab_ent
 
 const slab_loaders slab_format_loaders = {load_table, slab_hdf5_heap_strings};
 
-slab_status slab_format_each(const slab_opening *opening, const char *url, size_t count,
+slab_status slab_format_each(const slab_format_request *opening, const char *url, size_t count,
                              slab_task_fn task, void *arg, slab_error *err)
 {
     if (count > 1 && opening->pool && !slab_url_is_local(url))
@@ -40,7 +40,7 @@ slab_status slab_format_each(const slab_opening *opening, const char *url, size_
 }
 
 /* `*found` is false for a page, which is what a web server may show for a store's folder. */
-static slab_status parse_file(const slab_opening *opening, bool *found, slab_error *err)
+static slab_status parse_file(const slab_format_request *opening, bool *found, slab_error *err)
 {
     const uint8_t *head = opening->head;
     size_t size = opening->head_size;
@@ -63,7 +63,7 @@ static slab_status parse_file(const slab_opening *opening, bool *found, slab_err
     return slab_diagnose_file(opening, err);
 }
 
-static slab_status read_head(slab_opening *opening, slab_buf *head, slab_error *err)
+static slab_status read_head(slab_format_request *opening, slab_buf *head, slab_error *err)
 {
     slab_manifest *manifest = opening->manifest;
     SLAB_TRY(slab_object_open(&opening->io, manifest->source, NULL, &opening->file, err));
@@ -79,9 +79,9 @@ static slab_status read_head(slab_opening *opening, slab_buf *head, slab_error *
     return slab_object_stat(opening->file, version, err);
 }
 
-static slab_status open_file(const slab_opening *shared, bool *found, slab_error *err)
+static slab_status open_file(const slab_format_request *shared, bool *found, slab_error *err)
 {
-    slab_opening opening = *shared;
+    slab_format_request opening = *shared;
     slab_buf head = {0};
     *found = false;
     slab_status rc = read_head(&opening, &head, err);
@@ -101,7 +101,7 @@ static bool named_like_file(const char *url)
 
 /* Whether a failed guess leaves room for the other. Servers answer a path that is not theirs with
  * any status or page, but one that kept us waiting is down, and would only do so again. */
-static bool worth_another_guess(const slab_opening *opening, slab_status rc, double seconds)
+static bool worth_another_guess(const slab_format_request *opening, slab_status rc, double seconds)
 {
     const slab_manifest *manifest = opening->manifest;
     if (rc == SLAB_ERR_NOT_FOUND) return true;
@@ -110,7 +110,7 @@ static bool worth_another_guess(const slab_opening *opening, slab_status rc, dou
            (rc == SLAB_ERR_STORE && seconds < PROMPT_ANSWER);
 }
 
-static slab_status open_source(const slab_opening *opening, slab_error *err)
+static slab_status open_source(const slab_format_request *opening, slab_error *err)
 {
     const char *url = opening->manifest->source;
     bool file_first = slab_url_is_local(url) || named_like_file(url);
@@ -135,13 +135,14 @@ static slab_status open_source(const slab_opening *opening, slab_error *err)
 }
 
 /* Makes the manifest, with the query that goes with `url`. */
-static slab_status begin(const slab_io *io, const char *url, slab_opening *opening, slab_error *err)
+static slab_status begin(const slab_io *io, const char *url, slab_format_request *opening,
+                         slab_error *err)
 {
     SLAB_TRY(slab_manifest_new("", url, &opening->manifest, err));
-    slab_queries *queries = &opening->manifest->queries;
+    slab_url_secrets *queries = &opening->manifest->queries;
     opening->io = (slab_io){io->stores, queries};
-    const char *query = slab_queries_find(io->queries, url);
-    return query ? slab_queries_add(queries, url, query, err) : SLAB_OK;
+    const char *query = slab_url_secrets_find(io->queries, url);
+    return query ? slab_url_secrets_add(queries, url, query, err) : SLAB_OK;
 }
 
 static slab_status finish(slab_status rc, const char *url, slab_manifest *manifest,
@@ -158,7 +159,7 @@ static slab_status finish(slab_status rc, const char *url, slab_manifest *manife
 slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url, const char *group,
                              slab_manifest **out, slab_error *err)
 {
-    slab_opening opening = {.pool = pool, .group = group};
+    slab_format_request opening = {.pool = pool, .group = group};
     slab_status rc = begin(io, url, &opening, err);
     if (rc == SLAB_OK) rc = open_source(&opening, err);
     return finish(rc, url, opening.manifest, out, err);
@@ -169,7 +170,7 @@ slab_status slab_format_open_references(const slab_io *io, const char *json, siz
                                         const char *origin, slab_manifest **out, slab_error *err)
 {
     const char *name = origin ? origin : "<references>";
-    slab_opening opening = {.head = (const uint8_t *)json, .head_size = size};
+    slab_format_request opening = {.head = (const uint8_t *)json, .head_size = size};
     slab_status rc = begin(io, name, &opening, err);
     if (rc == SLAB_OK) {
         slab_source source = {opening.manifest->source, NULL};

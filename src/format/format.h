@@ -12,7 +12,7 @@
 #define SLAB_MAX_REFERENCES 500000000
 
 /* One source being opened. */
-typedef struct slab_opening {
+typedef struct slab_format_request {
     slab_io io;        /* its queries are the manifest's */
     slab_pool *pool;   /* to overlap round trips */
     const char *group; /* "a/b" or NULL: a parser may leave out what lies outside this group */
@@ -22,7 +22,7 @@ typedef struct slab_opening {
     const slab_source *source; /* its url and version, in the manifest's arena */
     const uint8_t *head;       /* its first bytes, fetched to tell the format; all if it is small */
     size_t head_size;
-} slab_opening;
+} slab_format_request;
 
 /* Tells the format of `url` by its content and returns its sealed manifest, with a copy of the
  * queries that apply to it. Messages name the url. */
@@ -37,8 +37,9 @@ SLAB_CHECK slab_status slab_format_open_references(const slab_io *io, const char
 
 /* Runs task(arg, 0 .. count - 1): side by side if `url` is remote and there is a pool, else in
  * order. */
-SLAB_CHECK slab_status slab_format_each(const slab_opening *opening, const char *url, size_t count,
-                                        slab_task_fn task, void *arg, slab_error *err);
+SLAB_CHECK slab_status slab_format_each(const slab_format_request *opening, const char *url,
+                                        size_t count, slab_task_fn task, void *arg,
+                                        slab_error *err);
 
 extern const slab_loaders slab_format_loaders;
 

@@ -20,7 +20,7 @@ typedef struct variable {
 } variable;
 
 typedef struct header {
-    const slab_opening *opening;
+    const slab_format_request *opening;
     slab_arena *arena;
     uint64_t file_size;
     const uint8_t *bytes; /* the start of the file: the head, or `more` */
@@ -100,7 +100,7 @@ static slab_status read_name(header *h, const char **out, slab_error *err)
     SLAB_TRY(take(h, size, 1, &bytes, err));
     size = strnlen((const char *)bytes, size); /* old writers count a final NUL */
     if (size == 0) return corrupt(h, "a name is empty", err);
-    *out = slab_text_repair(h->arena, bytes, size, false, NULL);
+    *out = slab_utf8_repair(h->arena, bytes, size, false, NULL);
     return *out ? SLAB_OK : slab_fail_memory(err);
 }
 
@@ -136,7 +136,7 @@ static slab_status read_attr(header *h, slab_attr *attr, slab_error *err)
     /* netCDF4-python drops the NULs of text, but leaves a _FillValue as bytes. */
     if (type.kind == SLAB_KIND_CHARS && (count != 1 || strcmp(attr->name, "_FillValue") != 0)) {
         attr->kind = SLAB_ATTR_TEXT;
-        attr->data = slab_text_repair(h->arena, bytes, count, true, &attr->count);
+        attr->data = slab_utf8_repair(h->arena, bytes, count, true, &attr->count);
         return attr->data ? SLAB_OK : slab_fail_memory(err);
     }
     uint8_t *values = slab_arena_alloc(h->arena, count, type.size);
@@ -304,7 +304,7 @@ static slab_status read_header(header *h, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_netcdf3_open(const slab_opening *opening, slab_error *err)
+slab_status slab_netcdf3_open(const slab_format_request *opening, slab_error *err)
 {
     header h = {
         .opening = opening,

@@ -14,17 +14,18 @@ typedef struct part_list {
     slab_recent_layouts layouts;
 } part_list;
 
-static slab_status refuse_parts(const slab_joining *self, const slab_copy *copy, const char *why,
-                                slab_error *err)
+static slab_status refuse_parts(const slab_join_shape *self, const slab_join_input_var *copy,
+                                const char *why, slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_COMBINE,
                      "variable '%s' of %s cannot be joined along '%s': %s; join the original files",
-                     copy->var->name, slab_copy_source(copy), self->plan->options.dim, why);
+                     copy->var->name, slab_join_source_of(copy), self->plan->options.dim, why);
 }
 
 /* Adds the stored positions of `part` from `skip` for `length`. */
-static slab_status add_part(const slab_joining *self, const slab_copy *copy, slab_part part,
-                            int64_t skip, int64_t length, part_list *list, slab_error *err)
+static slab_status add_part(const slab_join_shape *self, const slab_join_input_var *copy,
+                            slab_part part, int64_t skip, int64_t length, part_list *list,
+                            slab_error *err)
 {
     part.start = list->length;
     part.skip = skip;
@@ -60,10 +61,10 @@ static bool is_one_piece(const slab_var *var)
            part->extent[axis] <= var->shape[var->axis];
 }
 
-static slab_status add_run(const slab_joining *self, const slab_run *run, part_list *list,
+static slab_status add_run(const slab_join_shape *self, const slab_join_run *run, part_list *list,
                            slab_error *err)
 {
-    const slab_copy *copy = slab_run_copy(run);
+    const slab_join_input_var *copy = slab_run_copy(run);
     const slab_var *var = copy->var;
     if (copy->role == SLAB_ROLE_STACKED || var->axis != copy->axis || run->length == 0) {
         if (run->length > 0 && !is_one_piece(var)) {
@@ -83,7 +84,7 @@ static slab_status add_run(const slab_joining *self, const slab_run *run, part_l
     return SLAB_OK;
 }
 
-static slab_status join_parts(slab_joining *self, slab_error *err)
+static slab_status join_parts(slab_join_shape *self, slab_error *err)
 {
     part_list list = {0};
     slab_status rc = SLAB_OK;
@@ -99,7 +100,7 @@ static slab_status join_parts(slab_joining *self, slab_error *err)
 }
 
 /* Stores `count` of a copy's values as the joined variable has them. */
-static void store_values(const slab_joining *self, const slab_var *from, const uint8_t *values,
+static void store_values(const slab_join_shape *self, const slab_var *from, const uint8_t *values,
                          size_t count, uint8_t *out)
 {
     slab_dtype type = from->type, to = self->var.type;
@@ -119,7 +120,7 @@ static void store_values(const slab_joining *self, const slab_var *from, const u
     }
 }
 
-static bool is_in_memory(const slab_joining *self)
+static bool is_in_memory(const slab_join_shape *self)
 {
     if (slab_dtype_is_variable(self->var.type) || self->widened) return false;
     if (self->decoded && !slab_dtype_is_number(self->var.type)) return false;
@@ -130,7 +131,7 @@ static bool is_in_memory(const slab_joining *self)
 }
 
 /* Makes one part of values that were read anyway. */
-static slab_status join_values(slab_joining *self, slab_error *err)
+static slab_status join_values(slab_join_shape *self, slab_error *err)
 {
     slab_var *var = &self->var;
     size_t outer = 1, inner = 1;
@@ -142,8 +143,8 @@ static slab_status join_values(slab_joining *self, slab_error *err)
     uint8_t *out = values;
     for (size_t row = 0; row < outer; row++) {
         for (size_t r = 0; r < self->series->run_count; r++) {
-            const slab_run *run = &self->series->runs[r];
-            const slab_copy *copy = slab_run_copy(run);
+            const slab_join_run *run = &self->series->runs[r];
+            const slab_join_input_var *copy = slab_run_copy(run);
             size_t first = (row * (size_t)run->track->length + (size_t)run->skip) * inner;
             size_t count = (size_t)run->length * inner;
             store_values(self, copy->var,
@@ -154,61 +155,61 @@ static slab_status join_values(slab_joining *self, slab_error *err)
     return slab_var_inline(self->arena, var, self->model->var->parts[0].source, values, err);
 }
 
-static size_t place_of(const slab_series *series)
+static size_t place_of(const slab_join_sequence *series)
 {
     return series->runs[0].track->member->place;
 }
 
-static void add_match(slab_plan *plan, slab_copy **copies, size_t count)
+static void add_match(slab_join_state *plan, slab_join_input_var **copies, size_t count)
 {
-    if (count > 1 && slab_plan_compares(plan, copies[0]->var)) {
-        plan->matches[plan->match_count++] = (slab_match){copies, count};
+    if (count > 1 && slab_join_compares(plan, copies[0]->var)) {
+        plan->matches[plan->match_count++] = (slab_join_match){copies, count};
     }
 }
 
-static slab_status assemble_joined(slab_plan *plan, slab_column *column, slab_error *err)
+static slab_status assemble_joined(slab_join_state *plan, slab_join_var *column, slab_error *err)
 {
     for (size_t i = 0; i < column->count; i++)
         column->copies[i]->member->current = column->copies[i];
     for (size_t s = 1; s < column->series_count; s++) {
-        slab_series *series = column->series[s];
+        slab_join_sequence *series = column->series[s];
         if (place_of(series) >= place_of(column->series[0])) continue;
         column->series[s] = column->series[0];
         column->series[0] = series;
     }
     /* The series have been checked to have the same keys. */
-    bool settled = !slab_plan_compares(plan, column->copies[0]->var) ||
+    bool settled = !slab_join_compares(plan, column->copies[0]->var) ||
                    column->series[0]->runs[0].track->key == slab_run_copy(column->series[0]->runs);
     size_t count = settled ? 1 : column->series_count;
-    slab_copy **wholes = slab_arena_alloc(&plan->arena, count, sizeof(*wholes));
+    slab_join_input_var **wholes = slab_arena_alloc(&plan->arena, count, sizeof(*wholes));
     if (!wholes) return slab_fail_memory(err);
     for (size_t s = 0; s < count; s++) {
-        slab_joining self = {.plan = plan,
-                             .series = column->series[s],
-                             .arena = s ? &plan->arena : &plan->result->arena};
-        SLAB_TRY(slab_joining_describe(&self, err));
+        slab_join_shape self = {.plan = plan,
+                                .series = column->series[s],
+                                .arena = s ? &plan->arena : &plan->result->arena};
+        SLAB_TRY(slab_join_shape_describe(&self, err));
         SLAB_TRY(is_in_memory(&self) ? join_values(&self, err) : join_parts(&self, err));
         slab_var *var = slab_arena_dup(&plan->arena, &self.var, sizeof(*var));
         if (!var || !(wholes[s] = slab_arena_alloc(&plan->arena, 1, sizeof(**wholes)))) {
             return slab_fail_memory(err);
         }
-        *wholes[s] = (slab_copy){.member = self.model->member,
-                                 .var = var,
-                                 .series = column->series[s],
-                                 .axis = self.model->axis,
-                                 .timed = self.model->timed,
-                                 .frame = self.model->frame};
+        *wholes[s] = (slab_join_input_var){.member = self.model->member,
+                                           .var = var,
+                                           .series = column->series[s],
+                                           .axis = self.model->axis,
+                                           .timed = self.model->timed,
+                                           .frame = self.model->frame};
     }
     column->model = wholes[0];
     add_match(plan, wholes, count);
     return slab_manifest_add_var(plan->result, wholes[0]->var, err);
 }
 
-static slab_status assemble_shared(slab_plan *plan, slab_column *column, slab_error *err)
+static slab_status assemble_shared(slab_join_state *plan, slab_join_var *column, slab_error *err)
 {
-    const slab_copy *first = column->model = column->copies[0], *read = NULL;
+    const slab_join_input_var *first = column->model = column->copies[0], *read = NULL;
     for (size_t i = 0; i < column->count && !read; i++) {
-        const slab_copy *copy = column->copies[i];
+        const slab_join_input_var *copy = column->copies[i];
         bool same = copy == first || (first->digested && copy->digested &&
                                       slab_hash_equal(first->digest, copy->digest));
         if (copy->values && same) read = copy;
@@ -225,7 +226,7 @@ static slab_status assemble_shared(slab_plan *plan, slab_column *column, slab_er
     return slab_manifest_add_var(plan->result, &var, err);
 }
 
-slab_status slab_column_assemble(slab_plan *plan, slab_column *column, slab_error *err)
+slab_status slab_join_assemble(slab_join_state *plan, slab_join_var *column, slab_error *err)
 {
     return column->joined ? assemble_joined(plan, column, err) : assemble_shared(plan, column, err);
 }

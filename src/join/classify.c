@@ -31,7 +31,7 @@ static void propose(const char *dim, int score, const char **best, int *best_sco
     *best_score = score;
 }
 
-const char *slab_guess_dim(const slab_manifest *manifest, int *score)
+const char *slab_join_guess_dim(const slab_manifest *manifest, int *score)
 {
     enum { DIMENSION = 4, DATED = 4, UNLIMITED = 16, JOINED = 32 };
     const char *best = NULL;
@@ -64,8 +64,8 @@ const char *slab_guess_dim(const slab_manifest *manifest, int *score)
     return best;
 }
 
-static slab_status find_copy(slab_member *member, const char *from, const char *name, size_t size,
-                             slab_copy **out, slab_error *err)
+static slab_status find_copy(slab_join_input *member, const char *from, const char *name,
+                             size_t size, slab_join_input_var **out, slab_error *err)
 {
     const slab_var *var = NULL;
     SLAB_TRY(slab_var_nearest(member->manifest, from, name, size, &var, err));
@@ -73,7 +73,7 @@ static slab_status find_copy(slab_member *member, const char *from, const char *
     return SLAB_OK;
 }
 
-static slab_status make_copies(slab_member *member, slab_error *err)
+static slab_status make_copies(slab_join_input *member, slab_error *err)
 {
     static const char *const links[] = {"bounds", "climatology"};
     const slab_manifest *manifest = member->manifest;
@@ -81,7 +81,7 @@ static slab_status make_copies(slab_member *member, slab_error *err)
     member->tracks = slab_calloc(manifest->var_count, sizeof(*member->tracks));
     if (!member->copies || !member->tracks) return slab_fail_memory(err);
     for (size_t i = 0; i < manifest->var_count; i++) {
-        member->copies[i] = (slab_copy){.member = member, .var = &manifest->vars[i]};
+        member->copies[i] = (slab_join_input_var){.member = member, .var = &manifest->vars[i]};
     }
     for (size_t i = 0; i < manifest->var_count; i++) {
         const slab_var *var = &manifest->vars[i];
@@ -91,13 +91,13 @@ static slab_status make_copies(slab_member *member, slab_error *err)
         }
         for (int link = 0; link < 2; link++) {
             const char *name = slab_attrs_text(var->attrs, links[link]);
-            slab_copy *bounds = NULL;
+            slab_join_input_var *bounds = NULL;
             if (name) SLAB_TRY(find_copy(member, var->name, name, strlen(name), &bounds, err));
             if (bounds && bounds->var->rank > var->rank) bounds->parent = &member->copies[i];
         }
     }
     for (size_t i = 0; i < manifest->var_count; i++) {
-        slab_copy *copy = &member->copies[i];
+        slab_join_input_var *copy = &member->copies[i];
         copy->timed =
             slab_var_frame(copy->var, copy->parent ? copy->parent->var : NULL, &copy->frame);
     }
@@ -110,24 +110,26 @@ static size_t group_size(const slab_var *var)
 }
 
 /* The track of `owner`'s group, made with `length` if there is none. */
-static slab_track *track_of(slab_member *member, const char *owner, size_t size, int64_t length)
+static slab_join_segment *track_of(slab_join_input *member, const char *owner, size_t size,
+                                   int64_t length)
 {
     for (size_t i = member->track_count; i-- > 0;) {
-        slab_track *track = &member->tracks[i];
+        slab_join_segment *track = &member->tracks[i];
         if (track->scope_size == size && memcmp(track->scope, owner, size) == 0) return track;
     }
-    slab_track *track = &member->tracks[member->track_count++];
-    *track = (slab_track){.member = member, .scope = owner, .scope_size = size, .length = length};
+    slab_join_segment *track = &member->tracks[member->track_count++];
+    *track =
+        (slab_join_segment){.member = member, .scope = owner, .scope_size = size, .length = length};
     return track;
 }
 
-static bool can_order(const slab_copy *copy)
+static bool can_order(const slab_join_input_var *copy)
 {
     return slab_type_is_numeric(copy->var->type) || slab_type_is_text(copy->var->type);
 }
 
-static slab_status classify_joined(slab_member *member, slab_copy *copy, slab_copy *coordinate,
-                                   slab_error *err)
+static slab_status classify_joined(slab_join_input *member, slab_join_input_var *copy,
+                                   slab_join_input_var *coordinate, slab_error *err)
 {
     const slab_var *var = copy->var;
     int64_t length = var->shape[copy->axis];
@@ -139,16 +141,17 @@ static slab_status classify_joined(slab_member *member, slab_copy *copy, slab_co
     const slab_var *owner = coordinate ? coordinate->var : var;
     bool rooted = !coordinate && member->track_count > 0 && member->tracks[0].scope_size == 0 &&
                   member->tracks[0].length == length;
-    slab_track *track = track_of(member, owner->name, rooted ? 0 : group_size(owner), length);
+    slab_join_segment *track =
+        track_of(member, owner->name, rooted ? 0 : group_size(owner), length);
     for (int axis = copy->axis + 1; var->dims && axis < var->rank; axis++) {
         if (strcmp(var->dims[axis], member->dim) != 0) continue;
         return slab_fail(err, SLAB_ERR_COMBINE, "%s: variable '%s' has dimension '%s' twice",
-                         slab_copy_source(copy), var->name, member->dim);
+                         slab_join_source_of(copy), var->name, member->dim);
     }
     if (track->length != length) {
         return slab_fail(err, SLAB_ERR_COMBINE,
                          "%s: dimension '%s' has length %lld in variable '%s' but %lld in another",
-                         slab_copy_source(copy), member->dim, (long long)length, var->name,
+                         slab_join_source_of(copy), member->dim, (long long)length, var->name,
                          (long long)track->length);
     }
     copy->role = SLAB_ROLE_JOINED;
@@ -165,12 +168,12 @@ static slab_status classify_joined(slab_member *member, slab_copy *copy, slab_co
 }
 
 /* Marks the variables that an attribute lists. `*lists_dim` tells if the joining one is there. */
-static slab_status mark_listed(slab_member *member, const char *from, const char *list,
+static slab_status mark_listed(slab_join_input *member, const char *from, const char *list,
                                bool *lists_dim, slab_error *err)
 {
     for (const char *at = list; at && *(at += strspn(at, " \t\n:,"));) {
         size_t size = strcspn(at, " \t\n:,");
-        slab_copy *listed = NULL;
+        slab_join_input_var *listed = NULL;
         SLAB_TRY(find_copy(member, from, at, size, &listed, err));
         if (listed) listed->is_coordinate = true;
         if (listed && strcmp(slab_var_base(listed->var), member->dim) == 0) *lists_dim = true;
@@ -181,16 +184,16 @@ static slab_status mark_listed(slab_member *member, const char *from, const char
 
 /* Whether a coordinate may depend on the scalar joining one, as a forecast's lead time and its
  * valid times depend on the time of the run. */
-static bool may_vary(const slab_copy *copy, bool fresh)
+static bool may_vary(const slab_join_input_var *copy, bool fresh)
 {
     if (slab_var_label_rank(copy->var) == 0) return fresh || copy->timed;
-    const slab_copy *joining = copy->track->coordinate;
+    const slab_join_input_var *joining = copy->track->coordinate;
     return copy->timed && joining && joining->timed && copy->var->rank == 1 &&
            !slab_var_is_index(copy->var);
 }
 
 /* Where the joining coordinate is a scalar, data gains its dimension and the grid does not. */
-static slab_status classify_stacked(slab_member *member, bool fresh, slab_error *err)
+static slab_status classify_stacked(slab_join_input *member, bool fresh, slab_error *err)
 {
     static const char *const lists[] = {"coordinates", "grid_mapping", "cell_measures"};
     const slab_manifest *manifest = member->manifest;
@@ -198,7 +201,7 @@ static slab_status classify_stacked(slab_member *member, bool fresh, slab_error 
     SLAB_TRY(mark_listed(member, "", slab_attrs_text(manifest->groups[0].attrs, "coordinates"),
                          &unused, err));
     for (size_t i = 0; i < manifest->var_count; i++) {
-        slab_copy *copy = &member->copies[i];
+        slab_join_input_var *copy = &member->copies[i];
         bool lists_dim = false;
         for (int list = 0; list < 3; list++) {
             const char *text = slab_attrs_text(copy->var->attrs, lists[list]);
@@ -212,7 +215,7 @@ static slab_status classify_stacked(slab_member *member, bool fresh, slab_error 
         any_lists |= lists_dim;
     }
     for (size_t i = 0; i < manifest->var_count; i++) {
-        slab_copy *copy = &member->copies[i];
+        slab_join_input_var *copy = &member->copies[i];
         if (!copy->track || copy->role == SLAB_ROLE_JOINED) continue;
         if (copy == copy->track->coordinate) {
             copy->role = SLAB_ROLE_STACKED;
@@ -227,10 +230,11 @@ static slab_status classify_stacked(slab_member *member, bool fresh, slab_error 
     return SLAB_OK;
 }
 
-static slab_status classify(slab_member *member, slab_copy *copy, bool fresh, slab_error *err)
+static slab_status classify(slab_join_input *member, slab_join_input_var *copy, bool fresh,
+                            slab_error *err)
 {
     size_t size = strlen(member->dim);
-    slab_copy *coordinate = NULL;
+    slab_join_input_var *coordinate = NULL;
     SLAB_TRY(find_copy(member, copy->var->name, member->dim, size, &coordinate, err));
     copy->axis = slab_var_axis(copy->var, member->dim, size);
     if (copy->axis >= 0) return classify_joined(member, copy, coordinate, err);
@@ -238,7 +242,8 @@ static slab_status classify(slab_member *member, slab_copy *copy, bool fresh, sl
     if (fresh) {
         copy->track = track_of(member, "", 0, 1);
     } else if (coordinate && slab_var_label_rank(coordinate->var) == 0 && can_order(coordinate)) {
-        slab_track *track = track_of(member, coordinate->var->name, group_size(coordinate->var), 1);
+        slab_join_segment *track =
+            track_of(member, coordinate->var->name, group_size(coordinate->var), 1);
         if (track->length != 1) return SLAB_OK;
         copy->track = track;
         track->coordinate = coordinate;
@@ -246,7 +251,8 @@ static slab_status classify(slab_member *member, slab_copy *copy, bool fresh, sl
     return SLAB_OK;
 }
 
-slab_status slab_member_classify(slab_member *member, const char *dim, bool fresh, slab_error *err)
+slab_status slab_join_classify(slab_join_input *member, const char *dim, bool fresh,
+                               slab_error *err)
 {
     if (!member->copies) SLAB_TRY(make_copies(member, err));
     size_t count = member->manifest->var_count;
@@ -261,7 +267,7 @@ slab_status slab_member_classify(slab_member *member, const char *dim, bool fres
     bool stacks = false;
     for (int nested = 0; nested < 2; nested++) {
         for (size_t i = 0; i < count; i++) {
-            slab_copy *copy = &member->copies[i];
+            slab_join_input_var *copy = &member->copies[i];
             if ((group_size(copy->var) > 0) != nested) continue;
             SLAB_TRY(classify(member, copy, fresh, err));
             stacks |= copy->track && copy->role != SLAB_ROLE_JOINED;
@@ -269,7 +275,7 @@ slab_status slab_member_classify(slab_member *member, const char *dim, bool fres
     }
     if (stacks) SLAB_TRY(classify_stacked(member, fresh, err));
     for (size_t i = 0; i < member->track_count; i++) {
-        slab_track *track = &member->tracks[i];
+        slab_join_segment *track = &member->tracks[i];
         if (track->coordinate && is_dated(track->coordinate->var)) track->auxiliary = NULL;
         if (track->coordinate) track->coordinate->wanted = true;
         if (track->auxiliary) track->auxiliary->wanted = true;

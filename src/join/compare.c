@@ -17,12 +17,12 @@
 
 /* `copy` is to be digested, or else compared with `first`. */
 typedef struct check {
-    const slab_copy *first;
-    slab_copy *copy;
+    const slab_join_input_var *first;
+    slab_join_input_var *copy;
 } check;
 
 typedef struct checker {
-    slab_plan *plan;
+    slab_join_state *plan;
     check *checks;
     size_t count;
     size_t capacity;
@@ -81,11 +81,12 @@ static bool next_box(boxes *all)
 }
 
 /* Reads the current box of one or two copies. */
-static slab_status read_boxes(const slab_plan *plan, const boxes *all,
-                              const slab_copy *const *copies, int count, box *out, slab_error *err)
+static slab_status read_boxes(const slab_join_state *plan, const boxes *all,
+                              const slab_join_input_var *const *copies, int count, box *out,
+                              slab_error *err)
 {
     slab_index index[2][SLAB_MAX_RANK];
-    slab_wish wishes[2];
+    slab_var_request requests[2];
     void *values[2] = {0};
     for (int i = 0; i < count; i++) {
         const slab_var *var = copies[i]->var;
@@ -99,13 +100,13 @@ static slab_status read_boxes(const slab_plan *plan, const boxes *all,
         out[i].var.shape = out[i].shape;
         const slab_manifest *manifest =
             copies[i]->series ? plan->result : copies[i]->member->manifest;
-        wishes[i] = (slab_wish){manifest, var, SLAB_REQUEST_INIT};
-        wishes[i].request.index = index[i];
-        wishes[i].request.out_size = (size_t)slab_var_count(&out[i].var) * var->type.size;
-        wishes[i].request.out = values[i] = slab_malloc(wishes[i].request.out_size);
+        requests[i] = (slab_var_request){manifest, var, SLAB_REQUEST_INIT};
+        requests[i].request.index = index[i];
+        requests[i].request.out_size = (size_t)slab_var_count(&out[i].var) * var->type.size;
+        requests[i].request.out = values[i] = slab_malloc(requests[i].request.out_size);
     }
     slab_status rc = values[0] && values[count - 1]
-                         ? slab_engine_read(&plan->engine, wishes, (size_t)count, err)
+                         ? slab_engine_read(&plan->engine, requests, (size_t)count, err)
                          : slab_fail_memory(err);
     for (int i = 0; i < count; i++) {
         if (rc != SLAB_OK) slab_free(values[i]);
@@ -117,13 +118,14 @@ static slab_status read_boxes(const slab_plan *plan, const boxes *all,
 static slab_status digest(void *arg, size_t index, slab_error *err)
 {
     const checker *self = arg;
-    slab_copy *copy = self->checks[index].copy;
+    slab_join_input_var *copy = self->checks[index].copy;
     boxes all = boxes_of(copy->var, label_bytes(copy->var), self->box_bytes);
-    slab_hash hash = slab_digest_start(copy);
+    slab_hash hash = slab_join_digest_start(copy);
     do {
         box one;
-        SLAB_TRY(read_boxes(self->plan, &all, (const slab_copy *[]){copy}, 1, &one, err));
-        hash = slab_digest_more(hash, one.var.type, one.values, (size_t)slab_var_count(&one.var));
+        SLAB_TRY(read_boxes(self->plan, &all, (const slab_join_input_var *[]){copy}, 1, &one, err));
+        hash =
+            slab_join_digest_more(hash, one.var.type, one.values, (size_t)slab_var_count(&one.var));
         slab_values_free(&one.var, one.values);
         /* Boxes of another shape put the same values in other places. */
         if (slab_var_count(&one.var) != slab_var_count(copy->var)) {
@@ -199,18 +201,18 @@ static slab_status find_difference(const check *pair, const box *both, size_t co
 }
 
 /* The file that holds a position of the copy. */
-static const char *source_at(const slab_copy *copy, const int64_t *position)
+static const char *source_at(const slab_join_input_var *copy, const int64_t *position)
 {
-    if (!copy->series) return slab_copy_source(copy);
-    const slab_run *run = copy->series->runs;
+    if (!copy->series) return slab_join_source_of(copy);
+    const slab_join_run *run = copy->series->runs;
     for (int64_t step = position[copy->axis]; step >= run->length; run++) step -= run->length;
     return run->track->member->manifest->source;
 }
 
-static slab_status refuse_values(const slab_plan *plan, const check *pair, const boxes *all,
+static slab_status refuse_values(const slab_join_state *plan, const check *pair, const boxes *all,
                                  const box *both, size_t at, slab_error *err)
 {
-    const slab_copy *copies[] = {pair->first, pair->copy};
+    const slab_join_input_var *copies[] = {pair->first, pair->copy};
     char values[2][64] = {"one value", "another"};
     slab_dtype type = both[0].var.type;
     for (int i = 0; i < 2 && (slab_type_is_numeric(type) || slab_type_is_text(type)); i++) {
@@ -247,7 +249,7 @@ static slab_status compare(void *arg, size_t index, slab_error *err)
 {
     const checker *self = arg;
     const check *pair = &self->checks[index];
-    const slab_copy *copies[] = {pair->first, pair->copy};
+    const slab_join_input_var *copies[] = {pair->first, pair->copy};
     int64_t item_bytes = SLAB_MAX(label_bytes(copies[0]->var), label_bytes(copies[1]->var));
     boxes all = boxes_of(copies[0]->var, item_bytes, self->box_bytes);
     slab_status rc = SLAB_OK;
@@ -263,7 +265,8 @@ static slab_status compare(void *arg, size_t index, slab_error *err)
     return rc;
 }
 
-static slab_status check_comparable(const slab_copy *a, const slab_copy *b, slab_error *err)
+static slab_status check_comparable(const slab_join_input_var *a, const slab_join_input_var *b,
+                                    slab_error *err)
 {
     int rank = slab_var_label_rank(a->var);
     bool same = rank == slab_var_label_rank(b->var);
@@ -283,11 +286,11 @@ static slab_status check_comparable(const slab_copy *a, const slab_copy *b, slab
     }
     return slab_fail(err, SLAB_ERR_COMBINE,
                      "variable '%s' is stored in ways that cannot be compared in %s and %s",
-                     a->var->name, slab_copy_source(a), slab_copy_source(b));
+                     a->var->name, slab_join_source_of(a), slab_join_source_of(b));
 }
 
-static slab_status add_check(checker *self, const slab_copy *first, slab_copy *copy,
-                             slab_error *err)
+static slab_status add_check(checker *self, const slab_join_input_var *first,
+                             slab_join_input_var *copy, slab_error *err)
 {
     SLAB_TRY(
         slab_grow((void *)&self->checks, &self->capacity, self->count + 1, sizeof(check), err));
@@ -296,12 +299,12 @@ static slab_status add_check(checker *self, const slab_copy *first, slab_copy *c
 }
 
 /* A variable that cannot be read gives no value that could be wrong. */
-static bool is_moot(const slab_match *match)
+static bool is_moot(const slab_join_match *match)
 {
     return match->copies[0]->var->parts[0].layout->unreadable != NULL;
 }
 
-static slab_status list_digests(checker *self, const slab_match *match, slab_error *err)
+static slab_status list_digests(checker *self, const slab_join_match *match, slab_error *err)
 {
     for (size_t i = 0; i < match->count; i++) {
         if (i > 0) SLAB_TRY(check_comparable(match->copies[0], match->copies[i], err));
@@ -310,7 +313,7 @@ static slab_status list_digests(checker *self, const slab_match *match, slab_err
     return SLAB_OK;
 }
 
-static slab_status list_comparisons(checker *self, const slab_match *match, slab_error *err)
+static slab_status list_comparisons(checker *self, const slab_join_match *match, slab_error *err)
 {
     slab_dict seen = {0};
     slab_status rc = SLAB_OK;
@@ -336,12 +339,13 @@ static slab_status run_checks(checker *self, slab_task_fn task, slab_error *err)
             SLAB_MAX(largest, SLAB_MIN(slab_var_count(var) * var->type.size, self->box_bytes));
     }
     size_t width = SLAB_MIN(self->plan->width, (size_t)(room / (2 * largest)));
-    slab_status rc = slab_each(self->plan->engine.pool, self->count, width, task, self, err);
+    slab_status rc =
+        slab_parallel_bounded(self->plan->engine.pool, self->count, width, task, self, err);
     self->count = 0;
     return rc;
 }
 
-slab_status slab_plan_compare(slab_plan *plan, slab_error *err)
+slab_status slab_join_compare(slab_join_state *plan, slab_error *err)
 {
     int64_t share = (int64_t)(slab_budget_limit(plan->engine.budget) / 32);
     checker self = {.plan = plan,

@@ -66,7 +66,7 @@ static const char *copied_text(copier *self, const char *text)
     return copied(self, text, text ? strlen(text) : 0);
 }
 
-static slab_status copy_part(slab_arena *arena, slab_member *member, slab_part *part,
+static slab_status copy_part(slab_arena *arena, slab_join_input *member, slab_part *part,
                              slab_error *err)
 {
     copier self = {arena, false};
@@ -81,16 +81,16 @@ static slab_status copy_part(slab_arena *arena, slab_member *member, slab_part *
     part->extent = copied(&self, part->extent, (size_t)part->layout->rank * sizeof(int64_t));
     part->unpack = copied(&self, part->unpack, sizeof(*part->unpack));
     map->path = copied_text(&self, map->path);
-    map->witness = copied_text(&self, map->witness);
+    map->metadata_key = copied_text(&self, map->metadata_key);
     map->entries = copied(&self, map->entries, map->entry_count * sizeof(*map->entries));
     map->targets = NULL;
     map->blob = copied(&self, map->blob, map->blob_size);
-    map->recipe = copied(&self, map->recipe, map->recipe_size);
+    map->loader_args = copied(&self, map->loader_args, map->loader_args_size);
     return self.failed ? slab_fail_memory(err) : SLAB_OK;
 }
 
-slab_status slab_part_detach(slab_plan *plan, slab_member *member, slab_recent_layouts *recent,
-                             slab_part *part, slab_error *err)
+slab_status slab_part_detach(slab_join_state *plan, slab_join_input *member,
+                             slab_recent_layouts *recent, slab_part *part, slab_error *err)
 {
     const slab_map *map = &part->map;
     size_t known = SLAB_MIN(recent->count, SLAB_RECENT_LAYOUTS), at = 0;
@@ -100,7 +100,9 @@ slab_status slab_part_detach(slab_plan *plan, slab_member *member, slab_recent_l
     } else {
         recent->items[recent->count++ % SLAB_RECENT_LAYOUTS] = part->layout;
     }
-    size_t bytes = map->entry_count * sizeof(*map->entries) + map->blob_size + map->recipe_size;
-    member->kept |= at == known || map->target_count > 0 || map->home || bytes > MAX_COPIED_BYTES;
+    size_t bytes =
+        map->entry_count * sizeof(*map->entries) + map->blob_size + map->loader_args_size;
+    member->kept |=
+        at == known || map->target_count > 0 || map->index_source || bytes > MAX_COPIED_BYTES;
     return member->kept ? SLAB_OK : copy_part(&plan->result->arena, member, part, err);
 }

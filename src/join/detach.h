@@ -15,7 +15,7 @@ typedef struct slab_recent_layouts {
 
 /* Makes `part`, which came from `member`, safe in the result: by copying what it points to if that
  * is little and its layout is a recent one, and else by marking the member as kept. */
-SLAB_CHECK slab_status slab_part_detach(slab_plan *plan, slab_member *member,
+SLAB_CHECK slab_status slab_part_detach(slab_join_state *plan, slab_join_input *member,
                                         slab_recent_layouts *recent, slab_part *part,
                                         slab_error *err);
 

@@ -4,7 +4,7 @@
 #include "base/mem.h"
 
 typedef struct directory {
-    slab_plan *plan;
+    slab_join_state *plan;
     slab_dict groups; /* name to index in the result */
     slab_dict
         users; /* group and dimension to the first column that has it, times 32 plus its axis */
@@ -32,8 +32,8 @@ static size_t parent_size(const char *name, size_t size)
  * for which the first length will do. */
 static slab_status note_dims(directory *self, size_t index, bool above, slab_error *err)
 {
-    slab_column *const *columns = self->plan->columns;
-    const slab_copy *copy = columns[index]->model;
+    slab_join_var *const *columns = self->plan->columns;
+    const slab_join_input_var *copy = columns[index]->model;
     const slab_var *var = copy->var;
     for (int axis = 0; var->dims && axis < var->rank; axis++) {
         size_t size = strlen(var->name);
@@ -45,15 +45,15 @@ static slab_status note_dims(directory *self, size_t index, bool above, slab_err
                 SLAB_TRY(slab_dict_put(&self->users, self->key.data, self->key.size, user, err));
                 continue;
             }
-            const slab_copy *other = columns[user / SLAB_MAX_RANK]->model;
+            const slab_join_input_var *other = columns[user / SLAB_MAX_RANK]->model;
             int64_t length = other->var->shape[user % SLAB_MAX_RANK];
             if (above || length == var->shape[axis] || other->member == copy->member) continue;
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "dimension '%s' has length %lld in variable '%s' of %s but %lld in "
                              "variable '%s' of %s",
                              var->dims[axis], (long long)length, other->var->name,
-                             slab_copy_source(other), (long long)var->shape[axis], var->name,
-                             slab_copy_source(copy));
+                             slab_join_source_of(other), (long long)var->shape[axis], var->name,
+                             slab_join_source_of(copy));
         } while (above && size > 0);
     }
     return SLAB_OK;
@@ -107,14 +107,14 @@ static slab_status add_groups(directory *self, const slab_manifest *from, slab_e
 
 static slab_status fill_directory(directory *self, slab_error *err)
 {
-    slab_plan *plan = self->plan;
+    slab_join_state *plan = self->plan;
     for (int above = 0; above < 2; above++) {
         for (size_t c = 0; c < plan->column_count; c++) SLAB_TRY(note_dims(self, c, above, err));
     }
-    const slab_member *last = plan->first;
+    const slab_join_input *last = plan->first;
     SLAB_TRY(add_groups(self, last->manifest, err));
     for (size_t c = 0; c < plan->column_count; c++) {
-        const slab_member *member = plan->columns[c]->model->member;
+        const slab_join_input *member = plan->columns[c]->model->member;
         if (member != last) SLAB_TRY(add_groups(self, member->manifest, err));
         last = member;
     }
@@ -130,7 +130,7 @@ static slab_status fill_directory(directory *self, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_plan_groups(slab_plan *plan, slab_error *err)
+slab_status slab_join_add_groups(slab_join_state *plan, slab_error *err)
 {
     directory self = {.plan = plan};
     slab_status rc = fill_directory(&self, err);

@@ -6,7 +6,7 @@
 #include "base/parallel.h"
 
 typedef struct opening {
-    slab_plan *plan;
+    slab_join_state *plan;
     const slab_join_sources *sources;
 } opening;
 
@@ -14,34 +14,34 @@ typedef struct opening {
 static slab_status open_member(void *arg, size_t index, slab_error *err)
 {
     const opening *self = arg;
-    slab_member *member = &self->plan->members[index];
+    slab_join_input *member = &self->plan->members[index];
     if (!member->manifest) {
         SLAB_TRY(self->sources->open(self->sources->arg, index, &member->manifest, err));
     }
     const char *dim = self->plan->options.dim;
-    if (!dim) dim = slab_guess_dim(member->manifest, &member->dim_score);
-    SLAB_TRY(slab_member_classify(member, dim, false, err));
-    return slab_member_fetch(self->plan, member, err);
+    if (!dim) dim = slab_join_guess_dim(member->manifest, &member->dim_score);
+    SLAB_TRY(slab_join_classify(member, dim, false, err));
+    return slab_join_fetch(self->plan, member, err);
 }
 
-static bool is_stale(const slab_plan *plan, const slab_member *member)
+static bool is_stale(const slab_join_state *plan, const slab_join_input *member)
 {
     return plan->fresh || !member->dim || strcmp(member->dim, plan->options.dim) != 0;
 }
 
 static slab_status reopen_member(void *arg, size_t index, slab_error *err)
 {
-    const slab_plan *plan = arg;
-    slab_member *member = &plan->members[index];
+    const slab_join_state *plan = arg;
+    slab_join_input *member = &plan->members[index];
     if (!is_stale(plan, member)) return SLAB_OK;
-    SLAB_TRY(slab_member_classify(member, plan->options.dim, plan->fresh, err));
-    return slab_member_fetch(plan, member, err);
+    SLAB_TRY(slab_join_classify(member, plan->options.dim, plan->fresh, err));
+    return slab_join_fetch(plan, member, err);
 }
 
 /* Takes the best of the members' guesses, and looks again at those that guessed otherwise. */
-static slab_status settle_dim(slab_plan *plan, slab_error *err)
+static slab_status settle_dim(slab_join_state *plan, slab_error *err)
 {
-    const slab_member *best = plan->members;
+    const slab_join_input *best = plan->members;
     bool known = false, stale = false;
     for (size_t m = 0; m < plan->member_count; m++) {
         if (plan->members[m].dim_score > best->dim_score) best = &plan->members[m];
@@ -59,10 +59,11 @@ static slab_status settle_dim(slab_plan *plan, slab_error *err)
     if (!plan->options.dim) return slab_fail_memory(err);
     for (size_t m = 0; m < plan->member_count; m++) stale |= is_stale(plan, &plan->members[m]);
     if (!stale) return SLAB_OK;
-    return slab_each(plan->engine.pool, plan->member_count, plan->width, reopen_member, plan, err);
+    return slab_parallel_bounded(plan->engine.pool, plan->member_count, plan->width, reopen_member,
+                                 plan, err);
 }
 
-static slab_status describe_result(slab_plan *plan, slab_error *err)
+static slab_status describe_result(slab_join_state *plan, slab_error *err)
 {
     slab_manifest *result = plan->result;
     result->format = plan->first->manifest->format;
@@ -72,17 +73,17 @@ static slab_status describe_result(slab_plan *plan, slab_error *err)
     /* Names and attributes are not copied. */
     plan->first->kept = true;
     for (size_t c = 0; c < plan->column_count; c++) {
-        const slab_column *column = plan->columns[c];
+        const slab_join_var *column = plan->columns[c];
         column->model->member->kept = column->copies[0]->member->kept = true;
         if (column->joined) result->concat_dim = plan->options.dim;
     }
     for (size_t m = 0; m < plan->member_count; m++) {
         const slab_manifest *manifest = plan->members[m].manifest;
-        const slab_queries *queries = &manifest->queries;
+        const slab_url_secrets *queries = &manifest->queries;
         if (plan->members[m].kept) SLAB_TRY(slab_manifest_keep(result, manifest, err));
         for (size_t q = 0; q < queries->count && !plan->members[m].kept; q++) {
-            SLAB_TRY(slab_queries_add(&result->queries, queries->items[q].url,
-                                      queries->items[q].query, err));
+            SLAB_TRY(slab_url_secrets_add(&result->queries, queries->items[q].url,
+                                          queries->items[q].query, err));
         }
         result->source_count += manifest->source_count;
         result->opened_at = SLAB_MAX(result->opened_at, manifest->opened_at);
@@ -90,32 +91,34 @@ static slab_status describe_result(slab_plan *plan, slab_error *err)
     return SLAB_OK;
 }
 
-static slab_status run_stages(slab_plan *plan, const slab_join_sources *sources, slab_error *err)
+static slab_status run_stages(slab_join_state *plan, const slab_join_sources *sources,
+                              slab_error *err)
 {
     opening all = {plan, sources};
     SLAB_TRY(slab_manifest_new("", "", &plan->result, err));
-    SLAB_TRY(slab_each(plan->engine.pool, plan->member_count, plan->width, open_member, &all, err));
+    SLAB_TRY(slab_parallel_bounded(plan->engine.pool, plan->member_count, plan->width, open_member,
+                                   &all, err));
     SLAB_TRY(settle_dim(plan, err));
-    SLAB_TRY(slab_plan_columns(plan, err));
-    SLAB_TRY(slab_plan_series(plan, err));
-    slab_plan_sort(plan);
-    SLAB_TRY(slab_plan_rebase(plan, err));
+    SLAB_TRY(slab_join_gather_vars(plan, err));
+    SLAB_TRY(slab_join_find_sequences(plan, err));
+    slab_join_sort(plan);
+    SLAB_TRY(slab_join_rebase_times(plan, err));
     plan->matches = slab_arena_alloc(&plan->arena, plan->column_count, sizeof(*plan->matches));
     if (!plan->matches) return slab_fail_memory(err);
     for (size_t c = 0; c < plan->column_count; c++) {
-        SLAB_TRY(slab_column_assemble(plan, plan->columns[c], err));
+        SLAB_TRY(slab_join_assemble(plan, plan->columns[c], err));
     }
     SLAB_TRY(describe_result(plan, err));
-    SLAB_TRY(slab_plan_groups(plan, err));
+    SLAB_TRY(slab_join_add_groups(plan, err));
     SLAB_TRY(slab_manifest_seal(plan->result, err));
-    SLAB_TRY(slab_plan_compare(plan, err));
-    return slab_plan_caution(plan, err);
+    SLAB_TRY(slab_join_compare(plan, err));
+    return slab_join_warn(plan, err);
 }
 
-static void release_plan(slab_plan *plan)
+static void release_plan(slab_join_state *plan)
 {
     for (size_t m = 0; m < plan->member_count; m++) {
-        slab_member *member = &plan->members[m];
+        slab_join_input *member = &plan->members[m];
         for (size_t i = 0; member->copies && i < member->manifest->var_count; i++) {
             slab_values_free(member->copies[i].var, member->copies[i].values);
         }
@@ -150,11 +153,11 @@ slab_status slab_join_manifests(const slab_engine *engine, const slab_join_sourc
         if (!stacks(lone, options->dim)) return SLAB_OK;
     }
     *out = NULL;
-    slab_plan plan = {.engine = *engine,
-                      .options = *options,
-                      .remote = sources->remote,
-                      .width = slab_each_width(sources->remote),
-                      .members = slab_calloc(sources->count, sizeof(slab_member))};
+    slab_join_state plan = {.engine = *engine,
+                            .options = *options,
+                            .remote = sources->remote,
+                            .width = slab_parallel_width(sources->remote),
+                            .members = slab_calloc(sources->count, sizeof(slab_join_input))};
     if (!plan.members) {
         slab_manifest_release(lone);
         return slab_fail_memory(err);
@@ -163,7 +166,7 @@ slab_status slab_join_manifests(const slab_engine *engine, const slab_join_sourc
     plan.engine.cache_data = false;
     plan.member_count = sources->count;
     for (size_t m = 0; m < plan.member_count; m++) {
-        plan.members[m] = (slab_member){.manifest = lone, .index = m, .place = SIZE_MAX};
+        plan.members[m] = (slab_join_input){.manifest = lone, .index = m, .place = SIZE_MAX};
     }
     slab_status rc = run_stages(&plan, sources, err);
     if (rc == SLAB_OK) *out = slab_manifest_retain(plan.result);

@@ -8,26 +8,26 @@
 /* One step of float32, in steps of float64. */
 #define FLOAT32_SLACK ((int64_t)1 << 29)
 
-void slab_track_format(const slab_track *track, int64_t step, char text[64])
+void slab_join_format_step(const slab_join_segment *track, int64_t step, char text[64])
 {
-    const slab_copy *key = track->key;
+    const slab_join_input_var *key = track->key;
     slab_describe_value(key->var, key->timed ? &key->frame : NULL, key->values, (size_t)step, text);
 }
 
 /* An integer that sorts as the double does. */
-static slab_key key_of_real(double value)
+static slab_join_key key_of_real(double value)
 {
     int64_t bits;
     memcpy(&bits, &value, sizeof(bits));
-    return bits < 0 ? -(slab_key)(bits & INT64_MAX) : bits;
+    return bits < 0 ? -(slab_join_key)(bits & INT64_MAX) : bits;
 }
 
-static void key_numbers(slab_track *track, bool timed, bool whole)
+static void key_numbers(slab_join_segment *track, bool timed, bool whole)
 {
-    const slab_copy *copy = track->key;
+    const slab_join_input_var *copy = track->key;
     for (int64_t i = 0; i < track->length; i++) {
         slab_number number = slab_number_at(copy->var, copy->values, (size_t)i);
-        slab_key *key = &track->keys[i];
+        slab_join_key *key = &track->keys[i];
         if (timed) {
             if (!slab_number_instant(number, &copy->frame, key)) *key = SLAB_NO_KEY;
         } else {
@@ -38,7 +38,7 @@ static void key_numbers(slab_track *track, bool timed, bool whole)
 
 typedef struct label {
     const char *text;
-    slab_key *key;
+    slab_join_key *key;
 } label;
 
 static int compare_labels(const void *a, const void *b)
@@ -46,7 +46,7 @@ static int compare_labels(const void *a, const void *b)
     return strcmp(((const label *)a)->text, ((const label *)b)->text);
 }
 
-static slab_status key_labels(slab_plan *plan, slab_track *const *tracks, size_t count,
+static slab_status key_labels(slab_join_state *plan, slab_join_segment *const *tracks, size_t count,
                               slab_error *err)
 {
     size_t total = 0, filled = 0;
@@ -55,7 +55,7 @@ static slab_status key_labels(slab_plan *plan, slab_track *const *tracks, size_t
     slab_buf text = {0};
     bool failed = !labels;
     for (size_t t = 0; t < count; t++) {
-        const slab_copy *copy = tracks[t]->key;
+        const slab_join_input_var *copy = tracks[t]->key;
         for (int64_t i = 0; i < tracks[t]->length && !failed; i++) {
             slab_buf_truncate(&text, 0);
             slab_label_at(copy->var, copy->values, (size_t)i, &text);
@@ -69,17 +69,17 @@ static slab_status key_labels(slab_plan *plan, slab_track *const *tracks, size_t
     qsort(labels, total, sizeof(*labels), compare_labels);
     for (size_t i = 0; i < total; i++) {
         bool repeats = i > 0 && compare_labels(&labels[i - 1], &labels[i]) == 0;
-        *labels[i].key = repeats ? *labels[i - 1].key : (slab_key)i;
+        *labels[i].key = repeats ? *labels[i - 1].key : (slab_join_key)i;
     }
     return SLAB_OK;
 }
 
 /* Some models number the steps of each file afresh, and keep the time in another variable. */
-static bool coordinates_restart(slab_track *const *tracks, size_t count)
+static bool coordinates_restart(slab_join_segment *const *tracks, size_t count)
 {
-    const slab_copy *first = tracks[0]->coordinate;
+    const slab_join_input_var *first = tracks[0]->coordinate;
     for (size_t t = 0; t < count; t++) {
-        const slab_copy *copy = tracks[t]->coordinate;
+        const slab_join_input_var *copy = tracks[t]->coordinate;
         if (!copy || !slab_type_is_numeric(copy->var->type)) return false;
         slab_number start = slab_number_at(copy->var, copy->values, 0);
         slab_number first_start = slab_number_at(first->var, first->values, 0);
@@ -88,9 +88,9 @@ static bool coordinates_restart(slab_track *const *tracks, size_t count)
     return true;
 }
 
-static slab_status choose_keys(slab_track *const *tracks, size_t count, slab_error *err)
+static slab_status choose_keys(slab_join_segment *const *tracks, size_t count, slab_error *err)
 {
-    const slab_track *with = NULL, *without = NULL;
+    const slab_join_segment *with = NULL, *without = NULL;
     bool auxiliary = true;
     for (size_t t = 0; t < count; t++) {
         if (tracks[t]->coordinate && !with) with = tracks[t];
@@ -105,17 +105,17 @@ static slab_status choose_keys(slab_track *const *tracks, size_t count, slab_err
     }
     auxiliary = auxiliary && (!with || coordinates_restart(tracks, count));
     for (size_t t = 0; t < count; t++) {
-        const slab_copy *key = tracks[t]->key =
+        const slab_join_input_var *key = tracks[t]->key =
             auxiliary ? tracks[t]->auxiliary : tracks[t]->coordinate;
         if (!key) continue;
         if (key->var->undecodable) {
-            return slab_fail(err, SLAB_ERR_FORMAT, "%s: coordinate '%s': %s", slab_copy_source(key),
-                             key->var->name, key->var->undecodable);
+            return slab_fail(err, SLAB_ERR_FORMAT, "%s: coordinate '%s': %s",
+                             slab_join_source_of(key), key->var->name, key->var->undecodable);
         }
         if (slab_type_is_text(key->var->type) != slab_type_is_text(tracks[0]->key->var->type)) {
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "coordinate '%s' is text in only one of %s and %s", key->var->name,
-                             slab_copy_source(tracks[0]->key), slab_copy_source(key));
+                             slab_join_source_of(tracks[0]->key), slab_join_source_of(key));
         }
     }
     return SLAB_OK;
@@ -124,13 +124,13 @@ static slab_status choose_keys(slab_track *const *tracks, size_t count, slab_err
 enum { RISES = 1, FALLS = 2 };
 
 /* Sets the track's range, and tells which ways its keys go. */
-static int survey(slab_track *track)
+static int survey(slab_join_segment *track)
 {
-    slab_key before = SLAB_NO_KEY;
+    slab_join_key before = SLAB_NO_KEY;
     int ways = 0;
     track->low = track->high = SLAB_NO_KEY;
     for (int64_t i = 0; i < track->length; i++) {
-        slab_key key = track->keys[i];
+        slab_join_key key = track->keys[i];
         if (key == SLAB_NO_KEY) continue;
         if (before != SLAB_NO_KEY) ways |= key > before ? RISES : key < before ? FALLS : 0;
         if (before == SLAB_NO_KEY || key < track->low) track->low = key;
@@ -141,10 +141,10 @@ static int survey(slab_track *track)
 }
 
 /* Negates the keys of a falling coordinate. */
-static slab_status orient(slab_track *const *tracks, size_t count, slab_keying *keying,
-                          slab_error *err)
+static slab_status orient(slab_join_segment *const *tracks, size_t count,
+                          slab_join_key_rule *keying, slab_error *err)
 {
-    const slab_track *going[(RISES | FALLS) + 1] = {0};
+    const slab_join_segment *going[(RISES | FALLS) + 1] = {0};
     for (size_t t = 0; t < count; t++) {
         int ways = survey(tracks[t]);
         if (!going[ways]) going[ways] = tracks[t];
@@ -158,7 +158,7 @@ static slab_status orient(slab_track *const *tracks, size_t count, slab_keying *
                          going[FALLS]->member->manifest->source);
     }
     for (size_t t = 0; t < count; t++) {
-        slab_key *keys = tracks[t]->keys;
+        slab_join_key *keys = tracks[t]->keys;
         for (int64_t i = 0; i < tracks[t]->length; i++) {
             if (keys[i] != SLAB_NO_KEY) keys[i] = -keys[i];
         }
@@ -167,13 +167,13 @@ static slab_status orient(slab_track *const *tracks, size_t count, slab_keying *
     return SLAB_OK;
 }
 
-slab_status slab_tracks_key(slab_plan *plan, slab_track *const *tracks, size_t count,
-                            slab_keying *out, slab_error *err)
+slab_status slab_join_set_keys(slab_join_state *plan, slab_join_segment *const *tracks,
+                               size_t count, slab_join_key_rule *out, slab_error *err)
 {
-    *out = (slab_keying){0};
+    *out = (slab_join_key_rule){0};
     if (count == 0) return SLAB_OK;
     SLAB_TRY(choose_keys(tracks, count, err));
-    const slab_copy *first = tracks[0]->key;
+    const slab_join_input_var *first = tracks[0]->key;
     if (!first) return SLAB_OK;
 
     bool timed = true, whole = true, text = slab_type_is_text(first->var->type);
@@ -181,16 +181,16 @@ slab_status slab_tracks_key(slab_plan *plan, slab_track *const *tracks, size_t c
         timed &= tracks[t]->key->timed;
         whole &= slab_var_is_whole(tracks[t]->key->var);
         tracks[t]->keys =
-            slab_arena_alloc(&plan->arena, (size_t)tracks[t]->length, sizeof(slab_key));
+            slab_arena_alloc(&plan->arena, (size_t)tracks[t]->length, sizeof(slab_join_key));
         if (!tracks[t]->keys) return slab_fail_memory(err);
     }
     if (text) SLAB_TRY(key_labels(plan, tracks, count, err));
     for (size_t t = 0; t < count && !text; t++) key_numbers(tracks[t], timed, whole);
-    *out = (slab_keying){.keyed = true,
-                         .dated = timed && first->frame.dated,
-                         .ranged = !text && !plan->options.nested,
-                         .slack = whole   ? 0
-                                  : timed ? SLAB_MICROSECOND
-                                          : FLOAT32_SLACK};
+    *out = (slab_join_key_rule){.keyed = true,
+                                .dated = timed && first->frame.dated,
+                                .ranged = !text && !plan->options.nested,
+                                .slack = whole   ? 0
+                                         : timed ? SLAB_MICROSECOND
+                                                 : FLOAT32_SLACK};
     return orient(tracks, count, out, err);
 }

@@ -6,29 +6,30 @@
 #include <stdlib.h>
 
 typedef struct step {
-    slab_key key;
+    slab_join_key key;
     size_t rank; /* of its track */
     int64_t position;
 } step;
 
 typedef struct ordering {
-    const slab_plan *plan;
-    slab_series *series;
+    const slab_join_state *plan;
+    slab_join_sequence *series;
     size_t capacity; /* of the series' runs */
     bool ranged;
 } ordering;
 
 static int compare_places(const void *left, const void *right)
 {
-    const slab_member *a = (*(slab_track *const *)left)->member;
-    const slab_member *b = (*(slab_track *const *)right)->member;
+    const slab_join_input *a = (*(slab_join_segment *const *)left)->member;
+    const slab_join_input *b = (*(slab_join_segment *const *)right)->member;
     if (a->place != b->place) return a->place < b->place ? -1 : 1;
     return (a->index > b->index) - (a->index < b->index);
 }
 
 static int compare_starts(const void *left, const void *right)
 {
-    const slab_track *a = *(slab_track *const *)left, *b = *(slab_track *const *)right;
+    const slab_join_segment *a = *(slab_join_segment *const *)left,
+                            *b = *(slab_join_segment *const *)right;
     if (a->low != b->low) return a->low < b->low ? -1 : 1;
     return (a->member->index > b->member->index) - (a->member->index < b->member->index);
 }
@@ -46,11 +47,11 @@ static int compare_keys(const void *left, const void *right)
     return a->key == b->key ? compare_positions(a, b) : a->key < b->key ? -1 : 1;
 }
 
-static slab_status add_run(ordering *self, const slab_track *track, int64_t skip, int64_t length,
-                           slab_error *err)
+static slab_status add_run(ordering *self, const slab_join_segment *track, int64_t skip,
+                           int64_t length, slab_error *err)
 {
-    slab_series *series = self->series;
-    slab_run *last = series->run_count ? &series->runs[series->run_count - 1] : NULL;
+    slab_join_sequence *series = self->series;
+    slab_join_run *last = series->run_count ? &series->runs[series->run_count - 1] : NULL;
     if (__builtin_add_overflow(series->length, length, &series->length)) {
         return slab_fail(err, SLAB_ERR_FORMAT, "the joined dimension is too long");
     }
@@ -60,20 +61,20 @@ static slab_status add_run(ordering *self, const slab_track *track, int64_t skip
     }
     SLAB_TRY(slab_grow((void *)&series->runs, &self->capacity, series->run_count + 1, sizeof(*last),
                        err));
-    series->runs[series->run_count++] = (slab_run){track, skip, length};
+    series->runs[series->run_count++] = (slab_join_run){track, skip, length};
     return SLAB_OK;
 }
 
 /* `later` has `key`, and `earlier` has or spans it. */
-static slab_status refuse(const ordering *self, const slab_track *earlier, const slab_track *later,
-                          slab_key key, slab_error *err)
+static slab_status refuse(const ordering *self, const slab_join_segment *earlier,
+                          const slab_join_segment *later, slab_join_key key, slab_error *err)
 {
     const char *first = earlier->member->manifest->source;
     const char *second = later->member->manifest->source;
     int64_t position = 0;
     while (later->keys[position] != key) position++;
     char value[64];
-    slab_track_format(later, position, value);
+    slab_join_format_step(later, position, value);
     return slab_fail(
         err, SLAB_ERR_COMBINE,
         "%s and %s overlap at %s %s in variable '%s'%s; set overlap to 'first', 'last' "
@@ -85,11 +86,11 @@ static slab_status refuse(const ordering *self, const slab_track *earlier, const
 /* Of the sorted `steps` with one key, leaves those of one track. */
 static slab_status drop_repeats(const ordering *self, step *steps, size_t *count, slab_error *err)
 {
-    slab_track *const *tracks = self->series->tracks;
+    slab_join_segment *const *tracks = self->series->tracks;
     slab_overlap overlap = self->plan->options.overlap;
     size_t kept = 0;
     for (size_t start = 0, stop = 0; start < *count; start = stop) {
-        slab_key key = steps[start].key;
+        slab_join_key key = steps[start].key;
         while (stop < *count && steps[stop].key == key) stop++;
         size_t first = steps[start].rank, last = steps[stop - 1].rank;
         if (key == SLAB_NO_KEY && self->ranged) {
@@ -114,7 +115,7 @@ static slab_status drop_repeats(const ordering *self, step *steps, size_t *count
 /* Adds the tracks from `start` to `stop` step by step. */
 static slab_status merge(ordering *self, size_t start, size_t stop, slab_error *err)
 {
-    slab_track *const *tracks = self->series->tracks;
+    slab_join_segment *const *tracks = self->series->tracks;
     size_t total = 0, count = 0;
     for (size_t t = start; t < stop; t++) total += (size_t)tracks[t]->length;
     step *steps = slab_calloc(total, sizeof(*steps));
@@ -136,10 +137,10 @@ static slab_status merge(ordering *self, size_t start, size_t stop, slab_error *
 
 static slab_status add_by_ranges(ordering *self, slab_error *err)
 {
-    slab_track *const *tracks = self->series->tracks;
+    slab_join_segment *const *tracks = self->series->tracks;
     size_t count = self->series->track_count;
     for (size_t start = 0, stop = 1; start < count; start = stop++) {
-        slab_key high = tracks[start]->high;
+        slab_join_key high = tracks[start]->high;
         for (; stop < count && tracks[stop]->low <= high; stop++) {
             if (self->plan->options.overlap == SLAB_OVERLAP_ERROR) {
                 return refuse(self, tracks[start], tracks[stop], tracks[stop]->low, err);
@@ -152,10 +153,10 @@ static slab_status add_by_ranges(ordering *self, slab_error *err)
     return SLAB_OK;
 }
 
-static slab_status find_runs(ordering *self, const slab_keying *keying, slab_error *err)
+static slab_status find_runs(ordering *self, const slab_join_key_rule *keying, slab_error *err)
 {
     const slab_join_options *options = &self->plan->options;
-    slab_track **tracks = self->series->tracks;
+    slab_join_segment **tracks = self->series->tracks;
     size_t count = self->series->track_count;
     bool sorts = keying->keyed && !options->nested && count > 1;
     for (size_t t = 0; t < count && sorts; t++) {
@@ -181,8 +182,8 @@ static slab_status find_runs(ordering *self, const slab_keying *keying, slab_err
     return SLAB_OK;
 }
 
-slab_status slab_series_order(slab_plan *plan, slab_series *series, const slab_keying *keying,
-                              slab_error *err)
+slab_status slab_join_order_sequence(slab_join_state *plan, slab_join_sequence *series,
+                                     const slab_join_key_rule *keying, slab_error *err)
 {
     ordering self = {.plan = plan, .series = series, .ranged = keying->ranged};
     slab_status rc = find_runs(&self, keying, err);

@@ -11,23 +11,23 @@
 
 /* The joined columns and the tracks of one group. */
 typedef struct scope {
-    slab_plan *plan;
-    slab_column **columns;
+    slab_join_state *plan;
+    slab_join_var **columns;
     size_t column_count;
-    slab_track **tracks; /* those that are not empty */
+    slab_join_segment **tracks; /* those that are not empty */
     size_t track_count;
-    slab_series **series;
+    slab_join_sequence **series;
     size_t series_count;
-    slab_keying keying;
+    slab_join_key_rule keying;
 } scope;
 
-static int compare_scopes(const slab_track *a, const slab_track *b)
+static int compare_scopes(const slab_join_segment *a, const slab_join_segment *b)
 {
     if (a->scope_size != b->scope_size) return a->scope_size < b->scope_size ? -1 : 1;
     return memcmp(a->scope, b->scope, a->scope_size);
 }
 
-static size_t filled_count(const slab_column *column)
+static size_t filled_count(const slab_join_var *column)
 {
     size_t count = 0;
     for (size_t i = 0; i < column->count; i++) count += column->copies[i]->track->length > 0;
@@ -35,13 +35,13 @@ static size_t filled_count(const slab_column *column)
 }
 
 typedef struct ranked {
-    slab_column *column;
+    slab_join_var *column;
     size_t filled;
     size_t index;
 } ranked;
 
 /* How likely a variable is to be data, which is what messages should name. */
-static int weight(const slab_copy *copy)
+static int weight(const slab_join_input_var *copy)
 {
     return copy == copy->track->coordinate || copy->parent ? -1 : copy->var->rank;
 }
@@ -49,7 +49,7 @@ static int weight(const slab_copy *copy)
 static int compare_ranked(const void *left, const void *right)
 {
     const ranked *a = left, *b = right;
-    const slab_copy *first = a->column->copies[0], *second = b->column->copies[0];
+    const slab_join_input_var *first = a->column->copies[0], *second = b->column->copies[0];
     int by_scope = compare_scopes(first->track, second->track);
     if (by_scope) return by_scope;
     if (a->filled != b->filled) return a->filled < b->filled ? -1 : 1;
@@ -57,7 +57,7 @@ static int compare_ranked(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static bool is_held(const slab_series *series, size_t stamp)
+static bool is_held(const slab_join_sequence *series, size_t stamp)
 {
     for (size_t t = 0; t < series->track_count; t++) {
         if (series->tracks[t]->stamp < stamp) return false;
@@ -66,18 +66,19 @@ static bool is_held(const slab_series *series, size_t stamp)
 }
 
 /* `found` has room for every series of the scope. */
-static slab_status find_series(scope *self, slab_column *column, slab_series **found,
+static slab_status find_series(scope *self, slab_join_var *column, slab_join_sequence **found,
                                slab_error *err)
 {
     slab_arena *arena = &self->plan->arena;
     size_t held = ++self->plan->stamp, covered = ++self->plan->stamp, count = 0, left = 0;
     bool empty = filled_count(column) == 0;
     for (size_t i = 0; i < (empty ? 1 : column->count); i++) {
-        slab_track *track = column->copies[i]->track;
+        slab_join_segment *track = column->copies[i]->track;
         if (empty || track->length > 0) track->stamp = held;
     }
     for (size_t i = 0; i < column->count; i++) {
-        for (slab_series *led = column->copies[i]->track->leading; led; led = led->next_led) {
+        for (slab_join_sequence *led = column->copies[i]->track->leading; led;
+             led = led->next_led) {
             if (!is_held(led, held)) continue;
             found[count++] = led;
             for (size_t t = 0; t < led->track_count; t++) led->tracks[t]->stamp = covered;
@@ -85,12 +86,12 @@ static slab_status find_series(scope *self, slab_column *column, slab_series **f
     }
     for (size_t i = 0; i < column->count; i++) left += column->copies[i]->track->stamp == held;
     if (left > 0) {
-        slab_series *series = slab_arena_alloc(arena, 1, sizeof(*series));
-        slab_track **tracks = slab_arena_alloc(arena, left, sizeof(*tracks));
+        slab_join_sequence *series = slab_arena_alloc(arena, 1, sizeof(*series));
+        slab_join_segment **tracks = slab_arena_alloc(arena, left, sizeof(*tracks));
         if (!series || !tracks) return slab_fail_memory(err);
-        *series = (slab_series){.tracks = tracks, .founder = column, .repeats = count > 0};
+        *series = (slab_join_sequence){.tracks = tracks, .founder = column, .repeats = count > 0};
         for (size_t i = 0; i < column->count; i++) {
-            slab_track *track = column->copies[i]->track;
+            slab_join_segment *track = column->copies[i]->track;
             if (track->stamp == held) tracks[series->track_count++] = track;
         }
         series->next_led = tracks[0]->leading;
@@ -103,8 +104,8 @@ static slab_status find_series(scope *self, slab_column *column, slab_series **f
 
 /* A position in a series. */
 typedef struct walker {
-    const slab_series *series;
-    const slab_run *run;
+    const slab_join_sequence *series;
+    const slab_join_run *run;
     int64_t step; /* within the run */
 } walker;
 
@@ -113,7 +114,7 @@ static bool at_end(const walker *at)
     return at->step == at->run->length;
 }
 
-static slab_key key_at(const walker *at)
+static slab_join_key key_at(const walker *at)
 {
     return at->run->track->keys[at->run->skip + at->step];
 }
@@ -132,7 +133,7 @@ static const char *source_at(const walker *at)
     return at->run->track->member->manifest->source;
 }
 
-static bool holds(const walker *at, const slab_column *column)
+static bool holds(const walker *at, const slab_join_var *column)
 {
     return slab_manifest_find(at->run->track->member->manifest, column->name) != NULL;
 }
@@ -147,7 +148,7 @@ static slab_status refuse_gap(walker a, walker b, slab_error *err)
         lacks = a_has ? a : b;
     }
     char value[64];
-    slab_track_format(has.run->track, has.run->skip + has.step, value);
+    slab_join_format_step(has.run->track, has.run->skip + has.step, value);
     const char *name = lacks.series->founder->name, *key = has.run->track->key->var->name;
     if (holds(&has, lacks.series->founder)) {
         return slab_fail(err, SLAB_ERR_COMBINE,
@@ -162,11 +163,11 @@ static slab_status refuse_gap(walker a, walker b, slab_error *err)
 }
 
 /* Rounding must not excuse a shift by a step, however close the steps are. */
-static slab_key slack_within(const slab_series *series, slab_key slack)
+static slab_join_key slack_within(const slab_join_sequence *series, slab_join_key slack)
 {
-    slab_key before = SLAB_NO_KEY;
+    slab_join_key before = SLAB_NO_KEY;
     for (walker at = {series, series->runs, 0}; slack && !at_end(&at); advance(&at)) {
-        slab_key key = key_at(&at);
+        slab_join_key key = key_at(&at);
         if (key == SLAB_NO_KEY || key == before) continue;
         if (before != SLAB_NO_KEY)
             slack = SLAB_MIN(slack, (key > before ? key - before : before - key) / 4);
@@ -175,14 +176,14 @@ static slab_key slack_within(const slab_series *series, slab_key slack)
     return slack;
 }
 
-static slab_status check_alike(const scope *self, const slab_series *first,
-                               const slab_series *other, slab_error *err)
+static slab_status check_alike(const scope *self, const slab_join_sequence *first,
+                               const slab_join_sequence *other, slab_error *err)
 {
     walker a = {first, first->runs, 0}, b = {other, other->runs, 0};
     if (self->keying.keyed) {
-        slab_key slack = slack_within(first, self->keying.slack);
+        slab_join_key slack = slack_within(first, self->keying.slack);
         for (; !at_end(&a) && !at_end(&b); advance(&a), advance(&b)) {
-            slab_key gap = key_at(&a) / 2 - key_at(&b) / 2;
+            slab_join_key gap = key_at(&a) / 2 - key_at(&b) / 2;
             bool close = slack && gap <= slack / 2 && -gap <= slack / 2;
             if (key_at(&a) != key_at(&b) && !close) break;
         }
@@ -190,7 +191,7 @@ static slab_status check_alike(const scope *self, const slab_series *first,
     }
     /* Without keys, nothing says that a variable's second series is the same steps again. */
     if (other->repeats) {
-        const slab_series *kin = other->founder->series[0];
+        const slab_join_sequence *kin = other->founder->series[0];
         return slab_fail(err, SLAB_ERR_COMBINE,
                          "variable '%s' is in %s but missing from %s; leave it out with "
                          "drop_variables",
@@ -205,7 +206,7 @@ static slab_status check_alike(const scope *self, const slab_series *first,
                      source_at(&a), other->founder->name, (long long)other->length, source_at(&b));
 }
 
-static void place(slab_plan *plan, slab_member *member)
+static void place(slab_join_state *plan, slab_join_input *member)
 {
     if (!plan->first) plan->first = member;
     if (member->place == SIZE_MAX) member->place = plan->placed++;
@@ -214,16 +215,16 @@ static void place(slab_plan *plan, slab_member *member)
 static slab_status gather_tracks(scope *self, slab_error *err)
 {
     size_t seen = ++self->plan->stamp, capacity = 0;
-    const slab_copy *first = self->columns[0]->copies[0];
+    const slab_join_input_var *first = self->columns[0]->copies[0];
     for (size_t c = 0; c < self->column_count; c++) {
         for (size_t i = 0; i < self->columns[c]->count; i++) {
-            const slab_copy *copy = self->columns[c]->copies[i];
+            const slab_join_input_var *copy = self->columns[c]->copies[i];
             if (compare_scopes(copy->track, first->track) != 0) {
                 return slab_fail(err, SLAB_ERR_COMBINE,
                                  "variable '%s' takes '%s' from different groups in %s and %s",
                                  copy->var->name, self->plan->options.dim,
-                                 slab_copy_source(self->columns[c]->copies[0]),
-                                 slab_copy_source(copy));
+                                 slab_join_source_of(self->columns[c]->copies[0]),
+                                 slab_join_source_of(copy));
             }
             if (copy->track->stamp == seen || copy->track->length == 0) continue;
             copy->track->stamp = seen;
@@ -237,7 +238,8 @@ static slab_status gather_tracks(scope *self, slab_error *err)
 
 static int compare_series(const void *left, const void *right)
 {
-    const slab_series *a = *(slab_series *const *)left, *b = *(slab_series *const *)right;
+    const slab_join_sequence *a = *(slab_join_sequence *const *)left,
+                             *b = *(slab_join_sequence *const *)right;
     size_t first = a->tracks[0]->member->index, second = b->tracks[0]->member->index;
     return first != second ? (first > second) - (first < second)
                            : strcmp(a->founder->name, b->founder->name);
@@ -245,41 +247,41 @@ static int compare_series(const void *left, const void *right)
 
 static slab_status join_scope(scope *self, slab_error *err)
 {
-    slab_plan *plan = self->plan;
+    slab_join_state *plan = self->plan;
     self->series = slab_arena_alloc(&plan->arena, 2 * self->column_count, sizeof(*self->series));
     if (!self->series) return slab_fail_memory(err);
     SLAB_TRY(gather_tracks(self, err));
-    SLAB_TRY(slab_tracks_key(plan, self->tracks, self->track_count, &self->keying, err));
+    SLAB_TRY(slab_join_set_keys(plan, self->tracks, self->track_count, &self->keying, err));
     for (size_t c = 0; c < self->column_count; c++) {
         SLAB_TRY(find_series(self, self->columns[c], self->series + self->column_count, err));
     }
     /* The first series found repeats no other, so it is the one to hold the rest against. */
-    const slab_series *first = self->series[0];
+    const slab_join_sequence *first = self->series[0];
     qsort(self->series, self->series_count, sizeof(*self->series), compare_series);
     for (size_t s = 0; s < self->series_count; s++) {
-        SLAB_TRY(slab_series_order(plan, self->series[s], &self->keying, err));
+        SLAB_TRY(slab_join_order_sequence(plan, self->series[s], &self->keying, err));
     }
     for (size_t s = 0; s < self->series_count; s++) {
-        const slab_series *series = self->series[s];
+        const slab_join_sequence *series = self->series[s];
         if (series != first) SLAB_TRY(check_alike(self, first, series, err));
         for (size_t r = 0; r < series->run_count; r++) place(plan, series->runs[r].track->member);
     }
     return SLAB_OK;
 }
 
-slab_status slab_plan_series(slab_plan *plan, slab_error *err)
+slab_status slab_join_find_sequences(slab_join_state *plan, slab_error *err)
 {
     ranked *ranks = slab_arena_alloc(&plan->arena, plan->column_count, sizeof(*ranks));
-    slab_column **columns = slab_arena_alloc(&plan->arena, plan->column_count, sizeof(*columns));
+    slab_join_var **columns = slab_arena_alloc(&plan->arena, plan->column_count, sizeof(*columns));
     if (!ranks || !columns) return slab_fail_memory(err);
     size_t count = 0;
     for (size_t c = 0; c < plan->column_count; c++) {
-        slab_column *column = plan->columns[c];
+        slab_join_var *column = plan->columns[c];
         if (column->joined) ranks[count++] = (ranked){column, filled_count(column), c};
     }
     qsort(ranks, count, sizeof(*ranks), compare_ranked);
     for (size_t start = 0, stop = 0; start < count; start = stop) {
-        const slab_track *track = ranks[start].column->copies[0]->track;
+        const slab_join_segment *track = ranks[start].column->copies[0]->track;
         for (; stop < count && !compare_scopes(ranks[stop].column->copies[0]->track, track);
              stop++) {
             columns[stop] = ranks[stop].column;

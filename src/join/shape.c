@@ -16,30 +16,31 @@ static void describe_shape(const slab_var *var, char text[200])
     }
 }
 
-slab_status slab_refuse_shapes(const slab_copy *a, const slab_copy *b, slab_error *err)
+slab_status slab_refuse_shapes(const slab_join_input_var *a, const slab_join_input_var *b,
+                               slab_error *err)
 {
     char left[200], right[200];
     describe_shape(a->var, left);
     describe_shape(b->var, right);
     return slab_fail(err, SLAB_ERR_COMBINE,
                      "variable '%s' has dimensions (%s) in %s but (%s) in %s", a->var->name, left,
-                     slab_copy_source(a), right, slab_copy_source(b));
+                     slab_join_source_of(a), right, slab_join_source_of(b));
 }
 
-static int added_axes(const slab_copy *copy)
+static int added_axes(const slab_join_input_var *copy)
 {
     return copy->role == SLAB_ROLE_STACKED;
 }
 
 /* Starts the variable as the model's, with the joining dimension. */
-static slab_status start_shape(slab_joining *self, int64_t **shape, const char ***dims,
+static slab_status start_shape(slab_join_shape *self, int64_t **shape, const char ***dims,
                                slab_error *err)
 {
     const slab_var *from = self->model->var;
     int added = added_axes(self->model), rank = from->rank + added;
     if (rank > SLAB_MAX_RANK) {
         return slab_fail(err, SLAB_ERR_COMBINE, "%s: variable '%s' would have over %d dimensions",
-                         slab_copy_source(self->model), from->name, SLAB_MAX_RANK);
+                         slab_join_source_of(self->model), from->name, SLAB_MAX_RANK);
     }
     *shape = slab_arena_alloc(self->arena, (size_t)rank, sizeof(**shape));
     *dims = slab_arena_alloc(self->arena, (size_t)rank, sizeof(**dims));
@@ -60,7 +61,7 @@ static slab_status start_shape(slab_joining *self, int64_t **shape, const char *
     return SLAB_OK;
 }
 
-static slab_status join_shapes(slab_joining *self, slab_error *err)
+static slab_status join_shapes(slab_join_shape *self, slab_error *err)
 {
     int64_t *shape = NULL;
     const char **dims = NULL;
@@ -69,7 +70,7 @@ static slab_status join_shapes(slab_joining *self, slab_error *err)
     bool chars = slab_var_is_chars(self->model->var) && last != self->var.axis;
     int64_t model_width = shape[last];
     for (size_t r = 0; r < self->series->run_count; r++) {
-        const slab_copy *copy = slab_run_copy(&self->series->runs[r]);
+        const slab_join_input_var *copy = slab_run_copy(&self->series->runs[r]);
         int added = added_axes(copy);
         bool same = copy->var->rank + added == self->var.rank && copy->axis == self->var.axis;
         for (int axis = added; axis <= last && same; axis++) {
@@ -93,18 +94,19 @@ static slab_status join_shapes(slab_joining *self, slab_error *err)
     return SLAB_OK;
 }
 
-static slab_status refuse_types(const slab_copy *a, const slab_copy *b, const char *why,
-                                slab_error *err)
+static slab_status refuse_types(const slab_join_input_var *a, const slab_join_input_var *b,
+                                const char *why, slab_error *err)
 {
     char left[32], right[32];
     slab_dtype_name(slab_decoded_type(a->var), left);
     slab_dtype_name(slab_decoded_type(b->var), right);
     return slab_fail(err, SLAB_ERR_COMBINE, "variable '%s' has type %s in %s but %s in %s, and %s",
-                     a->var->name, left, slab_copy_source(a), right, slab_copy_source(b), why);
+                     a->var->name, left, slab_join_source_of(a), right, slab_join_source_of(b),
+                     why);
 }
 
 /* Whether a double holds the copy's values: by their type, or else because they are known. */
-static bool fits_double(const slab_copy *copy)
+static bool fits_double(const slab_join_input_var *copy)
 {
     slab_dtype type = slab_decoded_type(copy->var);
     if (type.kind == SLAB_KIND_FLOAT || type.size < 8) return true;
@@ -116,27 +118,27 @@ static bool fits_double(const slab_copy *copy)
     return copy->values != NULL;
 }
 
-static slab_status join_types(slab_joining *self, slab_error *err)
+static slab_status join_types(slab_join_shape *self, slab_error *err)
 {
-    const slab_series *series = self->series;
-    const slab_copy *other = NULL;
+    const slab_join_sequence *series = self->series;
+    const slab_join_input_var *other = NULL;
     for (size_t r = 0; r < series->run_count && !other; r++) {
-        const slab_copy *copy = slab_run_copy(&series->runs[r]);
+        const slab_join_input_var *copy = slab_run_copy(&series->runs[r]);
         if (!slab_stored_alike(copy->var, self->model->var)) other = copy;
     }
     if (!other) return SLAB_OK;
 
     slab_promotion promotion = {0};
-    const slab_copy *inexact = NULL, *unlike = NULL;
+    const slab_join_input_var *inexact = NULL, *unlike = NULL;
     for (size_t r = 0; r < series->run_count; r++) {
-        const slab_copy *copy = slab_run_copy(&series->runs[r]);
+        const slab_join_input_var *copy = slab_run_copy(&series->runs[r]);
         slab_dtype type = slab_decoded_type(copy->var);
         if (copy->var->undecodable) {
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "variable '%s' is stored differently in %s and %s, and cannot be "
                              "decoded in %s: %s",
-                             copy->var->name, slab_copy_source(self->model),
-                             slab_copy_source(other), slab_copy_source(copy),
+                             copy->var->name, slab_join_source_of(self->model),
+                             slab_join_source_of(other), slab_join_source_of(copy),
                              copy->var->undecodable);
         }
         if (!slab_promotion_add(&promotion, type)) {
@@ -164,7 +166,7 @@ static bool is_boolean(const slab_var *var)
 
 /* xarray marks booleans in NetCDF by an attribute, which would make booleans of other files'
  * numbers too. */
-static slab_status join_booleans(slab_joining *self, slab_error *err)
+static slab_status join_booleans(slab_join_shape *self, slab_error *err)
 {
     if (!is_boolean(self->model->var)) return SLAB_OK;
     for (size_t r = 0; r < self->series->run_count; r++) {
@@ -174,7 +176,7 @@ static slab_status join_booleans(slab_joining *self, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_joining_describe(slab_joining *self, slab_error *err)
+slab_status slab_join_shape_describe(slab_join_shape *self, slab_error *err)
 {
     self->model = slab_run_copy(&self->series->runs[0]);
     SLAB_TRY(join_shapes(self, err));

@@ -27,7 +27,7 @@ static bool start_conversion(const slab_var *var, const slab_part *part, slab_un
 
 /* Integers are exact in a double while they count milliseconds, and in 64 bits while they count
  * microseconds, for any date within 285,000 years. */
-static bool finish_conversion(const slab_copy *copy, const slab_copy *leader,
+static bool finish_conversion(const slab_join_input_var *copy, const slab_join_input_var *leader,
                               const slab_time_form *form, slab_unpack *unpack)
 {
     int64_t factor = copy->frame.unit / form->unit, multiply, add;
@@ -55,20 +55,20 @@ static bool finish_conversion(const slab_copy *copy, const slab_copy *leader,
     return safe;
 }
 
-static slab_status choose_conversion(const slab_family *family, slab_time_form *form,
+static slab_status choose_conversion(const slab_join_time_group *family, slab_time_form *form,
                                      slab_error *err)
 {
-    const slab_copy *leader = family->copies[0];
+    const slab_join_input_var *leader = family->copies[0];
     bool numbers = slab_dtype_is_number(leader->var->type);
     *form = (slab_time_form){.unit = leader->frame.unit,
                              .type = numbers ? SLAB_DTYPE(INT, 8) : leader->var->type};
     for (size_t i = 0; i < family->count; i++) {
-        const slab_copy *copy = family->copies[i];
+        const slab_join_input_var *copy = family->copies[i];
         for (size_t p = 0; p < copy->var->part_count; p++) {
             slab_unpack unpack;
             if (!start_conversion(copy->var, &copy->var->parts[p], &unpack) ||
                 (unpack.mask_count && !numbers)) {
-                return slab_family_refuse(
+                return slab_join_times_refuse(
                     family, copy,
                     "it is past the limit of 4194304 values, and not of plain integers; "
                     "leave it out with drop_variables",
@@ -89,14 +89,15 @@ static slab_status choose_conversion(const slab_family *family, slab_time_form *
     return SLAB_OK;
 }
 
-slab_status slab_family_convert(slab_plan *plan, const slab_family *family, slab_error *err)
+slab_status slab_join_times_convert(slab_join_state *plan, const slab_join_time_group *family,
+                                    slab_error *err)
 {
     slab_time_form form;
     SLAB_TRY(choose_conversion(family, &form, err));
     slab_var *vars = NULL;
-    SLAB_TRY(slab_family_restate(plan, family, &form, &vars, err));
+    SLAB_TRY(slab_join_times_reencode(plan, family, &form, &vars, err));
     for (size_t i = 0; i < family->count; i++) {
-        const slab_copy *copy = family->copies[i];
+        const slab_join_input_var *copy = family->copies[i];
         size_t count = copy->var->part_count;
         slab_part *parts = slab_arena_alloc(&plan->result->arena, count, sizeof(*parts));
         slab_unpack *unpacks = slab_arena_alloc(&plan->result->arena, count, sizeof(*unpacks));
@@ -105,12 +106,12 @@ slab_status slab_family_convert(slab_plan *plan, const slab_family *family, slab
             parts[p] = copy->var->parts[p];
             if (!start_conversion(copy->var, &parts[p], &unpacks[p]) ||
                 !finish_conversion(copy, family->copies[0], &form, &unpacks[p])) {
-                return slab_family_refuse(family, copy, "their common unit is too fine", err);
+                return slab_join_times_refuse(family, copy, "their common unit is too fine", err);
             }
             parts[p].unpack = &unpacks[p];
         }
         vars[i].parts = parts;
     }
-    slab_family_replace(family, &form, vars);
+    slab_join_times_replace(family, &form, vars);
     return SLAB_OK;
 }

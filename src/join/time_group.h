@@ -4,12 +4,13 @@
 
 #include "join/internal.h"
 
-typedef struct slab_family {
-    slab_copy **copies; /* column by column; the very first gives the epoch and the calendar */
+typedef struct slab_join_time_group {
+    slab_join_input_var *
+        *copies; /* column by column; the very first gives the epoch and the calendar */
     size_t count;
     int64_t value_count;
     bool small; /* its values are read and rewritten, rather than converted as they are read */
-} slab_family;
+} slab_join_time_group;
 
 /* How the rebased values are written. */
 typedef struct slab_time_form {
@@ -22,20 +23,22 @@ typedef struct slab_time_form {
 bool slab_time_form_refine(slab_time_form *form);
 
 /* Gives, in the plan's arena, a variable in the new form for each copy. Their parts are the old. */
-SLAB_CHECK slab_status slab_family_restate(slab_plan *plan, const slab_family *family,
-                                           const slab_time_form *form, slab_var **out,
-                                           slab_error *err);
+SLAB_CHECK slab_status slab_join_times_reencode(slab_join_state *plan,
+                                                const slab_join_time_group *family,
+                                                const slab_time_form *form, slab_var **out,
+                                                slab_error *err);
 /* Makes the copies stand for `vars`. */
-void slab_family_replace(const slab_family *family, const slab_time_form *form,
-                         const slab_var *vars);
-slab_status slab_family_refuse(const slab_family *family, const slab_copy *copy, const char *why,
-                               slab_error *err);
+void slab_join_times_replace(const slab_join_time_group *family, const slab_time_form *form,
+                             const slab_var *vars);
+slab_status slab_join_times_refuse(const slab_join_time_group *family,
+                                   const slab_join_input_var *copy, const char *why,
+                                   slab_error *err);
 
 /* Rebases a small family, whose copies have their values. */
-SLAB_CHECK slab_status slab_family_rewrite(slab_plan *plan, const slab_family *family,
-                                           slab_error *err);
+SLAB_CHECK slab_status slab_join_times_rewrite(slab_join_state *plan,
+                                               const slab_join_time_group *family, slab_error *err);
 /* Rebases a large family, without reading it. */
-SLAB_CHECK slab_status slab_family_convert(slab_plan *plan, const slab_family *family,
-                                           slab_error *err);
+SLAB_CHECK slab_status slab_join_times_convert(slab_join_state *plan,
+                                               const slab_join_time_group *family, slab_error *err);
 
 #endif

@@ -15,7 +15,7 @@ static bool same_frame(const slab_time_frame *a, const slab_time_frame *b)
     return a->unit == b->unit && a->epoch == b->epoch && a->calendar == b->calendar;
 }
 
-static bool is_timed(const slab_column *column)
+static bool is_timed(const slab_join_var *column)
 {
     for (size_t i = 0; i < column->count; i++) {
         if (!column->copies[i]->timed) return false;
@@ -23,7 +23,7 @@ static bool is_timed(const slab_column *column)
     return true;
 }
 
-static bool follows_parent(const slab_column *column)
+static bool follows_parent(const slab_join_var *column)
 {
     if (!column->parent || !is_timed(column) || !is_timed(column->parent)) return false;
     const slab_time_frame *own = &column->copies[0]->frame;
@@ -33,13 +33,13 @@ static bool follows_parent(const slab_column *column)
             SLAB_MAX(own->calendar, parent->calendar) == SLAB_CALENDAR_PROLEPTIC);
 }
 
-static bool needs_rebasing(const slab_column *head, const slab_column *column)
+static bool needs_rebasing(const slab_join_var *head, const slab_join_var *column)
 {
-    const slab_copy *first = column->copies[0], *leader = head->copies[0];
+    const slab_join_input_var *first = column->copies[0], *leader = head->copies[0];
     if (first->member != leader->member && !same_frame(&first->frame, &leader->frame)) return true;
     bool unlike = false, long_integers = false;
     for (size_t i = 0; i < column->count && column->joined; i++) {
-        const slab_copy *copy = column->copies[i];
+        const slab_join_input_var *copy = column->copies[i];
         if (!same_frame(&copy->frame, &first->frame)) return true;
         unlike |= !slab_stored_alike(copy->var, first->var);
         long_integers |= copy->var->type.kind != SLAB_KIND_FLOAT && copy->var->type.size == 8;
@@ -49,7 +49,7 @@ static bool needs_rebasing(const slab_column *head, const slab_column *column)
 }
 
 /* The column after `column` in the family of `head`. */
-static const slab_column *next_of(const slab_column *head, const slab_column *column)
+static const slab_join_var *next_of(const slab_join_var *head, const slab_join_var *column)
 {
     column = column == head ? head->first_child : column->next_child;
     while (column && !follows_parent(column)) column = column->next_child;
@@ -57,12 +57,12 @@ static const slab_column *next_of(const slab_column *head, const slab_column *co
 }
 
 /* Leaves `family` empty if there is nothing to do. */
-static slab_status gather_family(slab_plan *plan, const slab_column *head, slab_family *family,
-                                 slab_error *err)
+static slab_status gather_family(slab_join_state *plan, const slab_join_var *head,
+                                 slab_join_time_group *family, slab_error *err)
 {
     size_t count = 0;
     bool needed = false;
-    for (const slab_column *column = head; column; column = next_of(head, column)) {
+    for (const slab_join_var *column = head; column; column = next_of(head, column)) {
         needed = needed || needs_rebasing(head, column);
         count += column->count;
     }
@@ -70,13 +70,13 @@ static slab_status gather_family(slab_plan *plan, const slab_column *head, slab_
     family->copies = slab_arena_alloc(&plan->arena, count, sizeof(*family->copies));
     if (!family->copies) return slab_fail_memory(err);
     bool narrow = true;
-    for (const slab_column *column = head; column; column = next_of(head, column)) {
-        SLAB_TRY(slab_column_check_units(column, err));
+    for (const slab_join_var *column = head; column; column = next_of(head, column)) {
+        SLAB_TRY(slab_join_check_units(column, err));
         for (size_t i = 0; i < column->count; i++) {
-            slab_copy *copy = family->copies[family->count++] = column->copies[i];
+            slab_join_input_var *copy = family->copies[family->count++] = column->copies[i];
             int64_t values = slab_var_count(copy->var);
             if (copy->var->undecodable) {
-                return slab_family_refuse(family, copy, copy->var->undecodable, err);
+                return slab_join_times_refuse(family, copy, copy->var->undecodable, err);
             }
             narrow &= values / SMALL_VALUES_PER_STEP <= (copy->track ? copy->track->length : 1);
             family->value_count = SLAB_MIN(family->value_count + values, SLAB_MAX_BYTES);
@@ -87,17 +87,18 @@ static slab_status gather_family(slab_plan *plan, const slab_column *head, slab_
     return SLAB_OK;
 }
 
-slab_status slab_family_refuse(const slab_family *family, const slab_copy *copy, const char *why,
-                               slab_error *err)
+slab_status slab_join_times_refuse(const slab_join_time_group *family,
+                                   const slab_join_input_var *copy, const char *why,
+                                   slab_error *err)
 {
-    const slab_copy *first = family->copies[0];
+    const slab_join_input_var *first = family->copies[0];
     for (size_t i = 1; i < family->count && copy == first; i++) {
         if (!same_frame(&family->copies[i]->frame, &first->frame)) copy = family->copies[i];
     }
     return slab_fail(
         err, SLAB_ERR_COMBINE,
         "the times of variable '%s' in %s cannot be put exactly beside those in %s: %s",
-        copy->var->name, slab_copy_source(copy), slab_copy_source(first), why);
+        copy->var->name, slab_join_source_of(copy), slab_join_source_of(first), why);
 }
 
 bool slab_time_form_refine(slab_time_form *form)
@@ -120,7 +121,7 @@ static slab_attr text_attr(const char *name, const char *text)
 }
 
 /* The units of `leader`, counted in `unit`. */
-static const char *units_text(slab_arena *arena, const slab_copy *leader, int64_t unit)
+static const char *units_text(slab_arena *arena, const slab_join_input_var *leader, int64_t unit)
 {
     const char *units = slab_attrs_text(leader->var->attrs, "units");
     if (!units && leader->parent) units = slab_attrs_text(leader->parent->var->attrs, "units");
@@ -133,12 +134,13 @@ static const char *units_text(slab_arena *arena, const slab_copy *leader, int64_
     return slab_arena_sprintf(arena, "%s%s", slab_time_units[i].name, units);
 }
 
-static slab_status restate_attrs(slab_plan *plan, const slab_family *family, const slab_copy *copy,
-                                 const slab_time_form *form, slab_attrs *out, slab_error *err)
+static slab_status restate_attrs(slab_join_state *plan, const slab_join_time_group *family,
+                                 const slab_join_input_var *copy, const slab_time_form *form,
+                                 slab_attrs *out, slab_error *err)
 {
     static const int64_t not_a_time = INT64_MIN;
     slab_arena *arena = &plan->result->arena;
-    const slab_copy *leader = family->copies[0];
+    const slab_join_input_var *leader = family->copies[0];
     SLAB_TRY(slab_attrs_decoded(arena, copy->var, true, out, err));
     if (!slab_dtype_is_number(form->type)) return SLAB_OK;
     if (copy == leader || slab_attrs_find(*out, "units")) {
@@ -159,13 +161,13 @@ static slab_status restate_attrs(slab_plan *plan, const slab_family *family, con
     return slab_attrs_set(arena, out, fill, err);
 }
 
-slab_status slab_family_restate(slab_plan *plan, const slab_family *family,
-                                const slab_time_form *form, slab_var **out, slab_error *err)
+slab_status slab_join_times_reencode(slab_join_state *plan, const slab_join_time_group *family,
+                                     const slab_time_form *form, slab_var **out, slab_error *err)
 {
     slab_var *vars = *out = slab_arena_alloc(&plan->arena, family->count, sizeof(*vars));
     if (!vars) return slab_fail_memory(err);
     for (size_t i = 0; i < family->count; i++) {
-        const slab_copy *copy = family->copies[i];
+        const slab_join_input_var *copy = family->copies[i];
         vars[i] = *copy->var;
         vars[i].type = form->type;
         vars[i].decode = NULL;
@@ -178,13 +180,13 @@ slab_status slab_family_restate(slab_plan *plan, const slab_family *family,
     return SLAB_OK;
 }
 
-void slab_family_replace(const slab_family *family, const slab_time_form *form,
-                         const slab_var *vars)
+void slab_join_times_replace(const slab_join_time_group *family, const slab_time_form *form,
+                             const slab_var *vars)
 {
     slab_time_frame frame = family->copies[0]->frame;
     frame.unit = form->unit;
     for (size_t i = 0; i < family->count; i++) {
-        slab_copy *copy = family->copies[i];
+        slab_join_input_var *copy = family->copies[i];
         if (!family->small) {
             slab_free(copy->values);
             copy->values = NULL;
@@ -197,20 +199,21 @@ void slab_family_replace(const slab_family *family, const slab_time_form *form,
 
 static slab_status fetch(void *arg, size_t index, slab_error *err)
 {
-    slab_plan *plan = arg;
-    return slab_member_fetch(plan, &plan->members[index], err);
+    slab_join_state *plan = arg;
+    return slab_join_fetch(plan, &plan->members[index], err);
 }
 
-slab_status slab_plan_rebase(slab_plan *plan, slab_error *err)
+slab_status slab_join_rebase_times(slab_join_state *plan, slab_error *err)
 {
-    slab_family *families = slab_arena_alloc(&plan->arena, plan->column_count, sizeof(*families));
+    slab_join_time_group *families =
+        slab_arena_alloc(&plan->arena, plan->column_count, sizeof(*families));
     if (!families) return slab_fail_memory(err);
     size_t count = 0;
     bool unread = false;
     for (size_t c = 0; c < plan->column_count; c++) {
-        const slab_column *column = plan->columns[c];
+        const slab_join_var *column = plan->columns[c];
         if (!is_timed(column) || follows_parent(column)) continue;
-        slab_family *family = &families[count];
+        slab_join_time_group *family = &families[count];
         SLAB_TRY(gather_family(plan, column, family, err));
         count += family->count > 0;
         for (size_t i = 0; i < family->count; i++) {
@@ -218,10 +221,11 @@ slab_status slab_plan_rebase(slab_plan *plan, slab_error *err)
         }
     }
     if (unread)
-        SLAB_TRY(slab_each(plan->engine.pool, plan->member_count, plan->width, fetch, plan, err));
+        SLAB_TRY(slab_parallel_bounded(plan->engine.pool, plan->member_count, plan->width, fetch,
+                                       plan, err));
     for (size_t f = 0; f < count; f++) {
-        SLAB_TRY(families[f].small ? slab_family_rewrite(plan, &families[f], err)
-                                   : slab_family_convert(plan, &families[f], err));
+        SLAB_TRY(families[f].small ? slab_join_times_rewrite(plan, &families[f], err)
+                                   : slab_join_times_convert(plan, &families[f], err));
     }
     return SLAB_OK;
 }

@@ -21,16 +21,16 @@ static bool fits_int64(slab_instant value)
     return value > INT64_MIN && value <= INT64_MAX;
 }
 
-static slab_status measure(const slab_family *family, elapsed *out, slab_error *err)
+static slab_status measure(const slab_join_time_group *family, elapsed *out, slab_error *err)
 {
-    const slab_copy *leader = family->copies[0];
+    const slab_join_input_var *leader = family->copies[0];
     bool mixed = false;
     for (size_t c = 0; c < family->count; c++) {
         mixed |= family->copies[c]->frame.calendar != leader->frame.calendar;
     }
     out->plain = true;
     for (size_t c = 0; c < family->count; c++) {
-        const slab_copy *copy = family->copies[c];
+        const slab_join_input_var *copy = family->copies[c];
         size_t count = (size_t)slab_var_count(copy->var);
         out->reals |= !slab_var_is_whole(copy->var);
         out->plain &= slab_dtype_equal(copy->var->type, leader->var->type);
@@ -38,14 +38,14 @@ static slab_status measure(const slab_family *family, elapsed *out, slab_error *
             slab_number number = slab_number_at(copy->var, copy->values, i);
             slab_instant instant = 0;
             if (!number.missing && !slab_number_instant(number, &copy->frame, &instant)) {
-                return slab_family_refuse(
+                return slab_join_times_refuse(
                     family, copy,
                     "one is too large to be a time; if it is NetCDF's default "
                     "fill value, declare it as _FillValue",
                     err);
             }
             if (!number.missing && mixed && instant < SLAB_GREGORIAN_START) {
-                return slab_family_refuse(
+                return slab_join_times_refuse(
                     family, copy,
                     "the calendars 'standard' and 'proleptic_gregorian' differ before 1582-10-15",
                     err);
@@ -106,7 +106,7 @@ static bool holds_all(const slab_time_form *form, const elapsed *all)
 }
 
 /* The coarsest unit that will do, and for that the sources' own type if it will do. */
-static bool choose_form(const slab_copy *leader, const elapsed *all, slab_time_form *form)
+static bool choose_form(const slab_join_input_var *leader, const elapsed *all, slab_time_form *form)
 {
     slab_dtype own = leader->var->type;
     *form = (slab_time_form){.unit = leader->frame.unit, .type = own, .gaps = all->gaps};
@@ -126,22 +126,22 @@ static bool choose_form(const slab_copy *leader, const elapsed *all, slab_time_f
     return false;
 }
 
-static slab_status rewrite(slab_plan *plan, const slab_family *family, elapsed *all,
+static slab_status rewrite(slab_join_state *plan, const slab_join_time_group *family, elapsed *all,
                            slab_error *err)
 {
-    const slab_copy *leader = family->copies[0];
+    const slab_join_input_var *leader = family->copies[0];
     slab_time_form form;
     SLAB_TRY(measure(family, all, err));
     if (all->reals) round_for_cftime(&leader->frame, all);
     if (!choose_form(leader, all, &form)) {
-        return slab_family_refuse(family, leader, "64 bits do not span them in a fine enough unit",
-                                  err);
+        return slab_join_times_refuse(family, leader,
+                                      "64 bits do not span them in a fine enough unit", err);
     }
     slab_var *vars = NULL;
-    SLAB_TRY(slab_family_restate(plan, family, &form, &vars, err));
+    SLAB_TRY(slab_join_times_reencode(plan, family, &form, &vars, err));
     const slab_instant *next = all->values;
     for (size_t c = 0; c < family->count; c++) {
-        slab_copy *copy = family->copies[c];
+        slab_join_input_var *copy = family->copies[c];
         size_t count = (size_t)slab_var_count(copy->var);
         uint8_t *values = slab_calloc(count, form.type.size);
         if (!values) return slab_fail_memory(err);
@@ -150,11 +150,12 @@ static slab_status rewrite(slab_plan *plan, const slab_family *family, elapsed *
         for (size_t i = 0; i < count; i++) encode(&form, *next++, values + i * form.type.size);
         SLAB_TRY(slab_var_inline(&plan->arena, &vars[c], copy->var->parts[0].source, values, err));
     }
-    slab_family_replace(family, &form, vars);
+    slab_join_times_replace(family, &form, vars);
     return SLAB_OK;
 }
 
-slab_status slab_family_rewrite(slab_plan *plan, const slab_family *family, slab_error *err)
+slab_status slab_join_times_rewrite(slab_join_state *plan, const slab_join_time_group *family,
+                                    slab_error *err)
 {
     elapsed all = {.values = slab_calloc((size_t)family->value_count, sizeof(slab_instant))};
     slab_status rc = all.values ? rewrite(plan, family, &all, err) : slab_fail_memory(err);

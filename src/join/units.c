@@ -101,16 +101,17 @@ bool slab_units_agree(const char *a, const char *b)
 }
 
 /* An attribute of a copy, or else of the variable whose bounds it is. */
-static const char *inherited(const slab_copy *copy, const char *name)
+static const char *inherited(const slab_join_input_var *copy, const char *name)
 {
     const char *text = slab_attrs_text(copy->var->attrs, name);
     if (!text && copy->parent) text = slab_attrs_text(copy->parent->var->attrs, name);
     return text && text[0] ? text : NULL;
 }
 
-static slab_status refuse_units(const slab_copy *a, const slab_copy *b, slab_error *err)
+static slab_status refuse_units(const slab_join_input_var *a, const slab_join_input_var *b,
+                                slab_error *err)
 {
-    const slab_copy *both[] = {a, b};
+    const slab_join_input_var *both[] = {a, b};
     char texts[2][128];
     for (int i = 0; i < 2; i++) {
         const char *units = inherited(both[i], "units");
@@ -123,10 +124,10 @@ static slab_status refuse_units(const slab_copy *a, const slab_copy *b, slab_err
         }
     }
     return slab_fail(err, SLAB_ERR_COMBINE, "variable '%s' has %s in %s but %s in %s", a->var->name,
-                     texts[0], slab_copy_source(a), texts[1], slab_copy_source(b));
+                     texts[0], slab_join_source_of(a), texts[1], slab_join_source_of(b));
 }
 
-static const char *calendar_of(const slab_copy *copy)
+static const char *calendar_of(const slab_join_input_var *copy)
 {
     const char *name = inherited(copy, "calendar");
     slab_calendar calendar = copy->frame.calendar;
@@ -134,19 +135,20 @@ static const char *calendar_of(const slab_copy *copy)
                                                                : name;
 }
 
-static bool is_gregorian(const slab_copy *copy)
+static bool is_gregorian(const slab_join_input_var *copy)
 {
     return copy->timed && (copy->frame.calendar == SLAB_CALENDAR_STANDARD ||
                            copy->frame.calendar == SLAB_CALENDAR_PROLEPTIC);
 }
 
-static bool counts_from_a_date(const slab_copy *copy)
+static bool counts_from_a_date(const slab_join_input_var *copy)
 {
     const char *units = copy->timed ? NULL : inherited(copy, "units");
     return copy->timed ? copy->frame.dated : units && strcasestr(units, " since ");
 }
 
-static slab_status check_pair(const slab_copy *a, const slab_copy *b, slab_error *err)
+static slab_status check_pair(const slab_join_input_var *a, const slab_join_input_var *b,
+                              slab_error *err)
 {
     bool dated = counts_from_a_date(a);
     if (dated != counts_from_a_date(b)) return refuse_units(a, b, err);
@@ -156,19 +158,19 @@ static slab_status check_pair(const slab_copy *a, const slab_copy *b, slab_error
         const char *left = inherited(a, "calendar"), *right = inherited(b, "calendar");
         return slab_fail(err, SLAB_ERR_COMBINE,
                          "variable '%s' has calendar '%s' in %s but '%s' in %s", a->var->name,
-                         left ? left : calendar_of(a), slab_copy_source(a),
-                         right ? right : calendar_of(b), slab_copy_source(b));
+                         left ? left : calendar_of(a), slab_join_source_of(a),
+                         right ? right : calendar_of(b), slab_join_source_of(b));
     }
     if (a->timed && b->timed) return SLAB_OK;
     const char *left = inherited(a, "units"), *right = inherited(b, "units");
     return left && right && slab_units_agree(left, right) ? SLAB_OK : refuse_units(a, b, err);
 }
 
-slab_status slab_column_check_units(const slab_column *column, slab_error *err)
+slab_status slab_join_check_units(const slab_join_var *column, slab_error *err)
 {
-    const slab_copy *stated = NULL, *silent = NULL;
+    const slab_join_input_var *stated = NULL, *silent = NULL;
     for (size_t i = 0; i < column->count; i++) {
-        const slab_copy *copy = column->copies[i];
+        const slab_join_input_var *copy = column->copies[i];
         if (!copy->timed && !inherited(copy, "units")) {
             silent = silent ? silent : copy;
         } else if (stated) {

@@ -6,30 +6,31 @@
 #include <inttypes.h>
 #include <strings.h>
 
-static const char *source_of(const slab_run *run)
+static const char *source_of(const slab_join_run *run)
 {
     return run->track->member->manifest->source;
 }
 
 /* If only their names put the sources in order, the first that has a lower number in its name than
  * the one before, as 2 has after 10. Else NULL. */
-static const slab_run *misnumbered(const slab_series *series)
+static const slab_join_run *misnumbered(const slab_join_sequence *series)
 {
-    const slab_run *found = NULL;
+    const slab_join_run *found = NULL;
     if (series->runs[0].track->key) return NULL;
-    for (const slab_run *run = series->runs + 1; run < series->runs + series->run_count; run++) {
+    for (const slab_join_run *run = series->runs + 1; run < series->runs + series->run_count;
+         run++) {
         if (strcmp(source_of(run - 1), source_of(run)) > 0) return NULL;
         if (!found && strverscmp(source_of(run - 1), source_of(run)) > 0) found = run;
     }
     return found;
 }
 
-static void caution_order(const slab_plan *plan)
+static void caution_order(const slab_join_state *plan)
 {
     for (size_t c = 0; c < plan->column_count; c++) {
-        const slab_column *column = plan->columns[c];
+        const slab_join_var *column = plan->columns[c];
         if (!column->joined || column->series[0]->founder != column) continue;
-        const slab_run *run = misnumbered(column->series[0]);
+        const slab_join_run *run = misnumbered(column->series[0]);
         if (!run) continue;
         slab_warn(&plan->engine.warner,
                   "no coordinate orders the sources along '%s', so %s comes before %s; for another "
@@ -75,12 +76,12 @@ static void spell(const slab_attr *attr, slab_buf *out)
 }
 
 /* Warns if two copies state the attribute differently, and tells whether they do. */
-static bool caution_attribute(const slab_plan *plan, const slab_column *column, const char *name,
-                              slab_buf words[2])
+static bool caution_attribute(const slab_join_state *plan, const slab_join_var *column,
+                              const char *name, slab_buf words[2])
 {
-    const slab_copy *first = NULL;
+    const slab_join_input_var *first = NULL;
     for (size_t i = 0; i < column->count; i++) {
-        const slab_copy *copy = column->copies[i];
+        const slab_join_input_var *copy = column->copies[i];
         const slab_attr *attr = slab_attrs_find(copy->var->attrs, name);
         if (!attr) continue;
         spell(attr, &words[first != NULL]);
@@ -91,20 +92,20 @@ static bool caution_attribute(const slab_plan *plan, const slab_column *column, 
             slab_warn(&plan->engine.warner,
                       "variable '%s' has one %s in %s and another in %s; the join has the first "
                       "file's attributes, so they do not describe all of its values",
-                      column->name, name, slab_copy_source(first), slab_copy_source(copy));
+                      column->name, name, slab_join_source_of(first), slab_join_source_of(copy));
             return true;
         }
     }
     return false;
 }
 
-static slab_status caution_meanings(const slab_plan *plan, slab_error *err)
+static slab_status caution_meanings(const slab_join_state *plan, slab_error *err)
 {
     static const char *const names[] = {"flag_values", "flag_masks", "flag_meanings", "_Encoding"};
     slab_buf words[2] = {0};
     bool warned = false;
     for (size_t c = 0; c < plan->column_count && !warned; c++) {
-        const slab_column *column = plan->columns[c];
+        const slab_join_var *column = plan->columns[c];
         for (size_t n = 0; column->joined && n < SLAB_COUNT(names) && !warned; n++)
             warned = caution_attribute(plan, column, names[n], words);
     }
@@ -114,7 +115,7 @@ static slab_status caution_meanings(const slab_plan *plan, slab_error *err)
     return failed ? slab_fail_memory(err) : SLAB_OK;
 }
 
-slab_status slab_plan_caution(const slab_plan *plan, slab_error *err)
+slab_status slab_join_warn(const slab_join_state *plan, slab_error *err)
 {
     caution_order(plan);
     return caution_meanings(plan, err);

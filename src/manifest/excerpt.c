@@ -158,8 +158,8 @@ static slab_status narrow(const slab_var *var, slab_part *part, slab_arena *aren
 static slab_status keep_query(slab_manifest *to, const slab_manifest *from,
                               const slab_source *source, slab_error *err)
 {
-    const char *query = source ? slab_queries_find(&from->queries, source->url) : NULL;
-    return query ? slab_queries_add(&to->queries, source->url, query, err) : SLAB_OK;
+    const char *query = source ? slab_url_secrets_find(&from->queries, source->url) : NULL;
+    return query ? slab_url_secrets_add(&to->queries, source->url, query, err) : SLAB_OK;
 }
 
 static slab_status fill(slab_manifest *to, const slab_manifest *from, slab_var var,
@@ -191,7 +191,7 @@ static slab_status fill(slab_manifest *to, const slab_manifest *from, slab_var v
     for (slab_part *part = parts; part < parts + var.part_count; part++) {
         SLAB_TRY(narrow(&var, part, &to->arena, err));
         SLAB_TRY(keep_query(to, from, part->source, err));
-        SLAB_TRY(keep_query(to, from, part->map.home, err));
+        SLAB_TRY(keep_query(to, from, part->map.index_source, err));
         for (size_t i = 0; from->queries.count && i < part->map.target_count; i++)
             SLAB_TRY(keep_query(to, from, &part->map.targets[i], err));
     }

@@ -38,7 +38,7 @@ void slab_manifest_release(slab_manifest *manifest)
     slab_free(manifest->groups);
     slab_free(manifest->vars);
     slab_dict_release(&manifest->var_names);
-    slab_queries_release(&manifest->queries);
+    slab_url_secrets_release(&manifest->queries);
     slab_arena_release(&manifest->arena);
     slab_free(manifest);
 }
@@ -50,7 +50,7 @@ slab_status slab_manifest_keep(slab_manifest *manifest, const slab_manifest *oth
     manifest->kept[manifest->kept_count++] = slab_manifest_retain(other);
     for (size_t i = 0; i < other->queries.count; i++) {
         const struct slab_query *item = &other->queries.items[i];
-        SLAB_TRY(slab_queries_add(&manifest->queries, item->url, item->query, err));
+        SLAB_TRY(slab_url_secrets_add(&manifest->queries, item->url, item->query, err));
     }
     return SLAB_OK;
 }

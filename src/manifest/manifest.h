@@ -88,22 +88,24 @@ typedef struct slab_entry {
     uint64_t offset;
     uint64_t length;
     uint32_t target; /* index into the map's targets; with none, the part's source is meant */
-    uint32_t skip;   /* see slab_coding */
+    uint32_t skip;   /* see slab_chunk_pipeline */
 } slab_entry;
 
 typedef enum slab_map_kind {
     SLAB_MAP_TABLE = 0,   /* `entries`; cells not listed are fill */
     SLAB_MAP_KEYS = 1,    /* the object <source>/<path>/<key> */
     SLAB_MAP_STRIDED = 2, /* cell n is `length` bytes of the source at offset + n * stride */
-    SLAB_MAP_HDF5 = 3,    /* a table that is loaded from the source by `recipe` */
-    SLAB_MAP_INDEXED = 4  /* a table that is loaded from the index file `home` by `recipe` */
+    SLAB_MAP_HDF5 = 3,    /* a table that is loaded from the source by `loader_args` */
+    SLAB_MAP_INDEXED =
+        4 /* a table that is loaded from the index file `index_source` by `loader_args` */
 } slab_map_kind;
 
 typedef struct slab_map {
     slab_map_kind kind;
-    const char *path;    /* KEYS: "" for a root array */
-    const char *witness; /* KEYS: the array's metadata key under `path`; gone if the store is */
-    uint64_t offset;     /* STRIDED */
+    const char *path; /* KEYS: "" for a root array */
+    const char
+        *metadata_key; /* KEYS: the array's metadata key under `path`; gone if the store is */
+    uint64_t offset;   /* STRIDED */
     uint64_t stride;
     uint64_t length;
     const slab_entry *entries; /* TABLE: by rising cell */
@@ -112,11 +114,11 @@ typedef struct slab_map {
     size_t target_count;
     const uint8_t *blob; /* TABLE and INDEXED: stored chunks held in the manifest */
     size_t blob_size;
-    const uint8_t *recipe; /* HDF5 and INDEXED: plain bytes, which the loader must not trust */
-    size_t recipe_size;
-    /* INDEXED: the index file. KEYS, from an index file: the witness at the version it must have.
+    const uint8_t *loader_args; /* HDF5 and INDEXED: plain bytes, which the loader must not trust */
+    size_t loader_args_size;
+    /* INDEXED: the index file. KEYS, from an index file: the metadata at the version it must have.
      */
-    const slab_source *home;
+    const slab_source *index_source;
 } slab_map;
 
 /* The layout's axes are the variable's last ones. Any before them were added by a join, and the
@@ -160,7 +162,7 @@ typedef struct slab_manifest {
     size_t source_count;
     const char *concat_dim;
     double opened_at; /* slab_wall_clock; older remote cache entries are revalidated */
-    slab_queries queries;
+    slab_url_secrets queries;
     slab_group *groups; /* the root first, and parents before children */
     size_t group_count;
     size_t group_capacity;

@@ -15,25 +15,25 @@
 #define RAW_PIECE (64 * SLAB_KIB)
 #define LARGEST_CACHED_UNIT (64 * SLAB_MIB)
 
-static uint64_t item_size(const slab_chunk *chunk)
+static uint64_t item_size(const slab_chunk_read *chunk)
 {
     return chunk->site->part->layout->type.size;
 }
 
-static uint64_t budget_of(const slab_chunk *chunk)
+static uint64_t budget_of(const slab_chunk_read *chunk)
 {
     return slab_budget_limit(chunk->site->reading->engine.budget);
 }
 
-static slab_chunk *chunk_new(slab_site *site, const slab_patch *patch, const int64_t *cell,
-                             slab_place place)
+static slab_chunk_read *chunk_new(slab_part_read *site, const slab_box_selection *patch,
+                                  const int64_t *cell, slab_chunk_location place)
 {
     const slab_layout *layout = site->part->layout;
-    size_t walk_size = slab_walk_size(patch), cell_size = (size_t)layout->rank * sizeof *cell;
-    slab_chunk *chunk = slab_malloc(sizeof *chunk + walk_size + cell_size);
+    size_t walk_size = slab_loop_nest_size(patch), cell_size = (size_t)layout->rank * sizeof *cell;
+    slab_chunk_read *chunk = slab_malloc(sizeof *chunk + walk_size + cell_size);
     if (!chunk) return NULL;
-    *chunk = (slab_chunk){.site = site, .place = place, .elements = 1};
-    slab_handle_retain(place.handle);
+    *chunk = (slab_chunk_read){.site = site, .place = place, .elements = 1};
+    slab_open_object_retain(place.handle);
     chunk->cell = memcpy((char *)chunk->loops + walk_size, cell, cell_size);
     uint8_t order[SLAB_MAX_RANK];
     for (int axis = 0; axis < patch->rank; axis++) {
@@ -47,23 +47,24 @@ static slab_chunk *chunk_new(slab_site *site, const slab_patch *patch, const int
             SLAB_MIN(box.length, site->part->extent[order[i] - site->added] - box.start);
         chunk->last_within = chunk->last_within * box.length + within - 1;
     }
-    slab_walk_init(&chunk->walk, chunk->loops, patch, order);
+    slab_loop_nest_init(&chunk->walk, chunk->loops, patch, order);
     uint64_t size = layout->strings == SLAB_STRINGS_HEAP ? layout->heap_id_size : layout->type.size;
-    chunk->coding = (slab_coding){layout->chain, place.skip, (uint64_t)chunk->elements * size};
-    chunk->needs = slab_coding_needs(&chunk->coding);
+    chunk->coding =
+        (slab_chunk_pipeline){layout->chain, place.skip, (uint64_t)chunk->elements * size};
+    chunk->needs = slab_chunk_requirements(&chunk->coding);
     return chunk;
 }
 
-void slab_chunk_free(slab_chunk *chunk)
+void slab_chunk_free(slab_chunk_read *chunk)
 {
-    slab_handle_close(chunk->place.handle);
+    slab_open_object_close(chunk->place.handle);
     slab_free(chunk);
 }
 
-bool slab_chunk_unit(const slab_chunk *chunk, uint64_t at, uint64_t size, slab_unit *unit)
+bool slab_chunk_unit(const slab_chunk_read *chunk, uint64_t at, uint64_t size, slab_cache_key *unit)
 {
-    const slab_site *site = chunk->site;
-    const slab_handle *handle = chunk->place.handle;
+    const slab_part_read *site = chunk->site;
+    const slab_open_object *handle = chunk->place.handle;
     if (!site->reading->caching || chunk->cut == SLAB_CUT_RUNS || handle->in_memory ||
         size > SLAB_MIN(LARGEST_CACHED_UNIT, budget_of(chunk) / 8))
         return false;
@@ -75,20 +76,20 @@ bool slab_chunk_unit(const slab_chunk *chunk, uint64_t at, uint64_t size, slab_u
                         at,
                         size};
     int64_t item = (int64_t)item_size(chunk);
-    slab_stretch bounds = {(int64_t)at / item, (int64_t)(at + size) / item};
-    slab_stretch need = slab_walk_touched(&chunk->walk, bounds);
-    *unit = (slab_unit){.key = slab_hash_more(handle->name, facts, sizeof facts),
-                        .size = size,
-                        .cheap = !handle->remote && chunk->needs.access == SLAB_ACCESS_BLOCKS,
-                        .wanted = site->reading->purpose == SLAB_TO_PREFETCH,
-                        .read_size = site->reading->size,
-                        .need_offset = (size_t)((need.from - bounds.from) * item),
-                        .need_size = (size_t)((need.to - need.from) * item)};
+    slab_interval bounds = {(int64_t)at / item, (int64_t)(at + size) / item};
+    slab_interval need = slab_loop_nest_touched(&chunk->walk, bounds);
+    *unit = (slab_cache_key){.key = slab_hash_more(handle->name, facts, sizeof facts),
+                             .size = size,
+                             .cheap = !handle->remote && chunk->needs.access == SLAB_ACCESS_BLOCKS,
+                             .wanted = site->reading->purpose == SLAB_TO_PREFETCH,
+                             .read_size = site->reading->size,
+                             .need_offset = (size_t)((need.from - bounds.from) * item),
+                             .need_size = (size_t)((need.to - need.from) * item)};
     return true;
 }
 
-slab_status slab_chunk_store(const slab_chunk *chunk, slab_view view, uint64_t at, uint64_t size,
-                             slab_error *err)
+slab_status slab_chunk_store(const slab_chunk_read *chunk, slab_decoded view, uint64_t at,
+                             uint64_t size, slab_error *err)
 {
     if (chunk->site->reading->purpose != SLAB_TO_READ) return SLAB_OK;
     uint64_t item = item_size(chunk);
@@ -96,19 +97,19 @@ slab_status slab_chunk_store(const slab_chunk *chunk, slab_view view, uint64_t a
                         (int64_t)(size / item), err);
 }
 
-slab_status slab_chunk_store_hit(const slab_chunk *chunk, const slab_ticket *hit, uint64_t at,
-                                 slab_error *err)
+slab_status slab_chunk_store_hit(const slab_chunk_read *chunk, const slab_cache_ref *hit,
+                                 uint64_t at, slab_error *err)
 {
-    slab_view view = {hit->data, hit->size, 0};
+    slab_decoded view = {hit->data, hit->size, 0};
     return slab_chunk_store(chunk, view, at + hit->offset, hit->size, err);
 }
 
 /* Adds the selected runs of plain bytes that start at `offset`, or the pieces that hold them. */
-static slab_status add_runs(slab_chunk *chunk, uint64_t offset, slab_bundle *bundle,
+static slab_status add_runs(slab_chunk_read *chunk, uint64_t offset, slab_unit_list *bundle,
                             slab_error *err)
 {
-    const slab_handle *handle = chunk->place.handle;
-    const slab_reading *reading = chunk->site->reading;
+    const slab_open_object *handle = chunk->place.handle;
+    const slab_read_op *reading = chunk->site->reading;
     int64_t item = (int64_t)item_size(chunk), piece = SLAB_MAX((int64_t)RAW_PIECE / item, 1);
     uint64_t most =
         SLAB_MIN(handle->remote ? handle->costs.request : SLAB_TASK_BYTES, budget_of(chunk) / 4);
@@ -116,20 +117,22 @@ static slab_status add_runs(slab_chunk *chunk, uint64_t offset, slab_bundle *bun
     chunk->cut = handle->remote && reading->caching ? SLAB_CUT_PIECES : SLAB_CUT_RUNS;
     if (chunk->cut == SLAB_CUT_RUNS && reading->purpose == SLAB_TO_PREFETCH) return SLAB_OK;
     for (int64_t from = chunk->walk.at; from >= 0;) {
-        slab_stretch run = {from - from % piece,
-                            SLAB_MIN(from - from % piece + piece, chunk->elements)};
-        if (chunk->cut == SLAB_CUT_RUNS) run = slab_walk_stretch(&chunk->walk, from, gap, longest);
+        slab_interval run = {from - from % piece,
+                             SLAB_MIN(from - from % piece + piece, chunk->elements)};
+        if (chunk->cut == SLAB_CUT_RUNS)
+            run = slab_loop_nest_interval(&chunk->walk, from, gap, longest);
         uint64_t at = (uint64_t)(run.from * item), size = (uint64_t)((run.to - run.from) * item);
-        SLAB_TRY(slab_bundle_add(bundle, (slab_portion){chunk, offset + at, size, at, size}, err));
+        SLAB_TRY(slab_unit_list_add(bundle, (slab_decode_unit){chunk, offset + at, size, at, size},
+                                    err));
         if (bundle->count % 4096 == 0) SLAB_TRY(slab_check_cancel(err));
-        from = slab_walk_next(&chunk->walk, run.to);
+        from = slab_loop_nest_next(&chunk->walk, run.to);
     }
     return SLAB_OK;
 }
 
-static slab_status add_whole(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
+static slab_status add_whole(slab_chunk_read *chunk, slab_unit_list *bundle, slab_error *err)
 {
-    const slab_place *place = &chunk->place;
+    const slab_chunk_location *place = &chunk->place;
     chunk->cut = SLAB_CUT_WHOLE;
     /* Twice the bound leaves room for any encoder, and keeps a stray huge file out of memory. */
     if (place->length != SLAB_WHOLE_OBJECT &&
@@ -138,17 +141,17 @@ static slab_status add_whole(slab_chunk *chunk, slab_bundle *bundle, slab_error 
                          "it is corrupt: %" PRIu64
                          " stored bytes are too many for a chunk of %" PRIu64,
                          place->length, chunk->coding.size);
-    slab_portion all = {chunk, place->offset, place->length, 0, chunk->coding.size};
-    return slab_bundle_add(bundle, all, err);
+    slab_decode_unit all = {chunk, place->offset, place->length, 0, chunk->coding.size};
+    return slab_unit_list_add(bundle, all, err);
 }
 
-static slab_status plan_raw(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
+static slab_status plan_raw(slab_chunk_read *chunk, slab_unit_list *bundle, slab_error *err)
 {
-    slab_place *place = &chunk->place;
+    slab_chunk_location *place = &chunk->place;
     uint64_t size = chunk->coding.size;
     bool small =
         place->handle->remote && size <= SLAB_MIN(place->handle->costs.whole, budget_of(chunk) / 4);
-    SLAB_TRY(slab_place_measure(place, !small, err));
+    SLAB_TRY(slab_chunk_location_measure(place, !small, err));
     /* References to NetCDF-3 may include the padding to four bytes. */
     if (place->length == slab_round_up(size, 4) && !place->handle->optional) place->length = size;
     if (place->length != size && place->length != SLAB_WHOLE_OBJECT)
@@ -158,25 +161,25 @@ static slab_status plan_raw(slab_chunk *chunk, slab_bundle *bundle, slab_error *
     return small ? add_whole(chunk, bundle, err) : add_runs(chunk, place->offset, bundle, err);
 }
 
-static slab_status add_blocks(slab_chunk *chunk, const slab_block_range *ranges,
-                              slab_bundle *bundle, slab_error *err)
+static slab_status add_blocks(slab_chunk_read *chunk, const slab_block_range *ranges,
+                              slab_unit_list *bundle, slab_error *err)
 {
     uint64_t item = item_size(chunk), block_size = chunk->blocks.block_size;
     chunk->cut = SLAB_CUT_BLOCKS;
     for (int64_t from = chunk->walk.at; from >= 0;) {
         uint64_t index = (uint64_t)from * item / block_size, at = index * block_size;
         uint64_t size = SLAB_MIN(block_size, chunk->coding.size - at);
-        slab_portion block = {chunk, chunk->place.offset + ranges[index].offset, ranges[index].size,
-                              at, size};
-        SLAB_TRY(slab_bundle_add(bundle, block, err));
-        from = slab_walk_next(&chunk->walk, (int64_t)((at + size) / item));
+        slab_decode_unit block = {chunk, chunk->place.offset + ranges[index].offset,
+                                  ranges[index].size, at, size};
+        SLAB_TRY(slab_unit_list_add(bundle, block, err));
+        from = slab_loop_nest_next(&chunk->walk, (int64_t)((at + size) / item));
     }
     return SLAB_OK;
 }
 
-static slab_status plan_blocks(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
+static slab_status plan_blocks(slab_chunk_read *chunk, slab_unit_list *bundle, slab_error *err)
 {
-    slab_table table;
+    slab_cached_index table;
     slab_status rc = slab_block_table_get(&chunk->place, chunk->coding.size, &table, err);
     if (rc == SLAB_OK) {
         const slab_blocks *blocks = table.data;
@@ -188,28 +191,28 @@ static slab_status plan_blocks(slab_chunk *chunk, slab_bundle *bundle, slab_erro
         else
             rc = add_blocks(chunk, (const slab_block_range *)(blocks + 1), bundle, err);
     }
-    slab_table_release(&table);
+    slab_cached_index_release(&table);
     return rc;
 }
 
-static uint64_t whole_cost(slab_needs needs, uint64_t stored)
+static uint64_t whole_cost(slab_decode_requirements needs, uint64_t stored)
 {
-    return slab_space_cost((stored == SLAB_WHOLE_OBJECT ? needs.encoded_bound : stored) +
-                               needs.scratch + 256,
-                           needs.extra);
+    return slab_workbuf_cost((stored == SLAB_WHOLE_OBJECT ? needs.encoded_bound : stored) +
+                                 needs.scratch + 256,
+                             needs.extra);
 }
 
 /* Byte planes are streamed by a decoder each, which is worth it only to save memory. */
-static bool better_streamed(const slab_coding *coding, uint64_t cost, uint64_t budget)
+static bool better_streamed(const slab_chunk_pipeline *coding, uint64_t cost, uint64_t budget)
 {
     if (cost > budget) return slab_streamed_cost(coding, NULL, 0) < cost;
     return coding->size > LARGE_CHUNK && coding->chain.count == 1;
 }
 
-static slab_status plan(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
+static slab_status plan(slab_chunk_read *chunk, slab_unit_list *bundle, slab_error *err)
 {
-    const slab_handle *handle = chunk->place.handle;
-    SLAB_TRY(slab_place_measure(&chunk->place, chunk->place.offset != 0, err));
+    const slab_open_object *handle = chunk->place.handle;
+    SLAB_TRY(slab_chunk_location_measure(&chunk->place, chunk->place.offset != 0, err));
     if (chunk->site->part->layout->strings) return slab_strings_read(chunk, err);
     uint64_t cost = whole_cost(chunk->needs, chunk->place.length);
     switch (chunk->needs.access) {
@@ -228,17 +231,18 @@ static slab_status plan(slab_chunk *chunk, slab_bundle *bundle, slab_error *err)
     return add_whole(chunk, bundle, err);
 }
 
-slab_status slab_chunk_plan(slab_site *site, const slab_patch *patch, const int64_t *cell,
-                            slab_place place, slab_bundle *bundle, slab_error *err)
+slab_status slab_chunk_plan(slab_part_read *site, const slab_box_selection *patch,
+                            const int64_t *cell, slab_chunk_location place, slab_unit_list *bundle,
+                            slab_error *err)
 {
-    slab_chunk *chunk = chunk_new(site, patch, cell, place);
+    slab_chunk_read *chunk = chunk_new(site, patch, cell, place);
     if (!chunk) return slab_fail_memory(err);
     chunk->next = bundle->chunks;
     bundle->chunks = chunk;
     return slab_chunk_failed(chunk, plan(chunk, bundle, err), err);
 }
 
-static slab_appetite appetite_of(const slab_layout *layout)
+static slab_memory_estimate appetite_of(const slab_layout *layout)
 {
     int64_t size = layout->type.size;
     for (int axis = 0; axis < layout->rank; axis++) {
@@ -249,33 +253,34 @@ static slab_appetite appetite_of(const slab_layout *layout)
             longest = SLAB_MAX(longest, edges->at[i + 1] - edges->at[i]);
         size *= longest;
     }
-    slab_coding coding = {layout->chain, 0, (uint64_t)size};
-    slab_needs needs = slab_coding_needs(&coding);
+    slab_chunk_pipeline coding = {layout->chain, 0, (uint64_t)size};
+    slab_decode_requirements needs = slab_chunk_requirements(&coding);
     uint64_t whole = whole_cost(needs, SLAB_WHOLE_OBJECT),
-             task = slab_space_cost(2 * SLAB_TASK_BYTES, 0);
+             task = slab_workbuf_cost(2 * SLAB_TASK_BYTES, 0);
     uint64_t least = whole, best = whole;
     if (layout->strings) {
         best = least = 8 * whole + 8 * SLAB_MIB;
     } else if (needs.access == SLAB_ACCESS_RAW) {
-        best = least = slab_space_cost(2 * (uint64_t)layout->type.size, SLAB_SPACE_STATE);
+        best = least = slab_workbuf_cost(2 * (uint64_t)layout->type.size, SLAB_WORKBUF_STATE);
     } else if (needs.access == SLAB_ACCESS_BLOCKS) {
         /* Blosc chooses blocks of at most 1 MiB. */
-        best = least = SLAB_MIN(whole, slab_space_cost(4 * SLAB_MIB, 0));
+        best = least = SLAB_MIN(whole, slab_workbuf_cost(4 * SLAB_MIB, 0));
     } else if (needs.access == SLAB_ACCESS_STREAM) {
         least = SLAB_MIN(whole, slab_streamed_cost(&coding, NULL, 0));
         if (better_streamed(&coding, whole, UINT64_MAX)) best = least;
     }
-    return (slab_appetite){least, SLAB_MAX(best, task)};
+    return (slab_memory_estimate){least, SLAB_MAX(best, task)};
 }
 
-slab_appetite slab_read_appetite(const slab_var *var)
+slab_memory_estimate slab_read_memory_estimate(const slab_var *var)
 {
-    slab_appetite most = {0};
+    slab_memory_estimate most = {0};
     for (size_t i = 0; i < var->part_count; i++) {
         const slab_layout *layout = var->parts[i].layout;
         if (layout->unreadable || (i && layout == var->parts[i - 1].layout)) continue;
-        slab_appetite one = appetite_of(layout);
-        most = (slab_appetite){SLAB_MAX(most.least, one.least), SLAB_MAX(most.best, one.best)};
+        slab_memory_estimate one = appetite_of(layout);
+        most =
+            (slab_memory_estimate){SLAB_MAX(most.least, one.least), SLAB_MAX(most.best, one.best)};
     }
     return most;
 }

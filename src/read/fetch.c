@@ -13,7 +13,7 @@
 #define DIRECT_RUN (16 * SLAB_KIB)
 
 typedef struct item {
-    slab_portion unit;
+    slab_decode_unit unit;
     bool cached; /* `entry` is set */
     bool done;
     bool wanted;      /* is being fetched */
@@ -21,22 +21,22 @@ typedef struct item {
     uint8_t *direct;  /* where it goes if it is fetched straight into the result */
     uint64_t room;    /* stored bytes to make room for */
     uint64_t in_area; /* where they go otherwise */
-    slab_unit entry;
-    slab_ticket ticket;
+    slab_cache_key entry;
+    slab_cache_ref ref;
 } item;
 
 /* The units that one space serves. */
 typedef struct sitting {
-    slab_handle *handle;
+    slab_open_object *handle;
     const slab_engine *engine;
-    slab_probe probe;
+    slab_revalidator probe;
     item *items[SLAB_TASK_UNITS];
     size_t count;
     /* Bytes for what is stored, for scratch, and for one plain unit. */
     uint64_t area, scratch, spare, extra;
-    uint64_t transit;  /* reserved of the engine's */
-    slab_space *space; /* starts with the area */
-    slab_space *annex; /* the other two, if they do not follow the area */
+    uint64_t transit;      /* reserved of the engine's */
+    slab_workbuf *space;   /* starts with the area */
+    slab_workbuf *prepaid; /* the other two, if they do not follow the area */
 } sitting;
 
 static int by_offset(const void *left, const void *right)
@@ -45,27 +45,27 @@ static int by_offset(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void item_init(item *it, slab_portion unit, bool may_cache)
+static void item_init(item *it, slab_decode_unit unit, bool may_cache)
 {
-    const slab_chunk *chunk = unit.chunk;
-    const slab_site *site = chunk->site;
+    const slab_chunk_read *chunk = unit.chunk;
+    const slab_part_read *site = chunk->site;
     it->unit = unit;
     it->done = it->wanted = false;
     it->direct = NULL;
-    it->ticket = (slab_ticket){0};
+    it->ref = (slab_cache_ref){0};
     it->room = unit.length == SLAB_WHOLE_OBJECT ? chunk->needs.encoded_bound : unit.length;
     it->cached = may_cache && slab_chunk_unit(chunk, unit.at, unit.size, &it->entry);
     if (chunk->cut == SLAB_CUT_RUNS && unit.size >= DIRECT_RUN &&
         site->reading->purpose == SLAB_TO_READ) {
         int64_t size = site->converter.from.size, from = (int64_t)unit.at / size;
-        slab_stretch run = {from, from + (int64_t)unit.size / size};
+        slab_interval run = {from, from + (int64_t)unit.size / size};
         it->direct = slab_scatter_direct(&site->converter, &chunk->walk, run);
     }
 }
 
-static bool has_annex(const sitting *s)
+static bool has_prepaid(const sitting *s)
 {
-    return s->handle->remote && s->scratch + s->spare > SLAB_SPACE_STATE;
+    return s->handle->remote && s->scratch + s->spare > SLAB_WORKBUF_STATE;
 }
 
 /* Gives each unit its place in the area, as it lies in the object where neighbours are close, and
@@ -76,7 +76,7 @@ static uint64_t lay_out(sitting *s)
     s->area = s->scratch = s->spare = s->extra = 0;
     for (size_t i = 0; i < s->count; i++) {
         item *it = s->items[i];
-        const slab_chunk *chunk = it->unit.chunk;
+        const slab_chunk_read *chunk = it->unit.chunk;
         if (it->direct) continue;
         if (!s->area || it->unit.offset > reach + s->handle->costs.gap)
             base = s->area, start = reach = it->unit.offset;
@@ -91,8 +91,8 @@ static uint64_t lay_out(sitting *s)
         if (it->cached) s->spare = SLAB_MAX(s->spare, it->unit.size);
     }
     s->area = SLAB_MAX(s->area, slab_round_up(s->spare, 64)); /* shared tiers read into it */
-    if (!has_annex(s)) return slab_space_cost(s->area + s->scratch + s->spare, s->extra);
-    return slab_space_cost(s->area, slab_space_cost(s->scratch + s->spare, s->extra));
+    if (!has_prepaid(s)) return slab_workbuf_cost(s->area + s->scratch + s->spare, s->extra);
+    return slab_workbuf_cost(s->area, slab_workbuf_cost(s->scratch + s->spare, s->extra));
 }
 
 static slab_status reserve(sitting *s, slab_error *err)
@@ -104,10 +104,10 @@ static slab_status reserve(sitting *s, slab_error *err)
         s->transit = bytes;
     }
     uint64_t rest = s->scratch + s->spare;
-    if (!has_annex(s))
-        return slab_space_acquire(s->engine->budget, s->area + rest, s->extra, &s->space, err);
-    return slab_space_acquire(s->engine->budget, s->area, slab_space_cost(rest, s->extra),
-                              &s->space, err);
+    if (!has_prepaid(s))
+        return slab_workbuf_acquire(s->engine->budget, s->area + rest, s->extra, &s->space, err);
+    return slab_workbuf_acquire(s->engine->budget, s->area, slab_workbuf_cost(rest, s->extra),
+                                &s->space, err);
 }
 
 /* Takes as many of the units that are left as fit comfortably. Returns their cost, or 0 for none.
@@ -155,9 +155,9 @@ static size_t make_ranges(const sitting *s, uint8_t *area, slab_range *ranges)
 
 static slab_status fetch_unsized(sitting *s, item *it, slab_error *err)
 {
-    slab_place place = it->unit.chunk->place;
+    slab_chunk_location place = it->unit.chunk->place;
     size_t got;
-    SLAB_TRY(slab_place_head(&place, it->room, s->space->data + it->in_area, &got, err));
+    SLAB_TRY(slab_chunk_location_head(&place, it->room, s->space->data + it->in_area, &got, err));
     it->unit.length = place.length;
     if (got == place.length) return SLAB_OK;
     if (place.length / 2 > it->room + SLAB_MIB)
@@ -175,7 +175,7 @@ static void make_rooms(void *arg)
     sitting *s = arg;
     for (size_t i = 0; i < s->count; i++) {
         item *it = s->items[i];
-        if (it->fresh_room) slab_cache_fill(s->engine->cache, &it->ticket, it->unit.size);
+        if (it->fresh_room) slab_cache_fill(s->engine->cache, &it->ref, it->unit.size);
     }
 }
 
@@ -185,8 +185,8 @@ static void make_rooms_meanwhile(sitting *s)
     for (size_t i = 0; i < s->count; i++) {
         item *it = s->items[i];
         it->fresh_room =
-            it->wanted && slab_cache_reserve(s->engine->cache, &it->ticket, it->unit.size);
-        if (it->fresh_room) slab_errand_leave(make_rooms, s);
+            it->wanted && slab_cache_reserve(s->engine->cache, &it->ref, it->unit.size);
+        if (it->fresh_room) slab_on_io_wait(make_rooms, s);
     }
 }
 
@@ -199,20 +199,20 @@ static slab_status fetch(sitting *s, const item **culprit, slab_error *err)
     slab_status rc = s->items[0]->unit.length == SLAB_WHOLE_OBJECT
                          ? fetch_unsized(s, s->items[0], err)
                          : slab_object_read_ranges(s->handle->object, ranges, count, err);
-    slab_errand_leave(NULL, NULL);
+    slab_on_io_wait(NULL, NULL);
     slab_version version;
     /* If the object ends too soon, the first unit past its end is to blame. */
     for (size_t i = s->count; rc != SLAB_OK && i-- > 0;) {
-        const slab_portion *unit = &s->items[i]->unit;
+        const slab_decode_unit *unit = &s->items[i]->unit;
         if (slab_object_pinned(s->handle->object, &version) &&
             unit->offset + unit->length > version.size)
             *culprit = s->items[i];
     }
-    return rc == SLAB_OK ? slab_probe_fetched(&s->probe, err) : rc;
+    return rc == SLAB_OK ? slab_revalidator_fetched(&s->probe, err) : rc;
 }
 
 /* The decoded bytes up to the last that is selected. */
-static uint64_t prefix_needed(const slab_chunk *chunk)
+static uint64_t prefix_needed(const slab_chunk_read *chunk)
 {
     return (uint64_t)(chunk->walk.at + chunk->walk.loops[0].reach + 1) *
            chunk->site->converter.from.size;
@@ -220,27 +220,29 @@ static uint64_t prefix_needed(const slab_chunk *chunk)
 
 static slab_status decode(sitting *s, item *it, slab_error *err)
 {
-    const slab_portion *unit = &it->unit;
-    const slab_chunk *chunk = unit->chunk;
-    if (has_annex(s) && !s->annex)
-        SLAB_TRY(slab_space_annex(s->space, s->scratch + s->spare, s->extra, &s->annex, err));
-    slab_space *work = s->annex ? s->annex : s->space;
+    const slab_decode_unit *unit = &it->unit;
+    const slab_chunk_read *chunk = unit->chunk;
+    if (has_prepaid(s) && !s->prepaid)
+        SLAB_TRY(slab_workbuf_acquire_prepaid(s->space, s->scratch + s->spare, s->extra,
+                                              &s->prepaid, err));
+    slab_workbuf *work = s->prepaid ? s->prepaid : s->space;
     uint8_t *stored = s->space->data + it->in_area,
-            *scratch = work->data + (s->annex ? 0 : s->area);
-    slab_view view = {stored, unit->size, 0};
+            *scratch = work->data + (s->prepaid ? 0 : s->area);
+    slab_decoded view = {stored, unit->size, 0};
     if (chunk->cut == SLAB_CUT_BLOCKS)
         SLAB_TRY(slab_blocks_decode(&chunk->blocks, (uint32_t)(unit->at / chunk->blocks.block_size),
                                     stored, unit->length, scratch, work, &view, err));
     else if (chunk->cut == SLAB_CUT_WHOLE)
-        SLAB_TRY(slab_decode(
-            &chunk->coding, stored, unit->length,
-            it->ticket.outcome == SLAB_MINE ? unit->size : prefix_needed(chunk),
-            (slab_workspace){scratch, work, slab_probe_room(&s->probe, &it->ticket, unit->size)},
-            &view, err));
+        SLAB_TRY(
+            slab_decode(&chunk->coding, stored, unit->length,
+                        it->ref.outcome == SLAB_CACHE_CLAIMED ? unit->size : prefix_needed(chunk),
+                        (slab_workspace){scratch, work,
+                                         slab_revalidator_storage(&s->probe, &it->ref, unit->size)},
+                        &view, err));
     uint64_t size = SLAB_MIN(unit->size, view.size);
     slab_count(s->engine->counters, SLAB_COUNT_BYTES_DECODED, size);
     if (it->direct) return SLAB_OK;
-    slab_probe_publish(&s->probe, &it->ticket, &view, size, scratch + s->scratch);
+    slab_revalidator_publish(&s->probe, &it->ref, &view, size, scratch + s->scratch);
     return slab_chunk_store(chunk, view, unit->at, size, err);
 }
 
@@ -248,10 +250,10 @@ static slab_status decode(sitting *s, item *it, slab_error *err)
 static slab_status try_cache(sitting *s, item *it, bool claim, slab_error *err)
 {
     uint8_t *spare = claim ? s->space->data : NULL;
-    slab_probe_find(&s->probe, &it->entry, claim, spare, &it->ticket);
-    if (it->ticket.outcome != SLAB_HIT) return SLAB_OK;
-    slab_status rc = slab_chunk_store_hit(it->unit.chunk, &it->ticket, it->unit.at, err);
-    slab_cache_release(s->engine->cache, &it->ticket);
+    slab_revalidator_find(&s->probe, &it->entry, claim, spare, &it->ref);
+    if (it->ref.outcome != SLAB_CACHE_HIT) return SLAB_OK;
+    slab_status rc = slab_chunk_store_hit(it->unit.chunk, &it->ref, it->unit.at, err);
+    slab_cache_release(s->engine->cache, &it->ref);
     it->done = true;
     return rc;
 }
@@ -263,8 +265,8 @@ static slab_status hold(sitting *s, item **busy, const item **culprit, slab_erro
     for (size_t i = 0; i < s->count; i++) {
         item *it = s->items[i];
         if (it->cached) SLAB_TRY(try_cache(s, it, true, err));
-        if (it->ticket.outcome == SLAB_BUSY) *busy = it;
-        it->wanted = !it->done && it->ticket.outcome != SLAB_BUSY;
+        if (it->ref.outcome == SLAB_CACHE_BUSY) *busy = it;
+        it->wanted = !it->done && it->ref.outcome != SLAB_CACHE_BUSY;
     }
     SLAB_TRY(fetch(s, culprit, err));
     for (size_t i = 0; i < s->count; i++) {
@@ -272,7 +274,7 @@ static slab_status hold(sitting *s, item **busy, const item **culprit, slab_erro
         if (!it->wanted) continue;
         *culprit = it;
         SLAB_TRY(decode(s, it, err));
-        if (it->cached) slab_cache_release(s->engine->cache, &it->ticket);
+        if (it->cached) slab_cache_release(s->engine->cache, &it->ref);
         it->done = true;
     }
     return SLAB_OK;
@@ -281,11 +283,11 @@ static slab_status hold(sitting *s, item **busy, const item **culprit, slab_erro
 static void adjourn(sitting *s)
 {
     for (size_t i = 0; i < s->count; i++) {
-        if (s->items[i]->cached) slab_cache_release(s->engine->cache, &s->items[i]->ticket);
+        if (s->items[i]->cached) slab_cache_release(s->engine->cache, &s->items[i]->ref);
     }
-    slab_space_release(s->space);
-    slab_space_release(s->annex);
-    s->space = s->annex = NULL;
+    slab_workbuf_release(s->space);
+    slab_workbuf_release(s->prepaid);
+    s->space = s->prepaid = NULL;
     if (s->transit) slab_budget_release(s->engine->transit, s->transit);
     s->transit = 0;
 }
@@ -296,8 +298,8 @@ static slab_status explain(sitting *s, uint64_t cost, slab_error *err)
     uint64_t fetched = 0, decoded = 0;
     for (size_t i = 0; i < s->count; i++) {
         item *it = s->items[i];
-        slab_place place = it->unit.chunk->place;
-        SLAB_TRY(slab_place_measure(&place, true, err));
+        slab_chunk_location place = it->unit.chunk->place;
+        SLAB_TRY(slab_chunk_location_measure(&place, true, err));
         if (it->unit.length == SLAB_WHOLE_OBJECT) it->room = place.length;
         it->wanted = it->done = true;
         decoded += it->unit.size;
@@ -313,9 +315,9 @@ static slab_status peek_all(sitting *s, item *items, size_t count, slab_error *e
     for (item *it = items; it < items + count; it++) {
         if (it->done || !it->cached) continue;
         SLAB_TRY(try_cache(s, it, false, err));
-        if (it->ticket.outcome != SLAB_BUSY) continue;
-        it->ticket.outcome = SLAB_PASS;
-        SLAB_TRY(slab_probe_settle(&s->probe, &it->entry, err));
+        if (it->ref.outcome != SLAB_CACHE_BUSY) continue;
+        it->ref.outcome = SLAB_CACHE_BYPASS;
+        SLAB_TRY(slab_revalidator_refresh(&s->probe, &it->entry, err));
     }
     return SLAB_OK;
 }
@@ -333,18 +335,18 @@ static slab_status read_items(sitting *s, item *items, size_t count, const item 
         slab_status rc = explaining ? explain(s, cost, err) : hold(s, &busy, culprit, err);
         adjourn(s);
         SLAB_TRY(rc);
-        if (busy) SLAB_TRY(slab_probe_settle(&s->probe, &busy->entry, err));
+        if (busy) SLAB_TRY(slab_revalidator_refresh(&s->probe, &busy->entry, err));
     }
 }
 
-slab_status slab_units_read(const slab_portion *units, size_t count, slab_error *err)
+slab_status slab_units_read(const slab_decode_unit *units, size_t count, slab_error *err)
 {
     sitting s;
     s.handle = units[0].chunk->place.handle;
     s.engine = &s.handle->site->reading->engine;
-    s.space = s.annex = NULL;
+    s.space = s.prepaid = NULL;
     s.transit = 0;
-    slab_probe_init(&s.probe, s.handle);
+    slab_revalidator_init(&s.probe, s.handle);
     item items[SLAB_TASK_UNITS];
     bool sorted = true;
     for (size_t i = 0; i < count; i++) {

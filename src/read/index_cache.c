@@ -8,29 +8,30 @@
 #include <inttypes.h>
 
 typedef struct loading {
-    const slab_site *site;
+    const slab_part_read *site;
     slab_hash key;
-    slab_place *place; /* NULL if the key covers the version */
-    uint64_t memory;   /* that the table takes, as far as is known beforehand */
-    slab_status (*load)(const struct loading *how, slab_table *table, slab_error *err);
+    slab_chunk_location *place; /* NULL if the key covers the version */
+    uint64_t memory;            /* that the table takes, as far as is known beforehand */
+    slab_status (*load)(const struct loading *how, slab_cached_index *table, slab_error *err);
     const slab_shard_index *index;
     uint64_t amount; /* inner chunks of a shard, or decoded bytes of a chunk */
 } loading;
 
-void slab_table_release(slab_table *table)
+void slab_cached_index_release(slab_cached_index *table)
 {
-    slab_cache_release(table->engine->cache, &table->ticket);
+    slab_cache_release(table->engine->cache, &table->ref);
     slab_free(table->own);
     if (table->reserved) slab_budget_release(table->engine->budget, table->reserved);
-    *table = (slab_table){.engine = table->engine};
+    *table = (slab_cached_index){.engine = table->engine};
 }
 
 /* Ends with a hit, a claim, or leave to load without one. */
-static slab_status find(const loading *how, slab_probe *probe, slab_table *table, slab_error *err)
+static slab_status find(const loading *how, slab_revalidator *probe, slab_cached_index *table,
+                        slab_error *err)
 {
     const slab_engine *engine = table->engine;
-    slab_unit unit = {.key = how->key, .class = SLAB_UNIT_TABLE};
-    slab_ticket *ticket = &table->ticket;
+    slab_cache_key unit = {.key = how->key, .class = SLAB_CACHE_INDEX};
+    slab_cache_ref *ref = &table->ref;
     for (bool claim = false;; claim = !claim) {
         if (claim) {
             SLAB_TRY(slab_budget_reserve(engine->budget, how->memory, err));
@@ -39,43 +40,44 @@ static slab_status find(const loading *how, slab_probe *probe, slab_table *table
         if (!probe->usable && claim) return SLAB_OK;
         if (!probe->usable) continue;
         if (how->place)
-            slab_probe_find(probe, &unit, claim, NULL, ticket);
+            slab_revalidator_find(probe, &unit, claim, NULL, ref);
         else if (claim)
-            slab_cache_claim(engine->cache, &unit, NULL, ticket);
+            slab_cache_claim(engine->cache, &unit, NULL, ref);
         else
-            slab_cache_peek(engine->cache, &unit, ticket);
-        if (ticket->outcome == SLAB_HIT || (claim && ticket->outcome != SLAB_BUSY)) return SLAB_OK;
-        if (ticket->outcome != SLAB_BUSY) continue;
-        slab_table_release(table);
-        SLAB_TRY(how->place ? slab_probe_settle(probe, &unit, err)
+            slab_cache_peek(engine->cache, &unit, ref);
+        if (ref->outcome == SLAB_CACHE_HIT || (claim && ref->outcome != SLAB_CACHE_BUSY))
+            return SLAB_OK;
+        if (ref->outcome != SLAB_CACHE_BUSY) continue;
+        slab_cached_index_release(table);
+        SLAB_TRY(how->place ? slab_revalidator_refresh(probe, &unit, err)
                             : slab_cache_wait(engine->cache, &unit, err));
     }
 }
 
-static slab_status get(const loading *how, slab_table *table, slab_error *err)
+static slab_status get(const loading *how, slab_cached_index *table, slab_error *err)
 {
-    slab_probe probe = {.usable = true};
-    if (how->place) slab_probe_init(&probe, how->place->handle);
+    slab_revalidator probe = {.usable = true};
+    if (how->place) slab_revalidator_init(&probe, how->place->handle);
     SLAB_TRY(find(how, &probe, table, err));
-    if (table->ticket.outcome == SLAB_HIT) {
-        table->data = table->ticket.data;
-        table->size = table->ticket.size;
-        return how->place ? slab_place_measure(how->place, true, err) : SLAB_OK;
+    if (table->ref.outcome == SLAB_CACHE_HIT) {
+        table->data = table->ref.data;
+        table->size = table->ref.size;
+        return how->place ? slab_chunk_location_measure(how->place, true, err) : SLAB_OK;
     }
     SLAB_TRY(how->load(how, table, err));
     table->data = table->own;
-    if (how->place) SLAB_TRY(slab_probe_fetched(&probe, err));
-    if (table->ticket.outcome != SLAB_MINE || table->size == 0) return SLAB_OK;
+    if (how->place) SLAB_TRY(slab_revalidator_fetched(&probe, err));
+    if (table->ref.outcome != SLAB_CACHE_CLAIMED || table->size == 0) return SLAB_OK;
     slab_cache *cache = table->engine->cache;
-    uint8_t *room = slab_cache_fill(cache, &table->ticket, table->size);
+    uint8_t *room = slab_cache_fill(cache, &table->ref, table->size);
     if (room) memcpy(room, table->own, table->size);
-    slab_cache_publish(cache, &table->ticket, room ? room : table->own, table->size, &probe.stamp);
+    slab_cache_publish(cache, &table->ref, room ? room : table->own, table->size, &probe.stamp);
     return SLAB_OK;
 }
 
-static slab_status load_chunk_table(const loading *how, slab_table *table, slab_error *err)
+static slab_status load_chunk_table(const loading *how, slab_cached_index *table, slab_error *err)
 {
-    const slab_site *site = how->site;
+    const slab_part_read *site = how->site;
     slab_entry *entries = NULL;
     size_t count = 0;
     SLAB_TRY(table->engine->loaders->table(&site->order->io, site->part, &entries, &count, err));
@@ -90,7 +92,8 @@ static slab_status load_chunk_table(const loading *how, slab_table *table, slab_
 }
 
 /* A remote object's identity may include its query. Opening it makes no request. */
-static slab_status identify(const slab_site *site, const char *url, slab_hash *out, slab_error *err)
+static slab_status identify(const slab_part_read *site, const char *url, slab_hash *out,
+                            slab_error *err)
 {
     *out = slab_hash_of(url, strlen(url));
     if (slab_url_is_local(url)) return SLAB_OK;
@@ -101,15 +104,16 @@ static slab_status identify(const slab_site *site, const char *url, slab_hash *o
     return SLAB_OK;
 }
 
-slab_status slab_chunk_table_get(const slab_site *site, slab_table *table, slab_error *err)
+slab_status slab_chunk_table_get(const slab_part_read *site, slab_cached_index *table,
+                                 slab_error *err)
 {
     const slab_part *part = site->part;
     const slab_map *map = &part->map;
-    const slab_source *home = map->kind == SLAB_MAP_INDEXED ? map->home : part->source;
+    const slab_source *home = map->kind == SLAB_MAP_INDEXED ? map->index_source : part->source;
     slab_hash key;
-    *table = (slab_table){.engine = &site->reading->engine};
+    *table = (slab_cached_index){.engine = &site->reading->engine};
     SLAB_TRY(identify(site, home->url, &key, err));
-    key = slab_hash_more(key, map->recipe, map->recipe_size);
+    key = slab_hash_more(key, map->loader_args, map->loader_args_size);
     /* Entries are numbered by the grid and checked against the map, so both are in the key. */
     uint64_t facts[] = {map->target_count, map->blob_size, home->version ? home->version->size : 0};
     key = slab_hash_more(key, facts, sizeof facts);
@@ -121,9 +125,9 @@ slab_status slab_chunk_table_get(const slab_site *site, slab_table *table, slab_
     return get(&(loading){.site = site, .key = key, .load = load_chunk_table}, table, err);
 }
 
-static slab_status compare_metadata(const slab_site *site, slab_error *err)
+static slab_status compare_metadata(const slab_part_read *site, slab_error *err)
 {
-    const slab_source *home = site->part->map.home;
+    const slab_source *home = site->part->map.index_source;
     slab_object *object;
     slab_version now, then = *home->version;
     SLAB_TRY(slab_object_open(&site->order->io, home->url, NULL, &object, err));
@@ -137,45 +141,45 @@ static slab_status compare_metadata(const slab_site *site, slab_error *err)
 }
 
 /* The table is one byte, whose being cached says that the comparison passed. */
-static slab_status load_comparison(const loading *how, slab_table *table, slab_error *err)
+static slab_status load_comparison(const loading *how, slab_cached_index *table, slab_error *err)
 {
     SLAB_TRY(compare_metadata(how->site, err));
     table->size = 1;
     return (table->own = slab_calloc(1, 1)) ? SLAB_OK : slab_fail_memory(err);
 }
 
-slab_status slab_metadata_check(const slab_site *site, slab_error *err)
+slab_status slab_metadata_check(const slab_part_read *site, slab_error *err)
 {
-    const slab_source *home = site->part->map.home;
+    const slab_source *home = site->part->map.index_source;
     if (site->part->map.kind != SLAB_MAP_KEYS || !home || !home->version) return SLAB_OK;
     if (slab_url_is_local(home->url)) return compare_metadata(site, err);
     slab_hash key = slab_hash_more(slab_hash_of(home->url, strlen(home->url)),
                                    &site->order->manifest->opened_at, sizeof(double));
-    slab_table table = {.engine = &site->reading->engine};
+    slab_cached_index table = {.engine = &site->reading->engine};
     slab_status rc =
         get(&(loading){.site = site, .key = key, .load = load_comparison}, &table, err);
-    slab_table_release(&table);
+    slab_cached_index_release(&table);
     return rc;
 }
 
-static slab_hash key_at(const slab_place *place, char kind, uint64_t amount)
+static slab_hash key_at(const slab_chunk_location *place, char kind, uint64_t amount)
 {
     uint64_t facts[] = {(uint64_t)kind, place->offset, amount};
     return slab_hash_more(place->handle->name, facts, sizeof facts);
 }
 
-static slab_status load_shard_index(const loading *how, slab_table *table, slab_error *err)
+static slab_status load_shard_index(const loading *how, slab_cached_index *table, slab_error *err)
 {
-    slab_place *place = how->place;
+    slab_chunk_location *place = how->place;
     slab_object *object = place->handle->object;
     size_t size = how->memory, got = 0;
     if (!(table->own = slab_malloc(size))) return slab_fail_memory(err);
-    SLAB_TRY(slab_place_measure(place, false, err));
+    SLAB_TRY(slab_chunk_location_measure(place, false, err));
     if (how->index->at_start) {
-        SLAB_TRY(slab_place_head(place, size, table->own, &got, err));
+        SLAB_TRY(slab_chunk_location_head(place, size, table->own, &got, err));
     } else if (place->length == SLAB_WHOLE_OBJECT) {
         SLAB_TRY(slab_object_read_tail(object, size, table->own, &got, err));
-        SLAB_TRY(slab_place_measure(place, true, err));
+        SLAB_TRY(slab_chunk_location_measure(place, true, err));
     } else if (place->length >= size) {
         SLAB_TRY(slab_object_read(object, place->offset + place->length - size, got = size,
                                   table->own, err));
@@ -188,11 +192,11 @@ static slab_status load_shard_index(const loading *how, slab_table *table, slab_
     return slab_shard_index_decode(how->index, how->amount, table->own, err);
 }
 
-slab_status slab_shard_index_get(slab_place *place, const slab_shard_index *index, uint64_t count,
-                                 slab_table *table, slab_error *err)
+slab_status slab_shard_index_get(slab_chunk_location *place, const slab_shard_index *index,
+                                 uint64_t count, slab_cached_index *table, slab_error *err)
 {
-    const slab_site *site = place->handle->site;
-    *table = (slab_table){.engine = &site->reading->engine};
+    const slab_part_read *site = place->handle->site;
+    *table = (slab_cached_index){.engine = &site->reading->engine};
     if (count > SLAB_MAX_BYTES / 32)
         return slab_fail(err, SLAB_ERR_FORMAT, "the shard has too many inner chunks");
     uint64_t facts[] = {place->length, index->at_start, index->big_endian,
@@ -217,10 +221,10 @@ static size_t first_guess(uint64_t size)
 static slab_status read_block_head(const loading *how, slab_buf *head, slab_blocks *blocks,
                                    slab_error *err)
 {
-    slab_place *place = how->place;
+    slab_chunk_location *place = how->place;
     size_t guess = first_guess(how->amount), got;
     if (!slab_buf_extend(head, guess)) return slab_fail_memory(err);
-    SLAB_TRY(slab_place_head(place, guess, head->data, &got, err));
+    SLAB_TRY(slab_chunk_location_head(place, guess, head->data, &got, err));
     SLAB_TRY(
         slab_blocks_parse((uint8_t *)head->data, got, place->length, how->amount, blocks, err));
     if (blocks->raw || blocks->table_end <= got) return SLAB_OK;
@@ -232,7 +236,7 @@ static slab_status read_block_head(const loading *how, slab_buf *head, slab_bloc
                             head->data + got, err);
 }
 
-static slab_status load_block_table(const loading *how, slab_table *table, slab_error *err)
+static slab_status load_block_table(const loading *how, slab_cached_index *table, slab_error *err)
 {
     slab_buf head = {0};
     slab_blocks blocks;
@@ -251,11 +255,11 @@ static slab_status load_block_table(const loading *how, slab_table *table, slab_
     return rc;
 }
 
-slab_status slab_block_table_get(slab_place *place, uint64_t size, slab_table *table,
-                                 slab_error *err)
+slab_status slab_block_table_get(slab_chunk_location *place, uint64_t size,
+                                 slab_cached_index *table, slab_error *err)
 {
-    const slab_site *site = place->handle->site;
-    *table = (slab_table){.engine = &site->reading->engine};
+    const slab_part_read *site = place->handle->site;
+    *table = (slab_cached_index){.engine = &site->reading->engine};
     loading how = {
         site, key_at(place, 'b', size), place, 3 * first_guess(size), load_block_table, NULL, size};
     SLAB_TRY(get(&how, table, err));

@@ -22,11 +22,11 @@ static const address not_stored = {UINT64_MAX, UINT64_MAX, 0, 0};
 
 /* The touched cells of a part (level 0), or the touched inner chunks of one shard. */
 typedef struct tier {
-    slab_site *site;
+    slab_part_read *site;
     int level;
     size_t per_task;
     address *addresses; /* for each box, where they were looked up beforehand */
-    slab_place shard;
+    slab_chunk_location shard;
     int64_t cell[SLAB_MAX_RANK]; /* that holds the shard */
     int64_t extent[SLAB_MAX_RANK];
     slab_tiling tiling;
@@ -35,15 +35,15 @@ typedef struct tier {
 /* What one task keeps from box to box. */
 typedef struct visit {
     const tier *tier;
-    slab_handle *handle; /* of the last box */
+    slab_open_object *handle; /* of the last box */
     uint32_t target;
-    slab_bundle bundle;
+    slab_unit_list bundle;
     slab_buf url;
     bool met_absent;
 } visit;
 
-static slab_status start_tier(slab_site *site, const slab_patch *patch, int level,
-                              const int64_t *cell, slab_place shard, slab_error *err);
+static slab_status start_tier(slab_part_read *site, const slab_box_selection *patch, int level,
+                              const int64_t *cell, slab_chunk_location shard, slab_error *err);
 
 static slab_span box_at(const void *arg, int axis, int64_t position)
 {
@@ -57,7 +57,7 @@ static slab_span box_at(const void *arg, int axis, int64_t position)
     return (slab_span){index, origin + index * length, length};
 }
 
-static uint64_t cell_number(const slab_site *site, const slab_patch *box)
+static uint64_t cell_number(const slab_part_read *site, const slab_box_selection *box)
 {
     const slab_part *part = site->part;
     uint64_t number = 0;
@@ -86,15 +86,15 @@ static address find_entry(const slab_entry *entries, size_t count, uint64_t cell
  * looked at once and can be evicted. */
 static slab_status consult_table(tier *t, slab_error *err)
 {
-    slab_table table;
+    slab_cached_index table;
     slab_status rc = slab_chunk_table_get(t->site, &table, err);
     for (size_t i = 0; i < t->tiling.count && rc == SLAB_OK; i++) {
-        slab_patch box;
+        slab_box_selection box;
         if (!slab_tiling_get(&t->tiling, i, &box)) continue;
         t->addresses[i] =
             find_entry(table.data, table.size / sizeof(slab_entry), cell_number(t->site, &box));
     }
-    slab_table_release(&table);
+    slab_cached_index_release(&table);
     return rc;
 }
 
@@ -109,10 +109,10 @@ static slab_status consult_shard_index(tier *t, slab_error *err)
         strides[axis] = count;
         count *= (uint64_t)(t->tiling.patch.box[added + axis].length / shard->inner[axis]);
     }
-    slab_table table;
+    slab_cached_index table;
     slab_status rc = slab_shard_index_get(&t->shard, &shard->index, count, &table, err);
     for (size_t i = 0; i < t->tiling.count && rc == SLAB_OK; i++) {
-        slab_patch box;
+        slab_box_selection box;
         slab_tiling_get(&t->tiling, i, &box);
         uint64_t number = 0, length = t->shard.length;
         for (int axis = 0; axis < layout->rank; axis++)
@@ -127,18 +127,18 @@ static slab_status consult_shard_index(tier *t, slab_error *err)
                            number);
         t->addresses[i] = (address){t->shard.offset + pair[0], pair[1], 0, 0};
     }
-    slab_table_release(&table);
+    slab_cached_index_release(&table);
     return rc;
 }
 
-static slab_status store_fill(const slab_site *site, const slab_patch *patch, const void *value,
-                              slab_error *err)
+static slab_status store_fill(const slab_part_read *site, const slab_box_selection *patch,
+                              const void *value, slab_error *err)
 {
     if (site->reading->purpose != SLAB_TO_READ) return SLAB_OK;
-    void *memory = slab_malloc(slab_walk_size(patch));
+    void *memory = slab_malloc(slab_loop_nest_size(patch));
     if (!memory) return slab_fail_memory(err);
-    slab_walk walk;
-    slab_walk_init(&walk, memory, patch, NULL);
+    slab_loop_nest walk;
+    slab_loop_nest_init(&walk, memory, patch, NULL);
     slab_status rc = slab_scatter_fill(&site->converter, &walk, value, err);
     slab_free(memory);
     return rc;
@@ -149,19 +149,19 @@ static slab_status store_fill(const slab_site *site, const slab_patch *patch, co
 static slab_status leave_object(visit *v, bool last, slab_error *err)
 {
     bool now = last || !v->handle || !v->handle->remote;
-    slab_handle_close(v->handle);
+    slab_open_object_close(v->handle);
     v->handle = NULL;
-    return slab_bundle_start(&v->bundle, now, err);
+    return slab_unit_list_start(&v->bundle, now, err);
 }
 
 static slab_status open_key(visit *v, const int64_t *cell, slab_error *err)
 {
-    slab_site *site = v->tier->site;
+    slab_part_read *site = v->tier->site;
     slab_buf_truncate(&v->url, 0);
     slab_array_url(site->part, &v->url);
     slab_key_of(site->part->layout, cell, &v->url);
     SLAB_TRY(slab_buf_status(&v->url, err));
-    slab_status rc = slab_handle_open(site, v->url.data, NULL, &v->handle, err);
+    slab_status rc = slab_open_object_new(site, v->url.data, NULL, &v->handle, err);
     if (rc == SLAB_OK) v->handle->optional = true;
     if (rc == SLAB_OK && v->handle->remote) site->absences.asked++;
     return rc == SLAB_ERR_NOT_FOUND ? slab_check_not_nested(site, cell, err) : rc;
@@ -169,15 +169,15 @@ static slab_status open_key(visit *v, const int64_t *cell, slab_error *err)
 
 static slab_status open_target(visit *v, uint32_t target, slab_error *err)
 {
-    slab_site *site = v->tier->site;
+    slab_part_read *site = v->tier->site;
     const slab_map *map = &site->part->map;
     v->target = target;
-    if (target == SLAB_IN_BLOB) return slab_handle_blob(site, &v->handle, err);
+    if (target == SLAB_IN_BLOB) return slab_open_object_blob(site, &v->handle, err);
     const slab_source *source = map->target_count ? &map->targets[target] : site->part->source;
-    return slab_handle_open(site, source->url, source->version, &v->handle, err);
+    return slab_open_object_new(site, source->url, source->version, &v->handle, err);
 }
 
-static address address_of(const tier *t, size_t index, const slab_patch *box)
+static address address_of(const tier *t, size_t index, const slab_box_selection *box)
 {
     const slab_map *map = &t->site->part->map;
     if (t->addresses) return t->addresses[index];
@@ -190,9 +190,9 @@ static address address_of(const tier *t, size_t index, const slab_patch *box)
 static slab_status visit_box(visit *v, size_t index, slab_error *err)
 {
     const tier *t = v->tier;
-    slab_site *site = t->site;
+    slab_part_read *site = t->site;
     const slab_layout *layout = site->part->layout;
-    slab_patch box;
+    slab_box_selection box;
     if (!slab_tiling_get(&t->tiling, index, &box))
         return store_fill(site, &box, layout->pad ? layout->pad : layout->fill, err);
     int64_t cell[SLAB_MAX_RANK];
@@ -205,16 +205,16 @@ static slab_status visit_box(visit *v, size_t index, slab_error *err)
     if (stored && t->level == 0 && (by_key || !v->handle || v->target != at.target)) {
         SLAB_TRY(leave_object(v, false, err));
         rc = by_key ? open_key(v, cell, err) : open_target(v, at.target, err);
-        if (rc != SLAB_OK) return slab_blame(site, NULL, cell, rc, err);
+        if (rc != SLAB_OK) return slab_read_add_context(site, NULL, cell, rc, err);
     }
     if (!stored || !v->handle) {
         /* A shard's index is proof enough that its store is there. */
         v->met_absent |= t->level == 0;
         rc = slab_absence_allowed(site, err);
-        if (rc != SLAB_OK) return slab_blame(site, NULL, cell, rc, err);
+        if (rc != SLAB_OK) return slab_read_add_context(site, NULL, cell, rc, err);
         return store_fill(site, &box, layout->fill, err);
     }
-    slab_place place = {v->handle, at.offset, at.length, at.skip};
+    slab_chunk_location place = {v->handle, at.offset, at.length, at.skip};
     if (t->level < layout->shard_count)
         return start_tier(site, &box, t->level + 1, cell, place, err);
     return slab_chunk_plan(site, &box, cell, place, &v->bundle, err);
@@ -223,16 +223,16 @@ static slab_status visit_box(visit *v, size_t index, slab_error *err)
 static slab_status visit_boxes(void *arg, size_t task, slab_error *err)
 {
     const tier *t = arg;
-    visit v = {.tier = t, .handle = t->level ? slab_handle_retain(t->shard.handle) : NULL};
+    visit v = {.tier = t, .handle = t->level ? slab_open_object_retain(t->shard.handle) : NULL};
     size_t first = task * t->per_task, end = SLAB_MIN(first + t->per_task, t->tiling.count);
     slab_status rc = SLAB_OK;
     for (size_t index = first; index < end && rc == SLAB_OK; index++)
         rc = visit_box(&v, index, err);
     if (rc == SLAB_OK) rc = leave_object(&v, true, err);
     if (rc == SLAB_OK && v.met_absent)
-        rc = slab_blame(t->site, NULL, NULL, slab_source_witness(t->site, err), err);
-    slab_handle_close(v.handle);
-    slab_bundle_release(&v.bundle);
+        rc = slab_read_add_context(t->site, NULL, NULL, slab_read_check_source(t->site, err), err);
+    slab_open_object_close(v.handle);
+    slab_unit_list_release(&v.bundle);
     slab_buf_release(&v.url);
     return rc;
 }
@@ -261,7 +261,7 @@ static size_t boxes_per_task(const tier *t)
 static void tier_free(void *arg)
 {
     tier *t = arg;
-    slab_handle_close(t->shard.handle);
+    slab_open_object_close(t->shard.handle);
     slab_tiling_release(&t->tiling);
     slab_free(t->addresses);
     slab_free(t);
@@ -276,8 +276,8 @@ static slab_status look_up_addresses(tier *t, slab_error *err)
     return t->level ? consult_shard_index(t, err) : consult_table(t, err);
 }
 
-static slab_status start_tier(slab_site *site, const slab_patch *patch, int level,
-                              const int64_t *cell, slab_place shard, slab_error *err)
+static slab_status start_tier(slab_part_read *site, const slab_box_selection *patch, int level,
+                              const int64_t *cell, slab_chunk_location shard, slab_error *err)
 {
     const slab_part *part = site->part;
     tier *t = slab_malloc(sizeof *t);
@@ -286,7 +286,7 @@ static slab_status start_tier(slab_site *site, const slab_patch *patch, int leve
     t->level = level;
     t->addresses = NULL;
     t->shard = shard;
-    if (shard.handle) slab_handle_retain(shard.handle);
+    if (shard.handle) slab_open_object_retain(shard.handle);
     for (int axis = 0; axis < patch->rank; axis++)
         t->extent[axis] = axis < site->added ? 1 : part->extent[axis - site->added];
     if (cell) memcpy(t->cell, cell, (size_t)part->layout->rank * sizeof *cell);
@@ -299,16 +299,17 @@ static slab_status start_tier(slab_site *site, const slab_patch *patch, int leve
         size_t tasks = (t->tiling.count + t->per_task - 1) / t->per_task;
         return slab_fan_out(tasks, visit_boxes, t, tier_free, err);
     }
-    if (shard.handle && slab_handle_absent(shard.handle, &rc, err)) {
+    if (shard.handle && slab_open_object_absent(shard.handle, &rc, err)) {
         rc = slab_note_absent(site, cell, err);
         if (rc == SLAB_OK) rc = store_fill(site, patch, part->layout->fill, err);
     }
     tier_free(t);
-    return slab_blame(site, shard.handle, cell, rc, err);
+    return slab_read_add_context(site, shard.handle, cell, rc, err);
 }
 
-slab_status slab_site_read(slab_site *site, const slab_patch *patch, slab_error *err)
+slab_status slab_part_read_run(slab_part_read *site, const slab_box_selection *patch,
+                               slab_error *err)
 {
-    SLAB_TRY(slab_blame(site, NULL, NULL, slab_metadata_check(site, err), err));
-    return start_tier(site, patch, 0, NULL, (slab_place){0}, err);
+    SLAB_TRY(slab_read_add_context(site, NULL, NULL, slab_metadata_check(site, err), err));
+    return start_tier(site, patch, 0, NULL, (slab_chunk_location){0}, err);
 }

@@ -4,7 +4,7 @@
 
 /* Adds a loop inside the others. Loops of one term, and loops that continue the one around them,
  * are folded away, so that rows are as long as they can be. */
-static void nest(slab_walk *walk, slab_loop loop)
+static void nest(slab_loop_nest *walk, slab_loop loop)
 {
     slab_loop *outer = walk->depth ? &walk->loops[walk->depth - 1] : NULL;
     if (loop.count == 1) {
@@ -18,40 +18,43 @@ static void nest(slab_walk *walk, slab_loop loop)
     }
 }
 
-static void nest_axis(slab_walk *walk, const slab_patch *patch, int axis, int64_t stride)
+static void nest_axis(slab_loop_nest *walk, const slab_box_selection *patch, int axis,
+                      int64_t stride)
 {
-    const slab_picks *picks = &patch->axes[axis];
-    walk->at += (slab_picks_at(picks, 0) - patch->box[axis].start) * stride;
+    const slab_axis_selection *picks = &patch->axes[axis];
+    walk->at += (slab_axis_selection_at(picks, 0) - patch->box[axis].start) * stride;
     walk->out += picks->out;
     int64_t step = picks->list || picks->count == 1 ? stride : picks->step * stride;
     nest(walk, (slab_loop){picks->count, step, picks->out_step, picks->list, 0});
 }
 
-static void nest_points(slab_walk *walk, const slab_patch *patch, const int64_t *strides)
+static void nest_points(slab_loop_nest *walk, const slab_box_selection *patch,
+                        const int64_t *strides)
 {
-    slab_pick *list = (slab_pick *)(walk->loops + patch->rank + 1);
+    slab_index_pair *list = (slab_index_pair *)(walk->loops + patch->rank + 1);
     for (int64_t i = 0; i < patch->point_count; i++) {
         int64_t number = patch->points[i].out;
-        list[i] = (slab_pick){0, number * patch->point_stride};
+        list[i] = (slab_index_pair){0, number * patch->point_stride};
         for (int axis = 0; axis < patch->rank; axis++) {
-            const slab_picks *picks = &patch->axes[axis];
+            const slab_axis_selection *picks = &patch->axes[axis];
             if (!picks->coords) continue;
             list[i].at +=
                 (picks->at + picks->coords[number] - patch->box[axis].start) * strides[axis];
         }
     }
-    slab_picks_sort(list, patch->point_count);
+    slab_index_pairs_sort(list, patch->point_count);
     walk->at += list[0].at;
     nest(walk, (slab_loop){patch->point_count, 1, 0, list, 0});
 }
 
-size_t slab_walk_size(const slab_patch *patch)
+size_t slab_loop_nest_size(const slab_box_selection *patch)
 {
     return (size_t)(patch->rank + 1) * sizeof(slab_loop) +
-           (size_t)patch->point_count * sizeof(slab_pick);
+           (size_t)patch->point_count * sizeof(slab_index_pair);
 }
 
-void slab_walk_init(slab_walk *walk, void *memory, const slab_patch *patch, const uint8_t *order)
+void slab_loop_nest_init(slab_loop_nest *walk, void *memory, const slab_box_selection *patch,
+                         const uint8_t *order)
 {
     int64_t strides[SLAB_MAX_RANK], stride = order ? 1 : 0;
     for (int i = patch->rank - 1; i >= 0; i--) {
@@ -60,7 +63,7 @@ void slab_walk_init(slab_walk *walk, void *memory, const slab_patch *patch, cons
         stride *= patch->box[axis].length;
     }
     slab_loop *loops = memory;
-    *walk = (slab_walk){.loops = loops};
+    *walk = (slab_loop_nest){.loops = loops};
     bool points_left = patch->points != NULL;
     for (int i = 0; i < patch->rank; i++) {
         int axis = order ? order[i] : i;
@@ -94,7 +97,7 @@ static int64_t term_from(const slab_loop *loop, int64_t amount)
     return low;
 }
 
-static int64_t reach_inside(const slab_walk *walk, int d)
+static int64_t reach_inside(const slab_loop_nest *walk, int d)
 {
     return d + 1 < walk->depth ? walk->loops[d + 1].reach : 0;
 }
@@ -102,7 +105,8 @@ static int64_t reach_inside(const slab_walk *walk, int d)
 /* The terms of a loop need not keep clear of each other (points on axes that are not neighbours
  * interleave with the axes between), so both searches try every term that could do better. */
 
-static int64_t least_from(const slab_walk *walk, int d, int64_t base, int64_t from, int64_t best)
+static int64_t least_from(const slab_loop_nest *walk, int d, int64_t base, int64_t from,
+                          int64_t best)
 {
     if (base >= from) return SLAB_MIN(base, best);
     const slab_loop *loop = &walk->loops[d];
@@ -115,8 +119,8 @@ static int64_t least_from(const slab_walk *walk, int d, int64_t base, int64_t fr
 }
 
 /* Also gives the last position of the row that the answer is in. */
-static int64_t most_before(const slab_walk *walk, int d, int64_t base, int64_t to, int64_t best,
-                           int64_t *row_last)
+static int64_t most_before(const slab_loop_nest *walk, int d, int64_t base, int64_t to,
+                           int64_t best, int64_t *row_last)
 {
     const slab_loop *loop = &walk->loops[d];
     for (int64_t i = term_from(loop, to - base) - 1; i >= 0; i--) {
@@ -131,20 +135,21 @@ static int64_t most_before(const slab_walk *walk, int d, int64_t base, int64_t t
     return best;
 }
 
-int64_t slab_walk_next(const slab_walk *walk, int64_t from)
+int64_t slab_loop_nest_next(const slab_loop_nest *walk, int64_t from)
 {
     int64_t next = least_from(walk, 0, walk->at, from, INT64_MAX);
     return next == INT64_MAX ? -1 : next;
 }
 
-slab_stretch slab_walk_touched(const slab_walk *walk, slab_stretch bounds)
+slab_interval slab_loop_nest_touched(const slab_loop_nest *walk, slab_interval bounds)
 {
-    int64_t first = slab_walk_next(walk, bounds.from), row_last;
-    if (first < 0 || first >= bounds.to) return (slab_stretch){bounds.from, bounds.from};
-    return (slab_stretch){first, most_before(walk, 0, walk->at, bounds.to, first, &row_last) + 1};
+    int64_t first = slab_loop_nest_next(walk, bounds.from), row_last;
+    if (first < 0 || first >= bounds.to) return (slab_interval){bounds.from, bounds.from};
+    return (slab_interval){first, most_before(walk, 0, walk->at, bounds.to, first, &row_last) + 1};
 }
 
-slab_stretch slab_walk_stretch(const slab_walk *walk, int64_t from, int64_t gap, int64_t longest)
+slab_interval slab_loop_nest_interval(const slab_loop_nest *walk, int64_t from, int64_t gap,
+                                      int64_t longest)
 {
     const slab_loop *inner = &walk->loops[walk->depth - 1];
     bool dense_rows = !inner->list && inner->step <= gap + 1;
@@ -153,15 +158,15 @@ slab_stretch slab_walk_stretch(const slab_walk *walk, int64_t from, int64_t gap,
         int64_t row_last = last;
         int64_t further =
             most_before(walk, 0, walk->at, SLAB_MIN(last + gap + 2, limit), last, &row_last);
-        if (further == last) return (slab_stretch){from, last + 1};
+        if (further == last) return (slab_interval){from, last + 1};
         last = further;
         if (dense_rows) last += (SLAB_MIN(row_last, limit - 1) - last) / inner->step * inner->step;
     }
 }
 
 typedef struct visitor {
-    const slab_walk *walk;
-    slab_stretch bounds;
+    const slab_loop_nest *walk;
+    slab_interval bounds;
     bool (*visit)(void *, const slab_row *);
     void *arg;
 } visitor;
@@ -195,8 +200,8 @@ static bool descend(const visitor *with, int d, int64_t at, int64_t out)
     return true;
 }
 
-bool slab_walk_rows(const slab_walk *walk, slab_stretch bounds,
-                    bool (*visit)(void *, const slab_row *), void *arg)
+bool slab_loop_nest_rows(const slab_loop_nest *walk, slab_interval bounds,
+                         bool (*visit)(void *, const slab_row *), void *arg)
 {
     return descend(&(visitor){walk, bounds, visit, arg}, 0, walk->at, walk->out);
 }

@@ -11,37 +11,39 @@ typedef struct slab_loop {
     int64_t count;
     int64_t step;
     int64_t out_step;
-    const slab_pick *list;
+    const slab_index_pair *list;
     int64_t reach; /* the most that this loop and those inside it add to the position */
 } slab_loop;
 
-typedef struct slab_walk {
+typedef struct slab_loop_nest {
     int64_t at;  /* the first position, in elements */
     int64_t out; /* in bytes */
     int depth;   /* at least 1 */
     slab_loop *loops;
-} slab_walk;
+} slab_loop_nest;
 
 /* The bytes that a walk of `patch` keeps its loops and points in. */
-size_t slab_walk_size(const slab_patch *patch);
+size_t slab_loop_nest_size(const slab_box_selection *patch);
 /* `order` lists the axes from slowest to fastest. If it is NULL every element is at position 0, for
  * storing one value throughout. */
-void slab_walk_init(slab_walk *walk, void *memory, const slab_patch *patch, const uint8_t *order);
+void slab_loop_nest_init(slab_loop_nest *walk, void *memory, const slab_box_selection *patch,
+                         const uint8_t *order);
 
 /* Positions `from` up to `to`. */
-typedef struct slab_stretch {
+typedef struct slab_interval {
     int64_t from;
     int64_t to;
-} slab_stretch;
+} slab_interval;
 
 /* From the first to just past the last selected position within `bounds`; empty if there is none.
  */
-slab_stretch slab_walk_touched(const slab_walk *walk, slab_stretch bounds);
+slab_interval slab_loop_nest_touched(const slab_loop_nest *walk, slab_interval bounds);
 /* The first selected position at or after `from`, or -1. */
-int64_t slab_walk_next(const slab_walk *walk, int64_t from);
+int64_t slab_loop_nest_next(const slab_loop_nest *walk, int64_t from);
 /* The stretch that starts at the selected position `from` and ends at the first gap of more than
  * `gap` positions, or before `longest` are passed. */
-slab_stretch slab_walk_stretch(const slab_walk *walk, int64_t from, int64_t gap, int64_t longest);
+slab_interval slab_loop_nest_interval(const slab_loop_nest *walk, int64_t from, int64_t gap,
+                                      int64_t longest);
 
 /* Terms `first` to first + count - 1 of the innermost loop, added to (at, out); and the same again
  * for `more` further terms of the loop around it, which is then evenly spaced. */
@@ -55,8 +57,8 @@ typedef struct slab_row {
 } slab_row;
 
 /* Visits the selected elements within `bounds`, row by row, until `visit` returns false. */
-bool slab_walk_rows(const slab_walk *walk, slab_stretch bounds,
-                    bool (*visit)(void *arg, const slab_row *row), void *arg);
+bool slab_loop_nest_rows(const slab_loop_nest *walk, slab_interval bounds,
+                         bool (*visit)(void *arg, const slab_row *row), void *arg);
 
 static inline int64_t slab_loop_at(const slab_loop *loop, int64_t i)
 {

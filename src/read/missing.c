@@ -38,8 +38,8 @@ void slab_array_url(const slab_part *part, slab_buf *out)
     if (part->map.path[0]) slab_buf_text(out, "/");
 }
 
-slab_status slab_blame(const slab_site *site, const slab_handle *handle, const int64_t *cell,
-                       slab_status rc, slab_error *err)
+slab_status slab_read_add_context(const slab_part_read *site, const slab_open_object *handle,
+                                  const int64_t *cell, slab_status rc, slab_error *err)
 {
     if (rc == SLAB_OK || rc == SLAB_ERR_CANCELLED) return rc;
     const slab_part *part = site->part;
@@ -57,15 +57,15 @@ slab_status slab_blame(const slab_site *site, const slab_handle *handle, const i
     return rc;
 }
 
-slab_status slab_absence_allowed(const slab_site *site, slab_error *err)
+slab_status slab_absence_allowed(const slab_part_read *site, slab_error *err)
 {
     if (!site->reading->engine.missing_is_error || site->part->layout->keys == SLAB_KEYS_NONE)
         return SLAB_OK;
     return slab_fail(err, SLAB_ERR_NOT_FOUND, "the chunk is missing, and missing=\"error\"");
 }
 
-static slab_status look_at(const slab_site *site, const char *url, const slab_version *expected,
-                           slab_error *err)
+static slab_status look_at(const slab_part_read *site, const char *url,
+                           const slab_version *expected, slab_error *err)
 {
     slab_object *object;
     slab_version version;
@@ -75,7 +75,7 @@ static slab_status look_at(const slab_site *site, const char *url, const slab_ve
     return rc;
 }
 
-slab_status slab_source_witness(slab_site *site, slab_error *err)
+slab_status slab_read_check_source(slab_part_read *site, slab_error *err)
 {
     const slab_part *part = site->part;
     if (part->map.kind != SLAB_MAP_KEYS) {
@@ -84,10 +84,10 @@ slab_status slab_source_witness(slab_site *site, slab_error *err)
                    ? look_at(site, part->source->url, part->source->version, err)
                    : SLAB_OK;
     }
-    if (!part->map.witness) return SLAB_OK;
+    if (!part->map.metadata_key) return SLAB_OK;
     slab_buf url = {0};
     slab_array_url(part, &url);
-    slab_buf_text(&url, part->map.witness);
+    slab_buf_text(&url, part->map.metadata_key);
     slab_status rc = slab_buf_status(&url, err);
     if (rc == SLAB_OK) rc = look_at(site, url.data, NULL, err);
     slab_buf_release(&url);
@@ -95,7 +95,7 @@ slab_status slab_source_witness(slab_site *site, slab_error *err)
         return slab_fail(err, rc,
                          "a chunk is missing and so is %s: the store is gone, or cannot be seen "
                          "from this machine",
-                         part->map.witness);
+                         part->map.metadata_key);
     return rc;
 }
 
@@ -112,7 +112,7 @@ static slab_status fail_nested(slab_error *err)
         "its chunks are in folders, but its .zarray lacks \"dimension_separator\": \"/\"");
 }
 
-slab_status slab_check_not_nested(const slab_site *site, const int64_t *cell, slab_error *err)
+slab_status slab_check_not_nested(const slab_part_read *site, const int64_t *cell, slab_error *err)
 {
     if (!may_be_nested(site->part->layout)) return SLAB_OK;
     slab_layout nested = *site->part->layout;
@@ -129,7 +129,7 @@ slab_status slab_check_not_nested(const slab_site *site, const int64_t *cell, sl
 }
 
 /* Keeps the first few absent cells, and then each later one by an even chance. */
-static void sample_cell(slab_site *site, const int64_t *cell, uint64_t before)
+static void sample_cell(slab_part_read *site, const int64_t *cell, uint64_t before)
 {
     const slab_part *part = site->part;
     uint64_t number = 0, slot = before;
@@ -143,7 +143,7 @@ static void sample_cell(slab_site *site, const int64_t *cell, uint64_t before)
 
 static slab_status check_sampled_cell(void *arg, size_t slot, slab_error *err)
 {
-    const slab_site *site = arg;
+    const slab_part_read *site = arg;
     const slab_part *part = site->part;
     int64_t cell[SLAB_MAX_RANK];
     uint64_t number = site->absences.sample[slot];
@@ -152,14 +152,14 @@ static slab_status check_sampled_cell(void *arg, size_t slot, slab_error *err)
         cell[axis] = (int64_t)(number % cells);
         number /= cells;
     }
-    return slab_blame(site, NULL, NULL, slab_check_not_nested(site, cell, err), err);
+    return slab_read_add_context(site, NULL, NULL, slab_check_not_nested(site, cell, err), err);
 }
 
 /* The start of a listing settles it. Without one, some of the absent chunks are tried. */
 static slab_status confirm_flat(void *arg, size_t index, slab_error *err)
 {
     (void)index;
-    slab_site *site = arg;
+    slab_part_read *site = arg;
     slab_listing listing = {0};
     slab_buf url = {0};
     slab_array_url(site->part, &url);
@@ -175,7 +175,7 @@ static slab_status confirm_flat(void *arg, size_t index, slab_error *err)
     slab_listing_release(&listing);
     slab_buf_release(&url);
     if (rc != SLAB_ERR_UNSUPPORTED && rc != SLAB_ERR_DENIED && rc != SLAB_ERR_STORE)
-        return slab_blame(site, NULL, NULL, rc, err);
+        return slab_read_add_context(site, NULL, NULL, rc, err);
     uint64_t absent = site->absences.absent;
     return slab_spawn(SLAB_MIN(absent, SLAB_COUNT(site->absences.sample)), check_sampled_cell, site,
                       NULL, err);
@@ -184,12 +184,12 @@ static slab_status confirm_flat(void *arg, size_t index, slab_error *err)
 static slab_status confirm_there(void *arg, size_t index, slab_error *err)
 {
     (void)index;
-    return slab_blame(arg, NULL, NULL, slab_source_witness(arg, err), err);
+    return slab_read_add_context(arg, NULL, NULL, slab_read_check_source(arg, err), err);
 }
 
-slab_status slab_confirm_absences(slab_reading *reading, slab_error *err)
+slab_status slab_confirm_absences(slab_read_op *reading, slab_error *err)
 {
-    for (slab_site *site = atomic_exchange(&reading->doubted, NULL); site;
+    for (slab_part_read *site = atomic_exchange(&reading->doubted, NULL); site;
          site = site->absences.next) {
         uint64_t absent = site->absences.absent;
         if (absent > 1) SLAB_TRY(slab_spawn(1, confirm_there, site, NULL, err));
@@ -200,7 +200,7 @@ slab_status slab_confirm_absences(slab_reading *reading, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_note_absent(slab_site *site, const int64_t *cell, slab_error *err)
+slab_status slab_note_absent(slab_part_read *site, const int64_t *cell, slab_error *err)
 {
     SLAB_TRY(slab_absence_allowed(site, err));
     uint64_t before = site->absences.absent++;
@@ -208,16 +208,16 @@ slab_status slab_note_absent(slab_site *site, const int64_t *cell, slab_error *e
     if (before) return SLAB_OK;
     if (site->reading->purpose == SLAB_TO_READ)
         site->absences.next = atomic_exchange(&site->reading->doubted, site);
-    return slab_source_witness(site, err);
+    return slab_read_check_source(site, err);
 }
 
-slab_status slab_chunk_failed(const slab_chunk *chunk, slab_status rc, slab_error *err)
+slab_status slab_chunk_failed(const slab_chunk_read *chunk, slab_status rc, slab_error *err)
 {
-    slab_site *site = chunk->site;
-    if (slab_handle_absent(chunk->place.handle, &rc, err)) {
+    slab_part_read *site = chunk->site;
+    if (slab_open_object_absent(chunk->place.handle, &rc, err)) {
         rc = slab_note_absent(site, chunk->cell, err);
         if (rc == SLAB_OK && site->reading->purpose == SLAB_TO_READ)
             rc = slab_scatter_fill(&site->converter, &chunk->walk, site->part->layout->fill, err);
     }
-    return slab_blame(site, chunk->place.handle, chunk->cell, rc, err);
+    return slab_read_add_context(site, chunk->place.handle, chunk->cell, rc, err);
 }

@@ -29,7 +29,7 @@ static slab_status choose_type(slab_result *result, const slab_var *var,
     return SLAB_OK;
 }
 
-static slab_status check_buffer(const slab_order *order, const slab_request *request,
+static slab_status check_buffer(const slab_request_state *order, const slab_request *request,
                                 slab_error *err)
 {
     const slab_selection *selection = &order->selection;
@@ -47,7 +47,8 @@ static slab_status check_buffer(const slab_order *order, const slab_request *req
     return SLAB_OK;
 }
 
-static slab_status order_init(slab_order *order, const slab_wish *wish, slab_error *err)
+static slab_status order_init(slab_request_state *order, const slab_var_request *wish,
+                              slab_error *err)
 {
     const slab_request *request = &wish->request;
     slab_result *result = &order->result;
@@ -71,24 +72,26 @@ static slab_status order_init(slab_order *order, const slab_wish *wish, slab_err
     return SLAB_OK;
 }
 
-static slab_status reading_new(const slab_engine *engine, const slab_wish *wishes, size_t count,
-                               slab_purpose purpose, slab_reading **out, slab_error *err)
+static slab_status reading_new(const slab_engine *engine, const slab_var_request *requests,
+                               size_t count, slab_purpose purpose, slab_read_op **out,
+                               slab_error *err)
 {
     size_t size;
-    slab_reading *reading = slab_mul(count, sizeof(slab_order), &size) && size < SIZE_MAX / 2
-                                ? slab_malloc(sizeof *reading + size)
-                                : NULL;
+    slab_read_op *reading =
+        slab_mul(count, sizeof(slab_request_state), &size) && size < SIZE_MAX / 2
+            ? slab_malloc(sizeof *reading + size)
+            : NULL;
     *out = NULL;
     if (!reading) return slab_fail_memory(err);
-    *reading = (slab_reading){.engine = *engine, .purpose = purpose};
+    *reading = (slab_read_op){.engine = *engine, .purpose = purpose};
     reading->caching = engine->cache_data && slab_cache_holds_data(engine->cache);
     while (reading->count < count) {
-        slab_order *order = &reading->orders[reading->count];
-        memset(order, 0, offsetof(slab_order, selection));
+        slab_request_state *order = &reading->orders[reading->count];
+        memset(order, 0, offsetof(slab_request_state, selection));
         order->reading = reading;
-        slab_status rc = order_init(order, &wishes[reading->count++], err);
+        slab_status rc = order_init(order, &requests[reading->count++], err);
         if (rc != SLAB_OK) {
-            slab_reading_free(reading);
+            slab_read_op_free(reading);
             return rc;
         }
     }
@@ -96,13 +99,14 @@ static slab_status reading_new(const slab_engine *engine, const slab_wish *wishe
     return SLAB_OK;
 }
 
-slab_status slab_reading_new(const slab_engine *engine, const slab_wish *wishes, size_t count,
-                             bool prefetch, slab_reading **out, slab_error *err)
+slab_status slab_read_op_new(const slab_engine *engine, const slab_var_request *requests,
+                             size_t count, bool prefetch, slab_read_op **out, slab_error *err)
 {
-    return reading_new(engine, wishes, count, prefetch ? SLAB_TO_PREFETCH : SLAB_TO_READ, out, err);
+    return reading_new(engine, requests, count, prefetch ? SLAB_TO_PREFETCH : SLAB_TO_READ, out,
+                       err);
 }
 
-void slab_reading_free(slab_reading *reading)
+void slab_read_op_free(slab_read_op *reading)
 {
     if (!reading) return;
     for (size_t i = 0; i < reading->count; i++) slab_arena_release(&reading->orders[i].arena);
@@ -120,8 +124,8 @@ slab_status slab_fan_out(size_t count, slab_task_fn task, void *arg, void (*rele
 
 /* The parts that one request touches. */
 typedef struct survey {
-    slab_order *order;
-    slab_site *sites; /* in the order's arena, since they outlive this */
+    slab_request_state *order;
+    slab_part_read *sites; /* in the order's arena, since they outlive this */
     slab_tiling tiling;
 } survey;
 
@@ -136,25 +140,25 @@ static slab_span part_span(const void *arg, int axis, int64_t position)
 static slab_status read_part(void *arg, size_t index, slab_error *err)
 {
     const survey *parts = arg;
-    slab_order *order = parts->order;
+    slab_request_state *order = parts->order;
     const slab_var *var = order->var;
-    slab_patch patch;
+    slab_box_selection patch;
     slab_tiling_get(&parts->tiling, index, &patch);
-    slab_site *site = &parts->sites[index];
+    slab_part_read *site = &parts->sites[index];
     site->order = order;
     site->reading = order->reading;
     site->part = &var->parts[var->rank ? patch.box[var->axis].index : 0];
     const slab_layout *layout = site->part->layout;
     if (layout->unreadable)
-        return slab_blame(site, NULL, NULL,
-                          slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s", layout->unreadable), err);
+        return slab_read_add_context(
+            site, NULL, NULL, slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s", layout->unreadable), err);
     slab_converter_init(&site->converter, var, site->part, &order->result);
     if (site->reading->caching) site->chain_hash = slab_chain_hash(layout->chain);
     site->added = var->rank - layout->rank;
     if (var->rank)
         patch.axes[var->axis].at +=
             (var->axis < site->added ? 0 : site->part->skip) - site->part->start;
-    return slab_site_read(site, &patch, err);
+    return slab_part_read_run(site, &patch, err);
 }
 
 static void survey_free(void *arg)
@@ -165,7 +169,7 @@ static void survey_free(void *arg)
 
 static slab_status read_order(void *arg, size_t index, slab_error *err)
 {
-    slab_order *order = &((slab_reading *)arg)->orders[index];
+    slab_request_state *order = &((slab_read_op *)arg)->orders[index];
     if (order->selection.elements == 0) return SLAB_OK;
     survey *parts = slab_malloc(sizeof *parts);
     if (!parts) return slab_fail_memory(err);
@@ -181,20 +185,20 @@ static slab_status read_order(void *arg, size_t index, slab_error *err)
     return rc;
 }
 
-slab_status slab_reading_run(slab_reading *reading, slab_error *err)
+slab_status slab_read_op_run(slab_read_op *reading, slab_error *err)
 {
     if (reading->purpose == SLAB_TO_PREFETCH && !reading->caching) return SLAB_OK;
     if (reading->confirming) return slab_confirm_absences(reading, err);
     return slab_fan_out(reading->count, read_order, reading, NULL, err);
 }
 
-bool slab_reading_again(slab_reading *reading, slab_status outcome)
+bool slab_read_op_again(slab_read_op *reading, slab_status outcome)
 {
     reading->confirming = outcome == SLAB_OK && reading->doubted;
     if (outcome == SLAB_OK) return reading->confirming;
     reading->doubted = NULL;
     for (size_t i = 0; i < reading->count; i++) {
-        slab_order *order = &reading->orders[i];
+        slab_request_state *order = &reading->orders[i];
         if (order->result.data && slab_dtype_is_variable(order->result.type))
             slab_strings_free((slab_string *)order->result.data, (size_t)order->selection.elements);
     }
@@ -205,24 +209,24 @@ bool slab_reading_again(slab_reading *reading, slab_status outcome)
 static slab_status run_task(void *arg, size_t index, slab_error *err)
 {
     (void)index;
-    return slab_reading_run(arg, err);
+    return slab_read_op_run(arg, err);
 }
 
-static slab_status run_and_wait(slab_reading *reading, slab_error *err)
+static slab_status run_and_wait(slab_read_op *reading, slab_error *err)
 {
     slab_status rc;
     do rc = slab_parallel(reading->engine.pool, 1, run_task, reading, err);
-    while (slab_reading_again(reading, rc));
+    while (slab_read_op_again(reading, rc));
     return rc;
 }
 
-slab_status slab_engine_read(const slab_engine *engine, const slab_wish *wishes, size_t count,
-                             slab_error *err)
+slab_status slab_engine_read(const slab_engine *engine, const slab_var_request *requests,
+                             size_t count, slab_error *err)
 {
-    slab_reading *reading;
-    SLAB_TRY(reading_new(engine, wishes, count, SLAB_TO_READ, &reading, err));
+    slab_read_op *reading;
+    SLAB_TRY(reading_new(engine, requests, count, SLAB_TO_READ, &reading, err));
     slab_status rc = run_and_wait(reading, err);
-    slab_reading_free(reading);
+    slab_read_op_free(reading);
     return rc;
 }
 
@@ -230,7 +234,7 @@ slab_status slab_engine_read_all(const slab_engine *engine, const slab_manifest 
                                  const slab_var *var, bool decode, slab_dtype type, void **out,
                                  slab_error *err)
 {
-    slab_wish wish = {manifest, var, {.decode = decode, .dtype = type}};
+    slab_var_request wish = {manifest, var, {.decode = decode, .dtype = type}};
     slab_result result;
     int64_t size;
     *out = NULL;
@@ -248,10 +252,10 @@ slab_status slab_engine_read_all(const slab_engine *engine, const slab_manifest 
     return rc;
 }
 
-void slab_tally(const slab_handle *handle, uint64_t requests, uint64_t fetched, uint64_t decoded,
-                uint64_t memory)
+void slab_tally(const slab_open_object *handle, uint64_t requests, uint64_t fetched,
+                uint64_t decoded, uint64_t memory)
 {
-    slab_reading *reading = handle->site->reading;
+    slab_read_op *reading = handle->site->reading;
     if (reading->purpose != SLAB_TO_EXPLAIN) return;
     reading->tally.requests += handle->in_memory ? 0 : requests;
     reading->tally.fetched += handle->in_memory ? 0 : fetched;
@@ -265,10 +269,10 @@ void slab_tally(const slab_handle *handle, uint64_t requests, uint64_t fetched, 
         continue;
 }
 
-slab_status slab_engine_explain(const slab_engine *engine, const slab_wish *wish, slab_cost *cost,
-                                slab_error *err)
+slab_status slab_engine_explain(const slab_engine *engine, const slab_var_request *wish,
+                                slab_cost *cost, slab_error *err)
 {
-    slab_reading *reading;
+    slab_read_op *reading;
     SLAB_TRY(reading_new(engine, wish, 1, SLAB_TO_EXPLAIN, &reading, err));
     slab_status rc = run_and_wait(reading, err);
     uint64_t at_once = (uint64_t)slab_pool_threads(engine->pool) +
@@ -279,6 +283,6 @@ slab_status slab_engine_explain(const slab_engine *engine, const slab_wish *wish
     cost->bytes_fetched = reading->tally.fetched;
     cost->bytes_decoded = reading->tally.decoded;
     cost->peak_memory = largest * SLAB_MIN(at_once, reading->tally.tasks);
-    slab_reading_free(reading);
+    slab_read_op_free(reading);
     return rc;
 }

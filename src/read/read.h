@@ -25,14 +25,14 @@ typedef struct slab_engine {
 } slab_engine;
 
 /* A request on a variable. Its `array` and `struct_size` are ignored. */
-typedef struct slab_wish {
+typedef struct slab_var_request {
     const slab_manifest *manifest;
     const slab_var *var;
     slab_request request;
-} slab_wish;
+} slab_var_request;
 
 /* slab_read. May be called from a task, which must hold no memory of `engine->budget`. */
-SLAB_CHECK slab_status slab_engine_read(const slab_engine *engine, const slab_wish *wishes,
+SLAB_CHECK slab_status slab_engine_read(const slab_engine *engine, const slab_var_request *requests,
                                         size_t count, slab_error *err);
 /* Reads a whole variable, such as a coordinate, into memory to be freed with slab_free, after
  * slab_strings_free if it has variable-length elements. `type` may have kind NONE. */
@@ -41,30 +41,30 @@ SLAB_CHECK slab_status slab_engine_read_all(const slab_engine *engine,
                                             bool decode, slab_dtype type, void **out,
                                             slab_error *err);
 /* slab_explain. */
-SLAB_CHECK slab_status slab_engine_explain(const slab_engine *engine, const slab_wish *wish,
+SLAB_CHECK slab_status slab_engine_explain(const slab_engine *engine, const slab_var_request *wish,
                                            slab_cost *cost, slab_error *err);
 
 /* The budget that one task reading `var` needs: `least` to work at all, `best` at full speed. Both
  * come from the layouts alone, with no I/O. */
-typedef struct slab_appetite {
+typedef struct slab_memory_estimate {
     uint64_t least;
     uint64_t best;
-} slab_appetite;
+} slab_memory_estimate;
 
-slab_appetite slab_read_appetite(const slab_var *var);
+slab_memory_estimate slab_read_memory_estimate(const slab_var *var);
 
 /* A read in the background. */
-typedef struct slab_reading slab_reading;
+typedef struct slab_read_op slab_read_op;
 
-/* Checks and copies the wishes. With `prefetch`, only fills the cache. */
-SLAB_CHECK slab_status slab_reading_new(const slab_engine *engine, const slab_wish *wishes,
-                                        size_t count, bool prefetch, slab_reading **out,
+/* Checks and copies the requests. With `prefetch`, only fills the cache. */
+SLAB_CHECK slab_status slab_read_op_new(const slab_engine *engine, const slab_var_request *requests,
+                                        size_t count, bool prefetch, slab_read_op **out,
                                         slab_error *err);
 /* The single task of a job that does the read. */
-SLAB_CHECK slab_status slab_reading_run(slab_reading *reading, slab_error *err);
+SLAB_CHECK slab_status slab_read_op_run(slab_read_op *reading, slab_error *err);
 /* Call when that job has ended. True asks for another: an object changed under the first, or
  * chunks that it found absent must be confirmed. */
-bool slab_reading_again(slab_reading *reading, slab_status outcome);
-void slab_reading_free(slab_reading *reading);
+bool slab_read_op_again(slab_read_op *reading, slab_status outcome);
+void slab_read_op_free(slab_read_op *reading);
 
 #endif

@@ -11,9 +11,9 @@
 /* No entry has this version, so looking it up replaces what is there. */
 static const slab_version no_version = {UINT64_MAX, ""};
 
-void slab_probe_init(slab_probe *probe, slab_handle *handle)
+void slab_revalidator_init(slab_revalidator *probe, slab_open_object *handle)
 {
-    *probe = (slab_probe){.handle = handle, .stamp.checked = slab_wall_clock()};
+    *probe = (slab_revalidator){.handle = handle, .stamp.checked = slab_wall_clock()};
     if (handle->remote)
         probe->usable = true;
     else if (!handle->in_memory)
@@ -22,14 +22,14 @@ void slab_probe_init(slab_probe *probe, slab_handle *handle)
 }
 
 /* What the store said before this moment is in doubt. */
-static double horizon(const slab_site *site)
+static double horizon(const slab_part_read *site)
 {
-    const slab_reading *reading = site->reading;
+    const slab_read_op *reading = site->reading;
     return SLAB_MAX(reading->changed_at,
                     reading->engine.revalidate ? site->order->manifest->opened_at : 0);
 }
 
-static bool believed(slab_handle *handle, const slab_stamp *stamp)
+static bool believed(slab_open_object *handle, const slab_cache_stamp *stamp)
 {
     bool vouched = stamp->version.tag[0] && atomic_load(&handle->current);
     if (!vouched && stamp->checked < horizon(handle->site)) return false;
@@ -38,46 +38,47 @@ static bool believed(slab_handle *handle, const slab_stamp *stamp)
     return true;
 }
 
-void slab_probe_find(slab_probe *probe, slab_unit *unit, bool claim, uint8_t *spare,
-                     slab_ticket *ticket)
+void slab_revalidator_find(slab_revalidator *probe, slab_cache_key *unit, bool claim,
+                           uint8_t *spare, slab_cache_ref *ref)
 {
-    slab_handle *handle = probe->handle;
+    slab_open_object *handle = probe->handle;
     slab_cache *cache = handle->site->reading->engine.cache;
     if (!probe->known) probe->known = slab_object_pinned(handle->object, &probe->stamp.version);
     unit->version = probe->known ? &probe->stamp.version : NULL;
     unit->remote = handle->remote;
     if (claim)
-        slab_cache_claim(cache, unit, spare, ticket);
-    else if (!slab_cache_peek(cache, unit, ticket))
+        slab_cache_claim(cache, unit, spare, ref);
+    else if (!slab_cache_peek(cache, unit, ref))
         return;
-    if (ticket->outcome != SLAB_HIT || !handle->remote || believed(handle, &ticket->stamp)) return;
+    if (ref->outcome != SLAB_CACHE_HIT || !handle->remote || believed(handle, &ref->stamp)) return;
 
-    bool checkable = ticket->stamp.version.tag[0] != '\0';
-    slab_cache_release(cache, ticket);
+    bool checkable = ref->stamp.version.tag[0] != '\0';
+    slab_cache_release(cache, ref);
     if (checkable) {
         probe->doubtful = true;
-        ticket->outcome = SLAB_BUSY;
+        ref->outcome = SLAB_CACHE_BUSY;
     } else if (claim) {
         unit->version = &no_version;
-        slab_cache_claim(cache, unit, spare, ticket);
+        slab_cache_claim(cache, unit, spare, ref);
     }
 }
 
 /* Asks the store, unless this process has since the horizon. Tasks that doubt one object at the
  * same time wait for the first of them. */
-static slab_status ask_version(const slab_handle *handle, slab_stamp *answer, slab_error *err)
+static slab_status ask_version(const slab_open_object *handle, slab_cache_stamp *answer,
+                               slab_error *err)
 {
-    const slab_site *site = handle->site;
+    const slab_part_read *site = handle->site;
     slab_cache *cache = site->reading->engine.cache;
-    slab_unit turn = {.key = handle->name, .class = SLAB_UNIT_TABLE, .remote = true};
-    slab_ticket ticket = {0};
+    slab_cache_key turn = {.key = handle->name, .class = SLAB_CACHE_INDEX, .remote = true};
+    slab_cache_ref ref = {0};
     for (;;) {
-        slab_cache_claim(cache, &turn, NULL, &ticket);
-        bool busy = ticket.outcome == SLAB_BUSY;
+        slab_cache_claim(cache, &turn, NULL, &ref);
+        bool busy = ref.outcome == SLAB_CACHE_BUSY;
         bool known =
             slab_cache_recall(cache, handle->name, answer) && answer->checked >= horizon(site);
         if (!known && !busy) break;
-        slab_cache_release(cache, &ticket);
+        slab_cache_release(cache, &ref);
         if (known) return SLAB_OK;
         SLAB_TRY(slab_cache_wait(cache, &turn, err));
     }
@@ -89,17 +90,17 @@ static slab_status ask_version(const slab_handle *handle, slab_stamp *answer, sl
     if (rc == SLAB_OK) rc = slab_object_stat(object, &answer->version, err);
     if (rc == SLAB_OK) slab_cache_remember(cache, handle->name, answer);
     slab_object_close(object);
-    slab_cache_release(cache, &ticket);
+    slab_cache_release(cache, &ref);
     return rc;
 }
 
-slab_status slab_probe_settle(slab_probe *probe, slab_unit *unit, slab_error *err)
+slab_status slab_revalidator_refresh(slab_revalidator *probe, slab_cache_key *unit, slab_error *err)
 {
-    slab_handle *handle = probe->handle;
+    slab_open_object *handle = probe->handle;
     if (!probe->doubtful) return slab_cache_wait(handle->site->reading->engine.cache, unit, err);
     probe->doubtful = false;
     if (atomic_load(&handle->current)) return SLAB_OK;
-    slab_stamp answer;
+    slab_cache_stamp answer;
     SLAB_TRY(ask_version(handle, &answer, err));
     if (!slab_object_pin(handle->object, &answer.version))
         return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since it was opened",
@@ -108,9 +109,9 @@ slab_status slab_probe_settle(slab_probe *probe, slab_unit *unit, slab_error *er
     return SLAB_OK;
 }
 
-slab_status slab_probe_fetched(slab_probe *probe, slab_error *err)
+slab_status slab_revalidator_fetched(slab_revalidator *probe, slab_error *err)
 {
-    slab_handle *handle = probe->handle;
+    slab_open_object *handle = probe->handle;
     if (!handle->remote) return slab_object_unchanged(handle->object, err);
     probe->known = slab_object_pinned(handle->object, &probe->stamp.version);
     if (!probe->known) return SLAB_OK;
@@ -119,22 +120,22 @@ slab_status slab_probe_fetched(slab_probe *probe, slab_error *err)
     return SLAB_OK;
 }
 
-uint8_t *slab_probe_room(const slab_probe *probe, slab_ticket *ticket, size_t size)
+uint8_t *slab_revalidator_storage(const slab_revalidator *probe, slab_cache_ref *ref, size_t size)
 {
-    if (ticket->outcome != SLAB_MINE || !probe->known) return NULL;
-    return slab_cache_fill(probe->handle->site->reading->engine.cache, ticket, size);
+    if (ref->outcome != SLAB_CACHE_CLAIMED || !probe->known) return NULL;
+    return slab_cache_fill(probe->handle->site->reading->engine.cache, ref, size);
 }
 
-void slab_probe_publish(const slab_probe *probe, slab_ticket *ticket, slab_view *view, size_t size,
-                        uint8_t *spare)
+void slab_revalidator_publish(const slab_revalidator *probe, slab_cache_ref *ref,
+                              slab_decoded *view, size_t size, uint8_t *spare)
 {
-    if (ticket->outcome != SLAB_MINE || !probe->known) return;
+    if (ref->outcome != SLAB_CACHE_CLAIMED || !probe->known) return;
     slab_cache *cache = probe->handle->site->reading->engine.cache;
-    uint8_t *room = slab_probe_room(probe, ticket, size);
+    uint8_t *room = slab_revalidator_storage(probe, ref, size);
     if (!room && view->shuffle > 1) room = spare;
     if (room && room != view->data) {
-        slab_view_copy(*view, 0, size, room, false);
-        *view = (slab_view){room, size, 0};
+        slab_decoded_copy(*view, 0, size, room, false);
+        *view = (slab_decoded){room, size, 0};
     }
-    slab_cache_publish(cache, ticket, view->data, size, &probe->stamp);
+    slab_cache_publish(cache, ref, view->data, size, &probe->stamp);
 }

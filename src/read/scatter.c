@@ -14,7 +14,7 @@
 typedef struct scatter {
     const slab_converter *converter;
     const slab_kernels *kernels;
-    slab_view view;
+    slab_decoded view;
     size_t plane;  /* items in the view, if its elements are exactly its shuffled items; else 0 */
     int64_t first; /* the position of the view's first element */
     uint8_t *tiles[2];
@@ -29,7 +29,7 @@ static inline void fetch_run(const scatter *s, int64_t at, int64_t count, uint8_
     if (s->plane)
         s->kernels->unshuffle(out, s->view.data + index, s->plane, (size_t)count, size, stream);
     else if (s->view.shuffle > 1)
-        slab_view_copy(s->view, index * size, (size_t)count * size, out, stream);
+        slab_decoded_copy(s->view, index * size, (size_t)count * size, out, stream);
     else if (stream)
         s->kernels->copy(out, s->view.data + index * size, (size_t)count * size, true);
     else
@@ -59,7 +59,7 @@ static inline __attribute__((always_inline)) void fetch_each(const scatter *s, c
         else if (s->view.shuffle <= 1)
             memcpy(tile, data + index * size, size);
         else
-            slab_view_copy(s->view, index * size, size, tile, false);
+            slab_decoded_copy(s->view, index * size, size, tile, false);
     }
 }
 
@@ -170,7 +170,7 @@ static bool store_rows(void *arg, const slab_row *rows)
     return true;
 }
 
-static slab_status run(scatter *s, const slab_walk *walk, int64_t count, slab_error *err)
+static slab_status run(scatter *s, const slab_loop_nest *walk, int64_t count, slab_error *err)
 {
     alignas(64) uint8_t tiles[2][TILE_BYTES];
     size_t widest = s->converter->widest, room = slab_round_up(widest, 64);
@@ -180,14 +180,15 @@ static slab_status run(scatter *s, const slab_walk *walk, int64_t count, slab_er
     s->tiles[0] = spill ? spill : tiles[0];
     s->tiles[1] = spill ? spill + room : tiles[1];
     s->tile_count = spill ? 1 : (int64_t)(TILE_BYTES / widest);
-    bool stored = slab_walk_rows(walk, (slab_stretch){s->first, s->first + count}, store_rows, s);
+    bool stored =
+        slab_loop_nest_rows(walk, (slab_interval){s->first, s->first + count}, store_rows, s);
     if (s->converter->result->large) s->kernels->fence();
     slab_free(spill);
     return stored ? SLAB_OK : slab_fail_memory(err);
 }
 
-slab_status slab_scatter(const slab_converter *converter, const slab_walk *walk, slab_view view,
-                         int64_t first, int64_t count, slab_error *err)
+slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *walk,
+                         slab_decoded view, int64_t first, int64_t count, slab_error *err)
 {
     scatter s = {.converter = converter, .view = view, .first = first, .swap = converter->swap};
     if (view.shuffle > 1 && view.shuffle == converter->from.size)
@@ -195,13 +196,13 @@ slab_status slab_scatter(const slab_converter *converter, const slab_walk *walk,
     return run(&s, walk, count, err);
 }
 
-slab_status slab_scatter_fill(const slab_converter *converter, const slab_walk *walk,
+slab_status slab_scatter_fill(const slab_converter *converter, const slab_loop_nest *walk,
                               const void *value, slab_error *err)
 {
     void *zeros = value ? NULL : slab_calloc(1, converter->from.size);
     if (!value && !zeros) return slab_fail_memory(err);
     slab_loop loops[SLAB_MAX_RANK + 1];
-    slab_walk constant = {.out = walk->out, .depth = walk->depth, .loops = loops};
+    slab_loop_nest constant = {.out = walk->out, .depth = walk->depth, .loops = loops};
     for (int d = 0; d < walk->depth; d++) {
         loops[d] = walk->loops[d];
         loops[d].step = loops[d].reach = 0;
@@ -224,11 +225,11 @@ static bool note_row(void *arg, const slab_row *row)
     return ++seen->rows == 1 && !row->more;
 }
 
-uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_walk *walk,
-                             slab_stretch stretch)
+uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_loop_nest *walk,
+                             slab_interval stretch)
 {
     sole_row seen = {0};
-    if (!converter->verbatim || !slab_walk_rows(walk, stretch, note_row, &seen) || !seen.rows)
+    if (!converter->verbatim || !slab_loop_nest_rows(walk, stretch, note_row, &seen) || !seen.rows)
         return NULL;
     const slab_row *row = &seen.row;
     if (row->count != stretch.to - stretch.from || row->loop->step != 1 ||

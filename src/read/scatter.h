@@ -35,13 +35,15 @@ void slab_converter_init(slab_converter *converter, const slab_var *var, const s
 
 /* Stores the selected elements among those of a chunk that are in `view`: `count` from `first`.
  * Variable-length elements are slab_strings in the view, and are copied. */
-SLAB_CHECK slab_status slab_scatter(const slab_converter *converter, const slab_walk *walk,
-                                    slab_view view, int64_t first, int64_t count, slab_error *err);
+SLAB_CHECK slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *walk,
+                                    slab_decoded view, int64_t first, int64_t count,
+                                    slab_error *err);
 /* Stores one native element of the stored type, or zeros if it is NULL, throughout a walk. */
-SLAB_CHECK slab_status slab_scatter_fill(const slab_converter *converter, const slab_walk *walk,
-                                         const void *value, slab_error *err);
+SLAB_CHECK slab_status slab_scatter_fill(const slab_converter *converter,
+                                         const slab_loop_nest *walk, const void *value,
+                                         slab_error *err);
 /* Where the elements of `stretch` go if they can be fetched straight into the result, else NULL. */
-uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_walk *walk,
-                             slab_stretch stretch);
+uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_loop_nest *walk,
+                             slab_interval stretch);
 
 #endif

@@ -7,20 +7,20 @@
 
 static int compare_picks(const void *left, const void *right)
 {
-    const slab_pick *a = left, *b = right;
+    const slab_index_pair *a = left, *b = right;
     return (a->at > b->at) - (a->at < b->at);
 }
 
-void slab_picks_sort(slab_pick *picks, int64_t count)
+void slab_index_pairs_sort(slab_index_pair *picks, int64_t count)
 {
     int64_t sorted = 1;
     while (sorted < count && picks[sorted - 1].at <= picks[sorted].at) sorted++;
     if (sorted < count) qsort(picks, (size_t)count, sizeof *picks, compare_picks);
 }
 
-void slab_patch_copy(slab_patch *to, const slab_patch *from)
+void slab_box_selection_copy(slab_box_selection *to, const slab_box_selection *from)
 {
-    memcpy(to, from, offsetof(slab_patch, box) + (size_t)from->rank * sizeof *from->box);
+    memcpy(to, from, offsetof(slab_box_selection, box) + (size_t)from->rank * sizeof *from->box);
     memcpy(to->axes, from->axes, (size_t)from->rank * sizeof *from->axes);
 }
 
@@ -41,7 +41,7 @@ static slab_status place(const slab_var *var, int axis, int64_t *position, slab_
 }
 
 static slab_status from_slice(const slab_var *var, int axis, const slab_index *index,
-                              int64_t stride, slab_picks *picks, slab_error *err)
+                              int64_t stride, slab_axis_selection *picks, slab_error *err)
 {
     int64_t first = index->start, step = index->count > 1 ? index->step : 1, last;
     if (step == 0) return slab_fail(err, SLAB_ERR_ARGUMENT, "the step of axis %d is zero", axis);
@@ -50,24 +50,24 @@ static slab_status from_slice(const slab_var *var, int axis, const slab_index *i
         return slab_fail(err, SLAB_ERR_INDEX, "the slice of axis %d runs out of bounds", axis);
     SLAB_TRY(place(var, axis, &last, err));
     if (step > 0)
-        *picks = (slab_picks){index->count, first, step, 0, stride, NULL, NULL};
+        *picks = (slab_axis_selection){index->count, first, step, 0, stride, NULL, NULL};
     else
-        *picks = (slab_picks){index->count, last, -step, (index->count - 1) * stride,
-                              -stride,      NULL, NULL};
+        *picks = (slab_axis_selection){index->count, last, -step, (index->count - 1) * stride,
+                                       -stride,      NULL, NULL};
     return SLAB_OK;
 }
 
 static slab_status from_list(const slab_var *var, int axis, const slab_index *index, int64_t stride,
-                             slab_arena *arena, slab_picks *picks, slab_error *err)
+                             slab_arena *arena, slab_axis_selection *picks, slab_error *err)
 {
     int64_t count = index->count;
-    slab_pick *list = slab_arena_alloc(arena, (size_t)count, sizeof *list);
+    slab_index_pair *list = slab_arena_alloc(arena, (size_t)count, sizeof *list);
     if (!list) return slab_fail_memory(err);
     for (int64_t i = 0; i < count; i++) {
-        list[i] = (slab_pick){index->list[i], i * stride};
+        list[i] = (slab_index_pair){index->list[i], i * stride};
         SLAB_TRY(place(var, axis, &list[i].at, err));
     }
-    slab_picks_sort(list, count);
+    slab_index_pairs_sort(list, count);
     /* Evenly spaced lists take the faster path of slices. */
     int64_t step = count > 1 ? list[1].at - list[0].at : 1, even = 1;
     int64_t out_step = count > 1 ? list[1].out - list[0].out : stride;
@@ -75,19 +75,19 @@ static slab_status from_list(const slab_var *var, int axis, const slab_index *in
            list[even].out - list[even - 1].out == out_step)
         even++;
     if (even == count && step > 0)
-        *picks = (slab_picks){count, list[0].at, step, list[0].out, out_step, NULL, NULL};
+        *picks = (slab_axis_selection){count, list[0].at, step, list[0].out, out_step, NULL, NULL};
     else
-        *picks = (slab_picks){.count = count, .list = list};
+        *picks = (slab_axis_selection){.count = count, .list = list};
     return SLAB_OK;
 }
 
 static slab_status from_points(const slab_var *var, int axis, const slab_index *index,
-                               slab_arena *arena, slab_picks *picks, slab_error *err)
+                               slab_arena *arena, slab_axis_selection *picks, slab_error *err)
 {
     int64_t *coords = slab_arena_dup(arena, index->list, (size_t)index->count * sizeof *coords);
     if (!coords) return slab_fail_memory(err);
     for (int64_t i = 0; i < index->count; i++) SLAB_TRY(place(var, axis, &coords[i], err));
-    *picks = (slab_picks){.count = 1, .coords = coords};
+    *picks = (slab_axis_selection){.count = 1, .coords = coords};
     return SLAB_OK;
 }
 
@@ -112,7 +112,7 @@ static slab_status measure(slab_selection *selection, const slab_var *var, const
         }
     }
     if (!slab_product(selection->counts, var->rank, 1, &selection->elements) ||
-        selection->elements > SLAB_MAX_BYTES / (int64_t)sizeof(slab_pick))
+        selection->elements > SLAB_MAX_BYTES / (int64_t)sizeof(slab_index_pair))
         return slab_fail(err, SLAB_ERR_ARGUMENT, "the selection is too large");
     return SLAB_OK;
 }
@@ -143,17 +143,17 @@ slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
     int64_t strides[SLAB_MAX_RANK];
     SLAB_TRY(measure(selection, var, request->index, &point_axis, err));
     SLAB_TRY(lay_out(selection, var->rank, request->strides, item_size, strides, err));
-    slab_patch *whole = &selection->whole;
-    memset(whole, 0, offsetof(slab_patch, box));
+    slab_box_selection *whole = &selection->whole;
+    memset(whole, 0, offsetof(slab_box_selection, box));
     whole->rank = var->rank;
     for (int axis = 0; axis < var->rank; axis++) {
         slab_index all = {.step = 1, .count = var->shape[axis]};
         const slab_index *index = request->index ? &request->index[axis] : &all;
-        slab_picks *picks = &whole->axes[axis];
+        slab_axis_selection *picks = &whole->axes[axis];
         int64_t stride = selection->elements ? strides[axis] : 0;
         whole->box[axis] = (slab_span){0, 0, var->shape[axis]};
         if (index->count == 0)
-            *picks = (slab_picks){0};
+            *picks = (slab_axis_selection){0};
         else if (point_axis >= 0 && index->pointwise)
             SLAB_TRY(from_points(var, axis, index, arena, picks, err));
         else if (index->list)
@@ -164,7 +164,7 @@ slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
     if (point_axis < 0) return SLAB_OK;
     whole->point_count = selection->counts[point_axis];
     whole->point_stride = strides[point_axis];
-    slab_pick *points = slab_arena_alloc(arena, (size_t)whole->point_count, sizeof *points);
+    slab_index_pair *points = slab_arena_alloc(arena, (size_t)whole->point_count, sizeof *points);
     if (!points) return slab_fail_memory(err);
     for (int64_t i = 0; i < whole->point_count; i++) points[i].out = i;
     whole->points = points;

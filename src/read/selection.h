@@ -5,35 +5,35 @@
 
 #include "manifest/manifest.h"
 
-typedef struct slab_pick {
+typedef struct slab_index_pair {
     int64_t at;
     int64_t out; /* bytes into the result */
-} slab_pick;
+} slab_index_pair;
 
 /* Position i is at + i * step, or at + list[i].at; its place is out + i * out_step, or list[i].out.
  * On a pointwise axis, point p of the selection is at `at` + coords[p]. */
-typedef struct slab_picks {
+typedef struct slab_axis_selection {
     int64_t count;
     int64_t at;
     int64_t step;
     int64_t out;
     int64_t out_step;
-    const slab_pick *list;
+    const slab_index_pair *list;
     const int64_t *coords;
-} slab_picks;
+} slab_axis_selection;
 
 /* The part of a selection that falls in one box. Only `rank` items of each array are set. */
-typedef struct slab_patch {
+typedef struct slab_box_selection {
     int rank;
-    const slab_pick *points; /* those in the box, each with its number as `out`; or NULL */
+    const slab_index_pair *points; /* those in the box, each with its number as `out`; or NULL */
     int64_t point_count;
     int64_t point_stride; /* in the result, in bytes */
     slab_span box[SLAB_MAX_RANK];
-    slab_picks axes[SLAB_MAX_RANK];
-} slab_patch;
+    slab_axis_selection axes[SLAB_MAX_RANK];
+} slab_box_selection;
 
 typedef struct slab_selection {
-    slab_patch whole;
+    slab_box_selection whole;
     int64_t counts[SLAB_MAX_RANK]; /* of the result: 1 for all but the first pointwise axis */
     int64_t elements;
     int64_t reach; /* bytes from the result's lowest to past its highest */
@@ -45,10 +45,10 @@ SLAB_CHECK slab_status slab_selection_init(slab_selection *selection, const slab
                                            const slab_request *request, int64_t item_size,
                                            slab_arena *arena, slab_error *err);
 
-void slab_picks_sort(slab_pick *picks, int64_t count);
-void slab_patch_copy(slab_patch *to, const slab_patch *from);
+void slab_index_pairs_sort(slab_index_pair *picks, int64_t count);
+void slab_box_selection_copy(slab_box_selection *to, const slab_box_selection *from);
 
-static inline int64_t slab_picks_at(const slab_picks *picks, int64_t i)
+static inline int64_t slab_axis_selection_at(const slab_axis_selection *picks, int64_t i)
 {
     return picks->at + (picks->list ? picks->list[i].at : i * picks->step);
 }

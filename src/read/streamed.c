@@ -9,37 +9,37 @@
 #define LOCAL_FETCH (256 * SLAB_KIB)
 
 typedef struct flow {
-    slab_chunk *chunk;
+    slab_chunk_read *chunk;
     const slab_engine *engine;
-    slab_probe probe;
+    slab_revalidator probe;
     uint64_t piece; /* decoded bytes, a whole number of elements */
     size_t fetch;
     uint64_t memory; /* of the decoder; 0 until the chunk's first bytes have been seen */
-    slab_space *space;
+    slab_workbuf *space;
     slab_stream *stream;
     uint64_t position; /* of the stream */
 } flow;
 
-uint64_t slab_streamed_cost(const slab_coding *coding, const uint8_t *head, size_t got)
+uint64_t slab_streamed_cost(const slab_chunk_pipeline *coding, const uint8_t *head, size_t got)
 {
-    return slab_space_cost(SLAB_STREAM_PIECE, slab_stream_memory(coding, head, got, LOCAL_FETCH));
+    return slab_workbuf_cost(SLAB_STREAM_PIECE, slab_stream_memory(coding, head, got, LOCAL_FETCH));
 }
 
 static slab_status fetch(void *arg, uint64_t offset, size_t size, void *out, slab_error *err)
 {
     flow *f = arg;
-    const slab_place *place = &f->chunk->place;
+    const slab_chunk_location *place = &f->chunk->place;
     SLAB_TRY(slab_object_read(place->handle->object, place->offset + offset, size, out, err));
-    return slab_probe_fetched(&f->probe, err);
+    return slab_revalidator_fetched(&f->probe, err);
 }
 
 static slab_status size_up(flow *f, slab_error *err)
 {
     uint8_t head[SLAB_STREAM_HEAD];
     size_t got;
-    SLAB_TRY(slab_place_head(&f->chunk->place, sizeof head, head, &got, err));
+    SLAB_TRY(slab_chunk_location_head(&f->chunk->place, sizeof head, head, &got, err));
     /* A remote chunk is fetched in long ranges, which the store splits, if there is room. */
-    const slab_handle *handle = f->chunk->place.handle;
+    const slab_open_object *handle = f->chunk->place.handle;
     uint64_t share = slab_budget_limit(f->engine->budget) / 4;
     for (f->fetch = handle->remote ? 4 * handle->costs.request : LOCAL_FETCH;; f->fetch /= 2) {
         f->memory = slab_stream_memory(&f->chunk->coding, head, got, f->fetch);
@@ -50,7 +50,7 @@ static slab_status size_up(flow *f, slab_error *err)
 static void stop(flow *f)
 {
     slab_stream_close(f->stream);
-    slab_space_release(f->space);
+    slab_workbuf_release(f->space);
     f->stream = NULL;
     f->space = NULL;
     f->position = 0;
@@ -63,7 +63,7 @@ static uint64_t piece_size(const flow *f, uint64_t at)
 
 /* The last position to decode. A read of the array's last element goes on through any overhang,
  * since the stream's checksum and length are known only at its end. */
-static int64_t last_needed(const slab_chunk *chunk)
+static int64_t last_needed(const slab_chunk_read *chunk)
 {
     int64_t last = chunk->walk.at + chunk->walk.loops[0].reach;
     return last < chunk->last_within ? last : chunk->elements - 1;
@@ -73,7 +73,7 @@ static int64_t last_needed(const slab_chunk *chunk)
 static uint64_t next_piece(const flow *f, uint64_t at)
 {
     uint64_t item = f->chunk->site->converter.from.size;
-    int64_t next = slab_walk_next(&f->chunk->walk, (int64_t)(at / item));
+    int64_t next = slab_loop_nest_next(&f->chunk->walk, (int64_t)(at / item));
     if (next < 0 && (int64_t)(at / item) <= last_needed(f->chunk)) next = last_needed(f->chunk);
     return next < 0 ? f->chunk->coding.size : (uint64_t)next * item / f->piece * f->piece;
 }
@@ -81,7 +81,7 @@ static uint64_t next_piece(const flow *f, uint64_t at)
 /* Decodes up to the end of the piece at `at`, which is then in the space. */
 static slab_status advance(flow *f, uint64_t at, slab_error *err)
 {
-    const slab_chunk *chunk = f->chunk;
+    const slab_chunk_read *chunk = f->chunk;
     if (!f->stream) {
         slab_stream_input input = {fetch, f, chunk->place.length, f->fetch};
         SLAB_TRY(slab_stream_open(&chunk->coding, &input, f->memory, &f->stream, err));
@@ -97,7 +97,7 @@ static slab_status advance(flow *f, uint64_t at, slab_error *err)
     return f->position == chunk->coding.size ? slab_stream_finish(f->stream, err) : SLAB_OK;
 }
 
-static bool unit_at(const flow *f, uint64_t at, slab_unit *unit)
+static bool unit_at(const flow *f, uint64_t at, slab_cache_key *unit)
 {
     return f->probe.usable && !f->chunk->needs.verified && at < f->chunk->coding.size &&
            slab_chunk_unit(f->chunk, at, piece_size(f, at), unit);
@@ -105,64 +105,64 @@ static bool unit_at(const flow *f, uint64_t at, slab_unit *unit)
 
 /* Ends with a hit, or with memory to decode in. Once the stream is under way it does not stop to
  * wait, since it would have to start again from the front. */
-static slab_status prepare(flow *f, uint64_t at, slab_ticket *ticket, slab_error *err)
+static slab_status prepare(flow *f, uint64_t at, slab_cache_ref *ref, slab_error *err)
 {
-    slab_unit unit;
+    slab_cache_key unit;
     bool cached = unit_at(f, at, &unit);
     for (;;) {
-        if (cached) slab_probe_find(&f->probe, &unit, false, NULL, ticket);
-        if (ticket->outcome == SLAB_PASS) {
+        if (cached) slab_revalidator_find(&f->probe, &unit, false, NULL, ref);
+        if (ref->outcome == SLAB_CACHE_BYPASS) {
             if (!f->memory) SLAB_TRY(size_up(f, err));
             if (!f->space)
                 SLAB_TRY(
-                    slab_space_acquire(f->engine->budget, f->piece, f->memory, &f->space, err));
-            if (cached) slab_probe_find(&f->probe, &unit, true, f->space->data, ticket);
+                    slab_workbuf_acquire(f->engine->budget, f->piece, f->memory, &f->space, err));
+            if (cached) slab_revalidator_find(&f->probe, &unit, true, f->space->data, ref);
         }
-        if (ticket->outcome != SLAB_BUSY) return SLAB_OK;
-        slab_cache_release(f->engine->cache, ticket);
+        if (ref->outcome != SLAB_CACHE_BUSY) return SLAB_OK;
+        slab_cache_release(f->engine->cache, ref);
         if (f->stream) return SLAB_OK;
         stop(f);
-        SLAB_TRY(slab_probe_settle(&f->probe, &unit, err));
+        SLAB_TRY(slab_revalidator_refresh(&f->probe, &unit, err));
     }
 }
 
 /* Claims the next piece before this one is published, so that a waiter cannot overtake the stream
  * and start a second. */
-static void claim_ahead(flow *f, uint64_t at, slab_ticket *ticket)
+static void claim_ahead(flow *f, uint64_t at, slab_cache_ref *ref)
 {
-    slab_unit unit;
+    slab_cache_key unit;
     if (!unit_at(f, at, &unit)) return;
-    slab_probe_find(&f->probe, &unit, true, f->space->data, ticket);
-    if (ticket->outcome != SLAB_MINE) slab_cache_release(f->engine->cache, ticket);
+    slab_revalidator_find(&f->probe, &unit, true, f->space->data, ref);
+    if (ref->outcome != SLAB_CACHE_CLAIMED) slab_cache_release(f->engine->cache, ref);
 }
 
-static slab_status read_pieces(flow *f, slab_ticket *now, slab_ticket *ahead, slab_error *err)
+static slab_status read_pieces(flow *f, slab_cache_ref *now, slab_cache_ref *ahead, slab_error *err)
 {
-    const slab_chunk *chunk = f->chunk;
+    const slab_chunk_read *chunk = f->chunk;
     uint64_t end = chunk->coding.size;
     for (uint64_t at = next_piece(f, 0), next; at < end; at = next) {
         uint64_t size = piece_size(f, at);
         next = next_piece(f, at + size);
-        if (now->outcome != SLAB_MINE) SLAB_TRY(prepare(f, at, now, err));
-        if (now->outcome == SLAB_HIT) {
+        if (now->outcome != SLAB_CACHE_CLAIMED) SLAB_TRY(prepare(f, at, now, err));
+        if (now->outcome == SLAB_CACHE_HIT) {
             SLAB_TRY(slab_chunk_store_hit(chunk, now, at, err));
         } else {
-            if (now->outcome == SLAB_MINE) claim_ahead(f, next, ahead);
+            if (now->outcome == SLAB_CACHE_CLAIMED) claim_ahead(f, next, ahead);
             SLAB_TRY(advance(f, at, err));
-            slab_view view = {f->space->data, size, 0};
-            slab_probe_publish(&f->probe, now, &view, size, NULL);
+            slab_decoded view = {f->space->data, size, 0};
+            slab_revalidator_publish(&f->probe, now, &view, size, NULL);
             SLAB_TRY(slab_chunk_store(chunk, view, at, size, err));
         }
         slab_cache_release(f->engine->cache, now);
         *now = *ahead;
-        *ahead = (slab_ticket){0};
+        *ahead = (slab_cache_ref){0};
     }
     return chunk->needs.verified && f->position < end ? advance(f, end - 1, err) : SLAB_OK;
 }
 
 static slab_status explain(flow *f, slab_error *err)
 {
-    const slab_chunk *chunk = f->chunk;
+    const slab_chunk_read *chunk = f->chunk;
     SLAB_TRY(size_up(f, err));
     uint64_t last = (uint64_t)last_needed(chunk);
     uint64_t decoded = slab_round_up((last + 1) * chunk->site->converter.from.size, f->piece);
@@ -172,27 +172,27 @@ static slab_status explain(flow *f, slab_error *err)
     uint64_t fetched = slab_round_up((uint64_t)(share * (double)chunk->place.length), f->fetch);
     slab_tally(chunk->place.handle, 1 + fetched / f->fetch,
                SLAB_STREAM_HEAD + SLAB_MIN(fetched, chunk->place.length), decoded,
-               slab_space_cost(f->piece, f->memory));
+               slab_workbuf_cost(f->piece, f->memory));
     return SLAB_OK;
 }
 
 /* Pieces are cached before the end of the stream can show them to be corrupt. */
 static void forget_pieces(const flow *f)
 {
-    slab_unit unit;
+    slab_cache_key unit;
     for (uint64_t at = 0; unit_at(f, at, &unit); at += f->piece)
         slab_cache_forget(f->engine->cache, &unit);
 }
 
-slab_status slab_streamed_read(slab_chunk *chunk, slab_error *err)
+slab_status slab_streamed_read(slab_chunk_read *chunk, slab_error *err)
 {
     uint64_t item = chunk->site->converter.from.size;
     flow f = {.chunk = chunk,
               .engine = &chunk->site->reading->engine,
               .piece = SLAB_MAX(SLAB_STREAM_PIECE / item, 1) * item};
-    slab_probe_init(&f.probe, chunk->place.handle);
+    slab_revalidator_init(&f.probe, chunk->place.handle);
     if (chunk->site->reading->purpose == SLAB_TO_EXPLAIN) return explain(&f, err);
-    slab_ticket now = {0}, ahead = {0};
+    slab_cache_ref now = {0}, ahead = {0};
     slab_status rc = read_pieces(&f, &now, &ahead, err);
     slab_cache_release(f.engine->cache, &now);
     slab_cache_release(f.engine->cache, &ahead);

@@ -11,13 +11,13 @@ static slab_span span_at(const slab_grid *grid, int axis, int64_t position)
 }
 
 /* The first pick from `low` on that is at or after `position`. */
-static int64_t pick_from(const slab_picks *picks, int64_t low, int64_t position)
+static int64_t pick_from(const slab_axis_selection *picks, int64_t low, int64_t position)
 {
     if (!picks->list)
         return SLAB_MIN(slab_ceil_div(position - picks->at, picks->step), picks->count);
     for (int64_t high = picks->count; low < high;) {
         int64_t middle = low + (high - low) / 2;
-        if (slab_picks_at(picks, middle) < position)
+        if (slab_axis_selection_at(picks, middle) < position)
             low = middle + 1;
         else
             high = middle;
@@ -35,12 +35,12 @@ static slab_status add_cut(slab_tiling *tiling, int64_t cut, slab_error *err)
 
 static slab_status cut_axis(slab_tiling *tiling, int axis, slab_error *err)
 {
-    const slab_picks *picks = &tiling->patch.axes[axis];
+    const slab_axis_selection *picks = &tiling->patch.axes[axis];
     const slab_grid *grid = &tiling->grid;
     for (int64_t i = 0; i < picks->count;) {
         SLAB_TRY(add_cut(tiling, i, err));
         if (picks->coords) break;
-        slab_span span = span_at(grid, axis, slab_picks_at(picks, i));
+        slab_span span = span_at(grid, axis, slab_axis_selection_at(picks, i));
         if (span.index == SLAB_BEYOND) break;
         int64_t stop = span.start + span.length;
         i = pick_from(picks, i, grid->extent ? SLAB_MIN(stop, grid->extent[axis]) : stop);
@@ -52,15 +52,15 @@ static slab_status cut_axis(slab_tiling *tiling, int axis, slab_error *err)
  */
 static void number_points(const slab_tiling *tiling, int axis)
 {
-    const slab_patch *patch = &tiling->patch;
-    const slab_picks *picks = &patch->axes[axis];
+    const slab_box_selection *patch = &tiling->patch;
+    const slab_axis_selection *picks = &patch->axes[axis];
     int64_t last = 0;
     for (int64_t i = 0; i < patch->point_count; i++)
         last = SLAB_MAX(last, picks->at + picks->coords[patch->points[i].out]);
     if (tiling->grid.extent) last = SLAB_MIN(last, SLAB_MAX(tiling->grid.extent[axis] - 1, 0));
     int64_t radix = span_at(&tiling->grid, axis, last).index + 1;
     for (int64_t i = 0; i < patch->point_count; i++) {
-        slab_pick *point = &tiling->points[i];
+        slab_index_pair *point = &tiling->points[i];
         int64_t index = span_at(&tiling->grid, axis, picks->at + picks->coords[point->out]).index;
         bool beyond = index == SLAB_BEYOND || point->at == SLAB_BEYOND;
         point->at = beyond ? SLAB_BEYOND : point->at * radix + index;
@@ -69,7 +69,7 @@ static void number_points(const slab_tiling *tiling, int axis)
 
 static slab_status cut_points(slab_tiling *tiling, slab_error *err)
 {
-    slab_patch *patch = &tiling->patch;
+    slab_box_selection *patch = &tiling->patch;
     SLAB_TRY(add_cut(tiling, 0, err));
     if (!patch->points) return add_cut(tiling, 0, err);
     tiling->points = slab_calloc((size_t)patch->point_count, sizeof *tiling->points);
@@ -79,14 +79,14 @@ static slab_status cut_points(slab_tiling *tiling, slab_error *err)
     for (int axis = 0; axis < patch->rank; axis++) {
         if (patch->axes[axis].coords) number_points(tiling, axis);
     }
-    slab_picks_sort(tiling->points, patch->point_count);
+    slab_index_pairs_sort(tiling->points, patch->point_count);
     for (int64_t i = 1; i < patch->point_count; i++) {
         if (patch->points[i].at != patch->points[i - 1].at) SLAB_TRY(add_cut(tiling, i, err));
     }
     return add_cut(tiling, patch->point_count, err);
 }
 
-slab_status slab_tiling_init(slab_tiling *tiling, const slab_patch *patch, slab_grid grid,
+slab_status slab_tiling_init(slab_tiling *tiling, const slab_box_selection *patch, slab_grid grid,
                              slab_error *err)
 {
     tiling->grid = grid;
@@ -94,7 +94,7 @@ slab_status slab_tiling_init(slab_tiling *tiling, const slab_patch *patch, slab_
     tiling->cuts = NULL;
     tiling->points = NULL;
     tiling->cut_count = tiling->cut_capacity = 0;
-    slab_patch_copy(&tiling->patch, patch);
+    slab_box_selection_copy(&tiling->patch, patch);
     for (int axis = 0; axis <= patch->rank; axis++) {
         size_t first = tiling->cut_count;
         SLAB_TRY(axis < patch->rank ? cut_axis(tiling, axis, err) : cut_points(tiling, err));
@@ -114,13 +114,13 @@ static const int64_t *take_digit(const slab_tiling *tiling, int axis, size_t *nu
     return tiling->cuts + along.first + digit;
 }
 
-bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_patch *out)
+bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_box_selection *out)
 {
-    const slab_patch *patch = &tiling->patch;
-    memcpy(out, patch, offsetof(slab_patch, box));
+    const slab_box_selection *patch = &tiling->patch;
+    memcpy(out, patch, offsetof(slab_box_selection, box));
     for (int axis = patch->rank - 1; axis >= 0; axis--) {
         const int64_t *cut = take_digit(tiling, axis, &number);
-        slab_picks *picks = &out->axes[axis];
+        slab_axis_selection *picks = &out->axes[axis];
         *picks = patch->axes[axis];
         picks->count = cut[1] - cut[0];
         picks->at += cut[0] * picks->step;
@@ -134,10 +134,10 @@ bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_patch *out)
     }
     bool within = true;
     for (int axis = 0; axis < patch->rank; axis++) {
-        const slab_picks *picks = &out->axes[axis];
+        const slab_axis_selection *picks = &out->axes[axis];
         int64_t position = picks->coords && out->points
                                ? picks->at + picks->coords[out->points->out]
-                               : slab_picks_at(picks, 0);
+                               : slab_axis_selection_at(picks, 0);
         out->box[axis] = span_at(&tiling->grid, axis, position);
         within &= out->box[axis].index != SLAB_BEYOND;
     }

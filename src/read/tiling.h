@@ -26,15 +26,15 @@ typedef struct slab_tiling {
     int64_t *cuts;
     size_t cut_count;
     size_t cut_capacity;
-    slab_pick *points; /* the patch's, sorted by the number of their box, which is `at` */
-    slab_patch patch;
+    slab_index_pair *points; /* the patch's, sorted by the number of their box, which is `at` */
+    slab_box_selection patch;
 } slab_tiling;
 
 /* `patch` is not empty.  Release the tiling even after a failure. */
-SLAB_CHECK slab_status slab_tiling_init(slab_tiling *tiling, const slab_patch *patch,
+SLAB_CHECK slab_status slab_tiling_init(slab_tiling *tiling, const slab_box_selection *patch,
                                         slab_grid grid, slab_error *err);
 /* Box `number`; the last axis varies fastest. Returns false if it lies beyond the extent. */
-bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_patch *out);
+bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_box_selection *out);
 void slab_tiling_release(slab_tiling *tiling);
 
 #endif

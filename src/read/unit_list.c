@@ -4,7 +4,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 
-slab_status slab_bundle_add(slab_bundle *bundle, slab_portion unit, slab_error *err)
+slab_status slab_unit_list_add(slab_unit_list *bundle, slab_decode_unit unit, slab_error *err)
 {
     SLAB_TRY(
         slab_grow((void *)&bundle->units, &bundle->capacity, bundle->count + 1, sizeof unit, err));
@@ -12,28 +12,28 @@ slab_status slab_bundle_add(slab_bundle *bundle, slab_portion unit, slab_error *
     return SLAB_OK;
 }
 
-void slab_bundle_release(slab_bundle *bundle)
+void slab_unit_list_release(slab_unit_list *bundle)
 {
     while (bundle->chunks) {
-        slab_chunk *next = bundle->chunks->next;
+        slab_chunk_read *next = bundle->chunks->next;
         slab_chunk_free(bundle->chunks);
         bundle->chunks = next;
     }
     slab_free(bundle->units);
     slab_free(bundle->starts);
-    *bundle = (slab_bundle){0};
+    *bundle = (slab_unit_list){0};
 }
 
 /* Where the task that starts at unit `first` ends. A local task is sized for the CPU's cache. A
  * remote one is about one request, so that its blocks decode while others are on their way. */
-static size_t task_end(const slab_bundle *bundle, size_t first)
+static size_t task_end(const slab_unit_list *bundle, size_t first)
 {
-    const slab_portion *units = bundle->units;
-    const slab_handle *handle = units[first].chunk->place.handle;
+    const slab_decode_unit *units = bundle->units;
+    const slab_open_object *handle = units[first].chunk->place.handle;
     uint64_t bytes = 0, reach = units[first].offset;
     size_t end = first;
     for (; end < bundle->count && end - first < SLAB_TASK_UNITS; end++) {
-        const slab_portion *unit = &units[end];
+        const slab_decode_unit *unit = &units[end];
         if (unit->length == SLAB_WHOLE_OBJECT) return SLAB_MAX(end, first + 1);
         uint64_t weight = handle->remote ? unit->length : unit->size;
         if (end > first) {
@@ -50,23 +50,23 @@ static size_t task_end(const slab_bundle *bundle, size_t first)
 
 static slab_status run_task(void *arg, size_t task, slab_error *err)
 {
-    const slab_bundle *bundle = arg;
+    const slab_unit_list *bundle = arg;
     const size_t *starts = bundle->starts + task;
     return slab_units_read(bundle->units + starts[0], starts[1] - starts[0], err);
 }
 
 static void bundle_free(void *arg)
 {
-    slab_bundle_release(arg);
+    slab_unit_list_release(arg);
     slab_free(arg);
 }
 
-slab_status slab_bundle_start(slab_bundle *bundle, bool now, slab_error *err)
+slab_status slab_unit_list_start(slab_unit_list *bundle, bool now, slab_error *err)
 {
     if (bundle->count == 0 || (now && task_end(bundle, 0) == bundle->count)) {
         slab_status rc =
             bundle->count ? slab_units_read(bundle->units, bundle->count, err) : SLAB_OK;
-        slab_bundle_release(bundle);
+        slab_unit_list_release(bundle);
         return rc;
     }
     size_t tasks = 0, capacity = 0;
@@ -75,8 +75,8 @@ slab_status slab_bundle_start(slab_bundle *bundle, bool now, slab_error *err)
         bundle->starts[tasks] = first;
         if (first == bundle->count) break;
     }
-    slab_bundle *moved = slab_memdup(bundle, sizeof *bundle);
+    slab_unit_list *moved = slab_memdup(bundle, sizeof *bundle);
     if (!moved) return slab_fail_memory(err);
-    *bundle = (slab_bundle){0};
+    *bundle = (slab_unit_list){0};
     return slab_spawn(tasks, run_task, moved, bundle_free, err);
 }

@@ -19,7 +19,7 @@ typedef struct choosing {
     slab_buf name;
     /* For each text of isel and then of sel: its last result, and the length it applied to. */
     struct cut {
-        slab_choice choice;
+        slab_select_indexer choice;
         int64_t length;
         const slab_var *var;
     } *cuts;
@@ -113,8 +113,8 @@ static slab_status apply_cut(choosing *c, size_t i, const slab_var *var, int axi
     if (cut->var && cut->length == var->shape[axis] && group_length(cut->var->name) == prefix &&
         memcmp(cut->var->name, var->name, prefix) == 0)
         return SLAB_OK;
-    SLAB_TRY(slab_choose(c->engine, c->manifest, var, axis, cut_text(c->options, i),
-                         i >= c->options->isel_count, &cut->choice, err));
+    SLAB_TRY(slab_select_resolve(c->engine, c->manifest, var, axis, cut_text(c->options, i),
+                                 i >= c->options->isel_count, &cut->choice, err));
     cut->var = var;
     cut->length = var->shape[axis];
     const int64_t *list = cut->choice.index.list;
@@ -139,8 +139,8 @@ static slab_status select_part(choosing *c, const slab_var *var, slab_output *ou
     for (size_t i = 0; i < c->options->isel_count + c->options->sel_count; i++) {
         const char *text = cut_text(c->options, i);
         int first = -1;
-        SLAB_TRY(
-            slab_choice_axis(c->manifest, var, text, i >= c->options->isel_count, &first, err));
+        SLAB_TRY(slab_select_indexer_axis(c->manifest, var, text, i >= c->options->isel_count,
+                                          &first, err));
         for (int axis = first; first >= 0 && axis < var->rank; axis++) {
             if (axis > first && (!var->dims || strcmp(var->dims[axis], var->dims[first]) != 0))
                 continue;
@@ -287,7 +287,7 @@ slab_status slab_output_read(const slab_engine *engine, const slab_manifest *man
             along->start += box->start[axis] * along->step;
         along->count = box->size[axis];
     }
-    slab_wish wish = {manifest, output->var, SLAB_REQUEST_INIT};
+    slab_var_request wish = {manifest, output->var, SLAB_REQUEST_INIT};
     wish.request.index = index;
     wish.request.out = out;
     wish.request.out_size = slab_output_bytes(output, box->size);

@@ -15,15 +15,15 @@ typedef struct flight {
     struct run *run;
     enum { EMPTY, FLYING, LANDED } state;
     uint64_t number;
-    slab_task task;
-    slab_space *space;
+    slab_rechunk_task task;
+    slab_workbuf *space;
     slab_job *job;
     bool succeeded;
 } flight;
 
 typedef struct run {
     slab_writer *writer;
-    slab_shares shares;
+    slab_budget_split shares;
     slab_budget *whole;
     slab_budget *boxes;
     slab_budget *units;
@@ -80,8 +80,8 @@ static slab_status fly(void *arg, size_t index, slab_error *err)
 {
     (void)index;
     flight *self = arg;
-    slab_task *task = &self->task;
-    const slab_step *step = task->step;
+    slab_rechunk_task *task = &self->task;
+    const slab_rechunk_step *step = task->step;
     if (step->pass)
         SLAB_TRY(slab_scratch_load(task, err));
     else
@@ -90,7 +90,7 @@ static slab_status fly(void *arg, size_t index, slab_error *err)
     slab_status rc = await_turn(self, err);
     if (rc == SLAB_OK)
         rc = step->sink == SLAB_SINK_SCRATCH  ? slab_scratch_put(task, err)
-             : step->sink == SLAB_SINK_APPEND ? slab_append_put(task, err)
+             : step->sink == SLAB_SINK_BLOCKS ? slab_blockwise_put(task, err)
                                               : slab_objects_put(task, err);
     if (slab_dtype_is_variable(step->output->type))
         slab_strings_free((slab_string *)task->mosaic.data,
@@ -110,16 +110,16 @@ static void land(void *arg, const slab_error *outcome)
     pthread_mutex_unlock(&r->lock);
 }
 
-static uint64_t box_cost(const slab_step *step)
+static uint64_t box_cost(const slab_rechunk_step *step)
 {
-    return slab_space_cost(step->box_size, step->box_extra);
+    return slab_workbuf_cost(step->box_size, step->box_extra);
 }
 
 static slab_status launch(run *r, uint64_t number, slab_error *err)
 {
-    const slab_step *step = slab_plan_step_of(&r->writer->plan, number);
-    slab_space *space;
-    SLAB_TRY(slab_space_acquire(r->boxes, step->box_size, step->box_extra, &space, err));
+    const slab_rechunk_step *step = slab_rechunk_plan_step_of(&r->writer->plan, number);
+    slab_workbuf *space;
+    SLAB_TRY(slab_workbuf_acquire(r->boxes, step->box_size, step->box_extra, &space, err));
     pthread_mutex_lock(&r->lock);
     flight *self = r->flights;
     while (self->state != EMPTY) self++;
@@ -128,7 +128,7 @@ static slab_status launch(run *r, uint64_t number, slab_error *err)
     slab_task_init(&self->task, r->writer, number);
     self->task.mosaic.data = space->data;
     self->task.units = r->units;
-    r->boxes_used += space->size + SLAB_SPACE_STATE + step->box_extra;
+    r->boxes_used += space->size + SLAB_WORKBUF_STATE + step->box_extra;
     r->aloft++;
     slab_error failure;
     if (slab_job_start(r->reader.pool, 1, fly, land, self, &self->job, &failure) != SLAB_OK)
@@ -139,7 +139,7 @@ static slab_status launch(run *r, uint64_t number, slab_error *err)
 /* Waits a moment for tasks to end, and logs those that have. */
 static slab_status collect(run *r, bool cancel, slab_error *err)
 {
-    slab_log_entry records[MAX_FLIGHTS];
+    slab_journal_entry records[MAX_FLIGHTS];
     flight *landed[MAX_FLIGHTS];
     size_t count = 0, good = 0;
     pthread_mutex_lock(&r->lock);
@@ -156,10 +156,10 @@ static slab_status collect(run *r, bool cancel, slab_error *err)
     pthread_mutex_unlock(&r->lock);
     for (size_t i = 0; i < count; i++) {
         flight *f = landed[i];
-        r->boxes_used -= f->space->size + SLAB_SPACE_STATE + f->task.step->box_extra;
+        r->boxes_used -= f->space->size + SLAB_WORKBUF_STATE + f->task.step->box_extra;
         r->aloft--;
-        slab_space_release(f->space);
-        if (f->succeeded) records[good++] = (slab_log_entry){f->number, f->task.checksum};
+        slab_workbuf_release(f->space);
+        if (f->succeeded) records[good++] = (slab_journal_entry){f->number, f->task.checksum};
     }
     slab_status logged = slab_writer_log(r->writer, records, good, rc == SLAB_OK ? err : NULL);
     for (size_t i = 0; logged == SLAB_OK && i < good; i++)
@@ -171,8 +171,8 @@ static slab_status dispatch(run *r, const uint64_t *tasks, size_t count, slab_er
 {
     slab_status rc = SLAB_OK;
     for (size_t next = 0; rc == SLAB_OK && (next < count || r->aloft);) {
-        const slab_step *step =
-            next < count ? slab_plan_step_of(&r->writer->plan, tasks[next]) : NULL;
+        const slab_rechunk_step *step =
+            next < count ? slab_rechunk_plan_step_of(&r->writer->plan, tasks[next]) : NULL;
         if (step && r->aloft < MAX_FLIGHTS && r->boxes_used + box_cost(step) <= r->shares.boxes) {
             rc = slab_writer_check(r->writer, err);
             if (rc == SLAB_OK) rc = launch(r, tasks[next++], err);
@@ -187,7 +187,7 @@ static slab_status dispatch(run *r, const uint64_t *tasks, size_t count, slab_er
 
 /* Tasks that need nothing from each other but what await_turn sees to. */
 static slab_status run_batch(slab_writer *writer, const uint64_t *tasks, size_t count,
-                             slab_shares shares, slab_error *err)
+                             slab_budget_split shares, slab_error *err)
 {
     run *r = slab_calloc(1, sizeof *r);
     if (!r) return slab_fail_memory(err);
@@ -199,7 +199,7 @@ static slab_status run_batch(slab_writer *writer, const uint64_t *tasks, size_t 
     pthread_mutex_init(&r->lock, NULL);
     pthread_cond_init(&r->landed, NULL);
     slab_status rc =
-        slab_budget_carve(writer->engine.budget, slab_shares_total(shares), &r->whole, err);
+        slab_budget_carve(writer->engine.budget, slab_budget_split_total(shares), &r->whole, err);
     if (rc == SLAB_OK) rc = slab_budget_carve(r->whole, shares.boxes, &r->boxes, err);
     if (rc == SLAB_OK) rc = slab_budget_carve(r->whole, shares.reads, &r->reader.budget, err);
     if (rc == SLAB_OK) rc = slab_budget_carve(r->whole, shares.units, &r->units, err);
@@ -217,17 +217,17 @@ static slab_status run_batch(slab_writer *writer, const uint64_t *tasks, size_t 
 slab_status slab_writer_run(slab_writer *writer, const uint64_t *tasks, size_t count,
                             slab_error *err)
 {
-    const slab_write_plan *plan = &writer->plan;
+    const slab_rechunk_schedule *plan = &writer->plan;
     SLAB_TRY(slab_writer_report(writer, err));
     for (size_t first = 0, stop = 0; first < count; first = stop) {
-        slab_shares shares = {0};
-        const slab_step *last = NULL;
+        slab_budget_split shares = {0};
+        const slab_rechunk_step *last = NULL;
         for (; stop < count; stop++) {
-            const slab_step *step = slab_plan_step_of(plan, tasks[stop]);
-            slab_shares more = {SLAB_MAX(shares.boxes, step->shares.boxes),
-                                SLAB_MAX(shares.reads, step->shares.reads),
-                                SLAB_MAX(shares.units, step->shares.units)};
-            if (last && slab_shares_total(more) > plan->memory) break;
+            const slab_rechunk_step *step = slab_rechunk_plan_step_of(plan, tasks[stop]);
+            slab_budget_split more = {SLAB_MAX(shares.boxes, step->shares.boxes),
+                                      SLAB_MAX(shares.reads, step->shares.reads),
+                                      SLAB_MAX(shares.units, step->shares.units)};
+            if (last && slab_budget_split_total(more) > plan->memory) break;
             shares = more;
             last = step;
         }
@@ -238,12 +238,12 @@ slab_status slab_writer_run(slab_writer *writer, const uint64_t *tasks, size_t c
 
 slab_status slab_writer_run_rest(slab_writer *writer, slab_error *err)
 {
-    const slab_write_plan *plan = &writer->plan;
+    const slab_rechunk_schedule *plan = &writer->plan;
     uint64_t *tasks = NULL;
     size_t count = 0, capacity = 0;
     slab_status rc = SLAB_OK;
     for (size_t i = 0; rc == SLAB_OK && i < plan->step_count; i++) {
-        const slab_step *step = &plan->steps[i];
+        const slab_rechunk_step *step = &plan->steps[i];
         rc = slab_grow(&tasks, &capacity, count + (size_t)step->tiling.count, sizeof *tasks, err);
         for (uint64_t k = 0; rc == SLAB_OK && k < (uint64_t)step->tiling.count; k++) {
             if (!writer->finished[step->first_task + k]) tasks[count++] = step->first_task + k;

@@ -23,9 +23,9 @@ typedef struct slab_writer {
     slab_rechunk_options options; /* its pointers lead into `arena` */
     slab_arena arena;
     slab_outputs outputs;
-    slab_write_plan plan;
+    slab_rechunk_schedule plan;
 
-    slab_queries queries;
+    slab_url_secrets queries;
     slab_io io;
     const char *target;
     const char *journal;
@@ -34,7 +34,7 @@ typedef struct slab_writer {
     const char *growing;
     const char *scratch;
 
-    slab_header header; /* its phase is 0 until the target is begun or attached */
+    slab_journal_header header; /* its phase is 0 until the target is begun or attached */
     slab_lock *lock;
     bool attached;
     bool resuming;       /* the logs being read are those of an earlier call */
@@ -46,7 +46,7 @@ typedef struct slab_writer {
     struct { /* the log being added to */
         uint64_t name;
         size_t count;
-        slab_log_entry records[SLAB_RECORDS_IN_LOG];
+        slab_journal_entry records[SLAB_RECORDS_IN_LOG];
     } log;
 } slab_writer;
 
@@ -64,7 +64,7 @@ SLAB_CHECK slab_status slab_writer_attach(slab_writer *writer, slab_error *err);
 SLAB_CHECK slab_status slab_writer_discard(slab_writer *writer, slab_error *err);
 /* Fails unless the target is still this run's. */
 SLAB_CHECK slab_status slab_writer_check(slab_writer *writer, slab_error *err);
-SLAB_CHECK slab_status slab_writer_set_phase(slab_writer *writer, slab_phase phase,
+SLAB_CHECK slab_status slab_writer_set_phase(slab_writer *writer, slab_journal_phase phase,
                                              slab_error *err);
 
 /* ---- commit.c ---- */
@@ -82,12 +82,12 @@ SLAB_CHECK slab_status slab_writer_store_hash(const slab_writer *writer, slab_ha
 
 /* ---- logs.c ---- */
 
-SLAB_CHECK slab_status slab_writer_log(slab_writer *writer, const slab_log_entry *records,
+SLAB_CHECK slab_status slab_writer_log(slab_writer *writer, const slab_journal_entry *records,
                                        size_t count, slab_error *err);
 /* Reads the logs that are new, and marks the tasks that are finished or no longer needed. */
 SLAB_CHECK slab_status slab_writer_catch_up(slab_writer *writer, slab_error *err);
 void slab_writer_mark(slab_writer *writer, uint64_t task);
-bool slab_writer_step_finished(const slab_writer *writer, const slab_step *step);
+bool slab_writer_step_finished(const slab_writer *writer, const slab_rechunk_step *step);
 
 /* ---- runner.c ---- */
 
@@ -110,7 +110,7 @@ SLAB_CHECK slab_status slab_sources_hash(const slab_writer *writer, slab_hash *o
 /* ---- sparing.c ---- */
 
 /* SLAB_ERR_EXISTS if the target holds a source, or lies in one. */
-SLAB_CHECK slab_status slab_sources_spared(const slab_writer *writer, slab_error *err);
+SLAB_CHECK slab_status slab_rechunk_check_disjoint(const slab_writer *writer, slab_error *err);
 
 /* ---- disk.c ---- */
 

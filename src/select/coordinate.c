@@ -10,7 +10,7 @@ _Static_assert(SLAB_MAX_COORDINATE_VALUES <= UINT32_MAX, "`order` holds every po
 /* What is looked for: a label if the coordinate is of text. */
 typedef struct sought {
     slab_number number;
-    slab_term label;
+    slab_strview label;
 } sought;
 
 slab_coordinate slab_coordinate_of(const slab_var *var, const void *values)
@@ -50,14 +50,14 @@ slab_number slab_coordinate_number(const slab_coordinate *self, size_t position)
     return number;
 }
 
-static slab_term label_in(const slab_coordinate *self, size_t position, slab_buf *room)
+static slab_strview label_in(const slab_coordinate *self, size_t position, slab_buf *room)
 {
     slab_buf_truncate(room, 0);
     slab_label_at(self->var, self->values, position, room);
-    return slab_term_trim((slab_term){room->data ? room->data : "", room->size});
+    return slab_strview_trim((slab_strview){room->data ? room->data : "", room->size});
 }
 
-slab_term slab_coordinate_label(slab_coordinate *self, size_t position)
+slab_strview slab_coordinate_label(slab_coordinate *self, size_t position)
 {
     return label_in(self, position, &self->labels[0]);
 }
@@ -65,7 +65,7 @@ slab_term slab_coordinate_label(slab_coordinate *self, size_t position)
 static int compare(slab_coordinate *self, size_t position, const sought *other)
 {
     if (slab_type_is_text(self->var->type)) {
-        slab_term a = slab_coordinate_label(self, position), b = other->label;
+        slab_strview a = slab_coordinate_label(self, position), b = other->label;
         return a.size != b.size ? (a.size < b.size ? -1 : 1) : memcmp(a.at, b.at, a.size);
     }
     slab_number a = slab_coordinate_number(self, position), b = other->number;
@@ -136,7 +136,7 @@ slab_places slab_coordinate_around(slab_coordinate *self, double value)
     return found;
 }
 
-slab_places slab_coordinate_named(slab_coordinate *self, slab_term label)
+slab_places slab_coordinate_named(slab_coordinate *self, slab_strview label)
 {
     return places_of(self, (sought){.label = label}, (sought){.label = label});
 }

@@ -37,12 +37,12 @@ static inline size_t slab_coordinate_position(const slab_coordinate *self, size_
 /* With the instant in `whole` if dated. */
 slab_number slab_coordinate_number(const slab_coordinate *self, size_t position);
 /* Without padding of spaces, and valid until the next call. A failure shows in `labels[0]`. */
-slab_term slab_coordinate_label(slab_coordinate *self, size_t position);
+slab_strview slab_coordinate_label(slab_coordinate *self, size_t position);
 
 /* Places that hold all the numbers from `low` to `high`; the two nearest distinct floats on each
  * side of `value`; and all the copies of `label`. */
 slab_places slab_coordinate_between(slab_coordinate *self, slab_number low, slab_number high);
 slab_places slab_coordinate_around(slab_coordinate *self, double value);
-slab_places slab_coordinate_named(slab_coordinate *self, slab_term label);
+slab_places slab_coordinate_named(slab_coordinate *self, slab_strview label);
 
 #endif

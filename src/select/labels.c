@@ -32,7 +32,7 @@ typedef struct interval {
 #define MANY_TERMS 24
 #define FAR ((__int128)1 << 120)
 
-static slab_status refuse_absent(const lookup *self, slab_term term, slab_error *err)
+static slab_status refuse_absent(const lookup *self, slab_strview term, slab_error *err)
 {
     char first[64] = "nothing", last[64] = "nothing";
     const slab_time_frame *frame = self->in.dated && self->in.frame.unit ? &self->in.frame : NULL;
@@ -44,7 +44,7 @@ static slab_status refuse_absent(const lookup *self, slab_term term, slab_error 
                      SLAB_TERM_ARGS(term), self->in.var->name, first, last);
 }
 
-static bool parse_real(slab_term term, double *out)
+static bool parse_real(slab_strview term, double *out)
 {
     char text[64], *end;
     if (term.size == 0 || term.size >= sizeof(text)) return false;
@@ -93,22 +93,22 @@ static double snapped(lookup *self, double value)
     return isfinite(gap) && (is_rounded || is_noise) ? nearest : value;
 }
 
-static bool parse_number(lookup *self, slab_term term, interval *out)
+static bool parse_number(lookup *self, slab_strview term, interval *out)
 {
     double real;
     if (!parse_real(term, &real)) return false;
     *out = (interval){clamped(ceil(real)), clamped(floor(real)), 0, 0, 0, true};
     out->real_low = out->real_high = snapped(self, real);
     __int128 whole;
-    if (slab_term_integer(term, &whole)) out->low = out->high = whole;
+    if (slab_strview_integer(term, &whole)) out->low = out->high = whole;
     return true;
 }
 
 /* "6h" or "2 days", in a coordinate of durations. */
-static bool parse_duration(lookup *self, slab_term term, interval *out)
+static bool parse_duration(lookup *self, slab_strview term, interval *out)
 {
     char name[16] = "";
-    slab_term amount = term;
+    slab_strview amount = term;
     while (amount.size > 0 && (unsigned)((amount.at[amount.size - 1] | ' ') - 'a') < 26)
         amount.size--;
     if (!self->in.frame.unit || term.size - amount.size >= sizeof(name)) return false;
@@ -118,10 +118,10 @@ static bool parse_duration(lookup *self, slab_term term, interval *out)
         if (strcmp(name, slab_time_units[i].numpy) == 0) given.unit = slab_time_units[i].length;
     }
     if (!given.unit && !slab_time_frame_parse(name, NULL, &given)) return false;
-    amount = slab_term_trim(amount);
+    amount = slab_strview_trim(amount);
     __int128 length;
     double real;
-    if (slab_term_integer(amount, &length)) {
+    if (slab_strview_integer(amount, &length)) {
         length *= given.unit;
     } else if (!parse_real(amount, &real) || !slab_instant_of_real(&given, real, &length)) {
         return false;
@@ -133,7 +133,7 @@ static bool parse_duration(lookup *self, slab_term term, interval *out)
 }
 
 /* With years of four digits or more, a colon between dates is never one within a time of day. */
-static bool parse_date(slab_term term, slab_date *date)
+static bool parse_date(slab_strview term, slab_date *date)
 {
     return slab_date_parse(term.at, term.size, date) && date->year_digits >= 4;
 }
@@ -147,7 +147,7 @@ static __int128 rounding_at(const slab_coordinate *in, slab_instant instant)
     return (slab_var_is_whole(in->var) ? 0 : (__int128)bits) + (coarse ? SLAB_MICROSECOND : 0);
 }
 
-static slab_status parse_end(lookup *self, slab_term term, interval *out, slab_error *err)
+static slab_status parse_end(lookup *self, slab_strview term, interval *out, slab_error *err)
 {
     slab_date date;
     if (term.size == 0) {
@@ -173,14 +173,14 @@ static slab_status parse_end(lookup *self, slab_term term, interval *out, slab_e
 }
 
 /* False if the term is no range. */
-static bool split_range(const lookup *self, slab_term term, slab_term *from, slab_term *to)
+static bool split_range(const lookup *self, slab_strview term, slab_strview *from, slab_strview *to)
 {
     slab_date date;
     if (self->in.dated && parse_date(term, &date)) return false;
     for (size_t i = 0; i < term.size; i++) {
         if (term.at[i] != ':') continue;
-        *from = slab_term_trim((slab_term){term.at, i});
-        *to = slab_term_trim((slab_term){term.at + i + 1, term.size - i - 1});
+        *from = slab_strview_trim((slab_strview){term.at, i});
+        *to = slab_strview_trim((slab_strview){term.at + i + 1, term.size - i - 1});
         if (!self->in.dated || ((from->size == 0 || parse_date(*from, &date)) &&
                                 (to->size == 0 || parse_date(*to, &date)))) {
             return true;
@@ -215,9 +215,9 @@ static bool crosses_seam(const lookup *self, interval from, interval to)
            slab_coordinate_number(&self->in, 0).real < slab_coordinate_number(&self->in, 1).real;
 }
 
-static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
+static slab_status add_numbers(lookup *self, slab_strview term, slab_error *err)
 {
-    slab_term from = term, to = term;
+    slab_strview from = term, to = term;
     bool range = split_range(self, term, &from, &to);
     interval a = {0}, b = {0};
     SLAB_TRY(parse_end(self, range ? from : term, &a, err));
@@ -255,13 +255,13 @@ static slab_status add_numbers(lookup *self, slab_term term, slab_error *err)
 }
 
 /* Adds the positions of a label. Padding with spaces does not count. */
-static slab_status find_label(lookup *self, slab_term term, slab_error *err)
+static slab_status find_label(lookup *self, slab_strview term, slab_error *err)
 {
     size_t before = self->out->count;
     slab_places found = slab_coordinate_named(&self->in, term);
     for (size_t place = found.from; place < found.to; place++) {
         size_t i = slab_coordinate_position(&self->in, place);
-        slab_term label = slab_coordinate_label(&self->in, i);
+        slab_strview label = slab_coordinate_label(&self->in, i);
         self->has_commas |= memchr(label.at, ',', label.size) != NULL;
         if (label.size == term.size && memcmp(label.at, term.at, term.size) == 0) {
             SLAB_TRY(slab_positions_add(self->out, (int64_t)i, err));
@@ -272,13 +272,13 @@ static slab_status find_label(lookup *self, slab_term term, slab_error *err)
 }
 
 /* A range of labels is those stored from the one to the other. */
-static slab_status add_labels(lookup *self, slab_term term, slab_error *err)
+static slab_status add_labels(lookup *self, slab_strview term, slab_error *err)
 {
     size_t before = self->out->count;
     SLAB_TRY(find_label(self, term, err));
     self->out->single = self->out->count > before;
     if (self->out->single) return SLAB_OK;
-    slab_term ends[2];
+    slab_strview ends[2];
     if (!split_range(self, term, &ends[0], &ends[1])) return refuse_absent(self, term, err);
     int64_t at[2] = {0, (int64_t)self->in.count - 1};
     for (int end = 0; end < 2; end++) {
@@ -297,13 +297,14 @@ static slab_status add_labels(lookup *self, slab_term term, slab_error *err)
 
 /* Takes the longest label at the start of the list `*rest`, since labels may hold commas. If there
  * is none, `term`, the text before the first comma, may still be a range. */
-static slab_status add_next_label(lookup *self, slab_term term, slab_term *rest, slab_error *err)
+static slab_status add_next_label(lookup *self, slab_strview term, slab_strview *rest,
+                                  slab_error *err)
 {
-    slab_term after[MAX_LABEL_COMMAS], labels[MAX_LABEL_COMMAS], left = *rest;
+    slab_strview after[MAX_LABEL_COMMAS], labels[MAX_LABEL_COMMAS], left = *rest;
     int count = 0;
     for (; self->has_commas && count < MAX_LABEL_COMMAS && left.at; count++) {
-        slab_term piece = slab_term_next(&left, ',');
-        labels[count] = (slab_term){term.at, (size_t)(piece.at + piece.size - term.at)};
+        slab_strview piece = slab_strview_next(&left, ',');
+        labels[count] = (slab_strview){term.at, (size_t)(piece.at + piece.size - term.at)};
         after[count] = left;
     }
     for (size_t before = self->out->count; count-- > 0;) {
@@ -325,14 +326,14 @@ static double largest_float(const slab_coordinate *in)
     return largest;
 }
 
-static bool is_long_list(slab_term rest)
+static bool is_long_list(slab_strview rest)
 {
-    for (int i = 0; i < MANY_TERMS && rest.at; i++) slab_term_next(&rest, ',');
+    for (int i = 0; i < MANY_TERMS && rest.at; i++) slab_strview_next(&rest, ',');
     return rest.at != NULL;
 }
 
-slab_status slab_lookup(const slab_var *coordinate, const void *values, slab_term text,
-                        const slab_warner *warner, slab_positions *out, slab_error *err)
+slab_status slab_select_lookup(const slab_var *coordinate, const void *values, slab_strview text,
+                               const slab_warner *warner, slab_positions *out, slab_error *err)
 {
     lookup self = {.in = slab_coordinate_of(coordinate, values), .warner = warner, .out = out};
     bool labels = slab_type_is_text(coordinate->type);
@@ -341,8 +342,8 @@ slab_status slab_lookup(const slab_var *coordinate, const void *values, slab_ter
     slab_status rc = labels ? find_label(&self, text, err) : SLAB_OK;
     out->single = out->count > 0;
     if (rc == SLAB_OK && is_long_list(text)) rc = slab_coordinate_sort(&self.in, err);
-    for (slab_term rest = out->single ? (slab_term){0} : text; rest.at && rc == SLAB_OK;) {
-        slab_term term = slab_term_next(&rest, ',');
+    for (slab_strview rest = out->single ? (slab_strview){0} : text; rest.at && rc == SLAB_OK;) {
+        slab_strview term = slab_strview_next(&rest, ',');
         if (term.size > 0) {
             rc = labels ? add_next_label(&self, term, &rest, err) : add_numbers(&self, term, err);
         } else if (rest.at) {

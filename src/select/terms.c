@@ -9,28 +9,28 @@ static bool is_space(char c)
     return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }
 
-slab_term slab_term_trim(slab_term term)
+slab_strview slab_strview_trim(slab_strview term)
 {
     while (term.size > 0 && is_space(term.at[term.size - 1])) term.size--;
     for (; term.size > 0 && is_space(term.at[0]); term.size--) term.at++;
     return term;
 }
 
-slab_term slab_term_next(slab_term *rest, char separator)
+slab_strview slab_strview_next(slab_strview *rest, char separator)
 {
     const char *found = memchr(rest->at, separator, rest->size);
-    slab_term term = {rest->at, found ? (size_t)(found - rest->at) : rest->size};
-    *rest = found ? (slab_term){found + 1, rest->size - term.size - 1} : (slab_term){0};
-    return slab_term_trim(term);
+    slab_strview term = {rest->at, found ? (size_t)(found - rest->at) : rest->size};
+    *rest = found ? (slab_strview){found + 1, rest->size - term.size - 1} : (slab_strview){0};
+    return slab_strview_trim(term);
 }
 
-slab_term slab_term_name(const char *text, slab_term *values)
+slab_strview slab_strview_name(const char *text, slab_strview *values)
 {
-    *values = (slab_term){text, strlen(text)};
-    return slab_term_next(values, '=');
+    *values = (slab_strview){text, strlen(text)};
+    return slab_strview_next(values, '=');
 }
 
-bool slab_term_integer(slab_term term, __int128 *out)
+bool slab_strview_integer(slab_strview term, __int128 *out)
 {
     size_t first = term.size > 0 && (term.at[0] == '-' || term.at[0] == '+');
     if (term.size == first || term.size > first + 20) return false;

@@ -4,22 +4,22 @@
 
 #include "select/select.h"
 
-typedef struct slab_term {
+typedef struct slab_strview {
     const char *at;
     size_t size;
-} slab_term;
+} slab_strview;
 
 /* For "%.*s". */
 #define SLAB_TERM_ARGS(term) (int)((term).size < 200 ? (term).size : 200), (term).at
 
-slab_term slab_term_trim(slab_term term);
+slab_strview slab_strview_trim(slab_strview term);
 /* Cuts `*rest` at its first `separator`, and gives what came before, trimmed. After the last piece
  * `rest->at` is NULL. */
-slab_term slab_term_next(slab_term *rest, char separator);
+slab_strview slab_strview_next(slab_strview *rest, char separator);
 /* Cuts "name=values" in two. `values->at` is NULL if there is no "=". */
-slab_term slab_term_name(const char *text, slab_term *values);
+slab_strview slab_strview_name(const char *text, slab_strview *values);
 /* A decimal integer of up to 20 digits. */
-SLAB_CHECK bool slab_term_integer(slab_term term, __int128 *out);
+SLAB_CHECK bool slab_strview_integer(slab_strview term, __int128 *out);
 
 /* Zero-initialise, and free `items` with slab_free. */
 typedef struct slab_positions {
@@ -33,7 +33,8 @@ SLAB_CHECK slab_status slab_positions_add(slab_positions *positions, int64_t pos
                                           slab_error *err);
 
 /* Adds the positions where the stored `values` of `coordinate` match the terms of `text`. */
-SLAB_CHECK slab_status slab_lookup(const slab_var *coordinate, const void *values, slab_term text,
-                                   const slab_warner *warner, slab_positions *out, slab_error *err);
+SLAB_CHECK slab_status slab_select_lookup(const slab_var *coordinate, const void *values,
+                                          slab_strview text, const slab_warner *warner,
+                                          slab_positions *out, slab_error *err);
 
 #endif

@@ -20,7 +20,7 @@
 
 /* The secret parts of users' URLs. Each goes with every request at or under its url.
  * Zero-initialise; lookups alone are thread-safe. */
-typedef struct slab_queries {
+typedef struct slab_url_secrets {
     struct slab_query {
         char *url;
         char *query;
@@ -28,24 +28,24 @@ typedef struct slab_queries {
     size_t count;
     size_t capacity;
     slab_dict by_url;
-} slab_queries;
+} slab_url_secrets;
 
 /* Fails if `url` has a query already that differs by more than a signature. */
-SLAB_CHECK slab_status slab_queries_add(slab_queries *queries, const char *url, const char *query,
-                                        slab_error *err);
+SLAB_CHECK slab_status slab_url_secrets_add(slab_url_secrets *queries, const char *url,
+                                            const char *query, slab_error *err);
 /* For a url that was written without a query: fails if it would be sent one that picks an object.
  */
-SLAB_CHECK slab_status slab_queries_check_bare(const slab_queries *queries, const char *url,
-                                               slab_error *err);
-void slab_queries_release(slab_queries *queries);
+SLAB_CHECK slab_status slab_url_secrets_check_bare(const slab_url_secrets *queries, const char *url,
+                                                   slab_error *err);
+void slab_url_secrets_release(slab_url_secrets *queries);
 
 /* Turns what a user wrote into a url, to be freed with slab_free: expands "~", drops "file://" and
  * trailing slashes, makes a path absolute and moves a query to `queries`. A relative path is taken
  * from the folder `base`, a url, or from the working directory if that is NULL. Does no I/O, but
  * for one look at whether a file:// URL with a "%" or "#mode=" exists as written. `queries` may be
  * NULL. */
-SLAB_CHECK slab_status slab_url_resolve(const char *text, const char *base, slab_queries *queries,
-                                        char **url, slab_error *err);
+SLAB_CHECK slab_status slab_url_resolve(const char *text, const char *base,
+                                        slab_url_secrets *queries, char **url, slab_error *err);
 
 static inline bool slab_url_is_local(const char *url)
 {
@@ -72,7 +72,7 @@ void slab_stores_free(slab_stores *stores);
 
 typedef struct slab_io {
     slab_stores *stores;
-    const slab_queries *queries; /* may be NULL */
+    const slab_url_secrets *queries; /* may be NULL */
 } slab_io;
 
 /* How a planner should shape its requests, in bytes. */

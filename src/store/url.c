@@ -158,7 +158,7 @@ static const char *query_of(const char *text, bool http)
 }
 
 /* `url` holds "scheme://" and `text` is what followed that. */
-static slab_status resolve_remote(const char *text, slab_queries *queries, slab_buf *url,
+static slab_status resolve_remote(const char *text, slab_url_secrets *queries, slab_buf *url,
                                   slab_error *err)
 {
     SLAB_TRY(slab_buf_status(url, err));
@@ -186,13 +186,13 @@ static slab_status resolve_remote(const char *text, slab_queries *queries, slab_
     if (host != text) slab_buf_printf(&secret, "#%.*s", (int)(host - 1 - text), text);
     slab_status rc = secret.failed || url->failed ? slab_fail_memory(err) : SLAB_OK;
     if (rc == SLAB_OK && secret.size && queries)
-        rc = slab_queries_add(queries, url->data, secret.data, err);
+        rc = slab_url_secrets_add(queries, url->data, secret.data, err);
     slab_buf_release(&secret);
     return rc;
 }
 
-static slab_status resolve(const char *text, const char *base, slab_queries *queries, slab_buf *url,
-                           slab_error *err)
+static slab_status resolve(const char *text, const char *base, slab_url_secrets *queries,
+                           slab_buf *url, slab_error *err)
 {
     static const char *const schemes[][2] = {
         {"http", "http"},   {"https", "https"}, {"s3", "s3"},   {"s3a", "s3"},
@@ -218,8 +218,8 @@ static slab_status resolve(const char *text, const char *base, slab_queries *que
                      (int)size, text);
 }
 
-slab_status slab_url_resolve(const char *text, const char *base, slab_queries *queries, char **url,
-                             slab_error *err)
+slab_status slab_url_resolve(const char *text, const char *base, slab_url_secrets *queries,
+                             char **url, slab_error *err)
 {
     slab_buf buf = {0};
     slab_status rc = resolve(text, base, queries, &buf, err);

@@ -20,7 +20,7 @@ void slab_buf_unescape(slab_buf *buf, const char *text, size_t size);
 
 /* The secret of the closest url at or above `url`, or NULL: a query without its "?", then "#" and
  * "user:password" if the URL had those. */
-const char *slab_queries_find(const slab_queries *queries, const char *url);
+const char *slab_url_secrets_find(const slab_url_secrets *queries, const char *url);
 
 /* Adds to `before` the parameters that may choose an object: all but those of a known signature. */
 slab_hash slab_query_identity(slab_hash before, const char *query);

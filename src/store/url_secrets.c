@@ -60,8 +60,8 @@ slab_hash slab_query_identity(slab_hash before, const char *query)
     return before;
 }
 
-slab_status slab_queries_add(slab_queries *queries, const char *url, const char *query,
-                             slab_error *err)
+slab_status slab_url_secrets_add(slab_url_secrets *queries, const char *url, const char *query,
+                                 slab_error *err)
 {
     struct slab_query added = {slab_strdup(url), slab_strdup(query)};
     uint64_t index = queries->count;
@@ -91,7 +91,8 @@ slab_status slab_queries_add(slab_queries *queries, const char *url, const char 
     return rc;
 }
 
-slab_status slab_queries_check_bare(const slab_queries *queries, const char *url, slab_error *err)
+slab_status slab_url_secrets_check_bare(const slab_url_secrets *queries, const char *url,
+                                        slab_error *err)
 {
     uint64_t place;
     slab_hash none = {0};
@@ -104,7 +105,7 @@ slab_status slab_queries_check_bare(const slab_queries *queries, const char *url
                      url);
 }
 
-void slab_queries_release(slab_queries *queries)
+void slab_url_secrets_release(slab_url_secrets *queries)
 {
     for (size_t i = 0; i < queries->count; i++) {
         slab_free(queries->items[i].url);
@@ -112,10 +113,10 @@ void slab_queries_release(slab_queries *queries)
     }
     slab_free(queries->items);
     slab_dict_release(&queries->by_url);
-    *queries = (slab_queries){0};
+    *queries = (slab_url_secrets){0};
 }
 
-static const char *find_above(const slab_queries *queries, const char *url)
+static const char *find_above(const slab_url_secrets *queries, const char *url)
 {
     const char *path = slab_url_path(url);
     for (const char *end = path + strlen(path); end; end = memrchr(path, '/', end - path)) {
@@ -126,7 +127,7 @@ static const char *find_above(const slab_queries *queries, const char *url)
     return NULL;
 }
 
-const char *slab_queries_find(const slab_queries *queries, const char *url)
+const char *slab_url_secrets_find(const slab_url_secrets *queries, const char *url)
 {
     if (!queries || !queries->count) return NULL;
     const char *found = find_above(queries, url);

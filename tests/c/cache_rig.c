@@ -38,16 +38,16 @@ const slab_version *rig_edition(int edition)
     return &editions[edition];
 }
 
-slab_unit rig_unit(uint64_t number, size_t size)
+slab_cache_key rig_unit(uint64_t number, size_t size)
 {
-    return (slab_unit){.key = slab_hash_of(&number, sizeof number),
-                       .version = rig_edition(0),
-                       .size = size,
-                       .remote = true,
-                       .read_size = size};
+    return (slab_cache_key){.key = slab_hash_of(&number, sizeof number),
+                            .version = rig_edition(0),
+                            .size = size,
+                            .remote = true,
+                            .read_size = size};
 }
 
-void rig_bytes(const slab_unit *unit, uint8_t *out)
+void rig_bytes(const slab_cache_key *unit, uint8_t *out)
 {
     uint64_t seed = unit->key.low + (uint64_t)unit->version->tag[0];
     for (size_t at = 0; at < unit->size; at += 4000) {
@@ -56,62 +56,62 @@ void rig_bytes(const slab_unit *unit, uint8_t *out)
     }
 }
 
-void rig_finish(cache_rig *rig, const slab_unit *unit, uint8_t *spare, slab_ticket *ticket)
+void rig_finish(cache_rig *rig, const slab_cache_key *unit, uint8_t *spare, slab_cache_ref *ref)
 {
-    if (ticket->outcome == SLAB_HIT) {
+    if (ref->outcome == SLAB_CACHE_HIT) {
         uint8_t *right = malloc(unit->size);
         size_t at = unit->need_offset, size = unit->need_size ? unit->need_size : unit->size;
         rig_bytes(unit, right);
-        size_t end = ticket->offset + ticket->size;
-        rig->wrong += ticket->offset > at || end < at + size || end > unit->size ||
-                      memcmp(ticket->data, right + ticket->offset, ticket->size) != 0;
+        size_t end = ref->offset + ref->size;
+        rig->wrong += ref->offset > at || end < at + size || end > unit->size ||
+                      memcmp(ref->data, right + ref->offset, ref->size) != 0;
         free(right);
     } else {
         rig->decodes++;
     }
-    if (ticket->outcome == SLAB_MINE) {
-        uint8_t *room = slab_cache_fill(rig->cache, ticket, unit->size);
+    if (ref->outcome == SLAB_CACHE_CLAIMED) {
+        uint8_t *room = slab_cache_fill(rig->cache, ref, unit->size);
         if (!room) room = spare;
         rig_bytes(unit, room);
-        slab_cache_publish(rig->cache, ticket, room, unit->size,
-                           &(slab_stamp){*unit->version, 100});
+        slab_cache_publish(rig->cache, ref, room, unit->size,
+                           &(slab_cache_stamp){*unit->version, 100});
     }
-    slab_cache_release(rig->cache, ticket);
+    slab_cache_release(rig->cache, ref);
 }
 
-slab_outcome rig_read(cache_rig *rig, slab_unit unit)
+slab_cache_outcome rig_read(cache_rig *rig, slab_cache_key unit)
 {
     uint8_t *spare = malloc(unit.size);
-    slab_ticket ticket = {0};
-    while (!slab_cache_peek(rig->cache, &unit, &ticket)) {
-        slab_cache_claim(rig->cache, &unit, spare, &ticket);
-        if (ticket.outcome != SLAB_BUSY) break;
-        slab_cache_release(rig->cache, &ticket);
+    slab_cache_ref ref = {0};
+    while (!slab_cache_peek(rig->cache, &unit, &ref)) {
+        slab_cache_claim(rig->cache, &unit, spare, &ref);
+        if (ref.outcome != SLAB_CACHE_BUSY) break;
+        slab_cache_release(rig->cache, &ref);
         rig->wrong += slab_cache_wait(rig->cache, &unit, NULL) != SLAB_OK;
     }
-    slab_outcome outcome = ticket.outcome;
-    rig_finish(rig, &unit, spare, &ticket);
+    slab_cache_outcome outcome = ref.outcome;
+    rig_finish(rig, &unit, spare, &ref);
     free(spare);
     return outcome;
 }
 
-int rig_read_many(cache_rig *rig, slab_unit like, uint64_t first, int count)
+int rig_read_many(cache_rig *rig, slab_cache_key like, uint64_t first, int count)
 {
     int hits = 0;
     for (int i = 0; i < count; i++) {
         like.key = rig_unit(first + (uint64_t)i, 0).key;
-        hits += rig_read(rig, like) == SLAB_HIT;
+        hits += rig_read(rig, like) == SLAB_CACHE_HIT;
     }
     return hits;
 }
 
-slab_outcome rig_probe(cache_rig *rig, slab_unit unit)
+slab_cache_outcome rig_probe(cache_rig *rig, slab_cache_key unit)
 {
     uint8_t *spare = malloc(unit.size);
-    slab_ticket ticket;
-    slab_cache_claim(rig->cache, &unit, spare, &ticket);
-    slab_outcome outcome = ticket.outcome;
-    slab_cache_release(rig->cache, &ticket);
+    slab_cache_ref ref;
+    slab_cache_claim(rig->cache, &unit, spare, &ref);
+    slab_cache_outcome outcome = ref.outcome;
+    slab_cache_release(rig->cache, &ref);
     free(spare);
     return outcome;
 }
@@ -119,7 +119,7 @@ slab_outcome rig_probe(cache_rig *rig, slab_unit unit)
 typedef struct racer {
     pthread_t thread;
     cache_rig *rig;
-    slab_unit like;
+    slab_cache_key like;
     int count;
     int rounds;
     int direction;
@@ -135,7 +135,7 @@ static void *race(void *arg)
     return NULL;
 }
 
-void rig_race(cache_rig **rigs, int rig_count, slab_unit like, int count, int rounds)
+void rig_race(cache_rig **rigs, int rig_count, slab_cache_key like, int count, int rounds)
 {
     racer racers[16];
     for (int i = 0; i < 4 * rig_count; i++) {

@@ -22,20 +22,20 @@ cache_rig *rig_new(uint64_t budget, slab_cache_options options);
 void rig_free(cache_rig *rig);
 
 /* A remote unit of a small read, in its first edition. */
-slab_unit rig_unit(uint64_t number, size_t size);
+slab_cache_key rig_unit(uint64_t number, size_t size);
 /* A version to point `unit.version` at; `edition` is below 4. */
 const slab_version *rig_edition(int edition);
-void rig_bytes(const slab_unit *unit, uint8_t *out);
+void rig_bytes(const slab_cache_key *unit, uint8_t *out);
 
-/* What a reader does with a ticket that is not BUSY: checks a hit or decodes, then releases it. */
-void rig_finish(cache_rig *rig, const slab_unit *unit, uint8_t *spare, slab_ticket *ticket);
+/* What a reader does with a ref that is not BUSY: checks a hit or decodes, then releases it. */
+void rig_finish(cache_rig *rig, const slab_cache_key *unit, uint8_t *spare, slab_cache_ref *ref);
 /* The whole of a reader's loop. May be called from any thread. */
-slab_outcome rig_read(cache_rig *rig, slab_unit unit);
+slab_cache_outcome rig_read(cache_rig *rig, slab_cache_key unit);
 /* Reads `count` units like `like` from number `first` on, and returns how many hit. */
-int rig_read_many(cache_rig *rig, slab_unit like, uint64_t first, int count);
+int rig_read_many(cache_rig *rig, slab_cache_key like, uint64_t first, int count);
 /* The outcome of a claim that is released at once. */
-slab_outcome rig_probe(cache_rig *rig, slab_unit unit);
+slab_cache_outcome rig_probe(cache_rig *rig, slab_cache_key unit);
 /* Four threads on each rig read the same `count` units, three forwards and one backwards. */
-void rig_race(cache_rig **rigs, int rig_count, slab_unit like, int count, int rounds);
+void rig_race(cache_rig **rigs, int rig_count, slab_cache_key like, int count, int rounds);
 
 #endif

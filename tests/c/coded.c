@@ -97,34 +97,35 @@ static uint8_t *tight_copy(const void *data, size_t size)
     return copy;
 }
 
-static slab_status append_view(const slab_view *view, slab_buf *out, slab_error *err)
+static slab_status append_view(const slab_decoded *view, slab_buf *out, slab_error *err)
 {
     uint8_t *flat = slab_buf_extend(out, view->size);
-    if (flat) slab_view_flatten(view, flat);
+    if (flat) slab_decoded_flatten(view, flat);
     return slab_buf_status(out, err);
 }
 
 /* Decoding into room of exactly the chunk's size, as into the cache, must give the same bytes. */
-static slab_status check_at_home(const slab_coding *coding, const uint8_t *encoded, size_t size,
-                                 slab_workspace work, const slab_buf *right, slab_error *err)
+static slab_status check_at_home(const slab_chunk_pipeline *coding, const uint8_t *encoded,
+                                 size_t size, slab_workspace work, const slab_buf *right,
+                                 slab_error *err)
 {
     work.home = malloc(SLAB_MAX(coding->size, 1));
-    slab_view view;
+    slab_decoded view;
     slab_status rc = slab_decode(coding, encoded, size, coding->size, work, &view, err);
-    if (rc == SLAB_OK && view.data != work.home) slab_view_flatten(&view, work.home);
+    if (rc == SLAB_OK && view.data != work.home) slab_decoded_flatten(&view, work.home);
     if (rc == SLAB_OK && right->size && memcmp(work.home, right->data, right->size) != 0) abort();
     free(work.home);
     return rc;
 }
 
-slab_status decode_whole(const slab_coding *coding, const void *encoded, size_t size,
+slab_status decode_whole(const slab_chunk_pipeline *coding, const void *encoded, size_t size,
                          uint64_t wanted, slab_buf *out, slab_error *err)
 {
     slab_buf_release(out);
     uint8_t *copy = tight_copy(encoded, size);
-    uint8_t *scratch = malloc(SLAB_MAX(slab_coding_needs(coding).scratch, 1));
-    slab_space space = {0};
-    slab_view view;
+    uint8_t *scratch = malloc(SLAB_MAX(slab_chunk_requirements(coding).scratch, 1));
+    slab_workbuf space = {0};
+    slab_decoded view;
     slab_status rc = slab_decode(coding, copy, size, wanted,
                                  (slab_workspace){scratch, &space, NULL}, &view, err);
     if (rc == SLAB_OK) rc = append_view(&view, out, err);
@@ -149,11 +150,11 @@ slab_status decode_blocks(const void *encoded, size_t stored, uint64_t size, sla
     uint8_t *head = tight_copy(encoded, blocks.table_end);
     uint8_t *scratch = malloc(slab_blocks_scratch(&blocks));
     slab_block_range *ranges = malloc(blocks.count * sizeof *ranges);
-    slab_space space = {0};
+    slab_workbuf space = {0};
     slab_status rc = slab_blocks_locate(&blocks, head, ranges, err);
     for (uint32_t i = 0; i < blocks.count && rc == SLAB_OK; i++) {
         uint8_t *block = tight_copy((const char *)encoded + ranges[i].offset, ranges[i].size);
-        slab_view view;
+        slab_decoded view;
         rc = slab_blocks_decode(&blocks, i, block, ranges[i].size, scratch, &space, &view, err);
         if (rc == SLAB_OK) rc = append_view(&view, out, err);
         free(block);
@@ -168,19 +169,19 @@ slab_status decode_blocks(const void *encoded, size_t stored, uint64_t size, sla
 static slab_status read_stored(void *arg, uint64_t offset, size_t size, void *out, slab_error *err)
 {
     (void)err;
-    const slab_view *stored = arg;
+    const slab_decoded *stored = arg;
     if (offset + size > stored->size) abort();
     memcpy(out, stored->data + offset, size);
     return SLAB_OK;
 }
 
-slab_status decode_stream(const slab_coding *coding, const void *encoded, size_t size, size_t piece,
-                          size_t step, slab_buf *out, slab_error *err)
+slab_status decode_stream(const slab_chunk_pipeline *coding, const void *encoded, size_t size,
+                          size_t piece, size_t step, slab_buf *out, slab_error *err)
 {
     slab_buf_release(out);
     uint8_t *flat = slab_buf_extend(out, coding->size);
     SLAB_TRY(slab_buf_status(out, err));
-    slab_view stored = {encoded, size, 1};
+    slab_decoded stored = {encoded, size, 1};
     slab_stream_input input = {read_stored, &stored, size, piece};
     uint64_t memory = slab_stream_memory(coding, encoded, SLAB_MIN(size, SLAB_STREAM_HEAD), piece);
     slab_stream *stream = NULL;

@@ -17,19 +17,19 @@ static slab_status seal(slab_status rc, slab_manifest **manifest, slab_error *er
     return rc;
 }
 
-static slab_status open_references(const slab_opening *opening, slab_error *err)
+static slab_status open_references(const slab_format_request *opening, slab_error *err)
 {
     return slab_references_open(opening, store.url, NULL, 0, err);
 }
 
-static slab_status parse_file(slab_status (*parser)(const slab_opening *, slab_error *),
+static slab_status parse_file(slab_status (*parser)(const slab_format_request *, slab_error *),
                               const void *data, size_t size, size_t head_size, slab_manifest **out,
                               slab_error *err)
 {
     SLAB_TRY(slab_manifest_new("", store.url, out, err));
     slab_version version = {.size = size};
     slab_source source = {store.url, slab_arena_dup(&(*out)->arena, &version, sizeof version)};
-    slab_opening opening = {
+    slab_format_request opening = {
         .io.queries = &(*out)->queries,
         .manifest = *out,
         .source = slab_arena_dup(&(*out)->arena, &source, sizeof source),

@@ -52,7 +52,7 @@ slab_status hdf5_parse_all(const uint8_t *data, size_t size, size_t head_size, h
                            slab_error *err)
 {
     static const slab_source source = {"/memory.h5", NULL};
-    slab_opening opening = {
+    slab_format_request opening = {
         .source = &source, .head = data, .head_size = SLAB_MIN(head_size, size)};
     *tally = (hdf5_tally){0};
     slab_status rc = slab_object_from_memory(source.url, data, size, &opening.file, err);

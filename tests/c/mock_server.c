@@ -197,7 +197,7 @@ mock_client *mock_client_new(mock_handler handler, const char *options, double r
 void mock_client_free(mock_client *client)
 {
     slab_stores_free(client->io.stores);
-    slab_queries_release(&client->queries);
+    slab_url_secrets_release(&client->queries);
     mock_stop(&client->server);
     free(client);
 }

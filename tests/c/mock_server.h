@@ -55,7 +55,7 @@ void mock_stall(mock_request *request);
 typedef struct mock_client {
     mock_server server;
     slab_counters counters;
-    slab_queries queries;
+    slab_url_secrets queries;
     slab_io io;
     int warnings;
     char url[96]; /* of an object on the server */

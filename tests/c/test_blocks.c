@@ -25,7 +25,7 @@ static slab_buf compress(const slab_buf *plain, const char *name, int level, int
 
 static void assert_decodes(const slab_buf *frame, const slab_buf *plain)
 {
-    slab_coding coding = {{&blosc, 1}, 0, plain->size};
+    slab_chunk_pipeline coding = {{&blosc, 1}, 0, plain->size};
     assert_ok(decode_blocks(frame->data, frame->size, plain->size, &got, &err));
     assert_int_equal(got.size, plain->size);
     assert_memory_equal(got.data, plain->data, plain->size);
@@ -106,10 +106,10 @@ static void a_single_block_is_left_shuffled(void **state)
 {
     (void)state;
     slab_buf plain = sample_bytes(4096, 4), frame = compress(&plain, "lz4", 5, 1, 4, 0);
-    slab_coding coding = {{&blosc, 1}, 0, plain.size};
-    uint8_t *scratch = malloc(slab_coding_needs(&coding).scratch);
-    slab_space space = {0};
-    slab_view view;
+    slab_chunk_pipeline coding = {{&blosc, 1}, 0, plain.size};
+    uint8_t *scratch = malloc(slab_chunk_requirements(&coding).scratch);
+    slab_workbuf space = {0};
+    slab_decoded view;
     assert_ok(slab_decode(&coding, (uint8_t *)frame.data, frame.size, 4096,
                           (slab_workspace){scratch, &space, NULL}, &view, &err));
     assert_int_equal(view.shuffle, 4);
@@ -157,7 +157,7 @@ static void a_shard_decodes_inside_other_codecs(void **state)
     }
     slab_buf_add(&body, index.data, index.size);
     slab_buf stored = encode_chain((slab_chain){steps + 1, 1}, &body);
-    slab_coding coding = {{steps, 2}, 0, 24};
+    slab_chunk_pipeline coding = {{steps, 2}, 0, 24};
     assert_true(slab_chain_valid(coding.chain));
     assert_ok(decode_whole(&coding, stored.data, stored.size, 24, &got, &err));
     assert_string_equal(got.data, "abcABCdefDEF...123...456");

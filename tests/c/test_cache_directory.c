@@ -35,7 +35,7 @@ static path in_folder(const char *dir, const char *name)
     return out;
 }
 
-static path file_of(const char *dir, slab_unit unit)
+static path file_of(const char *dir, slab_cache_key unit)
 {
     return in_folder(dir, slab_ledger_name(unit.key, unit.size).text);
 }
@@ -79,10 +79,10 @@ static void entries_outlive_their_cache_and_fill_memory(void **state)
     rig_free(rig);
     rig = rig_new(8 * SLAB_MIB, (slab_cache_options){.memory = 4 * SLAB_MIB, .dir = *state});
     for (size_t i = 0; i < SLAB_COUNT(sizes); i++) {
-        slab_unit part = rig_unit(i, sizes[i]);
+        slab_cache_key part = rig_unit(i, sizes[i]);
         part.need_size = 1;
-        assert_int_equal(rig_read(rig, part), SLAB_HIT);
-        assert_int_equal(rig_read(rig, rig_unit(i, sizes[i])), SLAB_HIT);
+        assert_int_equal(rig_read(rig, part), SLAB_CACHE_HIT);
+        assert_int_equal(rig_read(rig, rig_unit(i, sizes[i])), SLAB_CACHE_HIT);
     }
     assert_int_equal(slab_counted(&rig->counters, SLAB_COUNT_TIER_HITS + SLAB_TIER_DIRECTORY), 5);
     assert_int_equal(slab_counted(&rig->counters, SLAB_COUNT_TIER_HITS + SLAB_TIER_MEMORY), 5);
@@ -92,11 +92,11 @@ static void entries_outlive_their_cache_and_fill_memory(void **state)
 static void a_new_version_replaces_the_file(void **state)
 {
     cache_rig *rig = directory_rig(*state, 0);
-    slab_unit unit = rig_unit(1, UNIT);
+    slab_cache_key unit = rig_unit(1, UNIT);
     for (int edition = 0; edition < 3; edition++) {
         unit.version = rig_edition(edition);
-        assert_int_equal(rig_read(rig, unit), SLAB_MINE);
-        assert_int_equal(rig_read(rig, unit), SLAB_HIT);
+        assert_int_equal(rig_read(rig, unit), SLAB_CACHE_CLAIMED);
+        assert_int_equal(rig_read(rig, unit), SLAB_CACHE_HIT);
     }
     assert_int_equal(entry_count(*state), 1);
     rig_free(rig);
@@ -105,37 +105,37 @@ static void a_new_version_replaces_the_file(void **state)
 static void damage_after_a_hit_is_a_miss(void **state)
 {
     cache_rig *rig = directory_rig(*state, 0);
-    slab_unit unit = rig_unit(1, UNIT), other = rig_unit(2, UNIT);
+    slab_cache_key unit = rig_unit(1, UNIT), other = rig_unit(2, UNIT);
     path file = file_of(*state, unit);
     size_t head = slab_record_size(UNIT), data = slab_ledger_data_offset(UNIT);
     rig_read(rig, unit);
     for (size_t at = 0; at < data + UNIT;
          at = at == head - 1 ? data : at + (at < head ? 1 : 9999)) {
-        assert_int_equal(rig_read(rig, unit), SLAB_HIT);
+        assert_int_equal(rig_read(rig, unit), SLAB_CACHE_HIT);
         flip_byte(file.text, (off_t)at);
-        assert_int_equal(rig_read(rig, unit), SLAB_MINE);
+        assert_int_equal(rig_read(rig, unit), SLAB_CACHE_CLAIMED);
     }
     const size_t lengths[] = {0, 10, head, data, data + UNIT - 1};
     for (size_t i = 0; i < SLAB_COUNT(lengths); i++) {
         assert_int_equal(truncate(file.text, (off_t)lengths[i]), 0);
-        assert_int_equal(rig_read(rig, unit), SLAB_MINE);
+        assert_int_equal(rig_read(rig, unit), SLAB_CACHE_CLAIMED);
     }
     assert_int_equal(rename(file.text, file_of(*state, other).text), 0);
-    assert_int_equal(rig_read(rig, other), SLAB_MINE);
+    assert_int_equal(rig_read(rig, other), SLAB_CACHE_CLAIMED);
     rig_free(rig);
 }
 
 static void a_hit_checks_only_what_it_needs(void **state)
 {
     cache_rig *rig = directory_rig(*state, 0);
-    slab_unit unit = rig_unit(1, UNIT);
+    slab_cache_key unit = rig_unit(1, UNIT);
     rig_read(rig, unit);
     flip_byte(file_of(*state, unit).text, (off_t)slab_ledger_data_offset(UNIT));
     unit.need_offset = 40001;
     unit.need_size = UNIT - unit.need_offset;
-    assert_int_equal(rig_read(rig, unit), SLAB_HIT);
+    assert_int_equal(rig_read(rig, unit), SLAB_CACHE_HIT);
     unit.need_offset = 0;
-    assert_int_equal(rig_read(rig, unit), SLAB_MINE);
+    assert_int_equal(rig_read(rig, unit), SLAB_CACHE_CLAIMED);
     rig_free(rig);
 }
 
@@ -158,7 +158,7 @@ static void the_limit_holds_for_all_users_of_the_folder(void **state)
         rig_read(rigs[i % 2], rig_unit(i, UNIT));
         assert_in_range(bytes_on_disk(*state), SLAB_MIB / 2, SLAB_MIB);
     }
-    assert_int_equal(rig_read(rigs[0], rig_unit(1000, SLAB_MIB)), SLAB_MINE);
+    assert_int_equal(rig_read(rigs[0], rig_unit(1000, SLAB_MIB)), SLAB_CACHE_CLAIMED);
     assert_in_range(bytes_on_disk(*state), SLAB_MIB / 2, SLAB_MIB);
     assert_int_equal(rigs[0]->warnings + rigs[1]->warnings, 0);
     rig_free(rigs[0]);
@@ -175,22 +175,22 @@ static void eviction_takes_the_least_recently_used(void **state)
         struct timespec times[2] = {{0, UTIME_OMIT}, {time(NULL) - 1000 + 100 * (time_t)i, 0}};
         assert_int_equal(utimensat(AT_FDCWD, file_of(*state, rig_unit(i, UNIT)).text, times, 0), 0);
     }
-    assert_int_equal(rig_read(rig, rig_unit(0, UNIT)), SLAB_HIT);
+    assert_int_equal(rig_read(rig, rig_unit(0, UNIT)), SLAB_CACHE_HIT);
     rig_read_many(rig, rig_unit(0, UNIT), 9, 1);
     assert_int_equal(access(file_of(*state, rig_unit(1, UNIT)).text, F_OK), -1);
-    assert_int_equal(rig_probe(rig, rig_unit(0, UNIT)), SLAB_HIT);
-    assert_int_equal(rig_probe(rig, rig_unit(8, UNIT)), SLAB_HIT);
+    assert_int_equal(rig_probe(rig, rig_unit(0, UNIT)), SLAB_CACHE_HIT);
+    assert_int_equal(rig_probe(rig, rig_unit(8, UNIT)), SLAB_CACHE_HIT);
     rig_free(rig);
 }
 
 /* Claims a unit, forks a child that lives until `lifeline` closes, and waits to be killed. */
-static void hold_claim(const char *dir, slab_unit unit, int ready, int lifeline)
+static void hold_claim(const char *dir, slab_cache_key unit, int ready, int lifeline)
 {
     cache_rig *rig = directory_rig(dir, 0);
-    slab_ticket ticket;
+    slab_cache_ref ref;
     static uint8_t spare[UNIT];
-    slab_cache_claim(rig->cache, &unit, spare, &ticket);
-    char outcome = (char)ticket.outcome;
+    slab_cache_claim(rig->cache, &unit, spare, &ref);
+    char outcome = (char)ref.outcome;
     if (fork() == 0 && write(ready, &outcome, 1) != 1) _exit(1);
     _exit((int)read(lifeline, &outcome, 1));
 }
@@ -198,7 +198,7 @@ static void hold_claim(const char *dir, slab_unit unit, int ready, int lifeline)
 static void a_claim_dies_with_its_process_but_not_its_child(void **state)
 {
     slab_error err;
-    slab_unit unit = rig_unit(1, UNIT);
+    slab_cache_key unit = rig_unit(1, UNIT);
     int ready[2], lifeline[2];
     assert_int_equal(pipe(ready) | pipe(lifeline), 0);
     pid_t holder = fork();
@@ -208,19 +208,19 @@ static void a_claim_dies_with_its_process_but_not_its_child(void **state)
     }
     char outcome;
     assert_int_equal(read(ready[0], &outcome, 1), 1);
-    assert_int_equal(outcome, SLAB_MINE);
+    assert_int_equal(outcome, SLAB_CACHE_CLAIMED);
     cache_rig *rig = directory_rig(*state, 0);
-    assert_int_equal(rig_probe(rig, unit), SLAB_BUSY);
+    assert_int_equal(rig_probe(rig, unit), SLAB_CACHE_BUSY);
 
     cache_rig *hasty =
         rig_new(SLAB_MIB, (slab_cache_options){.dir = *state, .lease_timeout = 0.01});
     assert_ok(slab_cache_wait(hasty->cache, &unit, &err));
-    assert_int_equal(rig_probe(hasty, unit), SLAB_MINE);
+    assert_int_equal(rig_probe(hasty, unit), SLAB_CACHE_CLAIMED);
     rig_free(hasty);
 
     kill(holder, SIGKILL);
     waitpid(holder, NULL, 0);
-    assert_int_equal(rig_probe(rig, unit), SLAB_MINE);
+    assert_int_equal(rig_probe(rig, unit), SLAB_CACHE_CLAIMED);
     for (int i = 0; i < 2; i++) assert_int_equal(close(ready[i]) | close(lifeline[i]), 0);
     rig_free(rig);
 }
@@ -228,19 +228,19 @@ static void a_claim_dies_with_its_process_but_not_its_child(void **state)
 static void claims_take_no_descriptors(void **state)
 {
     cache_rig *rig = directory_rig(*state, 0);
-    static slab_ticket tickets[500];
+    static slab_cache_ref refs[500];
     uint8_t spare[100];
     rig_read(rig, rig_unit(1000, sizeof spare));
     int before = dup(2);
     close(before);
-    for (size_t i = 0; i < SLAB_COUNT(tickets); i++) {
-        slab_unit unit = rig_unit(i, sizeof spare);
-        slab_cache_claim(rig->cache, &unit, spare, &tickets[i]);
-        assert_int_equal(tickets[i].outcome, SLAB_MINE);
+    for (size_t i = 0; i < SLAB_COUNT(refs); i++) {
+        slab_cache_key unit = rig_unit(i, sizeof spare);
+        slab_cache_claim(rig->cache, &unit, spare, &refs[i]);
+        assert_int_equal(refs[i].outcome, SLAB_CACHE_CLAIMED);
     }
     assert_int_equal(dup(2), before);
     close(before);
-    for (size_t i = 0; i < SLAB_COUNT(tickets); i++) slab_cache_release(rig->cache, &tickets[i]);
+    for (size_t i = 0; i < SLAB_COUNT(refs); i++) slab_cache_release(rig->cache, &refs[i]);
     rig_free(rig);
 }
 
@@ -264,8 +264,8 @@ static void files_are_private_and_only_ours_are_removed(void **state)
     assert_int_equal(entry_count(*state), 0);
     for (size_t i = 0; i < 3; i++)
         assert_int_equal(access(in_folder(*state, theirs[i]).text, F_OK), 0);
-    assert_int_equal(rig_read(rig, rig_unit(20, UNIT)), SLAB_MINE);
-    assert_int_equal(rig_read(rig, rig_unit(20, UNIT)), SLAB_HIT);
+    assert_int_equal(rig_read(rig, rig_unit(20, UNIT)), SLAB_CACHE_CLAIMED);
+    assert_int_equal(rig_read(rig, rig_unit(20, UNIT)), SLAB_CACHE_HIT);
     assert_fails(slab_cache_dir_clear(in_folder(*state, "absent").text, &err), SLAB_ERR_NOT_FOUND,
                  "absent");
     rig_free(rig);
@@ -278,8 +278,8 @@ static void a_removed_folder_is_made_again(void **state)
     rig_read(rig, rig_unit(1, UNIT));
     void *doomed = strdup(dir.text);
     assert_int_equal(temp_dir_teardown(&doomed), 0);
-    assert_int_equal(rig_read(rig, rig_unit(1, UNIT)), SLAB_MINE);
-    assert_int_equal(rig_read(rig, rig_unit(1, UNIT)), SLAB_HIT);
+    assert_int_equal(rig_read(rig, rig_unit(1, UNIT)), SLAB_CACHE_CLAIMED);
+    assert_int_equal(rig_read(rig, rig_unit(1, UNIT)), SLAB_CACHE_HIT);
     assert_int_equal(rig->warnings, 0);
     rig_free(rig);
 }
@@ -311,11 +311,11 @@ static void the_first_format_is_read(void **state)
     assert_non_null(fixture);
     size_t size = fread(stored, 1, sizeof stored, fixture);
     fclose(fixture);
-    slab_unit unit = rig_unit(1, FIXTURE_UNIT);
+    slab_cache_key unit = rig_unit(1, FIXTURE_UNIT);
     write_file(in_folder(*state, "").text, slab_ledger_name(unit.key, unit.size).text, stored,
                size);
     cache_rig *rig = directory_rig(*state, 0);
-    assert_int_equal(rig_read(rig, unit), SLAB_HIT);
+    assert_int_equal(rig_read(rig, unit), SLAB_CACHE_HIT);
     rig_free(rig);
 }
 

@@ -79,17 +79,17 @@ static void units_of_any_size_are_shared_and_fill_the_tiers_above(void **state)
     cache_rig *neighbour = rig_new(SLAB_MIB, (slab_cache_options){.dir = *state});
     const size_t sizes[] = {1, UNIT, SLAB_MIB, 4 * SLAB_MIB, 8 * SLAB_MIB + 1};
     for (size_t i = 0; i < SLAB_COUNT(sizes); i++) {
-        slab_unit unit = rig_unit(i, sizes[i]), part = unit;
+        slab_cache_key unit = rig_unit(i, sizes[i]), part = unit;
         part.need_offset = sizes[i] / 2;
         part.need_size = sizes[i] / 4 + 1;
-        assert_int_equal(rig_read(writer, unit), SLAB_MINE);
-        assert_int_equal(rig_read(part_reader, part), SLAB_HIT);
-        assert_int_equal(rig_read(reader, part), SLAB_HIT);
-        assert_int_equal(rig_read(reader, unit), SLAB_HIT);
-        assert_int_equal(rig_read(neighbour, unit), SLAB_HIT);
+        assert_int_equal(rig_read(writer, unit), SLAB_CACHE_CLAIMED);
+        assert_int_equal(rig_read(part_reader, part), SLAB_CACHE_HIT);
+        assert_int_equal(rig_read(reader, part), SLAB_CACHE_HIT);
+        assert_int_equal(rig_read(reader, unit), SLAB_CACHE_HIT);
+        assert_int_equal(rig_read(neighbour, unit), SLAB_CACHE_HIT);
         unit.version = rig_edition(1);
-        assert_int_equal(rig_read(reader, unit), SLAB_MINE);
-        assert_int_equal(rig_read(writer, unit), SLAB_HIT);
+        assert_int_equal(rig_read(reader, unit), SLAB_CACHE_CLAIMED);
+        assert_int_equal(rig_read(writer, unit), SLAB_CACHE_HIT);
     }
     assert_int_equal(slab_counted(&reader->counters, SLAB_COUNT_TIER_HITS + SLAB_TIER_MEMCACHED),
                      5);
@@ -106,9 +106,10 @@ static void a_lost_or_garbled_part_is_a_miss(void **state)
     (void)state;
     server one = start_server(0);
     cache_rig *rig = memcached_rig(one.address);
-    slab_unit unit = rig_unit(1, UNIT);
+    slab_cache_key unit = rig_unit(1, UNIT);
     static uint8_t zeros[UNIT];
-    slab_record *record = slab_record_new(unit.key, &(slab_stamp){*unit.version, 0}, zeros, UNIT);
+    slab_record *record =
+        slab_record_new(unit.key, &(slab_cache_stamp){*unit.version, 0}, zeros, UNIT);
     char hex[33], name[96];
     slab_hash_hex(unit.key, hex);
     size_t length = (size_t)snprintf(name, sizeof name, "slab1:%s:%016llx:0", hex,
@@ -118,12 +119,12 @@ static void a_lost_or_garbled_part_is_a_miss(void **state)
     memcached_server_add(client, "127.0.0.1", (in_port_t)one.port);
     rig_read(rig, unit);
     assert_int_equal(memcached_delete(client, name, length, 0), MEMCACHED_SUCCESS);
-    assert_int_equal(rig_read(rig, unit), SLAB_MINE);
+    assert_int_equal(rig_read(rig, unit), SLAB_CACHE_CLAIMED);
     for (size_t size = 256 * SLAB_KIB - 1; size <= 256 * SLAB_KIB + 1; size++) {
-        assert_int_equal(rig_read(rig, unit), SLAB_HIT);
+        assert_int_equal(rig_read(rig, unit), SLAB_CACHE_HIT);
         assert_int_equal(memcached_replace(client, name, length, (char *)zeros, size, 0, 0),
                          MEMCACHED_SUCCESS);
-        assert_int_equal(rig_read(rig, unit), SLAB_MINE);
+        assert_int_equal(rig_read(rig, unit), SLAB_CACHE_CLAIMED);
     }
     assert_int_equal(rig->warnings, 0);
     memcached_free(client);
@@ -158,15 +159,15 @@ static void a_lease_is_passed_on_or_outwaited(void **state)
     cache_rig *holder = memcached_rig(one.address);
     cache_rig *hasty =
         rig_new(SLAB_MIB, (slab_cache_options){.memcached = one.address, .lease_timeout = 0.01});
-    slab_unit unit = rig_unit(1, 100);
+    slab_cache_key unit = rig_unit(1, 100);
     uint8_t spare[100];
-    slab_ticket ticket;
-    assert_int_equal(rig_probe(holder, unit), SLAB_MINE);
-    slab_cache_claim(holder->cache, &unit, spare, &ticket);
-    assert_int_equal(ticket.outcome, SLAB_MINE);
-    assert_int_equal(rig_probe(hasty, unit), SLAB_BUSY);
-    assert_int_equal(rig_read(hasty, unit), SLAB_MINE);
-    rig_finish(holder, &unit, spare, &ticket);
+    slab_cache_ref ref;
+    assert_int_equal(rig_probe(holder, unit), SLAB_CACHE_CLAIMED);
+    slab_cache_claim(holder->cache, &unit, spare, &ref);
+    assert_int_equal(ref.outcome, SLAB_CACHE_CLAIMED);
+    assert_int_equal(rig_probe(hasty, unit), SLAB_CACHE_BUSY);
+    assert_int_equal(rig_read(hasty, unit), SLAB_CACHE_CLAIMED);
+    rig_finish(holder, &unit, spare, &ref);
     rig_free(holder);
     rig_free(hasty);
     stop_server(one);
@@ -183,7 +184,7 @@ static void a_hung_server_is_passed_over_and_tried_again(void **state)
     assert_int_equal(rig_read_many(rig, rig_unit(0, UNIT), 0, 100), 0);
     stop_server(one);
     one = start_server(one.port);
-    for (int tries = 0; rig_read(rig, rig_unit(1, UNIT)) != SLAB_HIT; usleep(20000)) {
+    for (int tries = 0; rig_read(rig, rig_unit(1, UNIT)) != SLAB_CACHE_HIT; usleep(20000)) {
         assert_true(++tries < 3000);
     }
     assert_int_equal(rig->warnings, 1);
@@ -195,17 +196,18 @@ static void server_lists_are_checked(void **state)
 {
     (void)state;
     slab_error err;
-    slab_servers *servers;
+    slab_memcached_servers *servers;
     const char *bad[] = {"a:",   ":1",     "a:0", "a:65536",  "a:1x",
                          "[::1", "[::1]1", "::1", "tcp://a:1"};
     for (size_t i = 0; i < SLAB_COUNT(bad); i++) {
-        assert_fails(slab_servers_new(bad[i], &(slab_warner){0}, &servers, &err), SLAB_ERR_ARGUMENT,
-                     bad[i]);
+        assert_fails(slab_memcached_servers_new(bad[i], &(slab_warner){0}, &servers, &err),
+                     SLAB_ERR_ARGUMENT, bad[i]);
     }
-    assert_fails(slab_servers_new(" ,", &(slab_warner){0}, &servers, &err), SLAB_ERR_ARGUMENT,
-                 "no server");
-    assert_ok(slab_servers_new("a, b:1,[::1]:2,[::1]\n", &(slab_warner){0}, &servers, &err));
-    slab_servers_free(servers);
+    assert_fails(slab_memcached_servers_new(" ,", &(slab_warner){0}, &servers, &err),
+                 SLAB_ERR_ARGUMENT, "no server");
+    assert_ok(
+        slab_memcached_servers_new("a, b:1,[::1]:2,[::1]\n", &(slab_warner){0}, &servers, &err));
+    slab_memcached_servers_free(servers);
 }
 
 int main(void)

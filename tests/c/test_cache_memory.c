@@ -16,19 +16,19 @@ static cache_rig *memory_rig(uint64_t limit)
     return rig_new(2 * limit, (slab_cache_options){.memory = limit});
 }
 
-static slab_unit local_unit(size_t size, bool cheap, uint64_t read_size)
+static slab_cache_key local_unit(size_t size, bool cheap, uint64_t read_size)
 {
-    slab_unit unit = rig_unit(0, size);
+    slab_cache_key unit = rig_unit(0, size);
     unit.remote = false;
     unit.cheap = cheap;
     unit.read_size = read_size;
     return unit;
 }
 
-static slab_unit table_unit(size_t size)
+static slab_cache_key table_unit(size_t size)
 {
-    slab_unit unit = rig_unit(0, size);
-    unit.class = SLAB_UNIT_TABLE;
+    slab_cache_key unit = rig_unit(0, size);
+    unit.class = SLAB_CACHE_INDEX;
     return unit;
 }
 
@@ -38,7 +38,7 @@ static void second_read_hits_at_any_size(void **state)
     cache_rig *rig = memory_rig(64 * SLAB_MIB);
     uint64_t count = 0;
     for (size_t size = 1; size < 9 * SLAB_MIB; size = size * 3 / 2 + 1, count++) {
-        slab_unit unit = local_unit(size, true, size);
+        slab_cache_key unit = local_unit(size, true, size);
         assert_int_equal(rig_read_many(rig, unit, count, 1), 0);
         assert_int_equal(rig_read_many(rig, unit, count, 1), 1);
     }
@@ -51,16 +51,16 @@ static void new_version_replaces_an_entry_in_use(void **state)
 {
     (void)state;
     cache_rig *rig = memory_rig(SLAB_MIB);
-    slab_unit old = rig_unit(1, UNIT), new = old, any = old;
+    slab_cache_key old = rig_unit(1, UNIT), new = old, any = old;
     new.version = rig_edition(1);
     any.version = NULL;
     rig_read(rig, old);
-    slab_ticket held = {0}, ticket = {0};
+    slab_cache_ref held = {0}, ref = {0};
     assert_true(slab_cache_peek(rig->cache, &old, &held));
-    assert_int_equal(rig_read(rig, new), SLAB_MINE);
-    assert_true(slab_cache_peek(rig->cache, &any, &ticket));
-    assert_string_equal(ticket.stamp.version.tag, "b");
-    rig_finish(rig, &new, NULL, &ticket);
+    assert_int_equal(rig_read(rig, new), SLAB_CACHE_CLAIMED);
+    assert_true(slab_cache_peek(rig->cache, &any, &ref));
+    assert_string_equal(ref.stamp.version.tag, "b");
+    rig_finish(rig, &new, NULL, &ref);
     rig_finish(rig, &old, NULL, &held);
     rig_free(rig);
 }
@@ -77,11 +77,12 @@ static void data_that_nearly_fills_the_tier_stays(void **state)
 static void scans_leave_the_hot_set(void **state)
 {
     (void)state;
-    const slab_unit scans[] = {rig_unit(0, UNIT), rig_unit(0, 5 * UNIT), rig_unit(0, UNIT / 3),
-                               local_unit(UNIT, true, UNIT), local_unit(UNIT, false, SLAB_GIB)};
+    const slab_cache_key scans[] = {rig_unit(0, UNIT), rig_unit(0, 5 * UNIT), rig_unit(0, UNIT / 3),
+                                    local_unit(UNIT, true, UNIT),
+                                    local_unit(UNIT, false, SLAB_GIB)};
     for (size_t i = 0; i < 2 * SLAB_COUNT(scans); i++) {
         cache_rig *rig = memory_rig(4 * SLAB_MIB);
-        slab_unit hot = rig_unit(0, UNIT), scan = scans[i / 2];
+        slab_cache_key hot = rig_unit(0, UNIT), scan = scans[i / 2];
         rig_read_many(rig, hot, 0, 30);
         rig_read_many(rig, hot, 0, 30);
         /* Every other scan reads each unit several times running, as a loop over steps does. */
@@ -99,7 +100,7 @@ static void a_new_working_set_displaces_the_old(void **state)
 {
     (void)state;
     cache_rig *rig = memory_rig(4 * SLAB_MIB);
-    slab_unit unit = rig_unit(0, UNIT);
+    slab_cache_key unit = rig_unit(0, UNIT);
     for (uint64_t first = 0; first < 300; first += 100) {
         for (int round = 0; round < 4; round++) rig_read_many(rig, unit, first, 45);
         assert_int_equal(rig_read_many(rig, unit, first, 45), 45);
@@ -111,13 +112,14 @@ static void large_local_reads_are_kept_only_when_repeated(void **state)
 {
     (void)state;
     cache_rig *rig = memory_rig(SLAB_GIB);
-    slab_unit cheap = local_unit(UNIT, true, 300 * SLAB_MIB);
-    for (int round = 0; round < 9; round++) assert_int_equal(rig_read(rig, cheap), SLAB_PASS);
+    slab_cache_key cheap = local_unit(UNIT, true, 300 * SLAB_MIB);
+    for (int round = 0; round < 9; round++)
+        assert_int_equal(rig_read(rig, cheap), SLAB_CACHE_BYPASS);
     assert_int_equal(slab_budget_peak(rig->budget), 0);
-    assert_int_equal(rig_read(rig, cheap), SLAB_MINE);
-    assert_int_equal(rig_read(rig, cheap), SLAB_HIT);
+    assert_int_equal(rig_read(rig, cheap), SLAB_CACHE_CLAIMED);
+    assert_int_equal(rig_read(rig, cheap), SLAB_CACHE_HIT);
 
-    slab_unit dear = local_unit(UNIT, false, 900 * SLAB_MIB);
+    slab_cache_key dear = local_unit(UNIT, false, 900 * SLAB_MIB);
     for (int round = 0; round < 3; round++)
         assert_int_equal(rig_read_many(rig, dear, 1, 1), round / 2);
     cheap.wanted = true;
@@ -129,14 +131,14 @@ static void large_local_reads_are_kept_only_when_repeated(void **state)
 static int kept_of_a_scan(bool cheap)
 {
     cache_rig *rig = memory_rig(64 * SLAB_GIB);
-    slab_unit unit = local_unit(4 * SLAB_MIB, cheap, 4 * SLAB_MIB);
+    slab_cache_key unit = local_unit(4 * SLAB_MIB, cheap, 4 * SLAB_MIB);
     int kept = 0;
     for (uint64_t number = 0; number < 4000; number++) {
-        slab_ticket ticket;
+        slab_cache_ref ref;
         unit.key = rig_unit(number, 0).key;
-        slab_cache_claim(rig->cache, &unit, NULL, &ticket);
-        kept += slab_cache_fill(rig->cache, &ticket, unit.size) != NULL;
-        slab_cache_release(rig->cache, &ticket);
+        slab_cache_claim(rig->cache, &unit, NULL, &ref);
+        kept += slab_cache_fill(rig->cache, &ref, unit.size) != NULL;
+        slab_cache_release(rig->cache, &ref);
     }
     rig_free(rig);
     return kept;
@@ -153,20 +155,20 @@ static void room_is_reserved_ahead_only_while_it_is_free(void **state)
 {
     (void)state;
     cache_rig *rig = memory_rig(4 * SLAB_MIB);
-    slab_unit unit = rig_unit(0, 256 * SLAB_KIB);
+    slab_cache_key unit = rig_unit(0, 256 * SLAB_KIB);
     rig_read_many(rig, unit, 0, 8);
-    slab_ticket tickets[30];
+    slab_cache_ref refs[30];
     int fresh = 0;
-    for (size_t i = 0; i < SLAB_COUNT(tickets); i++) {
+    for (size_t i = 0; i < SLAB_COUNT(refs); i++) {
         unit.key = rig_unit(100 + i, 0).key;
-        slab_cache_claim(rig->cache, &unit, NULL, &tickets[i]);
-        fresh += slab_cache_reserve(rig->cache, &tickets[i], unit.size);
+        slab_cache_claim(rig->cache, &unit, NULL, &refs[i]);
+        fresh += slab_cache_reserve(rig->cache, &refs[i], unit.size);
     }
     assert_in_range(fresh, 6, 8);
     assert_int_equal(rig_read_many(rig, unit, 0, 8), 8);
-    assert_non_null(slab_cache_fill(rig->cache, &tickets[0], unit.size));
-    assert_false(slab_cache_reserve(rig->cache, &tickets[0], unit.size));
-    for (size_t i = 0; i < SLAB_COUNT(tickets); i++) slab_cache_release(rig->cache, &tickets[i]);
+    assert_non_null(slab_cache_fill(rig->cache, &refs[0], unit.size));
+    assert_false(slab_cache_reserve(rig->cache, &refs[0], unit.size));
+    for (size_t i = 0; i < SLAB_COUNT(refs); i++) slab_cache_release(rig->cache, &refs[i]);
     rig_free(rig);
 }
 
@@ -196,17 +198,17 @@ static void a_dear_unit_of_a_scan_is_shared_with_a_waiter(void **state)
 {
     (void)state;
     cache_rig *rig = memory_rig(SLAB_MIB);
-    slab_unit unit = local_unit(1000, false, SLAB_GIB);
+    slab_cache_key unit = local_unit(1000, false, SLAB_GIB);
     uint8_t own[1000];
-    slab_ticket ticket;
-    slab_cache_claim(rig->cache, &unit, own, &ticket);
-    assert_int_equal(ticket.outcome, SLAB_MINE);
-    assert_null(slab_cache_fill(rig->cache, &ticket, sizeof own));
-    assert_int_equal(rig_probe(rig, unit), SLAB_BUSY);
+    slab_cache_ref ref;
+    slab_cache_claim(rig->cache, &unit, own, &ref);
+    assert_int_equal(ref.outcome, SLAB_CACHE_CLAIMED);
+    assert_null(slab_cache_fill(rig->cache, &ref, sizeof own));
+    assert_int_equal(rig_probe(rig, unit), SLAB_CACHE_BUSY);
     rig_bytes(&unit, own);
-    slab_cache_publish(rig->cache, &ticket, own, sizeof own, &(slab_stamp){*unit.version, 1});
-    assert_int_equal(rig_read(rig, unit), SLAB_HIT);
-    slab_cache_release(rig->cache, &ticket);
+    slab_cache_publish(rig->cache, &ref, own, sizeof own, &(slab_cache_stamp){*unit.version, 1});
+    assert_int_equal(rig_read(rig, unit), SLAB_CACHE_HIT);
+    slab_cache_release(rig->cache, &ref);
     rig_free(rig);
 }
 
@@ -221,18 +223,18 @@ static void a_claim_is_waited_for_and_passed_on(void **state)
     (void)state;
     slab_error err;
     cache_rig *rig = memory_rig(SLAB_MIB);
-    slab_unit unit = rig_unit(1, UNIT);
-    slab_ticket ticket;
-    slab_cache_claim(rig->cache, &unit, NULL, &ticket);
-    assert_non_null(slab_cache_fill(rig->cache, &ticket, UNIT));
-    assert_int_equal(rig_probe(rig, unit), SLAB_BUSY);
+    slab_cache_key unit = rig_unit(1, UNIT);
+    slab_cache_ref ref;
+    slab_cache_claim(rig->cache, &unit, NULL, &ref);
+    assert_non_null(slab_cache_fill(rig->cache, &ref, UNIT));
+    assert_int_equal(rig_probe(rig, unit), SLAB_CACHE_BUSY);
     slab_set_interrupt(interrupt_at_once, NULL);
     assert_fails(slab_cache_wait(rig->cache, &unit, &err), SLAB_ERR_CANCELLED, "");
     slab_set_interrupt(NULL, NULL);
-    slab_cache_release(rig->cache, &ticket);
+    slab_cache_release(rig->cache, &ref);
     assert_int_equal(slab_budget_used(rig->budget), 0);
     assert_ok(slab_cache_wait(rig->cache, &unit, &err));
-    assert_int_equal(rig_read(rig, unit), SLAB_MINE);
+    assert_int_equal(rig_read(rig, unit), SLAB_CACHE_CLAIMED);
     rig_free(rig);
 }
 
@@ -274,9 +276,9 @@ static void tables_need_no_data_tier_and_outlast_data(void **state)
     slab_error err;
     cache_rig *rig = rig_new(SLAB_MIB, (slab_cache_options){0});
     assert_false(slab_cache_holds_data(rig->cache));
-    assert_int_equal(rig_read(rig, rig_unit(1, 100)), SLAB_PASS);
+    assert_int_equal(rig_read(rig, rig_unit(1, 100)), SLAB_CACHE_BYPASS);
     rig_read(rig, table_unit(100));
-    assert_int_equal(rig_read(rig, table_unit(100)), SLAB_HIT);
+    assert_int_equal(rig_read(rig, table_unit(100)), SLAB_CACHE_HIT);
     assert_int_equal(slab_counted(&rig->counters, SLAB_COUNT_TIER_HITS), 0);
     rig_free(rig);
 
@@ -320,11 +322,11 @@ static void the_latest_answer_is_recalled(void **state)
     (void)state;
     cache_rig *rig = rig_new(SLAB_MIB, (slab_cache_options){0});
     slab_hash object = rig_unit(1, 0).key;
-    slab_stamp stamp;
+    slab_cache_stamp stamp;
     assert_false(slab_cache_recall(rig->cache, object, &stamp));
-    slab_cache_remember(rig->cache, object, &(slab_stamp){*rig_edition(0), 1});
-    slab_cache_remember(rig->cache, object, &(slab_stamp){*rig_edition(2), 3});
-    slab_cache_remember(rig->cache, object, &(slab_stamp){*rig_edition(1), 2});
+    slab_cache_remember(rig->cache, object, &(slab_cache_stamp){*rig_edition(0), 1});
+    slab_cache_remember(rig->cache, object, &(slab_cache_stamp){*rig_edition(2), 3});
+    slab_cache_remember(rig->cache, object, &(slab_cache_stamp){*rig_edition(1), 2});
     assert_true(slab_cache_recall(rig->cache, object, &stamp));
     assert_string_equal(stamp.version.tag, "c");
     rig_free(rig);

@@ -9,7 +9,7 @@
 
 #define STEP(name) {.id = SLAB_CODEC_##name}
 #define SHUFFLE(size) {.id = SLAB_CODEC_SHUFFLE, .item_size = (size)}
-#define CODING(steps, size) ((slab_coding){{steps, SLAB_COUNT(steps)}, 0, size})
+#define CODING(steps, size) ((slab_chunk_pipeline){{steps, SLAB_COUNT(steps)}, 0, size})
 
 static const slab_codec every_step[] = {
     STEP(BLOSC),  STEP(ZSTD),    STEP(GZIP),       STEP(ZLIB),
@@ -29,22 +29,24 @@ static void assert_got(const slab_buf *plain)
 }
 
 /* Whole and, where the chain allows, streamed. */
-static void assert_decodes(const slab_coding *coding, const slab_buf *stored, const slab_buf *plain)
+static void assert_decodes(const slab_chunk_pipeline *coding, const slab_buf *stored,
+                           const slab_buf *plain)
 {
     assert_ok(decode_whole(coding, stored->data, stored->size, coding->size, &got, &err));
     assert_got(plain);
-    if (slab_coding_needs(coding).access != SLAB_ACCESS_STREAM) return;
+    if (slab_chunk_requirements(coding).access != SLAB_ACCESS_STREAM) return;
     assert_ok(decode_stream(coding, stored->data, stored->size, 1, 4099, &got, &err));
     assert_got(plain);
     assert_ok(decode_stream(coding, stored->data, stored->size, 50000, 7, &got, &err));
     assert_got(plain);
 }
 
-static void assert_refused(const slab_coding *coding, const slab_buf *stored, const char *mention)
+static void assert_refused(const slab_chunk_pipeline *coding, const slab_buf *stored,
+                           const char *mention)
 {
     assert_fails(decode_whole(coding, stored->data, stored->size, coding->size, &got, &err),
                  SLAB_ERR_FORMAT, mention);
-    if (slab_coding_needs(coding).access == SLAB_ACCESS_STREAM)
+    if (slab_chunk_requirements(coding).access == SLAB_ACCESS_STREAM)
         assert_fails(decode_stream(coding, stored->data, stored->size, 64, 100, &got, &err),
                      SLAB_ERR_FORMAT, mention);
 }
@@ -60,12 +62,12 @@ static void random_chains_round_trip(void **state)
             steps[i] = every_step[next_random(&seed) % SLAB_COUNT(every_step)];
         slab_buf plain = sample_bytes(1 + next_random(&seed) % (round % 4 ? 300 : 40000), seed);
         slab_buf stored = encode_chain(chain, &plain);
-        slab_coding coding = {chain, 0, plain.size};
+        slab_chunk_pipeline coding = {chain, 0, plain.size};
         assert_true(slab_chain_valid(chain));
-        assert_true(stored.size <= slab_coding_needs(&coding).encoded_bound);
+        assert_true(stored.size <= slab_chunk_requirements(&coding).encoded_bound);
         assert_decodes(&coding, &stored, &plain);
 
-        slab_space space = {0};
+        slab_workbuf space = {0};
         slab_buf_release(&got);
         assert_ok(slab_decode_unsized(chain, (uint8_t *)stored.data, stored.size, SLAB_MIB, &space,
                                       &got, &err));
@@ -81,7 +83,7 @@ static void wrong_sizes_and_truncation_are_refused(void **state)
     (void)state;
     slab_buf plain = sample_bytes(1600, 2);
     for (int i = 0; i < COMPRESSORS; i++) {
-        slab_coding coding = {{&every_step[i], 1}, 0, plain.size - 1};
+        slab_chunk_pipeline coding = {{&every_step[i], 1}, 0, plain.size - 1};
         slab_buf stored = encode_chain(coding.chain, &plain), name = {0};
         slab_chain_describe(coding.chain, &name);
         assert_refused(&coding, &stored, "more than its 1599 bytes");
@@ -104,9 +106,9 @@ static void a_flipped_bit_never_passes_a_checksum(void **state)
     const slab_codec netcdf[] = {STEP(FLETCHER32), SHUFFLE(4)}, zarr[] = {STEP(ZSTD), STEP(CRC32C)};
     const slab_codec prefixed[] = {{.id = SLAB_CODEC_ADLER32, .at_start = true}};
     slab_buf plain = sample_bytes(200, 3);
-    slab_coding codings[] = {CODING(netcdf, 200), CODING(zarr, 200), CODING(prefixed, 200)};
+    slab_chunk_pipeline codings[] = {CODING(netcdf, 200), CODING(zarr, 200), CODING(prefixed, 200)};
     for (size_t i = 0; i < SLAB_COUNT(codings); i++) {
-        assert_true(slab_coding_needs(&codings[i]).verified);
+        assert_true(slab_chunk_requirements(&codings[i]).verified);
         slab_buf stored = encode_chain(codings[i].chain, &plain);
         for (size_t at = 0; at < stored.size; at++) {
             stored.data[at] ^= 4;
@@ -125,7 +127,7 @@ static void fletcher_sums_survive_extreme_words(void **state)
     for (int byte = 0; byte <= 255; byte += 255) {
         slab_buf plain = sample_bytes(100001, 0);
         memset(plain.data, byte, plain.size);
-        slab_coding coding = CODING(steps, plain.size);
+        slab_chunk_pipeline coding = CODING(steps, plain.size);
         slab_buf stored = encode_chain(coding.chain, &plain);
         assert_decodes(&coding, &stored, &plain);
         slab_buf_release(&stored);
@@ -139,7 +141,7 @@ static void frames_and_members_concatenate(void **state)
     const slab_codec steps[] = {STEP(ZSTD), STEP(GZIP), STEP(BZ2)};
     slab_buf plain = sample_bytes(300000, 4);
     for (int i = 0; i < 3; i++) {
-        slab_coding coding = {{&steps[i], 1}, 0, plain.size};
+        slab_chunk_pipeline coding = {{&steps[i], 1}, 0, plain.size};
         slab_buf stored = {0};
         if (i == 0) slab_buf_add(&stored, "\x50\x2a\x4d\x18\2\0\0\0hi", 10); /* skippable */
         encode_step(&steps[i], plain.data, 10, &stored);
@@ -160,7 +162,7 @@ static void trailing_bytes_are_treated_as_numcodecs_does(void **state)
     const bool takes_text[COMPRESSORS] = {true, false, false, true, false, true};
     slab_buf plain = sample_bytes(999, 5);
     for (int i = 0; i < COMPRESSORS; i++) {
-        slab_coding coding = {{&every_step[i], 1}, 0, plain.size};
+        slab_chunk_pipeline coding = {{&every_step[i], 1}, 0, plain.size};
         slab_buf stored = encode_chain(coding.chain, &plain);
         slab_buf_le(&stored, 0, 8);
         takes_zeros[i] ? assert_decodes(&coding, &stored, &plain)
@@ -180,7 +182,7 @@ static void gzip_headers_may_have_every_field(void **state)
     const char head[] = "\x1f\x8b\x08\x1c\0\0\0\0\0\3\5\0extra"
                         "a rather long file name\0and a comment";
     slab_buf plain = sample_bytes(999, 6), stored = {0};
-    slab_coding coding = CODING(steps, plain.size);
+    slab_chunk_pipeline coding = CODING(steps, plain.size);
     slab_buf bare = encode_chain(coding.chain, &plain);
     slab_buf_add(&stored, head, sizeof head);
     slab_buf_add(&stored, bare.data + 10, bare.size - 10);
@@ -195,7 +197,7 @@ static void zstd_stops_early_unless_that_skips_a_check(void **state)
     (void)state;
     const slab_codec steps[] = {STEP(ZSTD)};
     slab_buf plain = sample_bytes(1000000, 7), stored = sample_bytes(1100000, 0);
-    slab_coding coding = CODING(steps, plain.size);
+    slab_chunk_pipeline coding = CODING(steps, plain.size);
     for (int variant = 0; variant < 3; variant++) {
         ZSTD_CCtx *zstd = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, variant == 1);
@@ -218,14 +220,14 @@ static void skipped_steps_are_not_undone(void **state)
     (void)state;
     const slab_codec steps[] = {SHUFFLE(4), {.id = SLAB_CODEC_UNKNOWN, .params = {307}}};
     slab_buf plain = sample_bytes(64, 8), stored = encode_chain((slab_chain){steps, 1}, &plain);
-    slab_coding coding = CODING(steps, plain.size);
+    slab_chunk_pipeline coding = CODING(steps, plain.size);
     assert_fails(decode_whole(&coding, stored.data, 64, 64, &got, &err), SLAB_ERR_UNSUPPORTED,
                  "307");
     coding.skip = 2;
     assert_decodes(&coding, &stored, &plain);
-    assert_int_equal(slab_coding_needs(&coding).scratch, 0);
+    assert_int_equal(slab_chunk_requirements(&coding).scratch, 0);
     coding.skip = 3;
-    assert_int_equal(slab_coding_needs(&coding).access, SLAB_ACCESS_RAW);
+    assert_int_equal(slab_chunk_requirements(&coding).access, SLAB_ACCESS_RAW);
     slab_buf_release(&stored);
     slab_buf_release(&plain);
 }
@@ -234,7 +236,7 @@ static void text_becomes_padded_with_nul(void **state)
 {
     (void)state;
     slab_codec steps[] = {{.id = SLAB_CODEC_TEXT_PADDING, .item_size = 4}};
-    slab_coding coding = CODING(steps, 12);
+    slab_chunk_pipeline coding = CODING(steps, 12);
     assert_ok(decode_whole(&coding, "a\0xyfull b  ", 12, 12, &got, &err));
     assert_memory_equal(got.data, "a\0\0\0full b  ", 12);
     steps[0].params[0] = ' ';
@@ -250,7 +252,7 @@ static void unsized_chunks_stop_at_their_limit(void **state)
     for (int i = 0; i < COMPRESSORS; i++) {
         slab_chain chain = {&every_step[i], 1};
         slab_buf stored = encode_chain(chain, &plain);
-        slab_space space = {0};
+        slab_workbuf space = {0};
         const uint8_t *bytes = (const uint8_t *)stored.data;
         slab_buf_release(&got);
         assert_fails(slab_decode_unsized(chain, bytes, stored.size, 99999, &space, &got, &err),
@@ -269,8 +271,8 @@ static void each_allocation_may_fail(void **state)
     slab_buf plain = sample_bytes(5000, 9);
     for (int i = 0; i < 2 * COMPRESSORS; i++) {
         const slab_codec steps[] = {STEP(FLETCHER32), SHUFFLE(2), every_step[i / 2]};
-        slab_coding coding = CODING(steps, plain.size);
-        bool streamed = i % 2 && slab_coding_needs(&coding).access == SLAB_ACCESS_STREAM;
+        slab_chunk_pipeline coding = CODING(steps, plain.size);
+        bool streamed = i % 2 && slab_chunk_requirements(&coding).access == SLAB_ACCESS_STREAM;
         slab_buf stored = encode_chain(coding.chain, &plain);
         for (int64_t count = 0;; count++) {
             slab_mem_fail_after(count);
@@ -304,7 +306,7 @@ static void encoders_round_trip(void **state)
         uint8_t *out = slab_malloc(slab_encode_bound(compressor, plain.size));
         size_t size;
         assert_ok(slab_encode(compressor, (uint8_t *)plain.data, plain.size, 4, out, &size, &err));
-        slab_coding coding = {{steps + which, which < SLAB_COUNT(steps)}, 0, plain.size};
+        slab_chunk_pipeline coding = {{steps + which, which < SLAB_COUNT(steps)}, 0, plain.size};
         assert_ok(decode_whole(&coding, out, size, plain.size, &got, &err));
         assert_got(&plain);
         slab_free(out);

@@ -125,7 +125,7 @@ static void a_stored_recipe_loads_its_table(void **state)
     slab_buf file = load(source.url), recipe = load(TESTS_DIR "/fixtures/hdf5-recipe-1.bin");
     slab_layout layout = {.rank = 2, .type = SLAB_DTYPE(UINT, 1), .cell = (int64_t[]){2, 2}};
     slab_part part = {.source = &source, .layout = &layout, .extent = (int64_t[]){3, 4}};
-    part.map = (slab_map){.recipe = (uint8_t *)recipe.data, .recipe_size = recipe.size};
+    part.map = (slab_map){.loader_args = (uint8_t *)recipe.data, .loader_args_size = recipe.size};
     slab_entry *entries;
     size_t count;
     assert_ok(slab_hdf5_table(&io, &part, &entries, &count, &err));
@@ -144,7 +144,7 @@ static void a_stored_recipe_loads_its_table(void **state)
         assert_true(rc == SLAB_OK || rc == SLAB_ERR_FORMAT);
         if (rc == SLAB_OK) slab_free(entries);
     }
-    while (part.map.recipe_size-- > 0) {
+    while (part.map.loader_args_size-- > 0) {
         assert_fails(slab_hdf5_table(&io, &part, &entries, &count, &err), SLAB_ERR_FORMAT,
                      "damaged");
     }

@@ -136,10 +136,10 @@ static void the_first_failure_wins_and_the_width_holds(void **state)
     race self = {0};
     sem_init(&self.later_failed, 0, 0);
     assert_ok(slab_pool_new(8, NULL, NULL, &pool, &err));
-    assert_fails(slab_each(pool, 100, 4, fail_out_of_order, &self, &err), SLAB_ERR_FORMAT,
-                 "task 1");
+    assert_fails(slab_parallel_bounded(pool, 100, 4, fail_out_of_order, &self, &err),
+                 SLAB_ERR_FORMAT, "task 1");
     assert_string_equal(err.message, "task 1");
-    assert_ok(slab_each(pool, 60, 3, count_running, &self, &err));
+    assert_ok(slab_parallel_bounded(pool, 60, 3, count_running, &self, &err));
     assert_in_range(self.most, 1, 3);
     slab_pool_free(pool);
     sem_destroy(&self.later_failed);

@@ -122,12 +122,12 @@ static void compute(void *arg)
 static slab_status wait_with_an_errand(void *arg, size_t index, slab_error *err)
 {
     (void)err;
-    slab_errand_leave(compute, arg);
-    if (index % 4 == 1) slab_errand_leave(NULL, NULL);
+    slab_on_io_wait(compute, arg);
+    if (index % 4 == 1) slab_on_io_wait(NULL, NULL);
     slab_blocking_begin();
     pthread_barrier_wait(&((shared *)arg)->barrier);
-    slab_errand_run();
-    slab_errand_run();
+    slab_io_wait_run();
+    slab_io_wait_run();
     slab_blocking_end();
     return SLAB_OK;
 }
@@ -193,13 +193,13 @@ static void a_small_job_is_not_stuck_behind_an_endless_one(void **state)
 static slab_status use_memory(void *arg, size_t index, slab_error *err)
 {
     shared *all = arg;
-    slab_space *space;
+    slab_workbuf *space;
     size_t size = (index * 7919 % 30 + 1) * 100000;
-    SLAB_TRY(slab_space_acquire(all->budget, size, index % 3 * 1000, &space, err));
+    SLAB_TRY(slab_workbuf_acquire(all->budget, size, index % 3 * 1000, &space, err));
     slab_blocking_begin();
     space->data[size - 1] = 1;
     slab_blocking_end();
-    slab_space_release(space);
+    slab_workbuf_release(space);
     return count_one(arg, index, err);
 }
 
@@ -217,13 +217,13 @@ static void a_released_space_is_reused_or_given_up(void **state)
 {
     slab_budget *budget = ((shared *)*state)->budget;
     slab_error err;
-    slab_space *space;
+    slab_workbuf *space;
     for (int i = 0; i < 100; i++) {
-        assert_ok(slab_space_acquire(budget, SLAB_MIB, 0, &space, &err));
+        assert_ok(slab_workbuf_acquire(budget, SLAB_MIB, 0, &space, &err));
         assert_int_equal(space->data[0]++, i);
-        slab_space_release(space);
+        slab_workbuf_release(space);
     }
-    assert_int_equal(slab_budget_peak(budget), slab_space_cost(SLAB_MIB, 0));
+    assert_int_equal(slab_budget_peak(budget), slab_workbuf_cost(SLAB_MIB, 0));
     assert_true(slab_budget_try(budget, 4 * SLAB_MIB));
     slab_budget_release(budget, 4 * SLAB_MIB);
     assert_int_equal(slab_budget_used(budget), 0);

@@ -214,24 +214,28 @@ static void version_1_journals_open_and_damage_is_noticed(void **state)
 {
     (void)state;
     slab_error err;
-    slab_header header;
+    slab_journal_header header;
     uint8_t bytes[256];
     size_t size = load_fixture("journal-1.header", bytes);
-    assert_ok(slab_header_decode(bytes, size, &header, &err));
+    assert_ok(slab_journal_header_decode(bytes, size, &header, &err));
     assert_true(header.phase == SLAB_PHASE_WRITING && header.request.low == 1 &&
                 header.sources.high == 4 && header.plan.low == 5 && header.run == 7);
     assert_true(header.memory == 256000000 && header.threads == 2 && header.workers == 100);
     for (size_t i = 0; i < size; bytes[i++] ^= 1) {
-        assert_fails(slab_header_decode(bytes, i, &header, &err), SLAB_ERR_FORMAT, "damaged");
+        assert_fails(slab_journal_header_decode(bytes, i, &header, &err), SLAB_ERR_FORMAT,
+                     "damaged");
         bytes[i] ^= 1;
-        assert_fails(slab_header_decode(bytes, size, &header, &err), SLAB_ERR_FORMAT, "damaged");
+        assert_fails(slab_journal_header_decode(bytes, size, &header, &err), SLAB_ERR_FORMAT,
+                     "damaged");
     }
     bytes[8]++;
     memcpy(bytes + size - 8, &(uint64_t){slab_hash_of(bytes, size - 8).low}, 8);
-    assert_fails(slab_header_decode(bytes, size, &header, &err), SLAB_ERR_UNSUPPORTED, "later");
+    assert_fails(slab_journal_header_decode(bytes, size, &header, &err), SLAB_ERR_UNSUPPORTED,
+                 "later");
 
     size = load_fixture("journal-1.log", bytes);
-    slab_cursor log = slab_log_decode(bytes, size, 7), other = slab_log_decode(bytes, size, 8);
+    slab_cursor log = slab_journal_log_decode(bytes, size, 7),
+                other = slab_journal_log_decode(bytes, size, 8);
     assert_int_equal(slab_cursor_left(&other), 0);
     assert_int_equal(slab_cursor_left(&log), 32);
     assert_memory_equal(log.at, ((uint64_t[]){0, 11, 3, 12}), 32);

@@ -324,7 +324,7 @@ int main(int count, char **args)
     if (count < 3 && temp_dir_setup(&folder) != 0) return 1;
     if (count > 3) faithful = strcmp(args[3], "--gcs-emulator") != 0;
     if (count > 3 && faithful) served_from = args[3];
-    slab_queries queries = {0};
+    slab_url_secrets queries = {0};
     char *url;
     slab_stores_options options = {folder ? NULL : args[2], 30, .counters = &counters};
     assert_ok(slab_stores_new(&options, &io.stores, &err));
@@ -336,7 +336,7 @@ int main(int count, char **args)
     failures += served_from ? cmocka_run_group_tests(refusing, NULL, NULL)
                             : cmocka_run_group_tests(writing, NULL, NULL);
     slab_stores_free(io.stores);
-    slab_queries_release(&queries);
+    slab_url_secrets_release(&queries);
     slab_free(url);
     return failures + (folder ? temp_dir_teardown(&folder) : 0);
 }

@@ -17,13 +17,13 @@ static slab_error err;
 static void assert_resolves(const char *text, const char *base, const char *wanted,
                             const char *secret)
 {
-    slab_queries queries = {0};
+    slab_url_secrets queries = {0};
     char *url;
     assert_ok(slab_url_resolve(text, base, &queries, &url, &err));
     assert_string_equal(url, wanted);
     assert_int_equal(queries.count, secret != NULL);
-    if (secret) assert_string_equal(slab_queries_find(&queries, url), secret);
-    slab_queries_release(&queries);
+    if (secret) assert_string_equal(slab_url_secrets_find(&queries, url), secret);
+    slab_url_secrets_release(&queries);
     slab_free(url);
 }
 
@@ -82,30 +82,30 @@ static void urls_lose_their_secrets(void **state)
 static void a_query_covers_only_what_is_under_its_url(void **state)
 {
     (void)state;
-    slab_queries queries = {0};
-    assert_ok(slab_queries_add(&queries, "http://h/a", "outer&sig=old", &err));
-    assert_ok(slab_queries_add(&queries, "http://h/a", "outer", &err));
-    assert_ok(slab_queries_add(&queries, "http://h/a/b", "inner", &err));
-    assert_ok(slab_queries_add(&queries, "az://c/d/x*.nc", "glob", &err));
-    assert_string_equal(slab_queries_find(&queries, "http://h/a/bc/0"), "outer");
-    assert_string_equal(slab_queries_find(&queries, "http://h/a/b/0"), "inner");
-    assert_string_equal(slab_queries_find(&queries, "az://c/d"), "glob");
-    assert_string_equal(slab_queries_find(&queries, "az://c/d/x1.nc"), "glob");
-    assert_null(slab_queries_find(&queries, "http://h/ab"));
-    assert_null(slab_queries_find(&queries, "az://c/de/x1.nc"));
-    slab_queries_release(&queries);
+    slab_url_secrets queries = {0};
+    assert_ok(slab_url_secrets_add(&queries, "http://h/a", "outer&sig=old", &err));
+    assert_ok(slab_url_secrets_add(&queries, "http://h/a", "outer", &err));
+    assert_ok(slab_url_secrets_add(&queries, "http://h/a/b", "inner", &err));
+    assert_ok(slab_url_secrets_add(&queries, "az://c/d/x*.nc", "glob", &err));
+    assert_string_equal(slab_url_secrets_find(&queries, "http://h/a/bc/0"), "outer");
+    assert_string_equal(slab_url_secrets_find(&queries, "http://h/a/b/0"), "inner");
+    assert_string_equal(slab_url_secrets_find(&queries, "az://c/d"), "glob");
+    assert_string_equal(slab_url_secrets_find(&queries, "az://c/d/x1.nc"), "glob");
+    assert_null(slab_url_secrets_find(&queries, "http://h/ab"));
+    assert_null(slab_url_secrets_find(&queries, "az://c/de/x1.nc"));
+    slab_url_secrets_release(&queries);
 }
 
 static slab_hash identity_of(const char *text)
 {
-    slab_queries queries = {0};
+    slab_url_secrets queries = {0};
     slab_object *object;
     char *url;
     assert_ok(slab_url_resolve(text, NULL, &queries, &url, &err));
     assert_ok(slab_object_open(&(slab_io){io.stores, &queries}, url, NULL, &object, &err));
     slab_hash identity = slab_object_identity(object);
     slab_object_close(object);
-    slab_queries_release(&queries);
+    slab_url_secrets_release(&queries);
     slab_free(url);
     return identity;
 }
@@ -119,12 +119,12 @@ static void a_query_may_choose_the_object_but_a_signature_does_not(void **state)
                                  identity_of("http://h/a?sig=x")));
     assert_true(
         slab_hash_equal(identity_of("http://me:pw@h/a?se=1&sig=x"), identity_of("http://h/a")));
-    slab_queries queries = {0};
-    assert_ok(slab_queries_add(&queries, "http://h/get", "id=1", &err));
-    assert_fails(slab_queries_add(&queries, "http://h/get", "id=2", &err), SLAB_ERR_UNSUPPORTED,
+    slab_url_secrets queries = {0};
+    assert_ok(slab_url_secrets_add(&queries, "http://h/get", "id=1", &err));
+    assert_fails(slab_url_secrets_add(&queries, "http://h/get", "id=2", &err), SLAB_ERR_UNSUPPORTED,
                  "two different");
-    assert_string_equal(slab_queries_find(&queries, "http://h/get"), "id=1");
-    slab_queries_release(&queries);
+    assert_string_equal(slab_url_secrets_find(&queries, "http://h/get"), "id=1");
+    slab_url_secrets_release(&queries);
 }
 
 /* Valid until the call after next. */

@@ -52,7 +52,7 @@ static void only_absence_is_not_found(void **state)
     for (int lenient = 0; lenient < 2; lenient++) {
         mock_client *client = mock_client_new(
             refuses, lenient ? S3_AND(", \"treat_403_as_missing\": true") : S3, 30, NULL);
-        assert_ok(slab_queries_add(&client->queries, "s3://b", "a=SECRET", &err));
+        assert_ok(slab_url_secrets_add(&client->queries, "s3://b", "a=SECRET", &err));
         for (const struct refusal *row = refusals; row < refusals + SLAB_COUNT(refusals); row++) {
             assert_fails(mock_read(client, "s3://b/k", 0, 1, &err),
                          lenient ? row->lenient : row->usual, lenient ? "" : row->mention);
@@ -77,7 +77,7 @@ static void credentials_stay_with_their_host(void **state)
     mock_start(&other, mock_serve);
     mock_client *client =
         mock_client_new(redirects, S3_AND(", \"headers\": {\"X-Key\": \"SECRET\"}"), 30, NULL);
-    assert_ok(slab_queries_add(&client->queries, client->url, "q=SECRET#me:pw", &err));
+    assert_ok(slab_url_secrets_add(&client->queries, client->url, "q=SECRET#me:pw", &err));
     snprintf(location, sizeof location, "Location: /moved\r\n");
     assert_ok(mock_read(client, client->url, 7, 9, &err));
     assert_true(mock_saw(&client->server, "GET /moved?q=SECRET "));
@@ -317,7 +317,7 @@ static void does_everything(mock_request *request)
 
 static slab_status use_a_store(const char *options, const char *text, slab_error *error)
 {
-    slab_queries queries = {0};
+    slab_url_secrets queries = {0};
     mock_client client = {.io.queries = &queries};
     slab_listing names = {0};
     slab_buf buf = {0};
@@ -336,7 +336,7 @@ static slab_status use_a_store(const char *options, const char *text, slab_error
     slab_buf_release(&buf);
     slab_listing_release(&names);
     slab_stores_free(client.io.stores);
-    slab_queries_release(&queries);
+    slab_url_secrets_release(&queries);
     return rc;
 }
 

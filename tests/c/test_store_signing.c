@@ -7,7 +7,7 @@
 
 static slab_error err;
 
-static void assert_header(const slab_wire *wire, const char *text, bool wanted)
+static void assert_header(const slab_http_request *wire, const char *text, bool wanted)
 {
     const struct curl_slist *header = wire->headers;
     while (header && !strstr(header->data, text)) header = header->next;
@@ -15,30 +15,30 @@ static void assert_header(const slab_wire *wire, const char *text, bool wanted)
         fail_msg("%s: \"%s\"", wanted ? "no header has" : "a header has", text);
 }
 
-static void assert_signature(slab_wire *wire, const char *path, const char *text,
+static void assert_signature(slab_http_request *wire, const char *path, const char *text,
                              const char *wanted)
 {
     slab_buf_printf(&wire->url, "https://examplebucket.s3.amazonaws.com%s", path);
-    slab_body body = {&(struct slab_piece){text, strlen(text)}, 0, strlen(text)};
+    slab_http_body body = {&(struct slab_piece){text, strlen(text)}, 0, strlen(text)};
     assert_ok(slab_sign_s3(wire, &body, "AKIAIOSFODNN7EXAMPLE",
                            "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "us-east-1", 1369353600,
                            &err));
     assert_header(wire, "Credential=AKIAIOSFODNN7EXAMPLE/20130524/us-east-1/s3/aws4_request", true);
     assert_header(wire, wanted, true);
-    slab_wire_release(wire);
+    slab_http_request_release(wire);
 }
 
 /* From "Signature Calculations for the Authorization Header" in the S3 API reference. */
 static void amazons_examples(void **state)
 {
     (void)state;
-    slab_wire wire = {.method = "GET"};
-    slab_wire_header(&wire, "range", "bytes=0-9");
+    slab_http_request wire = {.method = "GET"};
+    slab_http_add_header(&wire, "range", "bytes=0-9");
     assert_signature(&wire, "/test.txt", "",
                      "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41");
     wire.method = "PUT";
-    slab_wire_header(&wire, "x-amz-storage-class", "REDUCED_REDUNDANCY");
-    slab_wire_header(&wire, "date", "Fri, 24 May 2013 00:00:00 GMT");
+    slab_http_add_header(&wire, "x-amz-storage-class", "REDUCED_REDUNDANCY");
+    slab_http_add_header(&wire, "date", "Fri, 24 May 2013 00:00:00 GMT");
     assert_signature(&wire, "/test%24file.text", "Welcome to Amazon S3.",
                      "98ad721746da40c64f1a55b78f14c238d841ea1380cd77a1b5971af0ece108bd");
     wire.method = "GET";
@@ -53,12 +53,12 @@ static void amazons_examples(void **state)
 static void microsofts_example(void **state)
 {
     (void)state;
-    slab_wire wire = {.method = "GET"};
+    slab_http_request wire = {.method = "GET"};
     slab_buf text = {0};
     slab_buf_text(&wire.url, "https://myaccount.blob.core.windows.net/"
                              "mycontainer?restype=container&comp=metadata&timeout=20");
-    slab_wire_header(&wire, "x-ms-version", "2015-02-21");
-    slab_wire_header(&wire, "content-length", "0");
+    slab_http_add_header(&wire, "x-ms-version", "2015-02-21");
+    slab_http_add_header(&wire, "content-length", "0");
     assert_ok(slab_sign_azure(&wire, "myaccount", "a2V5", 1435361952, &err));
     slab_azure_text_to_sign(&wire, "myaccount", &text);
     assert_string_equal(text.data,
@@ -66,7 +66,7 @@ static void microsofts_example(void **state)
                         "x-ms-version:2015-02-21\n/myaccount/"
                         "mycontainer\ncomp:metadata\nrestype:container\ntimeout:20");
     slab_buf_release(&text);
-    slab_wire_release(&wire);
+    slab_http_request_release(&wire);
 }
 
 /* Addresses a read. A NULL `header` means that there must be no authorization, and a NULL `wanted`
@@ -79,16 +79,16 @@ static void assert_address(const char *options, const char *url, const char *wan
     for (char *quote = json; (quote = strchr(quote, '\''));) *quote = '"';
     slab_io io = {0};
     slab_object object;
-    slab_call call = {.io = &io,
-                      .method = "GET",
-                      .url = url,
-                      .download.object = &object,
-                      .transfer.wire.method = "GET"};
+    slab_remote_call call = {.io = &io,
+                             .method = "GET",
+                             .url = url,
+                             .download.object = &object,
+                             .transfer.wire.method = "GET"};
     slab_status rc =
         slab_stores_new(&(slab_stores_options){.storage_options = json}, &io.stores, &err);
     if (rc == SLAB_OK) rc = slab_service_of(&io, url, &call.service, &err);
     if (rc == SLAB_OK)
-        rc = slab_access_get(io.stores->remote, call.service, NULL, &call.access, &err);
+        rc = slab_credentials_get(io.stores->remote, call.service, NULL, &call.access, &err);
     if (rc == SLAB_OK) rc = call.service->address(&call, &err);
     if (wanted) {
         assert_ok(rc);
@@ -99,7 +99,7 @@ static void assert_address(const char *options, const char *url, const char *wan
         assert_fails(rc, rc, header);
         assert_null(strstr(err.message, "SECRET"));
     }
-    slab_call_release(&call);
+    slab_remote_call_release(&call);
     slab_stores_free(io.stores);
 }
 

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     slab_cursor in = slab_cursor_over(data, size);
     slab_codec steps[3];
-    slab_coding coding = {{steps, (int)slab_cursor_le(&in, 1) % 4}, 0, 0};
+    slab_chunk_pipeline coding = {{steps, (int)slab_cursor_le(&in, 1) % 4}, 0, 0};
     for (int i = 0; i < coding.chain.count; i++) {
         const uint8_t *bytes = slab_cursor_take(&in, 4);
         if (!bytes) return 0;
@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     slab_buf whole = {0}, other = {0};
     slab_status rc = decode_whole(&coding, in.at, stored, coding.size, &whole, NULL);
     if (rc == SLAB_OK && whole.size != coding.size) abort();
-    if (slab_coding_needs(&coding).access == SLAB_ACCESS_STREAM &&
+    if (slab_chunk_requirements(&coding).access == SLAB_ACCESS_STREAM &&
         decode_stream(&coding, in.at, stored, 37, 1001, &other, NULL) == SLAB_OK && rc == SLAB_OK &&
         whole.size && memcmp(whole.data, other.data, whole.size) != 0)
         abort();
@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             : rc == SLAB_OK)
         abort();
 
-    slab_space space = {0};
+    slab_workbuf space = {0};
     slab_buf_release(&other);
     if (slab_decode_unsized(coding.chain, in.at, stored, 64 * SLAB_KIB, &space, &other, NULL) ==
             SLAB_OK &&

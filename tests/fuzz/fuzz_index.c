@@ -89,7 +89,7 @@ static void use(const slab_dataset *dataset)
 static void open_as_index(const void *data, size_t size)
 {
     const slab_source source = {"http://127.0.0.1/a/b/index.slab", NULL};
-    slab_opening opening = {.source = &source, .head = data, .head_size = size};
+    slab_format_request opening = {.source = &source, .head = data, .head_size = size};
     if (slab_manifest_new("", source.url, &opening.manifest, NULL) != SLAB_OK ||
         slab_object_from_memory(source.url, data, size, &opening.file, NULL) != SLAB_OK)
         abort();
@@ -111,7 +111,8 @@ static void open_as_index(const void *data, size_t size)
 static void decode_as_page(const uint8_t *data, size_t size)
 {
     slab_page page = {.checksum = slab_hash_of(data, size).low, .size = (uint32_t)size};
-    slab_map map = {.recipe = (const uint8_t *)&page, .recipe_size = sizeof page, .blob_size = 99};
+    slab_map map = {
+        .loader_args = (const uint8_t *)&page, .loader_args_size = sizeof page, .blob_size = 99};
     slab_entry *entries;
     size_t count;
     if (slab_pages_decode(&map, data, &entries, &count, NULL) == SLAB_OK) slab_free(entries);

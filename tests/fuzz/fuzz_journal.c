@@ -8,15 +8,15 @@
 /* What is accepted must encode to the same bytes. */
 static void parse(const void *data, size_t size)
 {
-    slab_header header;
+    slab_journal_header header;
     slab_buf again = {0};
-    if (slab_header_decode(data, size, &header, NULL) == SLAB_OK)
-        slab_header_encode(&header, &again);
+    if (slab_journal_header_decode(data, size, &header, NULL) == SLAB_OK)
+        slab_journal_header_encode(&header, &again);
     uint64_t run = size >= 24 ? slab_load_le((const char *)data + 16, 8) : 0;
-    slab_cursor log = slab_log_decode(data, size, run);
+    slab_cursor log = slab_journal_log_decode(data, size, run);
     if (slab_cursor_left(&log))
-        slab_log_encode(run, (const void *)log.at, slab_cursor_left(&log) / sizeof(slab_log_entry),
-                        &again);
+        slab_journal_log_encode(run, (const void *)log.at,
+                                slab_cursor_left(&log) / sizeof(slab_journal_entry), &again);
     if (again.size && (again.size != size || memcmp(again.data, data, size) != 0)) abort();
     slab_buf_release(&again);
 }

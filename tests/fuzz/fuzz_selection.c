@@ -27,8 +27,8 @@ static void check_epoch(const char *units, const char *calendar)
 
 static void check_positions(const slab_var *var, const char *text)
 {
-    slab_choice choice;
-    if (slab_choose(NULL, NULL, var, 0, text, false, &choice, NULL) != SLAB_OK) return;
+    slab_select_indexer choice;
+    if (slab_select_resolve(NULL, NULL, var, 0, text, false, &choice, NULL) != SLAB_OK) return;
     for (int64_t i = 0; i < choice.index.count; i++) {
         int64_t at =
             choice.index.list ? choice.index.list[i] : choice.index.start + i * choice.index.step;
@@ -41,10 +41,10 @@ static void check_values(const slab_var *var, const void *values, const char *te
 {
     slab_positions found = {0};
     slab_error err;
-    slab_term wanted;
-    slab_term_name(text, &wanted);
+    slab_strview wanted;
+    slab_strview_name(text, &wanted);
     if (wanted.size > 0 &&
-        slab_lookup(var, values, wanted, &(slab_warner){0}, &found, &err) == SLAB_OK) {
+        slab_select_lookup(var, values, wanted, &(slab_warner){0}, &found, &err) == SLAB_OK) {
         for (size_t i = 0; i < found.count; i++) {
             require(found.items[i] >= 0 && found.items[i] < var->shape[0]);
         }
@@ -56,15 +56,16 @@ static void check_values(const slab_var *var, const void *values, const char *te
 static void check_units(const char *first, const char *second)
 {
     slab_manifest manifest = {.source = "fuzz"};
-    slab_member member = {.manifest = &manifest};
+    slab_join_input member = {.manifest = &manifest};
     slab_attr units[] = {{.name = "units", .data = first, .count = strlen(first)},
                          {.name = "units", .data = second, .count = strlen(second)}};
     slab_var vars[] = {{.name = "x", .attrs = {&units[0], 1}},
                        {.name = "x", .attrs = {&units[1], 1}}};
-    slab_copy a = {.member = &member, .var = &vars[0]}, b = {.member = &member, .var = &vars[1]};
-    slab_column forward = {.copies = (slab_copy *[]){&a, &b}, .count = 2};
-    slab_column backward = {.copies = (slab_copy *[]){&b, &a}, .count = 2};
-    require(slab_column_check_units(&forward, NULL) == slab_column_check_units(&backward, NULL));
+    slab_join_input_var a = {.member = &member, .var = &vars[0]},
+                        b = {.member = &member, .var = &vars[1]};
+    slab_join_var forward = {.copies = (slab_join_input_var *[]){&a, &b}, .count = 2};
+    slab_join_var backward = {.copies = (slab_join_input_var *[]){&b, &a}, .count = 2};
+    require(slab_join_check_units(&forward, NULL) == slab_join_check_units(&backward, NULL));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

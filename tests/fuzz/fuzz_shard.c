@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                   options & 64 ? transposed : NULL},
     };
     const slab_codec step = {.id = SLAB_CODEC_SHARD, .shard = &shard};
-    slab_coding coding = {{&step, 1}, 0, 48};
+    slab_chunk_pipeline coding = {{&step, 1}, 0, 48};
     slab_buf out = {0};
     if (decode_whole(&coding, data + 1, size - 1, 48, &out, NULL) == SLAB_OK && out.size != 48)
         abort();

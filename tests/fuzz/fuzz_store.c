@@ -8,20 +8,20 @@
 
 static void as_url(const char *text)
 {
-    slab_queries queries = {0};
+    slab_url_secrets queries = {0};
     char *url;
     if (*text != '~' &&
         slab_url_resolve(text, "s3://bucket/folder", &queries, &url, NULL) == SLAB_OK) {
-        if (!slab_url_is_local(url)) slab_place_of(&slab_azure_service, url);
+        if (!slab_url_is_local(url)) slab_remote_place_of(&slab_azure_service, url);
         slab_free(url);
     }
-    slab_queries_release(&queries);
+    slab_url_secrets_release(&queries);
 }
 
 static void as_listing(const slab_service *service, const slab_buf *text)
 {
     slab_listing names = {0};
-    slab_page page = {.prefix = "d/", .skip = 2, .out = &names};
+    slab_remote_page page = {.prefix = "d/", .skip = 2, .out = &names};
     if (service->read_page(text, &page, NULL) == SLAB_OK) slab_listing_sort(&names, 0);
     slab_buf_release(&page.token);
     slab_listing_release(&names);
@@ -31,10 +31,10 @@ static void as_listing(const slab_service *service, const slab_buf *text)
 static void as_reply(const slab_buf *text, int want)
 {
     slab_transfer transfer = {0};
-    slab_reply_line(&transfer.reply, "HTTP/1.1 206", 12);
+    slab_http_reply_line(&transfer.reply, "HTTP/1.1 206", 12);
     for (const char *line = text->data; *line;) {
         size_t size = strcspn(line, "\n");
-        slab_reply_line(&transfer.reply, line, size);
+        slab_http_reply_line(&transfer.reply, line, size);
         line += size + (line[size] != '\0');
     }
     slab_object *object;
@@ -61,12 +61,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     as_listing(&slab_azure_service, &text);
     as_listing(&slab_gcs_service, &text);
     for (int want = SLAB_WANT_EXACT; want <= SLAB_WANT_TAIL; want++) as_reply(&text, want);
-    slab_options options = {0};
-    if (slab_options_parse(&options, text.data, SLAB_SERVICE_COUNT, NULL) == SLAB_OK &&
+    slab_storage_options options = {0};
+    if (slab_storage_options_parse(&options, text.data, SLAB_SERVICE_COUNT, NULL) == SLAB_OK &&
         slab_azure_service.configure(&options.of[SLAB_SERVICE_AZURE], &options.arena, NULL) !=
             SLAB_OK)
         abort();
-    slab_options_release(&options);
+    slab_storage_options_release(&options);
     slab_buf_release(&text);
     return 0;
 }

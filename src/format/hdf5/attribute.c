@@ -196,7 +196,7 @@ static void show_values(const h5_attribute *attribute, slab_arena *results, slab
 static void show_text(slab_cursor text, slab_arena *results, slab_attr *out)
 {
     *out = (slab_attr){.kind = SLAB_ATTR_TEXT};
-    out->data = slab_text_repair(results, text.at, slab_cursor_left(&text), true, &out->count);
+    out->data = slab_utf8_repair(results, text.at, slab_cursor_left(&text), true, &out->count);
 }
 
 static slab_status show_strings(h5_file *file, const h5_attribute *attribute, slab_arena *results,
@@ -210,7 +210,7 @@ static slab_status show_strings(h5_file *file, const h5_attribute *attribute, sl
     for (size_t i = 0; strings && i < attribute->count; i++) {
         slab_cursor text;
         SLAB_TRY(string_at(file, attribute, i, &text));
-        strings[i] = slab_text_repair(results, text.at, slab_cursor_left(&text), false, NULL);
+        strings[i] = slab_utf8_repair(results, text.at, slab_cursor_left(&text), false, NULL);
         if (!strings[i]) return slab_fail_memory(file->err);
     }
     return SLAB_OK;
@@ -236,7 +236,7 @@ static slab_status show(h5_file *file, const h5_attribute *attribute, slab_arena
     } else {
         SLAB_TRY(show_strings(file, attribute, results, out));
     }
-    out->name = slab_text_repair(results, attribute->name, strlen(attribute->name), false, NULL);
+    out->name = slab_utf8_repair(results, attribute->name, strlen(attribute->name), false, NULL);
     return out->name && out->data ? SLAB_OK : slab_fail_memory(file->err);
 }
 

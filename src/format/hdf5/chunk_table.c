@@ -41,9 +41,10 @@ slab_status slab_h5_defer_table(h5_file *file, const h5_index *index, slab_arena
         at = put(at, index->limit[axis], 8);
     }
     size_t size = (size_t)(at - recipe);
-    part->map = (slab_map){
-        .kind = SLAB_MAP_HDF5, .recipe = slab_arena_dup(arena, recipe, size), .recipe_size = size};
-    return part->map.recipe ? SLAB_OK : slab_fail_memory(file->err);
+    part->map = (slab_map){.kind = SLAB_MAP_HDF5,
+                           .loader_args = slab_arena_dup(arena, recipe, size),
+                           .loader_args_size = size};
+    return part->map.loader_args ? SLAB_OK : slab_fail_memory(file->err);
 }
 
 typedef struct table {
@@ -68,7 +69,7 @@ static bool parse_recipe(table *t)
 {
     const slab_layout *layout = t->part->layout;
     h5_geometry *geometry = &t->file->geometry;
-    slab_cursor bytes = slab_cursor_over(t->part->map.recipe, t->part->map.recipe_size);
+    slab_cursor bytes = slab_cursor_over(t->part->map.loader_args, t->part->map.loader_args_size);
     if (h5_byte(&bytes) != RECIPE_VERSION) return false;
     t->index.kind = h5_byte(&bytes);
     t->index.raw_edges = h5_byte(&bytes);

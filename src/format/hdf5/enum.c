@@ -81,7 +81,7 @@ slab_status slab_h5_add_enum_attribute(h5_file *file, const char *members, slab_
     slab_buf_printf(&json, ", \"members\": %s}", members);
     slab_attr added = {.name = "_Enum", .kind = SLAB_ATTR_JSON, .implied = true};
     if (!json.failed)
-        added.data = slab_text_repair(results, json.data, json.size, false, &added.count);
+        added.data = slab_utf8_repair(results, json.data, json.size, false, &added.count);
     slab_buf_release(&json);
 
     slab_attr *items = slab_arena_alloc(results, attrs->count + 1, sizeof *items);

@@ -5,7 +5,8 @@
 #include "format/format.h"
 
 /* If the file has no HDF5 signature, `*found` is false and the manifest and `err` are untouched. */
-SLAB_CHECK slab_status slab_hdf5_open(const slab_opening *opening, bool *found, slab_error *err);
+SLAB_CHECK slab_status slab_hdf5_open(const slab_format_request *opening, bool *found,
+                                      slab_error *err);
 
 /* The slab_loaders of this format. */
 SLAB_CHECK slab_status slab_hdf5_table(const slab_io *io, const slab_part *part,

@@ -29,7 +29,7 @@ static slab_status add_group(h5_file *file, const h5_group *group, slab_manifest
 }
 
 static slab_status add_variable(h5_file *file, const h5_variable *variable,
-                                const slab_opening *opening)
+                                const slab_format_request *opening)
 {
     slab_manifest *manifest = opening->manifest;
     const h5_dataset *dataset = &variable->object->dataset;
@@ -61,7 +61,7 @@ static slab_status add_variable(h5_file *file, const h5_variable *variable,
     return slab_manifest_add_simple(manifest, &var, &part, file->err);
 }
 
-static slab_status describe(h5_file *file, uint64_t base, const slab_opening *opening)
+static slab_status describe(h5_file *file, uint64_t base, const slab_format_request *opening)
 {
     slab_arena *results = &opening->manifest->arena;
     uint64_t address;
@@ -80,7 +80,7 @@ static slab_status describe(h5_file *file, uint64_t base, const slab_opening *op
     return SLAB_OK;
 }
 
-slab_status slab_hdf5_open(const slab_opening *opening, bool *found, slab_error *err)
+slab_status slab_hdf5_open(const slab_format_request *opening, bool *found, slab_error *err)
 {
     slab_version version;
     SLAB_TRY(slab_object_stat(opening->file, &version, err));

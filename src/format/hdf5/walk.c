@@ -77,7 +77,7 @@ static slab_status follow(walker *w, h5_object *group, const h5_link *link, int 
 static slab_status shown_name(walker *w, const h5_group *group, const char *name, const char **out)
 {
     h5_file *file = w->file;
-    const char *repaired = *out = slab_text_repair(w->results, name, strlen(name), false, NULL);
+    const char *repaired = *out = slab_utf8_repair(w->results, name, strlen(name), false, NULL);
     if (!repaired) return slab_fail_memory(file->err);
     if (strcmp(repaired, name) == 0) return SLAB_OK;
     size_t size = strlen(repaired);
@@ -87,7 +87,7 @@ static slab_status shown_name(walker *w, const h5_group *group, const char *name
         !slab_h5_link_named(group->object->links, repaired, size)) {
         return slab_h5_remember(file, H5_MEMO_NAME, (uintptr_t)group, key, repaired);
     }
-    *out = slab_text_escape(w->results, name);
+    *out = slab_utf8_escape(w->results, name);
     return *out ? SLAB_OK : slab_fail_memory(file->err);
 }
 

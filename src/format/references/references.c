@@ -6,8 +6,8 @@
 
 bool slab_references_detect(const uint8_t *head, size_t size)
 {
-    slab_scan scan = slab_scan_over((const char *)head, size);
-    return slab_scan_peek(&scan) == '{';
+    slab_json_scanner scan = slab_json_scanner_over((const char *)head, size);
+    return slab_json_peek(&scan) == '{';
 }
 
 slab_status slab_refs_check_room(const slab_refs *refs, uint64_t count, slab_error *err)
@@ -53,11 +53,11 @@ slab_status slab_refs_add(slab_refs *refs, const slab_buf *key, slab_entry entry
 static slab_status check_version(const slab_refs *refs, slab_error *err)
 {
     int64_t version;
-    if (!slab_token_type(refs->version) ||
-        (slab_token_int(refs->version, &version) && (version == 0 || version == 1)))
+    if (!slab_json_token_type(refs->version) ||
+        (slab_json_token_int(refs->version, &version) && (version == 0 || version == 1)))
         return SLAB_OK;
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the version must be the number 1, not %s",
-                     slab_token_show(refs->version).text);
+                     slab_json_token_show(refs->version).text);
 }
 
 static slab_status not_references(const slab_refs *refs, slab_error *err)
@@ -74,7 +74,7 @@ static slab_status not_references(const slab_refs *refs, slab_error *err)
 static slab_status load(slab_refs *refs, const slab_reference_columns *columns, size_t column_count,
                         slab_error *err)
 {
-    const slab_opening *opening = refs->opening;
+    const slab_format_request *opening = refs->opening;
     SLAB_TRY(slab_refs_read(refs, err));
     if (!refs->tree.count && !refs->gen.data) return not_references(refs, err);
     SLAB_TRY(check_version(refs, err));
@@ -92,7 +92,7 @@ static slab_status load(slab_refs *refs, const slab_reference_columns *columns, 
     return slab_refs_check_queries(refs, err);
 }
 
-slab_status slab_references_open(const slab_opening *opening, const char *origin,
+slab_status slab_references_open(const slab_format_request *opening, const char *origin,
                                  const slab_reference_columns *columns, size_t column_count,
                                  slab_error *err)
 {

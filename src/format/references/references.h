@@ -9,7 +9,7 @@ bool slab_references_detect(const uint8_t *head, size_t size);
 
 /* Reads the text from the opening's head and, if there is more, its file. `origin` is the url that
  * relative targets resolve against, or NULL. An opening without stores touches no target. */
-SLAB_CHECK slab_status slab_references_open(const slab_opening *opening, const char *origin,
+SLAB_CHECK slab_status slab_references_open(const slab_format_request *opening, const char *origin,
                                             const slab_reference_columns *columns,
                                             size_t column_count, slab_error *err);
 

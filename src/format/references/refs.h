@@ -31,13 +31,13 @@ typedef struct slab_ref_link {
 } slab_ref_link;
 
 typedef struct slab_refs {
-    const slab_opening *opening;
+    const slab_format_request *opening;
     const char *folder; /* of the reference file, or NULL */
     slab_arena arena;
     slab_zarr_tree tree;
-    slab_token version;
-    slab_token templates;
-    slab_token gen;
+    slab_json_token version;
+    slab_json_token templates;
+    slab_json_token gen;
     slab_templates jinja;
 
     slab_entry *entries;

@@ -12,7 +12,7 @@ typedef struct stream {
     slab_buf window;   /* unused while the head will do */
     const char *start; /* of the text in view */
     uint64_t lines;    /* before `start` */
-    slab_scan scan;
+    slab_json_scanner scan;
 } stream;
 
 /* Drops the text before the scan's position and reads on. */
@@ -23,7 +23,7 @@ static slab_status refill(stream *s, slab_error *err)
         return slab_fail(err, SLAB_ERR_FORMAT, "a value is larger than the limit of %zu MiB",
                          SLAB_MAX_METADATA >> 20);
     SLAB_TRY(slab_check_cancel(err));
-    s->lines += slab_count_lines(s->start, s->scan.at);
+    s->lines += slab_json_count_lines(s->start, s->scan.at);
     if (s->window.data) {
         memmove(s->window.data, s->scan.at, kept);
         slab_buf_truncate(&s->window, kept);
@@ -38,42 +38,42 @@ static slab_status refill(stream *s, slab_error *err)
     SLAB_TRY(slab_object_read(s->file, s->taken, more, room, err));
     s->taken += more;
     s->start = s->window.data;
-    s->scan = (slab_scan){s->start, s->start + s->window.size, NULL};
+    s->scan = (slab_json_scanner){s->start, s->start + s->window.size, NULL};
     return SLAB_OK;
 }
 
 /* Takes the next member whole; `*name` is absent after the last. At the top, the object "refs" is
  * entered instead, and `*value` is absent. */
-static slab_status next_member(stream *s, size_t seen, bool top, slab_token *name,
-                               slab_token *value, slab_error *err)
+static slab_status next_member(stream *s, size_t seen, bool top, slab_json_token *name,
+                               slab_json_token *value, slab_error *err)
 {
     for (;;) {
-        slab_scan scan = s->scan;
-        *value = (slab_token){0};
-        if (!slab_scan_name(&scan, seen, name))
-            *name = (slab_token){0};
-        else if (top && slab_token_is(*name, "refs") && slab_scan_peek(&scan) == '{')
+        slab_json_scanner scan = s->scan;
+        *value = (slab_json_token){0};
+        if (!slab_json_next_name(&scan, seen, name))
+            *name = (slab_json_token){0};
+        else if (top && slab_json_token_is(*name, "refs") && slab_json_peek(&scan) == '{')
             scan.at++;
         else
-            *value = slab_scan_value(&scan);
+            *value = slab_json_next_value(&scan);
         if (scan.at < scan.end || s->taken == s->size) {
             s->scan = scan;
-            return scan.problem ? slab_scan_fail(&scan, s->start, s->lines, err) : SLAB_OK;
+            return scan.problem ? slab_json_fail(&scan, s->start, s->lines, err) : SLAB_OK;
         }
         SLAB_TRY(refill(s, err));
     }
 }
 
 /* Appends the bytes that a string or an object stands for. False if its base64 is not. */
-static bool add_inline(slab_refs *refs, slab_token value, slab_buf *out)
+static bool add_inline(slab_refs *refs, slab_json_token value, slab_buf *out)
 {
-    if (slab_token_type(value) == '{') {
+    if (slab_json_token_type(value) == '{') {
         slab_buf_add(out, value.data, value.size);
         return true;
     }
     slab_buf *text = &refs->text;
     slab_buf_truncate(text, 0);
-    slab_token_unquote(value, text);
+    slab_json_token_unquote(value, text);
     out->failed |= text->failed;
     if (out->failed) return true;
     if (strncmp(text->data, BASE64, strlen(BASE64)) == 0)
@@ -82,7 +82,7 @@ static bool add_inline(slab_refs *refs, slab_token value, slab_buf *out)
     return true;
 }
 
-static slab_status add_document(slab_refs *refs, slab_token value, slab_error *err)
+static slab_status add_document(slab_refs *refs, slab_json_token value, slab_error *err)
 {
     slab_buf text = {0};
     slab_status rc = add_inline(refs, value, &text) || text.failed
@@ -93,19 +93,20 @@ static slab_status add_document(slab_refs *refs, slab_token value, slab_error *e
 }
 
 /* Reads [url] or [url, offset, length], and leaves the entry as it is for anything else. */
-static slab_status read_address(slab_refs *refs, slab_token list, slab_entry *entry,
+static slab_status read_address(slab_refs *refs, slab_json_token list, slab_entry *entry,
                                 slab_error *err)
 {
-    slab_token parts[4] = {0};
-    slab_items items = slab_token_items(list);
-    while (items.count < SLAB_COUNT(parts) && slab_items_next(&items))
+    slab_json_token parts[4] = {0};
+    slab_json_items items = slab_json_token_items(list);
+    while (items.count < SLAB_COUNT(parts) && slab_json_items_next(&items))
         parts[items.count - 1] = items.value;
-    char type = slab_token_type(parts[0]);
+    char type = slab_json_token_type(parts[0]);
     entry->length = SLAB_WHOLE_OBJECT;
     if (items.count != 1) {
         int64_t offset, length, end;
-        if (items.count != 3 || !slab_token_int(parts[1], &offset) || offset < 0 ||
-            !slab_token_int(parts[2], &length) || length < 0 || !slab_add(offset, length, &end))
+        if (items.count != 3 || !slab_json_token_int(parts[1], &offset) || offset < 0 ||
+            !slab_json_token_int(parts[2], &length) || length < 0 ||
+            !slab_add(offset, length, &end))
             return SLAB_OK;
         entry->offset = (uint64_t)offset;
         entry->length = (uint64_t)length;
@@ -113,22 +114,22 @@ static slab_status read_address(slab_refs *refs, slab_token list, slab_entry *en
     if (type != '"')
         return type ? SLAB_OK : slab_refs_target(refs, NULL, true, &entry->target, err);
     slab_buf_truncate(&refs->text, 0);
-    slab_token_unquote(parts[0], &refs->text);
+    slab_json_token_unquote(parts[0], &refs->text);
     SLAB_TRY(slab_buf_status(&refs->text, err));
     if (strlen(refs->text.data) != refs->text.size) return SLAB_OK;
     return slab_refs_target(refs, refs->text.data, false, &entry->target, err);
 }
 
-static slab_status add_reference(slab_refs *refs, slab_token name, slab_token value,
+static slab_status add_reference(slab_refs *refs, slab_json_token name, slab_json_token value,
                                  slab_error *err)
 {
     slab_buf *key = &refs->key;
     slab_buf_truncate(key, 0);
-    slab_token_unquote(name, key);
+    slab_json_token_unquote(name, key);
     SLAB_TRY(slab_buf_status(key, err));
     if (strlen(key->data) != key->size) return SLAB_OK; /* no chunk or document has such a key */
     slab_entry entry = {.target = SLAB_REF_MALFORMED};
-    char type = slab_token_type(value);
+    char type = slab_json_token_type(value);
     if (type == '[') {
         SLAB_TRY(read_address(refs, value, &entry, err));
     } else if (type == '"' || type == '{') {
@@ -143,13 +144,13 @@ static slab_status add_reference(slab_refs *refs, slab_token name, slab_token va
 }
 
 /* Where a member of the top object is kept for later, unless it is a reference. */
-static bool section_of(slab_refs *refs, slab_token name, slab_token **section)
+static bool section_of(slab_refs *refs, slab_json_token name, slab_json_token **section)
 {
-    if (slab_token_is(name, "version"))
+    if (slab_json_token_is(name, "version"))
         *section = &refs->version;
-    else if (slab_token_is(name, "templates"))
+    else if (slab_json_token_is(name, "templates"))
         *section = &refs->templates;
-    else if (slab_token_is(name, "gen"))
+    else if (slab_json_token_is(name, "gen"))
         *section = &refs->gen;
     else
         return false;
@@ -160,13 +161,13 @@ static bool section_of(slab_refs *refs, slab_token name, slab_token **section)
 static slab_status read_object(stream *s, bool top, slab_error *err)
 {
     for (size_t seen = 0;; seen++) {
-        slab_token name, value;
+        slab_json_token name, value;
         SLAB_TRY(next_member(s, seen, top, &name, &value, err));
         if (!name.data) return SLAB_OK;
-        slab_token *section;
+        slab_json_token *section;
         if (top && section_of(s->refs, name, &section)) {
-            *section =
-                (slab_token){slab_arena_dup(&s->refs->arena, value.data, value.size), value.size};
+            *section = (slab_json_token){slab_arena_dup(&s->refs->arena, value.data, value.size),
+                                         value.size};
             if (!section->data) return slab_fail_memory(err);
         } else {
             SLAB_TRY(value.data ? add_reference(s->refs, name, value, err)
@@ -178,15 +179,15 @@ static slab_status read_object(stream *s, bool top, slab_error *err)
 
 static slab_status read_all(stream *s, slab_error *err)
 {
-    if (slab_scan_peek(&s->scan) != '{')
+    if (slab_json_peek(&s->scan) != '{')
         return slab_fail(err, SLAB_ERR_FORMAT, "references must be a JSON object");
     s->scan.at++;
     SLAB_TRY(read_object(s, true, err));
     for (;;) {
-        slab_scan_peek(&s->scan);
+        slab_json_peek(&s->scan);
         if (s->scan.at < s->scan.end) {
             s->scan.problem = "more text follows the value";
-            return slab_scan_fail(&s->scan, s->start, s->lines, err);
+            return slab_json_fail(&s->scan, s->start, s->lines, err);
         }
         if (s->taken == s->size) return SLAB_OK;
         SLAB_TRY(refill(s, err));
@@ -195,14 +196,14 @@ static slab_status read_all(stream *s, slab_error *err)
 
 slab_status slab_refs_read(slab_refs *refs, slab_error *err)
 {
-    const slab_opening *opening = refs->opening;
+    const slab_format_request *opening = refs->opening;
     stream s = {
         .refs = refs,
         .file = opening->file,
         .taken = opening->head_size,
         .size = opening->file ? opening->source->version->size : opening->head_size,
         .start = (const char *)opening->head,
-        .scan = slab_scan_over((const char *)opening->head, opening->head_size),
+        .scan = slab_json_scanner_over((const char *)opening->head, opening->head_size),
     };
     slab_status rc = read_all(&s, err);
     slab_buf_release(&s.window);

@@ -90,10 +90,10 @@ slab_status slab_refs_resolve(slab_refs *refs, slab_ref_target *target, slab_err
 
 slab_status slab_refs_check_queries(const slab_refs *refs, slab_error *err)
 {
-    const slab_queries *queries = &refs->opening->manifest->queries;
+    const slab_url_secrets *queries = &refs->opening->manifest->queries;
     for (size_t i = 0; queries->count && i < refs->target_count; i++) {
         const char *url = refs->targets[i].url;
-        if (url && refs->targets[i].bare) SLAB_TRY(slab_queries_check_bare(queries, url, err));
+        if (url && refs->targets[i].bare) SLAB_TRY(slab_url_secrets_check_bare(queries, url, err));
     }
     return SLAB_OK;
 }

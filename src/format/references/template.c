@@ -240,22 +240,22 @@ slab_status slab_templates_render(slab_templates *templates, const char *text,
     return slab_buf_status(out, err);
 }
 
-slab_status slab_templates_init(slab_templates *templates, slab_token object, slab_error *err)
+slab_status slab_templates_init(slab_templates *templates, slab_json_token object, slab_error *err)
 {
-    if (slab_token_type(object) && slab_token_type(object) != '{')
+    if (slab_json_token_type(object) && slab_json_token_type(object) != '{')
         return slab_fail(err, SLAB_ERR_FORMAT, "templates must be an object");
-    templates->texts =
-        slab_arena_alloc(&templates->arena, slab_token_count(object), sizeof *templates->texts);
+    templates->texts = slab_arena_alloc(&templates->arena, slab_json_token_count(object),
+                                        sizeof *templates->texts);
     if (!templates->texts) return slab_fail_memory(err);
     slab_buf *text = &templates->strings;
-    for (slab_items items = slab_token_items(object); slab_items_next(&items);) {
-        if (slab_token_type(items.value) != '"')
+    for (slab_json_items items = slab_json_token_items(object); slab_json_items_next(&items);) {
+        if (slab_json_token_type(items.value) != '"')
             return slab_fail(err, SLAB_ERR_FORMAT, "the template %s is not text",
-                             slab_token_show(items.name).text);
+                             slab_json_token_show(items.name).text);
         slab_buf_truncate(text, 0);
-        slab_token_unquote(items.name, text);
+        slab_json_token_unquote(items.name, text);
         size_t name_size = text->size;
-        slab_token_unquote(items.value, text);
+        slab_json_token_unquote(items.value, text);
         SLAB_TRY(slab_buf_status(text, err));
         SLAB_TRY(slab_dict_put(&templates->places, text->data, name_size, templates->count, err));
         const char *copy = slab_arena_strdup(&templates->arena, text->data + name_size);

@@ -30,7 +30,7 @@ typedef struct slab_templates {
 } slab_templates;
 
 /* `object` may be absent. */
-SLAB_CHECK slab_status slab_templates_init(slab_templates *templates, slab_token object,
+SLAB_CHECK slab_status slab_templates_init(slab_templates *templates, slab_json_token object,
                                            slab_error *err);
 /* Replaces the contents of `out`. Messages quote only what is between braces, because the rest may
  * be a secret query. */

@@ -16,7 +16,7 @@ bool slab_index_file_detect(const uint8_t *head, size_t size)
            memcmp(head, slab_index_envelope.signature, SLAB_SIGNATURE_SIZE) == 0;
 }
 
-static slab_status load_body(const slab_opening *opening, slab_wire *wire, slab_error *err)
+static slab_status load_body(const slab_format_request *opening, slab_wire *wire, slab_error *err)
 {
     const slab_envelope *kind = &slab_index_envelope;
     slab_arena *arena = &opening->manifest->arena;
@@ -36,7 +36,7 @@ static slab_status load_body(const slab_opening *opening, slab_wire *wire, slab_
 }
 
 typedef struct placing {
-    const slab_opening *opening;
+    const slab_format_request *opening;
     const char *saved_in;
 } placing;
 
@@ -46,7 +46,7 @@ static slab_status place(void *arg, slab_source *sources, size_t count, slab_err
     return slab_index_file_place(self->opening, self->saved_in, sources, count, err);
 }
 
-slab_status slab_index_file_open(const slab_opening *opening, slab_error *err)
+slab_status slab_index_file_open(const slab_format_request *opening, slab_error *err)
 {
     slab_wire wire;
     SLAB_TRY(load_body(opening, &wire, err));
@@ -63,13 +63,13 @@ static slab_status load_table(slab_object *file, const slab_map *map, slab_entry
     if (sane && size > TRUSTED_SPAN) SLAB_TRY(slab_object_stat(file, &version, err));
     if (!sane || size > version.size)
         return slab_fail(err, SLAB_ERR_FORMAT, "%s: a chunk table lies outside the index file",
-                         map->home->url);
+                         map->index_source->url);
     uint8_t *bytes = slab_malloc(size);
     if (!bytes) return slab_fail_memory(err);
     slab_status rc = slab_object_read(file, offset, size, bytes, err);
     if (rc == SLAB_OK) {
         rc = slab_pages_decode(map, bytes, entries, count, err);
-        if (rc != SLAB_OK) slab_error_prefix(err, "%s", map->home->url);
+        if (rc != SLAB_OK) slab_error_prefix(err, "%s", map->index_source->url);
     }
     slab_free(bytes);
     return rc;
@@ -81,7 +81,7 @@ slab_status slab_index_file_table(const slab_io *io, const slab_part *part, slab
                                   size_t *count, slab_error *err)
 {
     slab_object *file;
-    SLAB_TRY(slab_object_open(io, part->map.home->url, NULL, &file, err));
+    SLAB_TRY(slab_object_open(io, part->map.index_source->url, NULL, &file, err));
     slab_status rc = load_table(file, &part->map, entries, count, err);
     slab_object_close(file);
     return rc;

@@ -12,7 +12,7 @@
 typedef enum verdict { UNDECIDED, STAYED, MOVED } verdict;
 
 typedef struct move {
-    const slab_opening *opening;
+    const slab_format_request *opening;
     const char *from; /* folders, where the root is "" or "scheme://host" */
     const char *to;
     verdict verdicts[MAX_STEPS_UP];
@@ -126,7 +126,7 @@ static slab_status place(move *self, slab_source *source, slab_buf *moved, slab_
     return SLAB_OK;
 }
 
-slab_status slab_index_file_place(const slab_opening *opening, const char *saved_in,
+slab_status slab_index_file_place(const slab_format_request *opening, const char *saved_in,
                                   slab_source *sources, size_t count, slab_error *err)
 {
     if (*saved_in && !well_formed(saved_in))

@@ -7,7 +7,7 @@
 
 static void index_members(slab_zarr_array *array)
 {
-    for (slab_items items = slab_token_items(array->doc); slab_items_next(&items);) {
+    for (slab_json_items items = slab_json_token_items(array->doc); slab_json_items_next(&items);) {
         array->member_count = items.count;
         if (items.count > SLAB_COUNT(array->members)) return;
         array->members[items.count - 1][0] = items.name;
@@ -15,56 +15,62 @@ static void index_members(slab_zarr_array *array)
     }
 }
 
-slab_token slab_zarr_member(const slab_zarr_array *array, const char *name)
+slab_json_token slab_zarr_member(const slab_zarr_array *array, const char *name)
 {
-    if (array->member_count > SLAB_COUNT(array->members)) return slab_token_get(array->doc, name);
+    if (array->member_count > SLAB_COUNT(array->members))
+        return slab_json_token_get(array->doc, name);
     for (size_t i = array->member_count; i--;) {
-        if (slab_token_is(array->members[i][0], name)) return array->members[i][1];
+        if (slab_json_token_is(array->members[i][0], name)) return array->members[i][1];
     }
-    return (slab_token){0};
+    return (slab_json_token){0};
 }
 
-slab_status slab_zarr_named_of(slab_token token, const char *what, slab_zarr_named *out,
+slab_status slab_zarr_named_of(slab_json_token token, const char *what, slab_zarr_named *out,
                                slab_error *err)
 {
-    slab_token name = slab_token_type(token) == '"' ? token : slab_token_get(token, "name");
-    *out = (slab_zarr_named){slab_token_word(name), slab_token_get(token, "configuration")};
-    char config = slab_token_type(out->config);
-    if (slab_token_type(name) == '"' && (!config || config == '{')) return SLAB_OK;
+    slab_json_token name =
+        slab_json_token_type(token) == '"' ? token : slab_json_token_get(token, "name");
+    *out =
+        (slab_zarr_named){slab_json_token_word(name), slab_json_token_get(token, "configuration")};
+    char config = slab_json_token_type(out->config);
+    if (slab_json_token_type(name) == '"' && (!config || config == '{')) return SLAB_OK;
     return slab_fail(err, SLAB_ERR_FORMAT,
                      "%s must be a name, or a name and a configuration, not %s", what,
-                     slab_token_show(token).text);
+                     slab_json_token_show(token).text);
 }
 
-slab_status slab_zarr_lengths(slab_arena *arena, slab_token list, const char *what, int rank,
+slab_status slab_zarr_lengths(slab_arena *arena, slab_json_token list, const char *what, int rank,
                               int64_t least, int64_t **out, slab_error *err)
 {
     if (!(*out = slab_arena_alloc(arena, (size_t)rank, sizeof **out))) return slab_fail_memory(err);
-    bool valid = slab_token_type(list) == '[' && slab_token_count(list) == (size_t)rank;
-    for (slab_items items = slab_token_items(list); valid && slab_items_next(&items);) {
+    bool valid = slab_json_token_type(list) == '[' && slab_json_token_count(list) == (size_t)rank;
+    for (slab_json_items items = slab_json_token_items(list);
+         valid && slab_json_items_next(&items);) {
         int64_t *length = *out + items.count - 1;
-        valid = slab_token_int(items.value, length) && *length >= least;
+        valid = slab_json_token_int(items.value, length) && *length >= least;
     }
     if (valid) return SLAB_OK;
     return slab_fail(err, SLAB_ERR_FORMAT,
                      "%s must list a whole number of at least %" PRId64 " for each axis, not %s",
-                     what, least, slab_token_show(list).text);
+                     what, least, slab_json_token_show(list).text);
 }
 
-slab_status slab_zarr_check_members(slab_token doc, int version, const char *const *known,
+slab_status slab_zarr_check_members(slab_json_token doc, int version, const char *const *known,
                                     slab_error *err)
 {
-    slab_token format = slab_token_get(doc, "zarr_format");
+    slab_json_token format = slab_json_token_get(doc, "zarr_format");
     int64_t number;
-    if (!slab_token_int(format, &number) || number != version)
+    if (!slab_json_token_int(format, &number) || number != version)
         return slab_fail(err, SLAB_ERR_FORMAT, "zarr_format must be %d, not %s", version,
-                         slab_token_show(format).text);
-    for (slab_items items = slab_token_items(doc); version == 3 && slab_items_next(&items);) {
+                         slab_json_token_show(format).text);
+    for (slab_json_items items = slab_json_token_items(doc);
+         version == 3 && slab_json_items_next(&items);) {
         const char *const *name = known;
-        while (*name && !slab_token_is(items.name, *name)) name++;
-        if (!*name && slab_token_type(slab_token_get(items.value, "must_understand")) != 'f')
+        while (*name && !slab_json_token_is(items.name, *name)) name++;
+        if (!*name &&
+            slab_json_token_type(slab_json_token_get(items.value, "must_understand")) != 'f')
             return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the extension %s is not supported",
-                             slab_token_show(items.name).text);
+                             slab_json_token_show(items.name).text);
     }
     return SLAB_OK;
 }
@@ -80,11 +86,11 @@ static slab_status check_extensions(slab_zarr_array *array, slab_error *err)
 
 static slab_status check_transformers(slab_zarr_array *array, slab_error *err)
 {
-    slab_items items = slab_token_items(slab_zarr_member(array, "storage_transformers"));
-    while (slab_items_next(&items)) {
+    slab_json_items items = slab_json_token_items(slab_zarr_member(array, "storage_transformers"));
+    while (slab_json_items_next(&items)) {
         slab_zarr_named transformer;
         SLAB_TRY(slab_zarr_named_of(items.value, "a storage transformer", &transformer, err));
-        if (slab_token_type(slab_token_get(items.value, "must_understand")) != 'f')
+        if (slab_json_token_type(slab_json_token_get(items.value, "must_understand")) != 'f')
             return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                              "the storage transformer \"%s\" is not supported",
                              transformer.name.text);
@@ -106,8 +112,8 @@ static slab_status attempt(slab_zarr_array *array,
 
 static slab_status read_shape(slab_zarr_array *array, slab_error *err)
 {
-    slab_token list = slab_zarr_member(array, "shape");
-    size_t rank = slab_token_count(list);
+    slab_json_token list = slab_zarr_member(array, "shape");
+    size_t rank = slab_json_token_count(list);
     if (rank > SLAB_MAX_RANK)
         return slab_fail(err, SLAB_ERR_FORMAT, "%zu dimensions are more than the limit of %d", rank,
                          SLAB_MAX_RANK);
@@ -156,17 +162,17 @@ static slab_status read_layout(slab_zarr_array *array, slab_error *err)
 
 bool slab_zarr_by_netcdf(const slab_zarr_node *root)
 {
-    slab_token properties = slab_token_get(root->docs[SLAB_ZARR_ATTRS], "_NCProperties");
+    slab_json_token properties = slab_json_token_get(root->docs[SLAB_ZARR_ATTRS], "_NCProperties");
     return properties.data && memmem(properties.data, properties.size, "nczarr=", 7);
 }
 
-static bool has_nczarr_key(slab_token object)
+static bool has_nczarr_key(slab_json_token object)
 {
     if (!object.data || !(memmem(object.data, object.size, "_nczarr", 7) ||
                           memmem(object.data, object.size, "_NCZARR", 7)))
         return false;
-    return slab_token_get(object, "_nczarr_array").data ||
-           slab_token_get(object, "_NCZARR_ARRAY").data;
+    return slab_json_token_get(object, "_nczarr_array").data ||
+           slab_json_token_get(object, "_NCZARR_ARRAY").data;
 }
 
 slab_status slab_zarr_add_array(const slab_zarr_node *node, bool by_netcdf,
@@ -183,19 +189,21 @@ slab_status slab_zarr_add_array(const slab_zarr_node *node, bool by_netcdf,
     if (!array.var.name || !array.layout) return slab_fail_memory(err);
     index_members(&array);
     array.fill = slab_zarr_member(&array, "fill_value");
-    slab_token attrs =
+    slab_json_token attrs =
         array.version == 3 ? slab_zarr_member(&array, "attributes") : node->docs[SLAB_ZARR_ATTRS];
     array.by_netcdf =
         array.version == 2 && (by_netcdf || has_nczarr_key(attrs) || has_nczarr_key(array.doc));
     /* netCDF-C repeats the value as an attribute; zarr-python, adding to its store, does not. */
-    array.plain_fill = array.by_netcdf && slab_token_get(attrs, "_FillValue").data;
+    array.plain_fill = array.by_netcdf && slab_json_token_get(attrs, "_FillValue").data;
     SLAB_TRY(read_layout(&array, err));
     SLAB_TRY(slab_zarr_array_attrs(&array, attrs, err));
     slab_part part = {
         .source = source,
         .layout = array.layout,
         .extent = array.var.shape,
-        .map = {.kind = SLAB_MAP_KEYS, .path = array.var.name, .witness = slab_zarr_doc_names[doc]},
+        .map = {.kind = SLAB_MAP_KEYS,
+                .path = array.var.name,
+                .metadata_key = slab_zarr_doc_names[doc]},
     };
     return slab_manifest_add_simple(manifest, &array.var, &part, err);
 }

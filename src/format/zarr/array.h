@@ -10,33 +10,33 @@
 typedef struct slab_zarr_array {
     slab_arena *arena; /* the manifest's */
     int version;
-    slab_token doc;  /* .zarray or zarr.json */
-    slab_token fill; /* its fill_value */
-    bool by_netcdf;  /* netCDF-C wrote it, and departs from the specification in places */
-    bool plain_fill; /* a fill value of bytes is text, not base64 */
+    slab_json_token doc;  /* .zarray or zarr.json */
+    slab_json_token fill; /* its fill_value */
+    bool by_netcdf;       /* netCDF-C wrote it, and departs from the specification in places */
+    bool plain_fill;      /* a fill value of bytes is text, not base64 */
     slab_var var;
     slab_layout *layout;
     size_t member_count; /* of `doc`; the first few are at hand */
-    slab_token members[16][2];
+    slab_json_token members[16][2];
 } slab_zarr_array;
 
-/* slab_token_get on the array's document, without going through its attributes each time. */
-slab_token slab_zarr_member(const slab_zarr_array *array, const char *name);
+/* slab_json_token_get on the array's document, without going through its attributes each time. */
+slab_json_token slab_zarr_member(const slab_zarr_array *array, const char *name);
 
 /* Version 3 writes a type, grid or codec as a name, or as an object with a configuration. */
 typedef struct slab_zarr_named {
-    slab_word name;
-    slab_token config;
+    slab_json_word name;
+    slab_json_token config;
 } slab_zarr_named;
 
-SLAB_CHECK slab_status slab_zarr_named_of(slab_token token, const char *what, slab_zarr_named *out,
-                                          slab_error *err);
+SLAB_CHECK slab_status slab_zarr_named_of(slab_json_token token, const char *what,
+                                          slab_zarr_named *out, slab_error *err);
 /* Reads a list of `rank` lengths of at least `least` into the arena. */
-SLAB_CHECK slab_status slab_zarr_lengths(slab_arena *arena, slab_token list, const char *what,
+SLAB_CHECK slab_status slab_zarr_lengths(slab_arena *arena, slab_json_token list, const char *what,
                                          int rank, int64_t least, int64_t **out, slab_error *err);
 /* Checks zarr_format and, in version 3, that no member outside `known`, which ends with NULL, must
  * be understood. */
-SLAB_CHECK slab_status slab_zarr_check_members(slab_token doc, int version,
+SLAB_CHECK slab_status slab_zarr_check_members(slab_json_token doc, int version,
                                                const char *const *known, slab_error *err);
 
 /* Whether the store's root has netCDF-C's signature. */
@@ -55,7 +55,7 @@ bool slab_zarr_numpy_type(const char *text, slab_stored_type *out);
 /* Sets the layout's fill. */
 SLAB_CHECK slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err);
 /* Stores a JSON value as one native boolean, number or time. False if it is not one of `type`. */
-bool slab_zarr_number(slab_token value, slab_dtype type, void *out);
+bool slab_zarr_number(slab_json_token value, slab_dtype type, void *out);
 /* Rounds to a float of `size` bytes. */
 void slab_zarr_store_float(double value, uint32_t size, void *out);
 
@@ -72,10 +72,10 @@ typedef enum slab_zarr_role {
 SLAB_CHECK slab_status slab_zarr_codec(const slab_zarr_named *codec, slab_dtype type,
                                        slab_codec *step, slab_zarr_role *role, slab_error *err);
 
-SLAB_CHECK slab_status slab_zarr_group_attrs(slab_arena *arena, slab_token object, slab_attrs *out,
-                                             slab_error *err);
+SLAB_CHECK slab_status slab_zarr_group_attrs(slab_arena *arena, slab_json_token object,
+                                             slab_attrs *out, slab_error *err);
 /* Sets the variable's attributes and dimensions. */
-SLAB_CHECK slab_status slab_zarr_array_attrs(slab_zarr_array *array, slab_token object,
+SLAB_CHECK slab_status slab_zarr_array_attrs(slab_zarr_array *array, slab_json_token object,
                                              slab_error *err);
 
 #endif

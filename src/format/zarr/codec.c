@@ -10,15 +10,16 @@ static slab_status unsupported_setting(const slab_zarr_named *codec, const char 
 {
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the codec \"%s\" with %s %s is not supported",
                      codec->name.text, name,
-                     slab_token_show(slab_token_get(codec->config, name)).text);
+                     slab_json_token_show(slab_json_token_get(codec->config, name)).text);
 }
 
 /* Leaves `*type` as it is if the setting is absent. */
 static slab_status read_type(const slab_zarr_named *codec, const char *name, slab_stored_type *type,
                              slab_error *err)
 {
-    slab_token token = slab_token_get(codec->config, name);
-    if (slab_token_type(token) && !slab_zarr_numpy_type(slab_token_word(token).text, type))
+    slab_json_token token = slab_json_token_get(codec->config, name);
+    if (slab_json_token_type(token) &&
+        !slab_zarr_numpy_type(slab_json_token_word(token).text, type))
         return unsupported_setting(codec, name, err);
     return SLAB_OK;
 }
@@ -35,13 +36,13 @@ static slab_status read_types(const slab_zarr_named *codec, const char *decoded,
 
 static slab_status read_scale(const slab_zarr_named *codec, slab_codec *step, slab_error *err)
 {
-    slab_token scale = slab_token_get(codec->config, "scale");
-    slab_token offset = slab_token_get(codec->config, "offset");
+    slab_json_token scale = slab_json_token_get(codec->config, "scale");
+    slab_json_token offset = slab_json_token_get(codec->config, "offset");
     step->id = SLAB_CODEC_SCALE_OFFSET;
     step->scale = 1;
-    if (scale.data && !(slab_token_double(scale, &step->scale) && isnormal(step->scale)))
+    if (scale.data && !(slab_json_token_double(scale, &step->scale) && isnormal(step->scale)))
         return unsupported_setting(codec, "scale", err);
-    if (offset.data && !(slab_token_double(offset, &step->offset) && isfinite(step->offset)))
+    if (offset.data && !(slab_json_token_double(offset, &step->offset) && isfinite(step->offset)))
         return unsupported_setting(codec, "offset", err);
     return SLAB_OK;
 }
@@ -72,12 +73,12 @@ static slab_status read_element_codec(const slab_zarr_named *codec, const char *
 static slab_status read_shuffle(const slab_zarr_named *codec, slab_dtype type, slab_codec *step,
                                 slab_error *err)
 {
-    slab_token token = slab_token_get(codec->config, "elementsize");
+    slab_json_token token = slab_json_token_get(codec->config, "elementsize");
     bool v2 = strcmp(codec->name.text, "shuffle") == 0;
     step->item_size = v2 ? 4 : type.size;
-    if (slab_token_type(token) &&
+    if (slab_json_token_type(token) &&
         (!slab_zarr_number(token, SLAB_DTYPE(UINT, 4), &step->item_size) ||
-         (!v2 && step->item_size == 0 && slab_token_type(token) == '"')))
+         (!v2 && step->item_size == 0 && slab_json_token_type(token) == '"')))
         return unsupported_setting(codec, "elementsize", err);
     return SLAB_OK;
 }
@@ -115,8 +116,8 @@ slab_status slab_zarr_codec(const slab_zarr_named *codec, slab_dtype type, slab_
         if (step->item_size <= 1) return SLAB_OK;
     }
     if (step->id) {
-        slab_token location = slab_token_get(codec->config, "location");
-        if (slab_token_type(location)) step->at_start = slab_token_is(location, "start");
+        slab_json_token location = slab_json_token_get(codec->config, "location");
+        if (slab_json_token_type(location)) step->at_start = slab_json_token_is(location, "start");
         *role = SLAB_ZARR_BYTES;
     } else {
         SLAB_TRY(read_element_codec(codec, id, type, step, err));
@@ -128,5 +129,5 @@ slab_status slab_zarr_codec(const slab_zarr_named *codec, slab_dtype type, slab_
     if (slab_chain_valid((slab_chain){step, 1})) return SLAB_OK;
     return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                      "the codec \"%s\" with settings %s is not supported", codec->name.text,
-                     slab_token_show(codec->config).text);
+                     slab_json_token_show(codec->config).text);
 }

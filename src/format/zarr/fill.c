@@ -16,19 +16,19 @@ void slab_zarr_store_float(double value, uint32_t size, void *out)
 }
 
 /* Some writers put numbers in quotes. Gives the number, which then lies in `word`. */
-static slab_token without_quotes(slab_token value, slab_word *word)
+static slab_json_token without_quotes(slab_json_token value, slab_json_word *word)
 {
-    if (slab_token_type(value) != '"') return value;
-    *word = slab_token_word(value);
-    if (strcmp(word->text, "nan") == 0) *word = (slab_word){"NaN"};
-    slab_scan scan = slab_scan_over(word->text, strlen(word->text));
-    slab_token inner = slab_scan_value(&scan);
-    return scan.at == scan.end ? inner : (slab_token){0};
+    if (slab_json_token_type(value) != '"') return value;
+    *word = slab_json_token_word(value);
+    if (strcmp(word->text, "nan") == 0) *word = (slab_json_word){"NaN"};
+    slab_json_scanner scan = slab_json_scanner_over(word->text, strlen(word->text));
+    slab_json_token inner = slab_json_next_value(&scan);
+    return scan.at == scan.end ? inner : (slab_json_token){0};
 }
 
-static bool read_float(slab_token value, uint32_t size, void *out)
+static bool read_float(slab_json_token value, uint32_t size, void *out)
 {
-    slab_word word = slab_token_word(value);
+    slab_json_word word = slab_json_token_word(value);
     if (strncmp(word.text, "0x", 2) == 0) { /* the bits, not a hexadecimal float */
         size_t digits = strspn(word.text + 2, "0123456789abcdefABCDEF");
         if (digits != 2 * (size_t)size || word.text[2 + digits]) return false;
@@ -36,21 +36,21 @@ static bool read_float(slab_token value, uint32_t size, void *out)
         return true;
     }
     double number;
-    if (!slab_token_double(without_quotes(value, &word), &number)) return false;
+    if (!slab_json_token_double(without_quotes(value, &word), &number)) return false;
     slab_zarr_store_float(number, size, out);
     return true;
 }
 
-static bool read_integer(slab_token value, bool is_signed, uint32_t size, void *out)
+static bool read_integer(slab_json_token value, bool is_signed, uint32_t size, void *out)
 {
-    slab_word word;
+    slab_json_word word;
     value = without_quotes(value, &word);
     uint64_t bits, largest = UINT64_MAX >> (64 - 8 * size + is_signed);
     int64_t number;
-    if (slab_token_uint(value, &bits)) {
+    if (slab_json_token_uint(value, &bits)) {
         if (bits > largest) return false;
     } else {
-        if (!is_signed || !slab_token_int(value, &number) || ~(uint64_t)number > largest)
+        if (!is_signed || !slab_json_token_int(value, &number) || ~(uint64_t)number > largest)
             return false;
         bits = (uint64_t)number;
     }
@@ -58,21 +58,21 @@ static bool read_integer(slab_token value, bool is_signed, uint32_t size, void *
     return true;
 }
 
-bool slab_zarr_number(slab_token value, slab_dtype type, void *out)
+bool slab_zarr_number(slab_json_token value, slab_dtype type, void *out)
 {
-    slab_items parts = slab_token_items(value);
+    slab_json_items parts = slab_json_token_items(value);
     uint32_t half = type.size / 2;
     switch (type.kind) {
     case SLAB_KIND_BOOL: {
-        uint64_t truth = slab_token_type(value) == 't';
-        if (!truth && slab_token_type(value) != 'f' && !slab_token_uint(value, &truth))
+        uint64_t truth = slab_json_token_type(value) == 't';
+        if (!truth && slab_json_token_type(value) != 'f' && !slab_json_token_uint(value, &truth))
             return false;
         *(uint8_t *)out = truth != 0;
         return true;
     }
     case SLAB_KIND_DATETIME:
     case SLAB_KIND_TIMEDELTA:
-        if (!slab_token_is(value, "NaT")) return read_integer(value, true, 8, out);
+        if (!slab_json_token_is(value, "NaT")) return read_integer(value, true, 8, out);
         memcpy(out, &(int64_t){INT64_MIN}, 8);
         return true;
     case SLAB_KIND_INT: return read_integer(value, true, type.size, out);
@@ -80,10 +80,11 @@ bool slab_zarr_number(slab_token value, slab_dtype type, void *out)
     case SLAB_KIND_FLOAT: return read_float(value, type.size, out);
     case SLAB_KIND_COMPLEX:
         memset(out, 0, type.size);
-        if (slab_token_type(value) != '[') return read_float(value, half, out);
-        return slab_items_next(&parts) && read_float(parts.value, half, out) &&
-               slab_items_next(&parts) && read_float(parts.value, half, (uint8_t *)out + half) &&
-               !slab_items_next(&parts);
+        if (slab_json_token_type(value) != '[') return read_float(value, half, out);
+        return slab_json_items_next(&parts) && read_float(parts.value, half, out) &&
+               slab_json_items_next(&parts) &&
+               read_float(parts.value, half, (uint8_t *)out + half) &&
+               !slab_json_items_next(&parts);
     default: return false;
     }
 }
@@ -103,25 +104,25 @@ static bool add_utf32(const slab_buf *text, slab_buf *out)
 }
 
 /* Appends the bytes of a string or raw element, without padding. */
-static bool read_bytes(slab_token value, slab_kind kind, slab_buf *out)
+static bool read_bytes(slab_json_token value, slab_kind kind, slab_buf *out)
 {
     uint64_t number;
-    if (slab_token_type(value) == '[' && kind != SLAB_KIND_STRING && kind != SLAB_KIND_UTF32) {
-        for (slab_items items = slab_token_items(value); slab_items_next(&items);) {
-            if (!slab_token_uint(items.value, &number) || number > 255) return false;
+    if (slab_json_token_type(value) == '[' && kind != SLAB_KIND_STRING && kind != SLAB_KIND_UTF32) {
+        for (slab_json_items items = slab_json_token_items(value); slab_json_items_next(&items);) {
+            if (!slab_json_token_uint(items.value, &number) || number > 255) return false;
             slab_buf_le(out, number, 1);
         }
         return true;
     }
-    if (slab_token_type(value) != '"') {
+    if (slab_json_token_type(value) != '"') {
         /* zarr-python 2 gave every type the default 0. Version 3 reads a string's as "0". */
         double any;
-        if (kind != SLAB_KIND_STRING) return slab_token_uint(value, &number) && number == 0;
+        if (kind != SLAB_KIND_STRING) return slab_json_token_uint(value, &number) && number == 0;
         slab_buf_add(out, value.data, value.size);
-        return slab_token_double(value, &any);
+        return slab_json_token_double(value, &any);
     }
     slab_buf text = {0};
-    slab_token_unquote(value, kind == SLAB_KIND_STRING ? out : &text);
+    slab_json_token_unquote(value, kind == SLAB_KIND_STRING ? out : &text);
     bool valid = true;
     if (text.failed)
         out->failed = true;
@@ -136,7 +137,7 @@ static bool read_bytes(slab_token value, slab_kind kind, slab_buf *out)
 slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err)
 {
     slab_dtype type = array->layout->type;
-    if (!slab_token_type(array->fill)) {
+    if (!slab_json_token_type(array->fill)) {
         if (array->version == 2) return SLAB_OK;
         return slab_fail(err, SLAB_ERR_FORMAT, "fill_value is missing or null");
     }
@@ -145,7 +146,7 @@ slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err)
     if (variable || type.kind == SLAB_KIND_CHARS || type.kind == SLAB_KIND_UTF32 ||
         type.kind == SLAB_KIND_OPAQUE) {
         bool plain = array->plain_fill && type.kind == SLAB_KIND_CHARS &&
-                     slab_token_type(array->fill) == '"';
+                     slab_json_token_type(array->fill) == '"';
         valid = read_bytes(array->fill, plain ? SLAB_KIND_STRING : type.kind, &bytes) &&
                 (variable || bytes.size <= type.size);
     } else {
@@ -157,7 +158,7 @@ slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err)
         char name[32];
         slab_dtype_name(type, name);
         rc = slab_fail(err, SLAB_ERR_FORMAT, "fill_value %s is not a value of type %s",
-                       slab_token_show(array->fill).text, name);
+                       slab_json_token_show(array->fill).text, name);
     }
     if (rc == SLAB_OK && bytes.size) {
         void *fill = slab_arena_alloc(array->arena, 1, type.size);

@@ -3,14 +3,14 @@
 #include "format/zarr/array.h"
 
 /* Reads an item of a rectilinear axis: a length, or a length and how often it repeats. */
-static bool read_run(slab_token item, int64_t *length, int64_t *repeats)
+static bool read_run(slab_json_token item, int64_t *length, int64_t *repeats)
 {
     *repeats = 1;
-    if (slab_token_type(item) != '[') return slab_token_int(item, length) && *length > 0;
-    slab_items pair = slab_token_items(item);
-    return slab_items_next(&pair) && slab_token_int(pair.value, length) && *length > 0 &&
-           slab_items_next(&pair) && slab_token_int(pair.value, repeats) && *repeats > 0 &&
-           !slab_items_next(&pair);
+    if (slab_json_token_type(item) != '[') return slab_json_token_int(item, length) && *length > 0;
+    slab_json_items pair = slab_json_token_items(item);
+    return slab_json_items_next(&pair) && slab_json_token_int(pair.value, length) && *length > 0 &&
+           slab_json_items_next(&pair) && slab_json_token_int(pair.value, repeats) &&
+           *repeats > 0 && !slab_json_items_next(&pair);
 }
 
 typedef struct axis_runs {
@@ -21,17 +21,17 @@ typedef struct axis_runs {
 
 /* Goes through the cells that cover `extent`, and stores their ends after at[0] unless `at` is
  * NULL. Cells past the extent hold nothing and are left out. */
-static slab_status read_runs(slab_token list, int64_t extent, axis_runs *runs, int64_t *at,
+static slab_status read_runs(slab_json_token list, int64_t extent, axis_runs *runs, int64_t *at,
                              slab_error *err)
 {
     *runs = (axis_runs){.regular = true};
     int64_t end = 0;
-    for (slab_items items = slab_token_items(list); slab_items_next(&items);) {
+    for (slab_json_items items = slab_json_token_items(list); slab_json_items_next(&items);) {
         int64_t length, repeats, span;
         if (!read_run(items.value, &length, &repeats))
             return slab_fail(err, SLAB_ERR_FORMAT,
                              "chunk_shapes holds %s, which is not a length or [length, count]",
-                             slab_token_show(items.value).text);
+                             slab_json_token_show(items.value).text);
         if (!runs->first) runs->first = length;
         if (end >= extent) continue;
         repeats = SLAB_MIN(repeats, slab_ceil_div(extent - end, length));
@@ -48,14 +48,14 @@ static slab_status read_runs(slab_token list, int64_t extent, axis_runs *runs, i
     return SLAB_OK;
 }
 
-static slab_status read_axis(slab_zarr_array *array, slab_token token, int64_t extent,
+static slab_status read_axis(slab_zarr_array *array, slab_json_token token, int64_t extent,
                              int64_t *cell, slab_edges *edges, slab_error *err)
 {
-    if (slab_token_int(token, cell) && *cell > 0) return SLAB_OK;
-    if (slab_token_type(token) != '[')
+    if (slab_json_token_int(token, cell) && *cell > 0) return SLAB_OK;
+    if (slab_json_token_type(token) != '[')
         return slab_fail(err, SLAB_ERR_FORMAT,
                          "chunk_shapes holds %s, which is not a length or a list",
-                         slab_token_show(token).text);
+                         slab_json_token_show(token).text);
     axis_runs runs;
     SLAB_TRY(read_runs(token, extent, &runs, NULL, err));
     *cell = runs.first;
@@ -73,20 +73,21 @@ static slab_status read_axis(slab_zarr_array *array, slab_token token, int64_t e
     return read_runs(token, extent, &runs, at, err);
 }
 
-static slab_status read_rectilinear(slab_zarr_array *array, slab_token config, slab_error *err)
+static slab_status read_rectilinear(slab_zarr_array *array, slab_json_token config, slab_error *err)
 {
-    slab_token kind = slab_token_get(config, "kind"), axes = slab_token_get(config, "chunk_shapes");
-    if (kind.data && !slab_token_is(kind, "inline"))
+    slab_json_token kind = slab_json_token_get(config, "kind"),
+                    axes = slab_json_token_get(config, "chunk_shapes");
+    if (kind.data && !slab_json_token_is(kind, "inline"))
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "a rectilinear grid of kind %s is not supported",
-                         slab_token_show(kind).text);
+                         slab_json_token_show(kind).text);
     size_t rank = (size_t)array->var.rank;
-    if (slab_token_type(axes) != '[' || slab_token_count(axes) != rank)
+    if (slab_json_token_type(axes) != '[' || slab_json_token_count(axes) != rank)
         return slab_fail(err, SLAB_ERR_FORMAT, "chunk_shapes must have an item for each axis");
     int64_t *cell = slab_arena_alloc(array->arena, rank, sizeof *cell);
     slab_edges *edges = slab_arena_alloc(array->arena, rank, sizeof *edges);
     if (!cell || !edges) return slab_fail_memory(err);
-    for (slab_items items = slab_token_items(axes); slab_items_next(&items);) {
+    for (slab_json_items items = slab_json_token_items(axes); slab_json_items_next(&items);) {
         size_t axis = items.count - 1;
         SLAB_TRY(
             read_axis(array, items.value, array->var.shape[axis], &cell[axis], &edges[axis], err));
@@ -96,11 +97,11 @@ static slab_status read_rectilinear(slab_zarr_array *array, slab_token config, s
     return SLAB_OK;
 }
 
-static slab_status read_regular(slab_zarr_array *array, slab_token parent, const char *name,
+static slab_status read_regular(slab_zarr_array *array, slab_json_token parent, const char *name,
                                 slab_error *err)
 {
     int64_t *cell;
-    slab_token list = slab_token_get(parent, name);
+    slab_json_token list = slab_json_token_get(parent, name);
     /* Writers give an empty axis chunks of length 0, and an empty array has none to read. */
     bool empty = false;
     for (int axis = 0; axis < array->var.rank; axis++) empty = empty || !array->var.shape[axis];
@@ -110,16 +111,16 @@ static slab_status read_regular(slab_zarr_array *array, slab_token parent, const
     return SLAB_OK;
 }
 
-static slab_status read_keys(slab_layout *layout, slab_key_style style, slab_token separator,
+static slab_status read_keys(slab_layout *layout, slab_key_style style, slab_json_token separator,
                              slab_error *err)
 {
     layout->keys = style;
     layout->separator = style == SLAB_KEYS_V3 ? '/' : '.';
-    if (!slab_token_type(separator)) return SLAB_OK;
-    if (!slab_token_is(separator, ".") && !slab_token_is(separator, "/"))
+    if (!slab_json_token_type(separator)) return SLAB_OK;
+    if (!slab_json_token_is(separator, ".") && !slab_json_token_is(separator, "/"))
         return slab_fail(err, SLAB_ERR_FORMAT, "the separator must be \".\" or \"/\", not %s",
-                         slab_token_show(separator).text);
-    layout->separator = slab_token_word(separator).text[0];
+                         slab_json_token_show(separator).text);
+    layout->separator = slab_json_token_word(separator).text[0];
     return SLAB_OK;
 }
 
@@ -146,5 +147,5 @@ slab_status slab_zarr_grid(slab_zarr_array *array, slab_error *err)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "the chunk key encoding \"%s\" is not supported", keys.name.text);
     return read_keys(array->layout, v2 ? SLAB_KEYS_V2 : SLAB_KEYS_V3,
-                     slab_token_get(keys.config, "separator"), err);
+                     slab_json_token_get(keys.config, "separator"), err);
 }

@@ -44,20 +44,23 @@ slab_status slab_pipeline_finish(const slab_pipeline *p, const uint8_t **order, 
     return SLAB_OK;
 }
 
-slab_status slab_zarr_transpose(uint8_t *order, int rank, slab_token config, slab_error *err)
+slab_status slab_zarr_transpose(uint8_t *order, int rank, slab_json_token config, slab_error *err)
 {
-    slab_token list = slab_token_get(config, "order");
+    slab_json_token list = slab_json_token_get(config, "order");
     uint8_t before[SLAB_MAX_RANK + 1];
     memcpy(before, order, (size_t)rank);
-    if (slab_token_is(list, "C")) return SLAB_OK; /* this and "F" are from drafts of version 3 */
-    if (slab_token_is(list, "F")) {
+    if (slab_json_token_is(list, "C"))
+        return SLAB_OK; /* this and "F" are from drafts of version 3 */
+    if (slab_json_token_is(list, "F")) {
         for (int i = 0; i < rank; i++) order[i] = before[rank - 1 - i];
         return SLAB_OK;
     }
-    bool valid = slab_token_type(list) == '[' && slab_token_count(list) == (size_t)rank;
+    bool valid = slab_json_token_type(list) == '[' && slab_json_token_count(list) == (size_t)rank;
     uint64_t seen = 0, axis;
-    for (slab_items items = slab_token_items(list); valid && slab_items_next(&items);) {
-        valid = slab_token_uint(items.value, &axis) && axis < (uint64_t)rank && !(seen >> axis & 1);
+    for (slab_json_items items = slab_json_token_items(list);
+         valid && slab_json_items_next(&items);) {
+        valid = slab_json_token_uint(items.value, &axis) && axis < (uint64_t)rank &&
+                !(seen >> axis & 1);
         if (!valid) break;
         seen |= (uint64_t)1 << axis;
         order[items.count - 1] = before[axis];
@@ -65,16 +68,17 @@ slab_status slab_zarr_transpose(uint8_t *order, int rank, slab_token config, sla
     if (valid) return SLAB_OK;
     return slab_fail(err, SLAB_ERR_FORMAT,
                      "the order of a transpose must name each axis once, not %s",
-                     slab_token_show(list).text);
+                     slab_json_token_show(list).text);
 }
 
-slab_status slab_zarr_endian(slab_token config, bool *big_endian, slab_error *err)
+slab_status slab_zarr_endian(slab_json_token config, bool *big_endian, slab_error *err)
 {
-    slab_token endian = slab_token_get(config, "endian");
-    *big_endian = slab_token_is(endian, "big");
-    if (*big_endian || !slab_token_type(endian) || slab_token_is(endian, "little")) return SLAB_OK;
+    slab_json_token endian = slab_json_token_get(config, "endian");
+    *big_endian = slab_json_token_is(endian, "big");
+    if (*big_endian || !slab_json_token_type(endian) || slab_json_token_is(endian, "little"))
+        return SLAB_OK;
     return slab_fail(err, SLAB_ERR_FORMAT, "endian must be \"little\" or \"big\", not %s",
-                     slab_token_show(endian).text);
+                     slab_json_token_show(endian).text);
 }
 
 void slab_pipeline_store(slab_pipeline *p, bool big_endian)
@@ -132,11 +136,12 @@ static slab_status add_serializer(slab_pipeline *p, const slab_zarr_named *codec
     return SLAB_OK;
 }
 
-slab_status slab_pipeline_read(slab_pipeline *p, slab_token list, slab_error *err)
+slab_status slab_pipeline_read(slab_pipeline *p, slab_json_token list, slab_error *err)
 {
-    size_t count = slab_token_type(list) == '[' ? slab_token_count(list) : 0;
+    size_t count = slab_json_token_type(list) == '[' ? slab_json_token_count(list) : 0;
     bool serialized = false;
-    for (slab_items items = slab_token_items(list); count && slab_items_next(&items);) {
+    for (slab_json_items items = slab_json_token_items(list);
+         count && slab_json_items_next(&items);) {
         slab_zarr_named codec;
         SLAB_TRY(slab_zarr_named_of(items.value, "a codec", &codec, err));
         if (!serialized && slab_zarr_is(&codec, "transpose")) {
@@ -168,11 +173,11 @@ slab_status slab_pipeline_read(slab_pipeline *p, slab_token list, slab_error *er
 
 /* netCDF-C writes a shuffle's elementsize as 0, at first in quotes, and means the type's size. To
  * numcodecs 0 means no shuffle. */
-static slab_status add_unsized_shuffle(slab_pipeline *p, slab_token config, slab_error *err)
+static slab_status add_unsized_shuffle(slab_pipeline *p, slab_json_token config, slab_error *err)
 {
     if (p->type.size == 1) return SLAB_OK;
-    bool by_netcdf =
-        p->array->by_netcdf || slab_token_type(slab_token_get(config, "elementsize")) == '"';
+    bool by_netcdf = p->array->by_netcdf ||
+                     slab_json_token_type(slab_json_token_get(config, "elementsize")) == '"';
     if (!by_netcdf || !slab_dtype_is_number(p->type))
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "a shuffle with elementsize 0 means one thing to netCDF-C and another to "
@@ -181,13 +186,13 @@ static slab_status add_unsized_shuffle(slab_pipeline *p, slab_token config, slab
                              err);
 }
 
-static slab_status add_v2_codec(slab_pipeline *p, slab_token config, slab_error *err)
+static slab_status add_v2_codec(slab_pipeline *p, slab_json_token config, slab_error *err)
 {
     slab_layout *layout = p->array->layout;
-    slab_zarr_named codec = {slab_token_word(slab_token_get(config, "id")), config};
+    slab_zarr_named codec = {slab_json_token_word(slab_json_token_get(config, "id")), config};
     if (!codec.name.text[0])
         return slab_fail(err, SLAB_ERR_FORMAT, "a codec must be an object with an id, not %s",
-                         slab_token_show(config).text);
+                         slab_json_token_show(config).text);
     if (slab_dtype_is_variable(p->type) && !layout->strings) {
         if (slab_zarr_is(&codec, "json2"))
             layout->strings = SLAB_STRINGS_JSON;
@@ -207,21 +212,21 @@ static slab_status add_v2_codec(slab_pipeline *p, slab_token config, slab_error 
     return role == SLAB_ZARR_NOTHING ? SLAB_OK : slab_pipeline_add(p, &step, err);
 }
 
-static slab_status read_v2_codecs(slab_pipeline *p, slab_token doc, slab_error *err)
+static slab_status read_v2_codecs(slab_pipeline *p, slab_json_token doc, slab_error *err)
 {
     const slab_layout *layout = p->array->layout;
-    slab_token filters = slab_zarr_member(p->array, "filters"),
-               order = slab_zarr_member(p->array, "order");
-    slab_token compressor = slab_zarr_member(p->array, "compressor");
-    if (slab_token_type(filters) && slab_token_type(filters) != '[')
+    slab_json_token filters = slab_zarr_member(p->array, "filters"),
+                    order = slab_zarr_member(p->array, "order");
+    slab_json_token compressor = slab_zarr_member(p->array, "compressor");
+    if (slab_json_token_type(filters) && slab_json_token_type(filters) != '[')
         return slab_fail(err, SLAB_ERR_FORMAT, "filters must be a list or null");
-    if (!slab_token_is(order, "C") && !slab_token_is(order, "F"))
+    if (!slab_json_token_is(order, "C") && !slab_json_token_is(order, "F"))
         return slab_fail(err, SLAB_ERR_FORMAT, "order must be \"C\" or \"F\", not %s",
-                         slab_token_show(order).text);
+                         slab_json_token_show(order).text);
     p->big_endian = layout->big_endian;
-    for (slab_items items = slab_token_items(filters); slab_items_next(&items);)
+    for (slab_json_items items = slab_json_token_items(filters); slab_json_items_next(&items);)
         SLAB_TRY(add_v2_codec(p, items.value, err));
-    if (slab_token_type(compressor)) SLAB_TRY(add_v2_codec(p, compressor, err));
+    if (slab_json_token_type(compressor)) SLAB_TRY(add_v2_codec(p, compressor, err));
     if (slab_dtype_is_variable(layout->type) && !layout->strings)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "the data type \"|O\" without a codec is not supported");

@@ -23,7 +23,7 @@ typedef struct slab_pipeline {
 void slab_pipeline_start(slab_pipeline *p, slab_zarr_array *array, const int64_t *shape,
                          slab_dtype type);
 /* Takes in a version 3 list. */
-SLAB_CHECK slab_status slab_pipeline_read(slab_pipeline *p, slab_token list, slab_error *err);
+SLAB_CHECK slab_status slab_pipeline_read(slab_pipeline *p, slab_json_token list, slab_error *err);
 /* Copies the order and the steps to the arena. */
 SLAB_CHECK slab_status slab_pipeline_finish(const slab_pipeline *p, const uint8_t **order,
                                             slab_chain *chain, slab_error *err);
@@ -31,15 +31,15 @@ SLAB_CHECK slab_status slab_pipeline_finish(const slab_pipeline *p, const uint8_
 SLAB_CHECK slab_status slab_pipeline_add(slab_pipeline *p, const slab_codec *step, slab_error *err);
 bool slab_pipeline_has(const slab_pipeline *p, slab_codec_id id);
 /* `is_last` if no codec follows the shard in its list. */
-SLAB_CHECK slab_status slab_pipeline_add_shard(slab_pipeline *p, slab_token config, bool is_last,
-                                               slab_error *err);
+SLAB_CHECK slab_status slab_pipeline_add_shard(slab_pipeline *p, slab_json_token config,
+                                               bool is_last, slab_error *err);
 /* Notes the byte order in which the elements at this point are stored. */
 void slab_pipeline_store(slab_pipeline *p, bool big_endian);
 
 /* Permutes `order` by the member "order" of `config`. */
-SLAB_CHECK slab_status slab_zarr_transpose(uint8_t *order, int rank, slab_token config,
+SLAB_CHECK slab_status slab_zarr_transpose(uint8_t *order, int rank, slab_json_token config,
                                            slab_error *err);
-SLAB_CHECK slab_status slab_zarr_endian(slab_token config, bool *big_endian, slab_error *err);
+SLAB_CHECK slab_status slab_zarr_endian(slab_json_token config, bool *big_endian, slab_error *err);
 
 static inline bool slab_zarr_is(const slab_zarr_named *codec, const char *name)
 {

@@ -6,15 +6,15 @@
 #include "format/zarr/pipeline.h"
 
 /* The index is an array over the grid of inner chunks, with one more axis of length 2. */
-static slab_status read_index(const slab_pipeline *outer, const uint8_t *axes, slab_token config,
-                              slab_shard_index *index, slab_error *err)
+static slab_status read_index(const slab_pipeline *outer, const uint8_t *axes,
+                              slab_json_token config, slab_shard_index *index, slab_error *err)
 {
-    slab_token location = slab_token_get(config, "index_location");
-    slab_token list = slab_token_get(config, "index_codecs");
-    index->at_start = slab_token_is(location, "start");
-    if (location.data && !index->at_start && !slab_token_is(location, "end"))
+    slab_json_token location = slab_json_token_get(config, "index_location");
+    slab_json_token list = slab_json_token_get(config, "index_codecs");
+    index->at_start = slab_json_token_is(location, "start");
+    if (location.data && !index->at_start && !slab_json_token_is(location, "end"))
         return slab_fail(err, SLAB_ERR_FORMAT, "index_location must be \"start\" or \"end\"");
-    if (slab_token_type(list) != '[' || !slab_token_count(list))
+    if (slab_json_token_type(list) != '[' || !slab_json_token_count(list))
         return slab_fail(err, SLAB_ERR_FORMAT, "index_codecs must list at least one codec");
     int rank = outer->array->var.rank;
     uint8_t order[SLAB_MAX_RANK + 1];
@@ -22,7 +22,7 @@ static slab_status read_index(const slab_pipeline *outer, const uint8_t *axes, s
     order[rank] = (uint8_t)rank;
     slab_pipeline p;
     slab_pipeline_start(&p, outer->array, NULL, SLAB_DTYPE(UINT, 8));
-    for (slab_items items = slab_token_items(list); slab_items_next(&items);) {
+    for (slab_json_items items = slab_json_token_items(list); slab_json_items_next(&items);) {
         slab_zarr_named codec;
         SLAB_TRY(slab_zarr_named_of(items.value, "a codec", &codec, err));
         if (slab_zarr_is(&codec, "transpose")) {
@@ -56,7 +56,7 @@ static bool divides_cells(const slab_pipeline *p, int axis, int64_t length)
     return p->shape[axis] % length == 0;
 }
 
-static slab_status add_level(slab_pipeline *p, const int64_t *inner, slab_token config,
+static slab_status add_level(slab_pipeline *p, const int64_t *inner, slab_json_token config,
                              slab_error *err)
 {
     int64_t *shape = slab_arena_alloc(p->array->arena, (size_t)p->array->var.rank, sizeof *shape);
@@ -66,7 +66,7 @@ static slab_status add_level(slab_pipeline *p, const int64_t *inner, slab_token 
     level->inner = p->shape = shape;
     p->depth++;
     SLAB_TRY(read_index(p, p->order, config, &level->index, err));
-    return slab_pipeline_read(p, slab_token_get(config, "codecs"), err);
+    return slab_pipeline_read(p, slab_json_token_get(config, "codecs"), err);
 }
 
 /* The element that an absent inner chunk of a whole-shard step holds. */
@@ -91,7 +91,7 @@ static slab_status shard_fill(const slab_pipeline *p, bool big_endian, const voi
     return SLAB_OK;
 }
 
-static slab_status add_whole_shard(slab_pipeline *p, const int64_t *inner, slab_token config,
+static slab_status add_whole_shard(slab_pipeline *p, const int64_t *inner, slab_json_token config,
                                    slab_error *err)
 {
     slab_zarr_array *array = p->array;
@@ -110,28 +110,28 @@ static slab_status add_whole_shard(slab_pipeline *p, const int64_t *inner, slab_
     within.depth = p->depth + 1;
     within.raw_fill = p->raw_fill;
     SLAB_TRY(read_index(p, within.order, config, &shard->index, err));
-    SLAB_TRY(slab_pipeline_read(&within, slab_token_get(config, "codecs"), err));
+    SLAB_TRY(slab_pipeline_read(&within, slab_json_token_get(config, "codecs"), err));
     SLAB_TRY(slab_pipeline_finish(&within, &shard->inner_order, &shard->chain, err));
     SLAB_TRY(shard_fill(p, within.big_endian, &shard->fill, err));
     slab_pipeline_store(p, within.big_endian);
     return slab_pipeline_add(p, &(slab_codec){.id = SLAB_CODEC_SHARD, .shard = shard}, err);
 }
 
-slab_status slab_pipeline_add_shard(slab_pipeline *p, slab_token config, bool is_last,
+slab_status slab_pipeline_add_shard(slab_pipeline *p, slab_json_token config, bool is_last,
                                     slab_error *err)
 {
     if (p->depth == SLAB_MAX_SHARD_DEPTH)
         return slab_fail(err, SLAB_ERR_FORMAT, "shards are nested deeper than the limit of %d",
                          SLAB_MAX_SHARD_DEPTH);
     int64_t *inner;
-    slab_token list = slab_token_get(config, "chunk_shape");
+    slab_json_token list = slab_json_token_get(config, "chunk_shape");
     int rank = p->array->var.rank;
     SLAB_TRY(slab_zarr_lengths(p->array->arena, list, "chunk_shape", rank, 1, &inner, err));
     for (int i = 0; i < rank; i++) {
         if (!divides_cells(p, p->order[i], inner[i]))
             return slab_fail(err, SLAB_ERR_FORMAT,
                              "the inner chunk_shape %s does not divide its shard",
-                             slab_token_show(list).text);
+                             slab_json_token_show(list).text);
     }
     if (p->levels && is_last && p->keeps_fill && !slab_pipeline_has(p, SLAB_CODEC_DELTA))
         return add_level(p, inner, config, err);

@@ -15,7 +15,7 @@ typedef struct candidate {
 } candidate;
 
 typedef struct walk {
-    const slab_opening *opening;
+    const slab_format_request *opening;
     const char *url;
     slab_zarr_tree tree;
     /* The round in progress: */
@@ -181,7 +181,7 @@ static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, 
     if (denial->code != SLAB_OK && !superseded(c, SLAB_ZARR_ATTRS))
         return slab_error_copy(err, denial);
     SLAB_TRY(add_node(w, c, node, err));
-    if (slab_token_get(w->tree.nodes[*node].docs[SLAB_ZARR_METADATA], "record_size").data)
+    if (slab_json_token_get(w->tree.nodes[*node].docs[SLAB_ZARR_METADATA], "record_size").data)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "this folder holds kerchunk's Parquet references, which only the Python "
                          "package reads; open it there and save() an index file");
@@ -210,7 +210,7 @@ static slab_status gather(walk *w, slab_error *err)
     return complete ? SLAB_OK : descend(w, node, err);
 }
 
-slab_status slab_zarr_open(const slab_opening *opening, slab_error *err)
+slab_status slab_zarr_open(const slab_format_request *opening, slab_error *err)
 {
     slab_manifest *manifest = opening->manifest;
     slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);

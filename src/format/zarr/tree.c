@@ -21,7 +21,7 @@ slab_zarr_doc slab_zarr_doc_of(const char *key, size_t size)
 
 static bool has_node_type(const slab_zarr_node *node, const char *type)
 {
-    return slab_token_is(slab_token_get(node->docs[SLAB_ZARR_JSON], "node_type"), type);
+    return slab_json_token_is(slab_json_token_get(node->docs[SLAB_ZARR_JSON], "node_type"), type);
 }
 
 bool slab_zarr_node_is_array(const slab_zarr_node *node)
@@ -98,8 +98,8 @@ slab_status slab_zarr_tree_put(slab_zarr_tree *tree, size_t node, slab_zarr_doc 
 {
     SLAB_TRY(slab_buf_status(text, err));
     slab_zarr_node *at = &tree->nodes[node];
-    slab_token token;
-    slab_status rc = slab_token_parse(text->data, text->size, &token, err);
+    slab_json_token token;
+    slab_status rc = slab_json_token_parse(text->data, text->size, &token, err);
     const char *other = rc == SLAB_OK ? NULL : slab_recognise((uint8_t *)text->data, text->size);
     if (other) rc = slab_fail(err, SLAB_ERR_FORMAT, "%s", other);
     SLAB_TRY(blame(at, doc, rc, err));
@@ -126,22 +126,22 @@ slab_status slab_zarr_tree_put_key(slab_zarr_tree *tree, const char *key, slab_b
     return slab_zarr_tree_put(tree, node, slab_zarr_doc_of(key, size), text, err);
 }
 
-static slab_status add_consolidated(slab_zarr_tree *tree, const slab_buf *key, slab_token value,
-                                    slab_error *err)
+static slab_status add_consolidated(slab_zarr_tree *tree, const slab_buf *key,
+                                    slab_json_token value, slab_error *err)
 {
     SLAB_TRY(slab_buf_status(key, err));
     slab_zarr_doc doc = slab_zarr_doc_of(key->data, key->size);
     if (doc == SLAB_ZARR_DOC_COUNT) return SLAB_OK;
     size_t node;
     SLAB_TRY(node_of_key(tree, key->data, key->size, &node, err));
-    if (slab_token_type(value) == '{') {
+    if (slab_json_token_type(value) == '{') {
         tree->nodes[node].docs[doc] = value;
         return SLAB_OK;
     }
-    if (slab_token_type(value) != '"')
+    if (slab_json_token_type(value) != '"')
         return slab_fail(err, SLAB_ERR_FORMAT, "%s is not a JSON object", key->data);
     slab_buf text = {0}; /* early versions of zarr-python quote each document */
-    slab_token_unquote(value, &text);
+    slab_json_token_unquote(value, &text);
     slab_status rc = slab_zarr_tree_put(tree, node, doc, &text, err);
     slab_buf_release(&text);
     return rc;
@@ -152,19 +152,20 @@ slab_status slab_zarr_tree_expand(slab_zarr_tree *tree, size_t node, bool *conso
 {
     const slab_zarr_node top = tree->nodes[node];
     slab_zarr_doc doc = top.docs[SLAB_ZARR_JSON].data ? SLAB_ZARR_JSON : SLAB_ZARR_METADATA;
-    slab_token holder = top.docs[doc];
-    if (doc == SLAB_ZARR_JSON) holder = slab_token_get(holder, "consolidated_metadata");
-    *consolidated = slab_token_type(holder) != '\0';
+    slab_json_token holder = top.docs[doc];
+    if (doc == SLAB_ZARR_JSON) holder = slab_json_token_get(holder, "consolidated_metadata");
+    *consolidated = slab_json_token_type(holder) != '\0';
     if (!*consolidated) return SLAB_OK;
-    slab_token members = slab_token_get(holder, "metadata");
+    slab_json_token members = slab_json_token_get(holder, "metadata");
     slab_status rc = SLAB_OK;
-    if (slab_token_type(members) != '{')
+    if (slab_json_token_type(members) != '{')
         rc = slab_fail(err, SLAB_ERR_FORMAT, "the consolidated \"metadata\" is not an object");
     slab_buf key = {0};
-    for (slab_items items = slab_token_items(members); rc == SLAB_OK && slab_items_next(&items);) {
+    for (slab_json_items items = slab_json_token_items(members);
+         rc == SLAB_OK && slab_json_items_next(&items);) {
         slab_buf_truncate(&key, 0);
         if (*top.path) slab_buf_printf(&key, "%s/", top.path);
-        slab_token_unquote(items.name, &key);
+        slab_json_token_unquote(items.name, &key);
         if (doc == SLAB_ZARR_JSON) slab_buf_text(&key, "/zarr.json");
         rc = add_consolidated(tree, &key, items.value, err);
     }
@@ -176,14 +177,14 @@ static slab_status add_group(const slab_zarr_node *node, slab_manifest *manifest
 {
     static const char *const known[] = {"zarr_format", "node_type", "attributes",
                                         "consolidated_metadata", NULL};
-    slab_token attrs = node->docs[SLAB_ZARR_ATTRS], doc = node->docs[SLAB_ZARR_JSON];
+    slab_json_token attrs = node->docs[SLAB_ZARR_ATTRS], doc = node->docs[SLAB_ZARR_JSON];
     if (doc.data) {
         if (!slab_zarr_node_is_group(node))
             return slab_fail(err, SLAB_ERR_FORMAT,
                              "node_type must be \"array\" or \"group\", not %s",
-                             slab_token_show(slab_token_get(doc, "node_type")).text);
+                             slab_json_token_show(slab_json_token_get(doc, "node_type")).text);
         SLAB_TRY(slab_zarr_check_members(doc, 3, known, err));
-        attrs = slab_token_get(doc, "attributes");
+        attrs = slab_json_token_get(doc, "attributes");
     } else if (node->docs[SLAB_ZARR_GROUP].data) {
         SLAB_TRY(slab_zarr_check_members(node->docs[SLAB_ZARR_GROUP], 2, known, err));
     }

@@ -27,11 +27,12 @@ bool slab_zarr_numpy_type(const char *text, slab_stored_type *out)
     return slab_dtype_parse(named ? named : text, &out->type, &out->big_endian);
 }
 
-static bool time_type(char kind, slab_token config, slab_stored_type *out)
+static bool time_type(char kind, slab_json_token config, slab_stored_type *out)
 {
-    slab_word unit = slab_token_word(slab_token_get(config, "unit"));
+    slab_json_word unit = slab_json_token_word(slab_json_token_get(config, "unit"));
     int64_t scale;
-    if (!slab_token_int(slab_token_get(config, "scale_factor"), &scale) || scale < 1) return false;
+    if (!slab_json_token_int(slab_json_token_get(config, "scale_factor"), &scale) || scale < 1)
+        return false;
     const char *name = strcmp(unit.text, "\xCE\xBCs") == 0 ? "us" : unit.text;
     char text[sizeof unit + 32];
     if (strcmp(name, "generic") == 0)
@@ -53,7 +54,7 @@ static bool v3_type(const slab_zarr_named *named, slab_stored_type *out)
 {
     const char *name = named->name.text;
     uint64_t size;
-    if (!slab_token_uint(slab_token_get(named->config, "length_bytes"), &size)) size = 0;
+    if (!slab_json_token_uint(slab_json_token_get(named->config, "length_bytes"), &size)) size = 0;
     if (type_string_of(name)) return slab_zarr_numpy_type(name, out);
     if (strcmp(name, "numpy.datetime64") == 0) return time_type('M', named->config, out);
     if (strcmp(name, "numpy.timedelta64") == 0) return time_type('m', named->config, out);
@@ -69,12 +70,12 @@ static bool v3_type(const slab_zarr_named *named, slab_stored_type *out)
 }
 
 /* What "|O" holds is up to its first codec, and the pipeline refuses those that are not text. */
-static slab_dtype object_type(slab_token doc)
+static slab_dtype object_type(slab_json_token doc)
 {
-    slab_items filters = slab_token_items(slab_token_get(doc, "filters"));
-    slab_token first =
-        slab_items_next(&filters) ? filters.value : slab_token_get(doc, "compressor");
-    if (slab_token_is(slab_token_get(first, "id"), "vlen-bytes"))
+    slab_json_items filters = slab_json_token_items(slab_json_token_get(doc, "filters"));
+    slab_json_token first =
+        slab_json_items_next(&filters) ? filters.value : slab_json_token_get(doc, "compressor");
+    if (slab_json_token_is(slab_json_token_get(first, "id"), "vlen-bytes"))
         return SLAB_DTYPE(BLOB, sizeof(slab_string));
     return SLAB_DTYPE_STRING;
 }
@@ -82,26 +83,26 @@ static slab_dtype object_type(slab_token doc)
 slab_status slab_zarr_type(slab_zarr_array *array, slab_error *err)
 {
     slab_stored_type stored = {0};
-    slab_token token = slab_zarr_member(array, array->version == 3 ? "data_type" : "dtype");
+    slab_json_token token = slab_zarr_member(array, array->version == 3 ? "data_type" : "dtype");
     bool known = true;
     if (array->version == 3) {
         slab_zarr_named named;
         SLAB_TRY(slab_zarr_named_of(token, "data_type", &named, err));
         known = v3_type(&named, &stored);
-    } else if (slab_token_type(token) == '[') {
+    } else if (slab_json_token_type(token) == '[') {
         return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the structured data type %s is not supported",
-                         slab_token_show(token).text);
-    } else if (slab_token_type(token) != '"') {
+                         slab_json_token_show(token).text);
+    } else if (slab_json_token_type(token) != '"') {
         return slab_fail(err, SLAB_ERR_FORMAT, "dtype must be a type string, not %s",
-                         slab_token_show(token).text);
-    } else if (slab_token_is(token, "|O") || slab_token_is(token, "O")) {
+                         slab_json_token_show(token).text);
+    } else if (slab_json_token_is(token, "|O") || slab_json_token_is(token, "O")) {
         stored.type = object_type(array->doc);
     } else {
-        known = slab_zarr_numpy_type(slab_token_word(token).text, &stored);
+        known = slab_zarr_numpy_type(slab_json_token_word(token).text, &stored);
     }
     if (!known)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the data type %s is not supported",
-                         slab_token_show(token).text);
+                         slab_json_token_show(token).text);
     array->layout->type = stored.type;
     array->layout->big_endian = stored.big_endian;
     return SLAB_OK;

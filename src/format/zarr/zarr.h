@@ -10,7 +10,7 @@
 
 /* Opens the store at the manifest's `source`. If there is none, the status is SLAB_ERR_NOT_FOUND,
  * or SLAB_ERR_DENIED if the server would not say, and the manifest is left empty. */
-SLAB_CHECK slab_status slab_zarr_open(const slab_opening *opening, slab_error *err);
+SLAB_CHECK slab_status slab_zarr_open(const slab_format_request *opening, slab_error *err);
 
 typedef enum slab_zarr_doc {
     SLAB_ZARR_JSON,
@@ -31,7 +31,7 @@ typedef struct slab_zarr_node {
     const char *path; /* "" or "a/b" */
     size_t parent;
     int depth;
-    slab_token docs[SLAB_ZARR_DOC_COUNT];
+    slab_json_token docs[SLAB_ZARR_DOC_COUNT];
 } slab_zarr_node;
 
 /* Zero-initialise. */

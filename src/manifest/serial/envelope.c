@@ -93,14 +93,14 @@ slab_status slab_envelope_body(const slab_envelope *kind, const slab_body *body,
 {
     if (slab_hash_of(stored, body->stored).low != body->checksum) return damaged(kind, err);
     const slab_codec zstd = {.id = SLAB_CODEC_ZSTD};
-    slab_coding coding = {{&zstd, 1}, 0, body->size};
-    uint8_t *plain = slab_malloc(slab_coding_needs(&coding).scratch);
+    slab_chunk_pipeline coding = {{&zstd, 1}, 0, body->size};
+    uint8_t *plain = slab_malloc(slab_chunk_requirements(&coding).scratch);
     if (!plain || !slab_arena_adopt(arena, plain)) return slab_fail_memory(err);
-    slab_view view = {plain, body->size, 1};
+    slab_decoded view = {plain, body->size, 1};
     if (body->stored == body->size) {
         memcpy(plain, stored, body->size);
     } else {
-        slab_space space = {0};
+        slab_workbuf space = {0};
         slab_status rc = slab_decode(&coding, stored, body->stored, body->size,
                                      (slab_workspace){plain, &space, NULL}, &view, err);
         if (space.state) space.free_state(space.state);

@@ -105,7 +105,7 @@ void slab_paged_release(slab_paged *paged)
 
 bool slab_pages_span(const slab_map *map, uint64_t *offset, uint64_t *size)
 {
-    if (map->recipe_size == 0 || map->recipe_size % sizeof(slab_page)) return false;
+    if (map->loader_args_size == 0 || map->loader_args_size % sizeof(slab_page)) return false;
     *offset = slab_page_at(map, 0).offset;
     *size = 0;
     for (size_t i = 0; i < slab_page_count(map); i++) {
@@ -193,8 +193,8 @@ slab_status slab_pages_narrow(slab_map *map, uint64_t first, uint64_t last, slab
     if (from >= to || target_from > target_to || target_to > map->target_count ||
         blob_from > blob_to || blob_to > map->blob_size)
         return malformed(err);
-    map->recipe += from * sizeof(slab_page);
-    map->recipe_size = (to - from) * sizeof(slab_page);
+    map->loader_args += from * sizeof(slab_page);
+    map->loader_args_size = (to - from) * sizeof(slab_page);
     if (target_from) map->targets += target_from;
     map->target_count = target_to - target_from;
     if (blob_from) map->blob += blob_from;

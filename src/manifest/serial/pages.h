@@ -19,13 +19,13 @@ typedef struct slab_page {
 
 static inline size_t slab_page_count(const slab_map *map)
 {
-    return map->recipe_size / sizeof(slab_page);
+    return map->loader_args_size / sizeof(slab_page);
 }
 
 static inline slab_page slab_page_at(const slab_map *map, size_t index)
 {
     slab_page page;
-    memcpy(&page, map->recipe + index * sizeof page, sizeof page);
+    memcpy(&page, map->loader_args + index * sizeof page, sizeof page);
     return page;
 }
 

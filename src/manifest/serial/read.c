@@ -111,8 +111,8 @@ static void get_map(reader *r, slab_map *map)
     }
     case SLAB_MAP_KEYS:
         map->path = slab_get_text(wire);
-        map->witness = slab_get_optional_text(wire);
-        map->home = get_optional_reference(r, SLAB_POOL_SOURCES);
+        map->metadata_key = slab_get_optional_text(wire);
+        map->index_source = get_optional_reference(r, SLAB_POOL_SOURCES);
         break;
     case SLAB_MAP_STRIDED:
         map->offset = slab_get_number(wire, UINT64_MAX);
@@ -120,10 +120,10 @@ static void get_map(reader *r, slab_map *map)
         map->length = slab_get_number(wire, UINT64_MAX);
         break;
     case SLAB_MAP_INDEXED:
-        map->home = get_reference(r, SLAB_POOL_SOURCES);
-        map->recipe = slab_get_bytes(wire, &map->recipe_size);
+        map->index_source = get_reference(r, SLAB_POOL_SOURCES);
+        map->loader_args = slab_get_bytes(wire, &map->loader_args_size);
         break;
-    case SLAB_MAP_HDF5: map->recipe = slab_get_bytes(wire, &map->recipe_size); break;
+    case SLAB_MAP_HDF5: map->loader_args = slab_get_bytes(wire, &map->loader_args_size); break;
     }
 }
 

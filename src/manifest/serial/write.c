@@ -98,8 +98,8 @@ static void put_map(writer *w, const slab_map *map)
         break;
     case SLAB_MAP_KEYS:
         slab_put_text(out, map->path);
-        slab_put_text(out, map->witness);
-        put_reference(w, out, SLAB_POOL_SOURCES, map->home, 1);
+        slab_put_text(out, map->metadata_key);
+        put_reference(w, out, SLAB_POOL_SOURCES, map->index_source, 1);
         break;
     case SLAB_MAP_STRIDED:
         slab_put_number(out, map->offset);
@@ -107,10 +107,10 @@ static void put_map(writer *w, const slab_map *map)
         slab_put_number(out, map->length);
         break;
     case SLAB_MAP_INDEXED:
-        put_reference(w, out, SLAB_POOL_SOURCES, map->home, 1);
-        slab_put_bytes(out, map->recipe, map->recipe_size);
+        put_reference(w, out, SLAB_POOL_SOURCES, map->index_source, 1);
+        slab_put_bytes(out, map->loader_args, map->loader_args_size);
         break;
-    case SLAB_MAP_HDF5: slab_put_bytes(out, map->recipe, map->recipe_size); break;
+    case SLAB_MAP_HDF5: slab_put_bytes(out, map->loader_args, map->loader_args_size); break;
     }
 }
 

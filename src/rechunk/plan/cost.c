@@ -34,7 +34,7 @@ static uint64_t share(const slab_search *s, uint64_t least, uint64_t each, bool 
     return s->frugal ? least : SLAB_MAX(least, SLAB_MIN(wanted, s->room / 4));
 }
 
-void slab_step_equip(const slab_search *s, slab_step *step)
+void slab_step_size_buffers(const slab_search *s, slab_rechunk_step *step)
 {
     const slab_output *output = s->output;
     uint64_t item = output->type.size;
@@ -49,26 +49,26 @@ void slab_step_equip(const slab_search *s, slab_step *step)
     } else {
         uint64_t size = slab_output_bytes(output, output->chunk);
         uint64_t run = (uint64_t)output->chunk[s->rank - 1] * item;
-        if (step->sink == SLAB_SINK_APPEND)
+        if (step->sink == SLAB_SINK_BLOCKS)
             size = size / (uint64_t)output->chunk[step->band_axis] * (uint64_t)step->block_rows;
         uint64_t group = SLAB_MAX(UNIT_BYTES / size, step->pass ? 1 : GOOD_RUN / run);
         step->group = (int64_t)SLAB_MAX(SLAB_MIN(SLAB_MIN(group, fair / size), SLAB_MAX_WANTS), 1);
         step->unit_size = (uint64_t)step->group * size;
         step->unit_extra = slab_encode_extra(s->compressor, size, output->type.size);
-        if (step->sink == SLAB_SINK_APPEND)
+        if (step->sink == SLAB_SINK_BLOCKS)
             step->unit_size += size + slab_blosc_block_bound(size);
         else if (slab_dtype_is_variable(output->type))
             step->unit_extra += 2 * size / item * SLAB_STRING_BYTES;
         else if (!output->sharded)
             step->unit_size += slab_encode_bound(s->compressor, size);
     }
-    uint64_t unit = slab_space_cost(step->unit_size, step->unit_extra);
+    uint64_t unit = slab_workbuf_cost(step->unit_size, step->unit_extra);
     step->shares.units = share(s, unit, unit, remote);
     if (step->pass == 0)
-        step->shares.reads = share(s, s->appetite.least, s->appetite.best, s->grain.remote);
+        step->shares.reads = share(s, s->estimate.least, s->estimate.best, s->grain.remote);
 }
 
-uint64_t slab_step_size_box(const slab_search *s, slab_step *step, int64_t volume)
+uint64_t slab_step_size_box(const slab_search *s, slab_rechunk_step *step, int64_t volume)
 {
     const slab_output *output = s->output;
     step->box_size = (uint64_t)volume * output->type.size;
@@ -77,18 +77,19 @@ uint64_t slab_step_size_box(const slab_search *s, slab_step *step, int64_t volum
     if (output->sharded && step->sink == SLAB_SINK_OBJECTS)
         step->box_size += 64 + (uint64_t)(volume / slab_volume(output->chunk, s->rank)) *
                                    slab_shard_slot_size(output, s->compressor);
-    return slab_space_cost(step->box_size, step->box_extra);
+    return slab_workbuf_cost(step->box_size, step->box_extra);
 }
 
-uint64_t slab_step_room(const slab_search *s, const slab_step *step)
+uint64_t slab_step_room(const slab_search *s, const slab_rechunk_step *step)
 {
     return s->room - SLAB_MIN(s->room, step->shares.reads + step->shares.units);
 }
 
-static double tiles_along(const slab_search *s, const slab_step *step, const int64_t *box, int axis)
+static double tiles_along(const slab_search *s, const slab_rechunk_step *step, const int64_t *box,
+                          int axis)
 {
     int64_t length = s->output->shape[axis], chunk = s->output->chunk[axis];
-    if (step->sink != SLAB_SINK_APPEND || axis != step->band_axis)
+    if (step->sink != SLAB_SINK_BLOCKS || axis != step->band_axis)
         return (double)slab_ceil_div(length, box[axis]);
     int64_t whole_chunks = length / chunk;
     return (double)whole_chunks * (double)slab_ceil_div(chunk, box[axis]) +
@@ -100,7 +101,7 @@ static uint64_t whole(double value)
     return value < 0x1p62 ? (uint64_t)ceil(value) : (uint64_t)1 << 62;
 }
 
-static double price_source(const slab_search *s, slab_step *step, const int64_t *box)
+static double price_source(const slab_search *s, slab_rechunk_step *step, const int64_t *box)
 {
     double touches = 1, grains = 1;
     for (int axis = 0; axis < s->rank; axis++) {
@@ -108,8 +109,9 @@ static double price_source(const slab_search *s, slab_step *step, const int64_t 
         double once = (double)slab_ceil_div(s->output->shape[axis], grain);
         grains *= once;
         /* Boxes bound for scratch are cut where the source is. */
-        touches *= step->sink == SLAB_SINK_SCRATCH ? once * (double)slab_ceil_div(grain, box[axis])
-                                                   : slab_grain_touches(&s->grain, axis, box[axis]);
+        touches *= step->sink == SLAB_SINK_SCRATCH
+                       ? once * (double)slab_ceil_div(grain, box[axis])
+                       : slab_read_chunk_touches(&s->grain, axis, box[axis]);
     }
     double overhang = (double)slab_volume(s->output->shape, s->rank) /
                       (grains * (double)slab_volume(s->grain.shape, s->rank));
@@ -121,7 +123,7 @@ static double price_source(const slab_search *s, slab_step *step, const int64_t 
            touches * REQUEST[s->grain.remote];
 }
 
-static double price_scratch(const slab_search *s, slab_step *step, const int64_t *before,
+static double price_scratch(const slab_search *s, slab_rechunk_step *step, const int64_t *before,
                             const int64_t *box)
 {
     double pieces = 1;
@@ -138,15 +140,15 @@ static double price_scratch(const slab_search *s, slab_step *step, const int64_t
     return s->bytes * SCRATCH_BYTE[remote] + pieces * SCRATCH_PIECE[remote];
 }
 
-double slab_step_price(const slab_search *s, slab_route *route, size_t pass)
+double slab_step_cost(const slab_search *s, slab_rechunk_candidate *route, size_t pass)
 {
-    slab_step *step = &route->steps[pass];
+    slab_rechunk_step *step = &route->steps[pass];
     const int64_t *box = route->boxes[pass];
     int64_t volume = slab_volume(box, s->rank);
     double tasks = 1, objects = 1;
     for (int axis = 0; axis < s->rank; axis++) {
         tasks *= tiles_along(s, step, box, axis);
-        bool band = step->sink == SLAB_SINK_APPEND && axis == step->band_axis;
+        bool band = step->sink == SLAB_SINK_BLOCKS && axis == step->band_axis;
         objects *= (double)slab_ceil_div(s->output->shape[axis],
                                          band ? step->block_rows : s->output->object[axis]);
     }
@@ -156,7 +158,7 @@ double slab_step_price(const slab_search *s, slab_route *route, size_t pass)
         pass ? price_scratch(s, step, route->boxes[pass - 1], box) : price_source(s, step, box);
     if (step->sink == SLAB_SINK_SCRATCH)
         objects = tasks * (double)slab_ceil_div(volume, step->group);
-    if (step->sink == SLAB_SINK_APPEND) cost += s->bytes * APPEND_BYTE + objects * APPEND_BLOCK;
+    if (step->sink == SLAB_SINK_BLOCKS) cost += s->bytes * APPEND_BYTE + objects * APPEND_BLOCK;
     step->totals.writes = whole(objects);
 
     /* Enough boxes at once that every thread has a unit to work on. */

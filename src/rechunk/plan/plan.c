@@ -10,30 +10,31 @@
 #define BLOSC_LIMIT ((uint64_t)INT32_MAX - 16)
 #define LARGEST_BUDGET ((uint64_t)1 << 56)
 
-static int64_t next_cut(const slab_step *step, const slab_grain *grain, int axis, int64_t from,
-                        int64_t length)
+static int64_t next_cut(const slab_rechunk_step *step, const slab_read_chunk *grain, int axis,
+                        int64_t from, int64_t length)
 {
     const slab_output *output = step->output;
     int64_t to = from + length, chunk = output->chunk[axis];
-    if (step->sink == SLAB_SINK_APPEND && axis == step->band_axis)
+    if (step->sink == SLAB_SINK_BLOCKS && axis == step->band_axis)
         to = SLAB_MIN(to, (from / chunk + 1) * chunk);
     if (to >= output->shape[axis]) return output->shape[axis];
     if (step->sink != SLAB_SINK_SCRATCH || step->pass) return to;
-    int64_t edge = slab_grain_start(grain, axis, to);
+    int64_t edge = slab_read_chunk_start(grain, axis, to);
     return edge > from ? edge : to;
 }
 
-static slab_status tile(slab_write_plan *plan, slab_step *step, const int64_t *box, slab_error *err)
+static slab_status tile(slab_rechunk_schedule *plan, slab_rechunk_step *step, const int64_t *box,
+                        slab_error *err)
 {
     const slab_output *output = step->output;
     slab_tiles *tiling = &step->tiling;
     *tiling = (slab_tiles){.rank = output->rank, .count = 1};
     tiling->axes = slab_arena_alloc(&plan->arena, (size_t)output->rank, sizeof *tiling->axes);
     if (!tiling->axes) return slab_fail_memory(err);
-    slab_grain grain;
-    slab_grain_of(output, &grain);
+    slab_read_chunk grain;
+    slab_read_chunk_of(output, &grain);
     for (int axis = 0; axis < output->rank; axis++) {
-        struct slab_cuts *cuts = &tiling->axes[axis];
+        struct slab_tile_edges *cuts = &tiling->axes[axis];
         for (int64_t at = 0; at < output->shape[axis]; cuts->count++)
             at = next_cut(step, &grain, axis, at, box[axis]);
         cuts->at = slab_arena_alloc(&plan->arena, (size_t)cuts->count + 1, sizeof *cuts->at);
@@ -55,12 +56,13 @@ static void add_to(uint64_t *total, uint64_t amount)
     if (!slab_add(*total, amount, total)) *total = UINT64_MAX;
 }
 
-static slab_status add_route(slab_write_plan *plan, const slab_route *route, slab_error *err)
+static slab_status add_route(slab_rechunk_schedule *plan, const slab_rechunk_candidate *route,
+                             slab_error *err)
 {
     const slab_output *output = route->steps[0].output;
     uint64_t bytes = slab_output_bytes(output, output->shape);
     for (size_t i = 0; i < route->count; i++) {
-        slab_step *step = &plan->steps[plan->step_count++];
+        slab_rechunk_step *step = &plan->steps[plan->step_count++];
         *step = route->steps[i];
         SLAB_TRY(tile(plan, step, route->boxes[i], err));
         slab_rechunk_pass *pass = &plan->passes[i];
@@ -74,7 +76,7 @@ static slab_status add_route(slab_write_plan *plan, const slab_route *route, sla
         add_to(&pass->bytes_read, step->totals.bytes_read);
         add_to(&pass->reads, step->totals.reads);
         add_to(&pass->writes, step->totals.writes);
-        plan->appends |= step->sink == SLAB_SINK_APPEND;
+        plan->appends |= step->sink == SLAB_SINK_BLOCKS;
     }
     plan->pass_count = SLAB_MAX(plan->pass_count, route->count);
     /* One process takes the arrays in turn, and drops each scratch as soon as it has been read. */
@@ -86,22 +88,22 @@ static slab_status add_route(slab_write_plan *plan, const slab_route *route, sla
 }
 
 /* Steps run together while their largest shares fit side by side. */
-static uint64_t peak_of(const slab_write_plan *plan)
+static uint64_t peak_of(const slab_rechunk_schedule *plan)
 {
-    slab_shares most = {0};
+    slab_budget_split most = {0};
     for (size_t i = 0; i < plan->step_count; i++) {
         most.boxes = SLAB_MAX(most.boxes, plan->steps[i].shares.boxes);
         most.reads = SLAB_MAX(most.reads, plan->steps[i].shares.reads);
         most.units = SLAB_MAX(most.units, plan->steps[i].shares.units);
     }
-    return SLAB_MIN(slab_shares_total(most), slab_plan_room(plan->machine.memory));
+    return SLAB_MIN(slab_budget_split_total(most), slab_rechunk_plan_room(plan->machine.memory));
 }
 
 /* With too little memory, sets `*short_of` to the array that needs more, and `*needed` to a budget
  * to try next. */
 static slab_status attempt(slab_outputs *outputs, const slab_rechunk_options *options,
-                           slab_write_plan *plan, const slab_output **short_of, uint64_t *needed,
-                           slab_error *err)
+                           slab_rechunk_schedule *plan, const slab_output **short_of,
+                           uint64_t *needed, slab_error *err)
 {
     uint64_t memory = plan->machine.memory;
     int64_t goal = (int64_t)SLAB_MAX(SLAB_MIN(CHUNK_GOAL, memory / 32), 1);
@@ -120,8 +122,9 @@ static slab_status attempt(slab_outputs *outputs, const slab_rechunk_options *op
                              "%s: Blosc cannot hold a chunk of %s; use smaller chunks or zstd",
                              output->var->name,
                              slab_format_size(slab_output_bytes(output, output->chunk)).text);
-        slab_route route;
-        slab_route_find(outputs, output, &plan->machine, slab_plan_room(memory), &route, needed);
+        slab_rechunk_candidate route;
+        slab_rechunk_search(outputs, output, &plan->machine, slab_rechunk_plan_room(memory), &route,
+                            needed);
         if (route.count) SLAB_TRY(add_route(plan, &route, err));
         if (!route.count || plan->task_count > SLAB_MAX_TASKS) {
             *short_of = output;
@@ -142,18 +145,19 @@ static uint64_t as_shown(uint64_t bytes)
                                                                                   : bytes;
 }
 
-slab_status slab_plan_make(slab_outputs *outputs, const slab_rechunk_options *options,
-                           slab_machine machine, slab_write_plan *out, slab_error *err)
+slab_status slab_rechunk_plan_make(slab_outputs *outputs, const slab_rechunk_options *options,
+                                   slab_rechunk_resources machine, slab_rechunk_schedule *out,
+                                   slab_error *err)
 {
     const slab_output *short_of, *still;
     uint64_t needed, given = machine.memory;
-    *out = (slab_write_plan){.machine = machine};
+    *out = (slab_rechunk_schedule){.machine = machine};
     SLAB_TRY(attempt(outputs, options, out, &short_of, &needed, err));
     if (!short_of) return SLAB_OK;
     uint64_t object = slab_output_bytes(short_of, short_of->object);
     /* Automatic chunks grow with the budget, so the only sure answer is one that has been tried. */
     for (still = short_of; still && needed < LARGEST_BUDGET;) {
-        slab_plan_release(out);
+        slab_rechunk_plan_release(out);
         machine.memory = as_shown(needed);
         out->machine = machine;
         SLAB_TRY(attempt(outputs, options, out, &still, &needed, err));
@@ -165,13 +169,13 @@ slab_status slab_plan_make(slab_outputs *outputs, const slab_rechunk_options *op
         slab_format_size(still ? needed : machine.memory).text, slab_format_size(given).text);
 }
 
-void slab_plan_release(slab_write_plan *plan)
+void slab_rechunk_plan_release(slab_rechunk_schedule *plan)
 {
     slab_arena_release(&plan->arena);
-    *plan = (slab_write_plan){0};
+    *plan = (slab_rechunk_schedule){0};
 }
 
-const slab_step *slab_plan_step_of(const slab_write_plan *plan, uint64_t task)
+const slab_rechunk_step *slab_rechunk_plan_step_of(const slab_rechunk_schedule *plan, uint64_t task)
 {
     size_t low = 0, high = plan->step_count - 1;
     while (low < high) {
@@ -184,13 +188,13 @@ const slab_step *slab_plan_step_of(const slab_write_plan *plan, uint64_t task)
     return &plan->steps[low];
 }
 
-int64_t slab_step_task_before(const slab_step *step, int64_t task)
+int64_t slab_step_task_before(const slab_rechunk_step *step, int64_t task)
 {
-    if (step->sink != SLAB_SINK_APPEND) return -1;
+    if (step->sink != SLAB_SINK_BLOCKS) return -1;
     int64_t stride = 1;
     for (int axis = step->tiling.rank - 1; axis > step->band_axis; axis--)
         stride *= step->tiling.axes[axis].count;
-    const struct slab_cuts *cuts = &step->tiling.axes[step->band_axis];
+    const struct slab_tile_edges *cuts = &step->tiling.axes[step->band_axis];
     int64_t start = cuts->at[task / stride % cuts->count];
     return start % step->output->chunk[step->band_axis] ? task - stride : -1;
 }

@@ -12,7 +12,7 @@ static bool is_remote(const slab_part *part)
 }
 
 /* Cuts a chunk down to about `bytes`, slowest axes first. */
-static void narrow(slab_grain *grain, int64_t bytes)
+static void narrow(slab_read_chunk *grain, int64_t bytes)
 {
     const slab_layout *layout = grain->part->layout;
     int64_t *stored = grain->stored + grain->output->var->rank - layout->rank;
@@ -24,7 +24,7 @@ static void narrow(slab_grain *grain, int64_t bytes)
     }
 }
 
-void slab_grain_of(const slab_output *output, slab_grain *out)
+void slab_read_chunk_of(const slab_output *output, slab_read_chunk *out)
 {
     const slab_var *var = output->var;
     const slab_part *part = &var->parts[0];
@@ -33,15 +33,15 @@ void slab_grain_of(const slab_output *output, slab_grain *out)
     }
     const slab_layout *layout = part->layout;
     const int64_t *chunk = slab_layout_chunk(layout);
-    *out = (slab_grain){.output = output, .part = part, .remote = is_remote(part)};
+    *out = (slab_read_chunk){.output = output, .part = part, .remote = is_remote(part)};
     int added = var->rank - layout->rank;
     for (int axis = 0; axis < var->rank; axis++) {
         int64_t size = axis < added ? 1 : SLAB_MIN(chunk[axis - added], part->extent[axis - added]);
         out->stored[axis] = SLAB_MAX(size, 1);
     }
-    slab_coding coding = {layout->chain, 0,
-                          (uint64_t)slab_volume(chunk, layout->rank) * layout->type.size};
-    slab_needs needs = slab_coding_needs(&coding);
+    slab_chunk_pipeline coding = {layout->chain, 0,
+                                  (uint64_t)slab_volume(chunk, layout->rank) * layout->type.size};
+    slab_decode_requirements needs = slab_chunk_requirements(&coding);
     out->compressed = needs.access != SLAB_ACCESS_RAW;
     if (needs.access <= SLAB_ACCESS_BLOCKS && !needs.verified && !layout->strings)
         narrow(out, out->compressed || out->remote ? BLOCK_BYTES : LOCAL_RUN_BYTES);
@@ -71,7 +71,7 @@ static const slab_part *part_holding(const slab_var *var, int64_t position)
     return &var->parts[low];
 }
 
-int64_t slab_grain_start(const slab_grain *grain, int axis, int64_t position)
+int64_t slab_read_chunk_start(const slab_read_chunk *grain, int axis, int64_t position)
 {
     const slab_output *output = grain->output;
     const slab_var *var = output->var;
@@ -98,12 +98,12 @@ int64_t slab_grain_start(const slab_grain *grain, int axis, int64_t position)
     return SLAB_MAX(position - behind, 0);
 }
 
-double slab_grain_touches(const slab_grain *grain, int axis, int64_t length)
+double slab_read_chunk_touches(const slab_read_chunk *grain, int axis, int64_t length)
 {
     int64_t total = grain->output->shape[axis], cuts = slab_ceil_div(total, length) - 1;
     int64_t sampled = SLAB_MIN(cuts, CUTS_SAMPLED), inside = 0;
     for (int64_t i = 1; i <= sampled; i++)
-        inside += slab_grain_start(grain, axis, i * length) != i * length;
+        inside += slab_read_chunk_start(grain, axis, i * length) != i * length;
     double touches = (double)slab_ceil_div(total, grain->shape[axis]) +
                      (inside ? (double)cuts * (double)inside / (double)sampled : 0);
     return SLAB_MAX(touches, (double)cuts + 1);

@@ -5,7 +5,7 @@
 
 #include "rechunk/output.h"
 
-typedef struct slab_grain {
+typedef struct slab_read_chunk {
     const slab_output *output;
     const slab_part *part;         /* the longest, which stands for all on the axes they share */
     int64_t stored[SLAB_MAX_RANK]; /* its shape on the variable's axes */
@@ -13,15 +13,15 @@ typedef struct slab_grain {
     double bytes;
     bool compressed;
     bool remote;
-} slab_grain;
+} slab_read_chunk;
 
-void slab_grain_of(const slab_output *output, slab_grain *out);
+void slab_read_chunk_of(const slab_output *output, slab_read_chunk *out);
 
 /* The first position along `axis` that shares a grain with `position`. Parts may be ragged, so this
  * need not be a multiple of anything. */
-int64_t slab_grain_start(const slab_grain *grain, int axis, int64_t position);
+int64_t slab_read_chunk_start(const slab_read_chunk *grain, int axis, int64_t position);
 
 /* About how many grains are decoded along `axis` if it is read `length` positions at a time. */
-double slab_grain_touches(const slab_grain *grain, int axis, int64_t length);
+double slab_read_chunk_touches(const slab_read_chunk *grain, int axis, int64_t length);
 
 #endif

@@ -2,10 +2,10 @@
 
 #include "base/system.h"
 
-static const char *method_of(const slab_step *first)
+static const char *method_of(const slab_rechunk_step *first)
 {
     if (first->sink == SLAB_SINK_SCRATCH) return "scratch";
-    return first->sink == SLAB_SINK_APPEND ? "append" : first->rereads ? "reread" : "direct";
+    return first->sink == SLAB_SINK_BLOCKS ? "append" : first->rereads ? "reread" : "direct";
 }
 
 static void put_shape(slab_buf *out, const char *label, const int64_t *shape, int rank)
@@ -27,7 +27,7 @@ static void put_array(slab_buf *out, const slab_rechunk_array *array)
     slab_buf_printf(out, ", %s\n", array->method);
 }
 
-static void put_totals(slab_buf *out, const slab_write_plan *plan, uint64_t bytes)
+static void put_totals(slab_buf *out, const slab_rechunk_schedule *plan, uint64_t bytes)
 {
     slab_buf_printf(out, "bytes    %s, before compression\n", slab_format_size(bytes).text);
     slab_buf_printf(out, "passes   %zu\n", plan->pass_count);
@@ -47,9 +47,9 @@ static void put_totals(slab_buf *out, const slab_write_plan *plan, uint64_t byte
     slab_buf_text(out, "\n");
 }
 
-slab_status slab_plan_report(const slab_write_plan *plan, const slab_outputs *outputs,
-                             const char *target, slab_arena *arena, slab_rechunk_plan *out,
-                             slab_rechunk_array **arrays, slab_error *err)
+slab_status slab_rechunk_plan_report(const slab_rechunk_schedule *plan, const slab_outputs *outputs,
+                                     const char *target, slab_arena *arena, slab_rechunk_plan *out,
+                                     slab_rechunk_array **arrays, slab_error *err)
 {
     *arrays = slab_arena_alloc(arena, outputs->count, sizeof **arrays);
     if (!*arrays) return slab_fail_memory(err);
@@ -61,7 +61,7 @@ slab_status slab_plan_report(const slab_write_plan *plan, const slab_outputs *ou
                                .memory = plan->memory};
     slab_buf text = {0};
     slab_buf_printf(&text, "target   %s, Zarr %d\n", target, outputs->zarr_format);
-    const slab_step *step = plan->steps, *end = step + plan->step_count;
+    const slab_rechunk_step *step = plan->steps, *end = step + plan->step_count;
     for (size_t i = 0; i < outputs->count; i++) {
         const slab_output *output = &outputs->items[i];
         slab_rechunk_array *array = &(*arrays)[i];

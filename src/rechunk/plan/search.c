@@ -12,7 +12,7 @@
 #define LARGEST_BLOCK SLAB_MIB
 
 /* The sizes of box to try, in elements: what fits once, then twice, and on by halves. 0 ends. */
-static int64_t next_capacity(const slab_search *s, slab_step step, int64_t before)
+static int64_t next_capacity(const slab_search *s, slab_rechunk_step step, int64_t before)
 {
     uint64_t room = slab_step_room(s, &step);
     int64_t low = 0, high = slab_volume(s->extent, s->rank);
@@ -76,18 +76,18 @@ static bool shape_box(const slab_search *s, int64_t *box, const int64_t *unit, c
     return true;
 }
 
-static void consider(slab_search *s, slab_route *route)
+static void consider(slab_search *s, slab_rechunk_candidate *route)
 {
     route->cost = 0;
     for (size_t pass = 0; pass < route->count; pass++)
-        route->cost += slab_step_price(s, route, pass);
+        route->cost += slab_step_cost(s, route, pass);
     if (route->cost < s->best->cost) *s->best = *route;
 }
 
 static void try_direct(slab_search *s)
 {
-    slab_route route = {.count = 1};
-    slab_step_equip(s, &route.steps[0]);
+    slab_rechunk_candidate route = {.count = 1};
+    slab_step_size_buffers(s, &route.steps[0]);
     for (int64_t capacity = 0; (capacity = next_capacity(s, route.steps[0], capacity));) {
         /* An object may be larger than the smallest box worth having. */
         if (!shape_box(s, route.boxes[0], s->output->object, s->grain.shape, s->extent, capacity))
@@ -124,13 +124,14 @@ static void try_append(slab_search *s)
     memcpy(limit, s->extent, sizeof limit);
     for (int64_t rows = slab_ceil_div(SMALLEST_BLOCK, row_bytes); rows < output->chunk[axis];
          rows *= 2) {
-        slab_route route = {.count = 1, .steps = {{.sink = SLAB_SINK_APPEND, .band_axis = axis}}};
-        slab_step *step = &route.steps[0];
+        slab_rechunk_candidate route = {.count = 1,
+                                        .steps = {{.sink = SLAB_SINK_BLOCKS, .band_axis = axis}}};
+        slab_rechunk_step *step = &route.steps[0];
         unit[axis] =
             rows > grain ? rows - rows % grain : slab_ceil_div(grain, slab_ceil_div(grain, rows));
         step->block_rows = rows_of_block(&unit[axis], row_bytes);
         limit[axis] = unit[axis];
-        slab_step_equip(s, step);
+        slab_step_size_buffers(s, step);
         for (int64_t capacity = 0; (capacity = next_capacity(s, *step, capacity));) {
             if (!shape_box(s, route.boxes[0], unit, s->grain.shape, limit, capacity)) break;
             consider(s, &route);
@@ -139,17 +140,17 @@ static void try_append(slab_search *s)
 }
 
 /* Boxes between the first and the last change shape by equal ratios, which keeps pieces largest. */
-static void try_middles(slab_search *s, const slab_route *ends)
+static void try_middles(slab_search *s, const slab_rechunk_candidate *ends)
 {
     for (size_t count = 2; count <= SLAB_MAX_PASSES; count++) {
-        slab_route route = *ends;
+        slab_rechunk_candidate route = *ends;
         route.count = count;
         route.steps[count - 1] = ends->steps[1];
         route.steps[count - 1].pass = count - 1;
         memcpy(route.boxes[count - 1], ends->boxes[1], sizeof route.boxes[0]);
         for (size_t pass = 1; pass < count - 1; pass++) {
-            route.steps[pass] = (slab_step){.pass = pass, .sink = SLAB_SINK_SCRATCH};
-            slab_step_equip(s, &route.steps[pass]);
+            route.steps[pass] = (slab_rechunk_step){.pass = pass, .sink = SLAB_SINK_SCRATCH};
+            slab_step_size_buffers(s, &route.steps[pass]);
             for (int axis = 0; axis < s->rank; axis++) {
                 int64_t first = ends->boxes[0][axis], last = ends->boxes[1][axis];
                 double size = (double)first *
@@ -165,9 +166,9 @@ static void try_middles(slab_search *s, const slab_route *ends)
 static void try_scratch(slab_search *s)
 {
     if (slab_dtype_is_variable(s->output->type)) return;
-    slab_route ends = {.steps = {{.sink = SLAB_SINK_SCRATCH}, {.pass = 1}}};
-    slab_step_equip(s, &ends.steps[0]);
-    slab_step_equip(s, &ends.steps[1]);
+    slab_rechunk_candidate ends = {.steps = {{.sink = SLAB_SINK_SCRATCH}, {.pass = 1}}};
+    slab_step_size_buffers(s, &ends.steps[0]);
+    slab_step_size_buffers(s, &ends.steps[1]);
     slab_search loose = *s; /* only the last box is in whole shards */
     memcpy(loose.extent, s->output->shape, sizeof *s->extent * s->rank);
     for (int64_t first = 0; (first = next_capacity(&loose, ends.steps[0], first));) {
@@ -183,23 +184,24 @@ static void try_scratch(slab_search *s)
     }
 }
 
-void slab_route_find(const slab_outputs *outputs, const slab_output *output,
-                     const slab_machine *machine, uint64_t room, slab_route *out, uint64_t *needed)
+void slab_rechunk_search(const slab_outputs *outputs, const slab_output *output,
+                         const slab_rechunk_resources *machine, uint64_t room,
+                         slab_rechunk_candidate *out, uint64_t *needed)
 {
     slab_search s = {.output = output, .machine = machine, .compressor = outputs->compressor};
     s.rank = output->rank;
     s.room = room;
     s.best = out;
-    s.appetite = slab_read_appetite(output->var);
+    s.estimate = slab_read_memory_estimate(output->var);
     s.bytes = (double)slab_output_bytes(output, output->shape);
-    slab_grain_of(output, &s.grain);
+    slab_read_chunk_of(output, &s.grain);
     int64_t least[SLAB_MAX_RANK];
     for (int axis = 0; axis < s.rank; axis++) {
         int64_t unit = output->sharded ? output->object[axis] : 1;
         s.extent[axis] = slab_ceil_div(output->shape[axis], unit) * unit;
         least[axis] = SLAB_MIN(output->object[axis], s.extent[axis]);
     }
-    *out = (slab_route){.cost = INFINITY};
+    *out = (slab_rechunk_candidate){.cost = INFINITY};
     for (int frugal = 0; frugal < 2 && !out->count; frugal++) {
         s.frugal = frugal;
         try_direct(&s);
@@ -207,9 +209,9 @@ void slab_route_find(const slab_outputs *outputs, const slab_output *output,
         try_append(&s);
         try_scratch(&s);
     }
-    slab_step step = {0};
+    slab_rechunk_step step = {0};
     s.frugal = true;
-    slab_step_equip(&s, &step);
-    *needed =
-        slab_shares_total(step.shares) + slab_step_size_box(&s, &step, slab_volume(least, s.rank));
+    slab_step_size_buffers(&s, &step);
+    *needed = slab_budget_split_total(step.shares) +
+              slab_step_size_box(&s, &step, slab_volume(least, s.rank));
 }

@@ -26,7 +26,7 @@
 
 /* The blocks of one task. */
 typedef struct band {
-    const slab_task *task;
+    const slab_rechunk_task *task;
     const slab_output *output;
     slab_blosc_shape shape;
     int axis;
@@ -37,9 +37,9 @@ typedef struct band {
     int64_t blocks_in_chunk;
 } band;
 
-static band band_of(const slab_task *task)
+static band band_of(const slab_rechunk_task *task)
 {
-    const slab_step *step = task->step;
+    const slab_rechunk_step *step = task->step;
     const slab_output *output = step->output;
     band b = {task, output, .axis = step->band_axis, .chunks = task->mosaic.box};
     int64_t length = output->chunk[b.axis], within = b.chunks.start[b.axis] % length;
@@ -59,7 +59,8 @@ static band band_of(const slab_task *task)
     return b;
 }
 
-static char *growing_path(const slab_writer *writer, const slab_step *step, const int64_t *position)
+static char *growing_path(const slab_writer *writer, const slab_rechunk_step *step,
+                          const int64_t *position)
 {
     const slab_output *output = step->output;
     int64_t number = 0;
@@ -112,10 +113,10 @@ static slab_status append_block(const band *b, char *path, int64_t block, struct
     return slab_file_close(fd, path, rc, err);
 }
 
-static slab_status put_block(const band *b, const slab_want *want, int64_t chunk, int64_t block,
-                             uint8_t *spare, slab_error *err)
+static slab_status put_block(const band *b, const slab_gather_target *want, int64_t chunk,
+                             int64_t block, uint8_t *spare, slab_error *err)
 {
-    slab_task *task = (slab_task *)b->task;
+    slab_rechunk_task *task = (slab_rechunk_task *)b->task;
     const slab_output *output = b->output;
     size_t size = slab_output_bytes(output, want->box.size);
     uint8_t *out = spare + b->shape.block_size;
@@ -136,15 +137,15 @@ static slab_status put_block(const band *b, const slab_want *want, int64_t chunk
 static slab_status put_unit(void *arg, size_t index, slab_error *err)
 {
     const band *b = arg;
-    const slab_step *step = b->task->step;
+    const slab_rechunk_step *step = b->task->step;
     int64_t first = (int64_t)index * step->group, length = b->output->chunk[b->axis];
     size_t count = (size_t)SLAB_MIN(step->group, b->chunk_count - first);
-    slab_space *space;
+    slab_workbuf *space;
     SLAB_TRY(slab_task_unit(b->task, &space, err));
     uint8_t *spare = space->data + (size_t)step->group * b->shape.block_size;
     slab_status rc = SLAB_OK;
     for (int64_t block = b->first_block; rc == SLAB_OK && block < b->stop_block; block++) {
-        slab_want wants[SLAB_MAX_WANTS];
+        slab_gather_target wants[SLAB_MAX_WANTS];
         int64_t row = block * step->block_rows;
         for (size_t i = 0; i < count; i++) {
             slab_box_cell(&b->chunks, b->output->chunk, first + (int64_t)i, &wants[i].box);
@@ -156,11 +157,11 @@ static slab_status put_unit(void *arg, size_t index, slab_error *err)
         for (size_t i = 0; rc == SLAB_OK && i < count; i++)
             rc = put_block(b, &wants[i], first + (int64_t)i, block, spare, err);
     }
-    slab_space_release(space);
+    slab_workbuf_release(space);
     return rc;
 }
 
-slab_status slab_append_put(slab_task *task, slab_error *err)
+slab_status slab_blockwise_put(slab_rechunk_task *task, slab_error *err)
 {
     band b = band_of(task);
     size_t units = (size_t)slab_ceil_div(b.chunk_count, task->step->group);
@@ -168,7 +169,7 @@ slab_status slab_append_put(slab_task *task, slab_error *err)
 }
 
 static slab_status sum_chunk(const band *b, slab_object *file, int64_t chunk,
-                             const slab_space *buffer, uint64_t *sum, slab_error *err)
+                             const slab_workbuf *buffer, uint64_t *sum, slab_error *err)
 {
     uint8_t head[SLAB_BLOSC_SIZE_AT], due[SLAB_BLOSC_SIZE_AT];
     slab_blosc_header(&b->shape, due);
@@ -178,14 +179,14 @@ static slab_status sum_chunk(const band *b, slab_object *file, int64_t chunk,
         uint32_t start, stop;
         SLAB_TRY(slab_object_read(file, entry_of(b, block), 4, &start, err));
         SLAB_TRY(slab_object_read(file, entry_of(b, block + 1), 4, &stop, err));
-        SLAB_TRY(slab_checksum_stored(file, start, (stop & ~ALL_FILL) - start,
-                                      salt_of(b, chunk, block), buffer, sum, err));
+        SLAB_TRY(slab_task_checksum_stored(file, start, (stop & ~ALL_FILL) - start,
+                                           salt_of(b, chunk, block), buffer, sum, err));
     }
     return SLAB_OK;
 }
 
-slab_status slab_append_sum(const slab_task *task, const slab_space *buffer, uint64_t *sum,
-                            slab_error *err)
+slab_status slab_blockwise_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
+                               uint64_t *sum, slab_error *err)
 {
     band b = band_of(task);
     slab_status rc = SLAB_OK;
@@ -203,7 +204,7 @@ slab_status slab_append_sum(const slab_task *task, const slab_space *buffer, uin
     return rc;
 }
 
-static slab_status publish_chunk(const slab_writer *writer, const slab_step *step,
+static slab_status publish_chunk(const slab_writer *writer, const slab_rechunk_step *step,
                                  const slab_box *cell, slab_error *err)
 {
     char *path = growing_path(writer, step, cell->start);
@@ -222,7 +223,8 @@ static slab_status publish_chunk(const slab_writer *writer, const slab_step *ste
     return rc;
 }
 
-slab_status slab_append_publish(const slab_writer *writer, const slab_step *step, slab_error *err)
+slab_status slab_blockwise_publish(const slab_writer *writer, const slab_rechunk_step *step,
+                                   slab_error *err)
 {
     const slab_output *output = step->output;
     slab_box whole = {.rank = output->rank}, cell;

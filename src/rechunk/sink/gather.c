@@ -53,7 +53,7 @@ static void copy_loops(uint8_t *to, const uint8_t *from, const loop *loops, int 
 }
 
 /* Copies `part`, which lies in both, from the C-order box `tile` at `from`. */
-static void copy_part(const slab_want *want, const slab_box *tile, const uint8_t *from,
+static void copy_part(const slab_gather_target *want, const slab_box *tile, const uint8_t *from,
                       const slab_box *part, size_t item_size)
 {
     loop loops[SLAB_MAX_RANK]; /* innermost first */
@@ -74,7 +74,8 @@ static void copy_part(const slab_want *want, const slab_box *tile, const uint8_t
     copy_loops(to, from, loops, count, (size_t)run);
 }
 
-static void copy_within(const slab_mosaic *mosaic, const slab_want *want, const slab_box *within)
+static void copy_within(const slab_tiled_buffer *mosaic, const slab_gather_target *want,
+                        const slab_box *within)
 {
     slab_box wanted, part, tile;
     if (!slab_box_intersect(&want->box, within, &wanted)) return;
@@ -92,7 +93,7 @@ static void copy_within(const slab_mosaic *mosaic, const slab_want *want, const 
     }
 }
 
-void slab_gather(const slab_mosaic *mosaic, const slab_want *wants, size_t count)
+void slab_gather(const slab_tiled_buffer *mosaic, const slab_gather_target *wants, size_t count)
 {
     if (count == 0) return;
     /* Turns are taken along the slowest axis of the largest box. */
@@ -121,8 +122,8 @@ void slab_gather(const slab_mosaic *mosaic, const slab_want *wants, size_t count
     }
 }
 
-void slab_gather_padded(const slab_mosaic *mosaic, const slab_want *wants, size_t count,
-                        const void *fill)
+void slab_gather_padded(const slab_tiled_buffer *mosaic, const slab_gather_target *wants,
+                        size_t count, const void *fill)
 {
     for (size_t i = 0; i < count; i++) {
         const slab_box *box = &wants[i].box;

@@ -10,7 +10,7 @@
 #define SMALL_WRITE (128 * SLAB_KIB)
 
 typedef struct putting {
-    slab_task *task;
+    slab_rechunk_task *task;
     const slab_output *output;
     slab_compressor compressor;
     slab_box box; /* the task's, in whole objects */
@@ -76,8 +76,8 @@ static void chunk_box(const putting *p, int64_t number, slab_box *out)
     slab_box_cell(&object, p->output->chunk, number % p->in_shard, out);
 }
 
-static slab_status put_chunk(putting *p, const slab_want *want, int64_t number, uint8_t *spare,
-                             slab_error *err)
+static slab_status put_chunk(putting *p, const slab_gather_target *want, int64_t number,
+                             uint8_t *spare, slab_error *err)
 {
     const slab_output *output = p->output;
     bool strings = slab_dtype_is_variable(output->type);
@@ -110,9 +110,9 @@ static slab_status put_unit(void *arg, size_t index, slab_error *err)
     putting *p = arg;
     int64_t group = p->task->step->group, first = (int64_t)index * group;
     size_t count = (size_t)SLAB_MIN(group, p->chunk_count - first);
-    slab_space *space;
+    slab_workbuf *space;
     SLAB_TRY(slab_task_unit(p->task, &space, err));
-    slab_want wants[SLAB_MAX_WANTS];
+    slab_gather_target wants[SLAB_MAX_WANTS];
     for (size_t i = 0; i < count; i++) {
         chunk_box(p, first + (int64_t)i, &wants[i].box);
         wants[i].out = space->data + i * p->chunk_size;
@@ -122,7 +122,7 @@ static slab_status put_unit(void *arg, size_t index, slab_error *err)
     slab_status rc = SLAB_OK;
     for (size_t i = 0; rc == SLAB_OK && i < count; i++)
         rc = put_chunk(p, &wants[i], first + (int64_t)i, spare, err);
-    slab_space_release(space);
+    slab_workbuf_release(space);
     return rc;
 }
 
@@ -168,7 +168,7 @@ static slab_status put_shard(void *arg, size_t number, slab_error *err)
     return put_object(p, &cell, number, pieces, 2 + count, err);
 }
 
-slab_status slab_objects_put(slab_task *task, slab_error *err)
+slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err)
 {
     const slab_output *output = task->step->output;
     slab_pool *pool = task->writer->engine.pool;
@@ -195,8 +195,8 @@ slab_status slab_objects_put(slab_task *task, slab_error *err)
     return rc;
 }
 
-slab_status slab_objects_sum(const slab_task *task, const slab_space *buffer, uint64_t *sum,
-                             slab_error *err)
+slab_status slab_objects_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
+                             uint64_t *sum, slab_error *err)
 {
     const slab_writer *writer = task->writer;
     const slab_output *output = task->step->output;
@@ -213,7 +213,7 @@ slab_status slab_objects_sum(const slab_task *task, const slab_space *buffer, ui
         if (rc == SLAB_OK) rc = slab_object_stat(object, &version, err);
         if (rc == SLAB_OK && !task->checked) ++*sum;
         if (rc == SLAB_OK && task->checked)
-            rc = slab_checksum_stored(object, 0, version.size, (uint64_t)i, buffer, sum, err);
+            rc = slab_task_checksum_stored(object, 0, version.size, (uint64_t)i, buffer, sum, err);
         if (rc == SLAB_ERR_NOT_FOUND) rc = SLAB_OK; /* it may be all fill */
         slab_object_close(object);
         slab_free(url);

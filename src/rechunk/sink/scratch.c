@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static char *scratch_url(const slab_writer *writer, const slab_step *step, int64_t task,
+static char *scratch_url(const slab_writer *writer, const slab_rechunk_step *step, int64_t task,
                          int64_t segment)
 {
     return slab_sprintf(slab_url_is_local(writer->scratch) ? "%s/%td/%lld" : "%s/%td/%lld.%lld",
@@ -21,7 +21,7 @@ static char *scratch_url(const slab_writer *writer, const slab_step *step, int64
 }
 
 typedef struct putting {
-    slab_task *task;
+    slab_rechunk_task *task;
     slab_pieces pieces;
     int64_t volume;
     char *path; /* of the unfinished file, if local */
@@ -45,8 +45,8 @@ static int64_t piece_holding(const slab_pieces *pieces, int64_t element)
 
 static void gather_segment(const putting *p, int64_t at, int64_t stop, uint8_t *out)
 {
-    const slab_mosaic *mosaic = &p->task->mosaic;
-    slab_want wants[SLAB_MAX_WANTS];
+    const slab_tiled_buffer *mosaic = &p->task->mosaic;
+    slab_gather_target wants[SLAB_MAX_WANTS];
     size_t count = 0;
     for (int64_t index = piece_holding(&p->pieces, at); at < stop; index++) {
         slab_box piece;
@@ -69,11 +69,11 @@ static void gather_segment(const putting *p, int64_t at, int64_t stop, uint8_t *
 static slab_status put_segment(void *arg, size_t index, slab_error *err)
 {
     putting *p = arg;
-    slab_task *task = p->task;
+    slab_rechunk_task *task = p->task;
     const slab_writer *writer = task->writer;
     int64_t at = (int64_t)index * task->step->group;
     int64_t stop = SLAB_MIN(at + task->step->group, p->volume);
-    slab_space *space;
+    slab_workbuf *space;
     SLAB_TRY(slab_task_unit(task, &space, err));
     gather_segment(p, at, stop, space->data);
     struct slab_piece bytes = {space->data, (size_t)(stop - at) * task->mosaic.item_size};
@@ -90,11 +90,11 @@ static slab_status put_segment(void *arg, size_t index, slab_error *err)
                  : slab_fail_memory(err);
         slab_free(url);
     }
-    slab_space_release(space);
+    slab_workbuf_release(space);
     return rc;
 }
 
-slab_status slab_scratch_put(slab_task *task, slab_error *err)
+slab_status slab_scratch_put(slab_rechunk_task *task, slab_error *err)
 {
     const slab_writer *writer = task->writer;
     const slab_box *box = &task->mosaic.box;
@@ -124,8 +124,8 @@ slab_status slab_scratch_put(slab_task *task, slab_error *err)
     return rc;
 }
 
-static slab_status open_segment(const slab_writer *writer, const slab_step *step, int64_t task,
-                                int64_t segment, slab_object **out, slab_error *err)
+static slab_status open_segment(const slab_writer *writer, const slab_rechunk_step *step,
+                                int64_t task, int64_t segment, slab_object **out, slab_error *err)
 {
     *out = NULL;
     char *url = scratch_url(writer, step, task, segment);
@@ -136,10 +136,10 @@ static slab_status open_segment(const slab_writer *writer, const slab_step *step
 }
 
 /* Where there is no checksum, it is enough that the segments are there. */
-slab_status slab_scratch_sum(const slab_task *task, const slab_space *buffer, uint64_t *sum,
-                             slab_error *err)
+slab_status slab_scratch_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
+                             uint64_t *sum, slab_error *err)
 {
-    const slab_step *step = task->step;
+    const slab_rechunk_step *step = task->step;
     uint64_t size = slab_output_bytes(step->output, task->mosaic.box.size);
     uint64_t length = (uint64_t)step->group * task->mosaic.item_size;
     bool local = slab_url_is_local(task->writer->scratch);
@@ -152,8 +152,8 @@ slab_status slab_scratch_sum(const slab_task *task, const slab_space *buffer, ui
         if (rc == SLAB_OK && version.size != (local ? size : SLAB_MIN(length, size - at)))
             rc = slab_fail(err, SLAB_ERR_FORMAT, "%s is truncated", slab_object_url(object));
         if (rc == SLAB_OK && task->checked)
-            rc = slab_checksum_stored(object, at, SLAB_MIN(length, size - at), at / length, buffer,
-                                      sum, err);
+            rc = slab_task_checksum_stored(object, at, SLAB_MIN(length, size - at), at / length,
+                                           buffer, sum, err);
         slab_object_close(object);
         if (local && !task->checked) break;
     }
@@ -161,7 +161,7 @@ slab_status slab_scratch_sum(const slab_task *task, const slab_space *buffer, ui
 }
 
 typedef struct loading {
-    slab_task *task;
+    slab_rechunk_task *task;
     slab_pieces pieces;
 } loading;
 
@@ -169,8 +169,8 @@ static slab_status load_piece(void *arg, size_t index, slab_error *err)
 {
     const loading *l = arg;
     const slab_writer *writer = l->task->writer;
-    const slab_mosaic *mosaic = &l->task->mosaic;
-    const slab_step *before = l->task->step - 1;
+    const slab_tiled_buffer *mosaic = &l->task->mosaic;
+    const slab_rechunk_step *before = l->task->step - 1;
     slab_box piece, tile;
     int64_t number = slab_pieces_at(&l->pieces, (int64_t)index, &piece);
     slab_tiles_at(&before->tiling, number, &tile);
@@ -197,14 +197,15 @@ static slab_status load_piece(void *arg, size_t index, slab_error *err)
     return rc;
 }
 
-slab_status slab_scratch_load(slab_task *task, slab_error *err)
+slab_status slab_scratch_load(slab_rechunk_task *task, slab_error *err)
 {
     loading l = {.task = task};
     slab_pieces_of(task->mosaic.tiling, &task->mosaic.box, &l.pieces);
     return slab_parallel(task->writer->engine.pool, (size_t)l.pieces.count, load_piece, &l, err);
 }
 
-slab_status slab_scratch_remove(const slab_writer *writer, const slab_step *step, slab_error *err)
+slab_status slab_scratch_remove(const slab_writer *writer, const slab_rechunk_step *step,
+                                slab_error *err)
 {
     char *url = slab_sprintf("%s/%td", writer->scratch, step - writer->plan.steps);
     slab_status rc = url ? slab_store_remove_tree(&writer->io, url, err) : slab_fail_memory(err);

@@ -5,42 +5,44 @@
 #include "rechunk/sink/gather.h"
 #include "rechunk/writer.h"
 
-typedef struct slab_task {
+typedef struct slab_rechunk_task {
     const slab_writer *writer;
-    const slab_step *step;
+    const slab_rechunk_step *step;
     int64_t number; /* of its tile */
-    slab_mosaic mosaic;
+    slab_tiled_buffer mosaic;
     slab_budget *units;
     bool checked; /* it keeps a checksum, and not just a count of its writes */
     _Atomic uint64_t checksum;
-} slab_task;
+} slab_rechunk_task;
 
 /* A task with no memory yet. */
-void slab_task_init(slab_task *task, const slab_writer *writer, uint64_t number);
-SLAB_CHECK slab_status slab_task_unit(const slab_task *task, slab_space **out, slab_error *err);
+void slab_task_init(slab_rechunk_task *task, const slab_writer *writer, uint64_t number);
+SLAB_CHECK slab_status slab_task_unit(const slab_rechunk_task *task, slab_workbuf **out,
+                                      slab_error *err);
 /* Adds a write to the checksum. */
-void slab_task_wrote(slab_task *task, const struct slab_piece *pieces, size_t count, uint64_t salt);
+void slab_task_wrote(slab_rechunk_task *task, const struct slab_piece *pieces, size_t count,
+                     uint64_t salt);
 
 /* Each sink can put a loaded task out, in parallel, and can sum what such a task has stored, for
  * comparing with its checksum. Summing fails if something is missing. */
 
-SLAB_CHECK slab_status slab_objects_put(slab_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_objects_sum(const slab_task *task, const slab_space *buffer,
+SLAB_CHECK slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err);
+SLAB_CHECK slab_status slab_objects_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
                                         uint64_t *sum, slab_error *err);
 
-SLAB_CHECK slab_status slab_append_put(slab_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_append_sum(const slab_task *task, const slab_space *buffer,
-                                       uint64_t *sum, slab_error *err);
+SLAB_CHECK slab_status slab_blockwise_put(slab_rechunk_task *task, slab_error *err);
+SLAB_CHECK slab_status slab_blockwise_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
+                                          uint64_t *sum, slab_error *err);
 /* Moves a finished step's chunks to their keys. It may be repeated. */
-SLAB_CHECK slab_status slab_append_publish(const slab_writer *writer, const slab_step *step,
-                                           slab_error *err);
+SLAB_CHECK slab_status slab_blockwise_publish(const slab_writer *writer,
+                                              const slab_rechunk_step *step, slab_error *err);
 
-SLAB_CHECK slab_status slab_scratch_put(slab_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_scratch_sum(const slab_task *task, const slab_space *buffer,
+SLAB_CHECK slab_status slab_scratch_put(slab_rechunk_task *task, slab_error *err);
+SLAB_CHECK slab_status slab_scratch_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
                                         uint64_t *sum, slab_error *err);
 /* Loads a task from the scratch of the step before. */
-SLAB_CHECK slab_status slab_scratch_load(slab_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_scratch_remove(const slab_writer *writer, const slab_step *step,
+SLAB_CHECK slab_status slab_scratch_load(slab_rechunk_task *task, slab_error *err);
+SLAB_CHECK slab_status slab_scratch_remove(const slab_writer *writer, const slab_rechunk_step *step,
                                            slab_error *err);
 
 #endif

@@ -12,7 +12,7 @@ static uint64_t salted(const XXH3_state_t *state, uint64_t salt)
     return XXH3_64bits(pair, sizeof pair);
 }
 
-uint64_t slab_checksum(const struct slab_piece *pieces, size_t count, uint64_t salt)
+uint64_t slab_task_checksum(const struct slab_piece *pieces, size_t count, uint64_t salt)
 {
     XXH3_state_t state;
     XXH3_64bits_reset(&state);
@@ -20,8 +20,9 @@ uint64_t slab_checksum(const struct slab_piece *pieces, size_t count, uint64_t s
     return salted(&state, salt);
 }
 
-slab_status slab_checksum_stored(slab_object *object, uint64_t offset, uint64_t size, uint64_t salt,
-                                 const slab_space *buffer, uint64_t *sum, slab_error *err)
+slab_status slab_task_checksum_stored(slab_object *object, uint64_t offset, uint64_t size,
+                                      uint64_t salt, const slab_workbuf *buffer, uint64_t *sum,
+                                      slab_error *err)
 {
     XXH3_state_t state;
     XXH3_64bits_reset(&state);

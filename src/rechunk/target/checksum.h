@@ -8,11 +8,12 @@
 #include "base/budget.h"
 #include "store/store.h"
 
-uint64_t slab_checksum(const struct slab_piece *pieces, size_t count, uint64_t salt);
+uint64_t slab_task_checksum(const struct slab_piece *pieces, size_t count, uint64_t salt);
 
 /* Adds the checksum of a range of `object` to `*sum`, reading it through `buffer`. */
-SLAB_CHECK slab_status slab_checksum_stored(slab_object *object, uint64_t offset, uint64_t size,
-                                            uint64_t salt, const slab_space *buffer, uint64_t *sum,
-                                            slab_error *err);
+SLAB_CHECK slab_status slab_task_checksum_stored(slab_object *object, uint64_t offset,
+                                                 uint64_t size, uint64_t salt,
+                                                 const slab_workbuf *buffer, uint64_t *sum,
+                                                 slab_error *err);
 
 #endif

@@ -145,8 +145,8 @@ static slab_status publish(slab_writer *writer, publishing *p, slab_error *err)
         SLAB_TRY(slab_writer_set_phase(writer, SLAB_PHASE_SYNCED, err));
     }
     for (size_t i = 0; i < writer->plan.step_count; i++) {
-        if (writer->plan.steps[i].sink == SLAB_SINK_APPEND)
-            SLAB_TRY(slab_append_publish(writer, &writer->plan.steps[i], err));
+        if (writer->plan.steps[i].sink == SLAB_SINK_BLOCKS)
+            SLAB_TRY(slab_blockwise_publish(writer, &writer->plan.steps[i], err));
     }
     if (writer->plan.appends) SLAB_TRY(slab_file_system_sync(writer->target, err));
     SLAB_TRY(slab_writer_tidy(writer, err));
@@ -159,9 +159,9 @@ static slab_status publish(slab_writer *writer, publishing *p, slab_error *err)
     for (size_t i = inner; i < p->documents.count; i++) SLAB_TRY(put_document(p, i, err));
     slab_hash store;
     SLAB_TRY(slab_writer_store_hash(writer, &store, err));
-    slab_header before = writer->header;
+    slab_journal_header before = writer->header;
     writer->header =
-        (slab_header){before.phase, before.request, before.sources, store, .threads = 1};
+        (slab_journal_header){before.phase, before.request, before.sources, store, .threads = 1};
     slab_status rc = slab_writer_set_phase(writer, SLAB_PHASE_DONE, err);
     if (rc != SLAB_OK) writer->header = before;
     return rc;

@@ -19,11 +19,11 @@
 
 /* Adds the sizes of one box of the source, before and after encoding. */
 static slab_status sample(const slab_writer *writer, const slab_engine *reader,
-                          const slab_output *output, uint64_t *seed, const slab_space *space,
+                          const slab_output *output, uint64_t *seed, const slab_workbuf *space,
                           uint64_t sizes[2], slab_error *err)
 {
-    slab_grain grain;
-    slab_grain_of(output, &grain);
+    slab_read_chunk grain;
+    slab_read_chunk_of(output, &grain);
     slab_box box = {.rank = output->rank};
     int64_t room = (int64_t)(SAMPLE_BYTES / output->type.size);
     for (int axis = box.rank; axis-- > 0; room /= box.size[axis]) {
@@ -50,23 +50,23 @@ static slab_status ratio_of(const slab_writer *writer, const slab_output *output
     slab_compressor compressor = writer->outputs.compressor;
     uint64_t size = SAMPLE_BYTES + slab_encode_bound(compressor, SAMPLE_BYTES);
     uint64_t extra = slab_encode_extra(compressor, SAMPLE_BYTES, output->type.size);
-    uint64_t reads = slab_read_appetite(output->var).least, seed = 0, sizes[2] = {0};
-    uint64_t needed = reads + slab_space_cost(size, extra);
-    if (needed > slab_plan_room(slab_budget_limit(writer->engine.budget))) return SLAB_OK;
+    uint64_t reads = slab_read_memory_estimate(output->var).least, seed = 0, sizes[2] = {0};
+    uint64_t needed = reads + slab_workbuf_cost(size, extra);
+    if (needed > slab_rechunk_plan_room(slab_budget_limit(writer->engine.budget))) return SLAB_OK;
     slab_engine reader = writer->engine;
     reader.cache_data = false;
-    slab_space *space = NULL;
+    slab_workbuf *space = NULL;
     slab_status rc = slab_budget_carve(writer->engine.budget, needed, &reader.budget, err);
-    if (rc == SLAB_OK) rc = slab_space_acquire(reader.budget, size, extra, &space, err);
+    if (rc == SLAB_OK) rc = slab_workbuf_acquire(reader.budget, size, extra, &space, err);
     for (int i = 0; rc == SLAB_OK && i < SAMPLES; i++)
         rc = sample(writer, &reader, output, &seed, space, sizes, err);
-    slab_space_release(space);
+    slab_workbuf_release(space);
     slab_budget_free(reader.budget);
     if (rc == SLAB_OK) *ratio = (double)sizes[1] / (double)sizes[0];
     return rc;
 }
 
-static double bytes_left(const slab_writer *writer, const slab_step *step)
+static double bytes_left(const slab_writer *writer, const slab_rechunk_step *step)
 {
     uint64_t left = 0;
     for (int64_t task = 0; task < step->tiling.count; task++)
@@ -97,9 +97,9 @@ static slab_status too_small(const char *url, const char *what, double needed, u
 
 slab_status slab_writer_check_disks(const slab_writer *writer, slab_error *err)
 {
-    const slab_write_plan *plan = &writer->plan;
+    const slab_rechunk_schedule *plan = &writer->plan;
     double scratch = (double)plan->scratch, result = 0, all_scratch = 0;
-    for (const slab_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+    for (const slab_rechunk_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
         *(step->sink == SLAB_SINK_SCRATCH ? &all_scratch : &result) += bytes_left(writer, step);
     scratch = SLAB_MIN(scratch, all_scratch);
 
@@ -114,7 +114,8 @@ slab_status slab_writer_check_disks(const slab_writer *writer, slab_error *err)
     if (scratch + result <= (double)for_result) return SLAB_OK;
 
     double estimate = 0;
-    for (const slab_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+    for (const slab_rechunk_step *step = plan->steps; step < plan->steps + plan->step_count;
+         step++) {
         double ratio = 1, left = step->sink == SLAB_SINK_SCRATCH ? 0 : bytes_left(writer, step);
         if (left > result / 1000) SLAB_TRY(ratio_of(writer, step->output, &ratio, err));
         estimate += left * ratio;

@@ -31,7 +31,7 @@ static slab_status unseal(const void *data, size_t size, const char *magic, slab
     return SLAB_OK;
 }
 
-void slab_header_encode(const slab_header *header, slab_buf *out)
+void slab_journal_header_encode(const slab_journal_header *header, slab_buf *out)
 {
     const slab_hash hashes[] = {header->request, header->sources, header->plan};
     begin(out, HEADER_MAGIC);
@@ -50,7 +50,8 @@ static slab_hash take_hash(slab_cursor *body)
     return (slab_hash){low, slab_cursor_le(body, 8)};
 }
 
-slab_status slab_header_decode(const void *data, size_t size, slab_header *out, slab_error *err)
+slab_status slab_journal_header_decode(const void *data, size_t size, slab_journal_header *out,
+                                       slab_error *err)
 {
     slab_cursor body;
     SLAB_TRY(unseal(data, size, HEADER_MAGIC, &body, err));
@@ -66,11 +67,12 @@ slab_status slab_header_decode(const void *data, size_t size, slab_header *out, 
         phase > SLAB_PHASE_DONE || out->memory > INT64_MAX || out->threads < 1 ||
         out->threads > SLAB_MAX_WORKERS || out->workers > SLAB_MAX_WORKERS)
         return slab_fail(err, SLAB_ERR_FORMAT, "its journal is damaged");
-    out->phase = (slab_phase)phase;
+    out->phase = (slab_journal_phase)phase;
     return SLAB_OK;
 }
 
-void slab_log_encode(uint64_t run, const slab_log_entry *records, size_t count, slab_buf *out)
+void slab_journal_log_encode(uint64_t run, const slab_journal_entry *records, size_t count,
+                             slab_buf *out)
 {
     begin(out, LOG_MAGIC);
     slab_buf_le(out, run, 8);
@@ -78,11 +80,11 @@ void slab_log_encode(uint64_t run, const slab_log_entry *records, size_t count, 
     seal(out);
 }
 
-slab_cursor slab_log_decode(const void *data, size_t size, uint64_t run)
+slab_cursor slab_journal_log_decode(const void *data, size_t size, uint64_t run)
 {
     slab_cursor body;
     if (unseal(data, size, LOG_MAGIC, &body, NULL) != SLAB_OK || slab_cursor_le(&body, 8) != run ||
-        body.failed || slab_cursor_left(&body) % sizeof(slab_log_entry))
+        body.failed || slab_cursor_left(&body) % sizeof(slab_journal_entry))
         return slab_cursor_over(NULL, 0);
     return body;
 }

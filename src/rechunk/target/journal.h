@@ -14,15 +14,15 @@
 #define SLAB_MAX_WORKERS 1000000
 
 /* These numbers are stored. */
-typedef enum slab_phase {
+typedef enum slab_journal_phase {
     SLAB_PHASE_CLEARING = 1, /* what the target held before is being removed */
     SLAB_PHASE_WRITING = 2,
     SLAB_PHASE_SYNCED = 3, /* all the data is on disk; the metadata is being written */
     SLAB_PHASE_DONE = 4
-} slab_phase;
+} slab_journal_phase;
 
-typedef struct slab_header {
-    slab_phase phase;
+typedef struct slab_journal_header {
+    slab_journal_phase phase;
     slab_hash request; /* of the dataset's description and the options */
     slab_hash sources; /* of the versions of objects that the description does not pin */
     slab_hash plan;    /* when DONE, slab_writer_store_hash instead */
@@ -30,21 +30,22 @@ typedef struct slab_header {
     uint64_t memory;   /* these three are what the plan was made for */
     uint32_t threads;
     uint32_t workers;
-} slab_header;
+} slab_journal_header;
 
-void slab_header_encode(const slab_header *header, slab_buf *out);
+void slab_journal_header_encode(const slab_journal_header *header, slab_buf *out);
 /* SLAB_ERR_FORMAT if it is damaged, SLAB_ERR_UNSUPPORTED if it is of a later version. */
-SLAB_CHECK slab_status slab_header_decode(const void *data, size_t size, slab_header *out,
-                                          slab_error *err);
+SLAB_CHECK slab_status slab_journal_header_decode(const void *data, size_t size,
+                                                  slab_journal_header *out, slab_error *err);
 
-typedef struct slab_log_entry {
+typedef struct slab_journal_entry {
     uint64_t task;
     uint64_t checksum;
-} slab_log_entry;
+} slab_journal_entry;
 
-void slab_log_encode(uint64_t run, const slab_log_entry *records, size_t count, slab_buf *out);
+void slab_journal_log_encode(uint64_t run, const slab_journal_entry *records, size_t count,
+                             slab_buf *out);
 /* A cursor over the records, two 64-bit numbers each. A log that a power cut has damaged, or that
  * is of another run, has none. */
-slab_cursor slab_log_decode(const void *data, size_t size, uint64_t run);
+slab_cursor slab_journal_log_decode(const void *data, size_t size, uint64_t run);
 
 #endif

@@ -12,14 +12,14 @@
 void slab_writer_mark(slab_writer *writer, uint64_t number)
 {
     if (writer->finished[number]) return;
-    const slab_step *step = slab_plan_step_of(&writer->plan, number);
+    const slab_rechunk_step *step = slab_rechunk_plan_step_of(&writer->plan, number);
     slab_box box;
     slab_tiles_at(&step->tiling, (int64_t)(number - step->first_task), &box);
     writer->finished[number] = true;
     writer->done_bytes += slab_output_bytes(step->output, box.size);
 }
 
-bool slab_writer_step_finished(const slab_writer *writer, const slab_step *step)
+bool slab_writer_step_finished(const slab_writer *writer, const slab_rechunk_step *step)
 {
     return !memchr(writer->finished + step->first_task, 0, (size_t)step->tiling.count);
 }
@@ -27,7 +27,7 @@ bool slab_writer_step_finished(const slab_writer *writer, const slab_step *step)
 static slab_status write_log(slab_writer *writer, slab_error *err)
 {
     slab_buf bytes = {0};
-    slab_log_encode(writer->header.run, writer->log.records, writer->log.count, &bytes);
+    slab_journal_log_encode(writer->header.run, writer->log.records, writer->log.count, &bytes);
     char *url = slab_sprintf("%s/%016llx", writer->logs, (unsigned long long)writer->log.name);
     slab_put put = {.pieces = &(struct slab_piece){bytes.data, bytes.size}, .count = 1};
     slab_status rc =
@@ -37,7 +37,7 @@ static slab_status write_log(slab_writer *writer, slab_error *err)
     return rc;
 }
 
-slab_status slab_writer_log(slab_writer *writer, const slab_log_entry *records, size_t count,
+slab_status slab_writer_log(slab_writer *writer, const slab_journal_entry *records, size_t count,
                             slab_error *err)
 {
     /* A log that others may be reading is never rewritten, so they need read it only once. */
@@ -59,10 +59,10 @@ typedef struct catching_up {
     slab_writer *writer;
     slab_listing names;
     slab_buf *logs;
-    slab_log_entry *records; /* by task, of those not known to be finished */
+    slab_journal_entry *records; /* by task, of those not known to be finished */
     size_t count;
     size_t capacity;
-    const slab_log_entry *checking;
+    const slab_journal_entry *checking;
     bool *sound; /* for each of `checking` */
 } catching_up;
 
@@ -85,7 +85,7 @@ static slab_status fetch_log(void *arg, size_t index, slab_error *err)
 
 static int by_task(const void *a, const void *b)
 {
-    const slab_log_entry *x = a, *y = b;
+    const slab_journal_entry *x = a, *y = b;
     return (x->task > y->task) - (x->task < y->task);
 }
 
@@ -97,12 +97,13 @@ static slab_status read_logs(catching_up *c, slab_error *err)
     if (!c->logs) return slab_fail_memory(err);
     SLAB_TRY(slab_parallel(writer->engine.pool, c->names.count, fetch_log, c, err));
     for (size_t i = 0; i < c->names.count; i++) {
-        slab_cursor log = slab_log_decode(c->logs[i].data, c->logs[i].size, writer->header.run);
+        slab_cursor log =
+            slab_journal_log_decode(c->logs[i].data, c->logs[i].size, writer->header.run);
         while (slab_cursor_left(&log)) {
             uint64_t task = slab_cursor_le(&log, 8), checksum = slab_cursor_le(&log, 8);
             if (task >= writer->plan.task_count || writer->finished[task]) continue;
             SLAB_TRY(slab_grow(&c->records, &c->capacity, c->count + 1, sizeof *c->records, err));
-            c->records[c->count++] = (slab_log_entry){task, checksum};
+            c->records[c->count++] = (slab_journal_entry){task, checksum};
         }
     }
     if (c->count) qsort(c->records, c->count, sizeof *c->records, by_task);
@@ -112,27 +113,27 @@ static slab_status read_logs(catching_up *c, slab_error *err)
 static slab_status check_record(void *arg, size_t index, slab_error *err)
 {
     const catching_up *c = arg;
-    const slab_log_entry *record = &c->checking[index];
-    slab_task task;
+    const slab_journal_entry *record = &c->checking[index];
+    slab_rechunk_task task;
     slab_task_init(&task, c->writer, record->task);
-    slab_sink sink = task.step->sink;
+    slab_rechunk_sink sink = task.step->sink;
     /* Between two runs a user may have removed chunks, which would then read as fill. */
     bool summed = task.checked || (sink != SLAB_SINK_SCRATCH && c->writer->resuming);
     c->sound[index] = true;
     if (!summed && sink != SLAB_SINK_SCRATCH) return SLAB_OK;
-    slab_space *buffer;
-    SLAB_TRY(slab_space_acquire(c->writer->engine.budget, CHECK_BUFFER, 0, &buffer, err));
+    slab_workbuf *buffer;
+    SLAB_TRY(slab_workbuf_acquire(c->writer->engine.budget, CHECK_BUFFER, 0, &buffer, err));
     uint64_t sum = 0;
     slab_status rc = sink == SLAB_SINK_SCRATCH  ? slab_scratch_sum(&task, buffer, &sum, err)
-                     : sink == SLAB_SINK_APPEND ? slab_append_sum(&task, buffer, &sum, err)
+                     : sink == SLAB_SINK_BLOCKS ? slab_blockwise_sum(&task, buffer, &sum, err)
                                                 : slab_objects_sum(&task, buffer, &sum, err);
-    slab_space_release(buffer);
+    slab_workbuf_release(buffer);
     c->sound[index] = rc == SLAB_OK && (!summed || sum == record->checksum);
     return rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_FORMAT ? SLAB_OK : rc;
 }
 
-static slab_status accept_records(catching_up *c, const slab_step *step, size_t first, size_t count,
-                                  slab_error *err)
+static slab_status accept_records(catching_up *c, const slab_rechunk_step *step, size_t first,
+                                  size_t count, slab_error *err)
 {
     slab_writer *writer = c->writer;
     c->checking = c->records + first;
@@ -159,7 +160,7 @@ static slab_status accept_all(catching_up *c, slab_error *err)
     if (!c->sound) return slab_fail_memory(err);
     size_t stop = c->count;
     for (size_t i = writer->plan.step_count; i-- > 0;) {
-        const slab_step *step = &writer->plan.steps[i];
+        const slab_rechunk_step *step = &writer->plan.steps[i];
         size_t first = stop;
         while (first > 0 && c->records[first - 1].task >= step->first_task) first--;
         if (step->sink == SLAB_SINK_SCRATCH && slab_writer_step_finished(writer, step + 1)) {

@@ -74,7 +74,7 @@ static slab_status spare_manifest(sparing *s, const slab_manifest *manifest, sla
             const slab_part *part = &manifest->vars[i].parts[k];
             SLAB_TRY(spare(s, part->source->url, err));
             if (part->map.kind == SLAB_MAP_KEYS) SLAB_TRY(spare_array(s, part, err));
-            if (part->map.home) SLAB_TRY(spare(s, part->map.home->url, err));
+            if (part->map.index_source) SLAB_TRY(spare(s, part->map.index_source->url, err));
             for (size_t t = 0; t < part->map.target_count; t++)
                 SLAB_TRY(spare(s, part->map.targets[t].url, err));
         }
@@ -84,7 +84,7 @@ static slab_status spare_manifest(sparing *s, const slab_manifest *manifest, sla
     return slab_check_cancel(err);
 }
 
-slab_status slab_sources_spared(const slab_writer *writer, slab_error *err)
+slab_status slab_rechunk_check_disjoint(const slab_writer *writer, slab_error *err)
 {
     sparing s = {.target = writer->target};
     char buffer[PATH_MAX];

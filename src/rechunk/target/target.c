@@ -12,29 +12,29 @@ typedef enum verdict { START, REPLACE, RESUME, REUSE } verdict;
 
 typedef struct finding {
     verdict verdict;
-    slab_header header; /* to RESUME or REUSE */
+    slab_journal_header header; /* to RESUME or REUSE */
     bool has_work;
     bool is_zarr;    /* its root has metadata */
     bool has_others; /* files beside the journal and the work folder */
 } finding;
 
-static slab_status read_header(const slab_writer *writer, slab_header *out, slab_error *err)
+static slab_status read_header(const slab_writer *writer, slab_journal_header *out, slab_error *err)
 {
     slab_buf bytes = {0};
     slab_status rc =
         slab_store_get(&writer->io, writer->journal, SLAB_JOURNAL_LIMIT, &bytes, NULL, err);
-    if (rc == SLAB_OK) rc = slab_header_decode(bytes.data, bytes.size, out, err);
+    if (rc == SLAB_OK) rc = slab_journal_header_decode(bytes.data, bytes.size, out, err);
     slab_buf_release(&bytes);
     return rc;
 }
 
-slab_status slab_writer_set_phase(slab_writer *writer, slab_phase phase, slab_error *err)
+slab_status slab_writer_set_phase(slab_writer *writer, slab_journal_phase phase, slab_error *err)
 {
     SLAB_TRY(slab_lock_check(writer->lock, err));
-    slab_header header = writer->header;
+    slab_journal_header header = writer->header;
     header.phase = phase;
     slab_buf bytes = {0};
-    slab_header_encode(&header, &bytes);
+    slab_journal_header_encode(&header, &bytes);
     slab_put put = {
         .pieces = &(struct slab_piece){bytes.data, bytes.size}, .count = 1, .sync = true};
     slab_status rc = slab_buf_status(&bytes, err);
@@ -129,17 +129,17 @@ static slab_status take_lock(slab_writer *writer, slab_error *err)
     return rc;
 }
 
-static slab_status replan(slab_writer *writer, slab_machine machine, slab_error *err)
+static slab_status replan(slab_writer *writer, slab_rechunk_resources machine, slab_error *err)
 {
-    slab_plan_release(&writer->plan);
-    return slab_plan_make(&writer->outputs, &writer->options, machine, &writer->plan, err);
+    slab_rechunk_plan_release(&writer->plan);
+    return slab_rechunk_plan_make(&writer->outputs, &writer->options, machine, &writer->plan, err);
 }
 
 /* Takes on the plan that the target was begun with. Says in `*why_not` if this process cannot. */
-static slab_status adopt(slab_writer *writer, const slab_header *header, const char **why_not,
-                         slab_error *err)
+static slab_status adopt(slab_writer *writer, const slab_journal_header *header,
+                         const char **why_not, slab_error *err)
 {
-    slab_machine own = writer->plan.machine, theirs = own;
+    slab_rechunk_resources own = writer->plan.machine, theirs = own;
     theirs.memory = header->memory;
     theirs.threads = (int)header->threads;
     theirs.workers = (int)header->workers;
@@ -151,7 +151,7 @@ static slab_status adopt(slab_writer *writer, const slab_header *header, const c
     *why_not = NULL;
     if (rc != SLAB_OK || !slab_hash_equal(writer->plan.hash, header->plan))
         *why_not = "it was planned for another kind of scratch, or by another version";
-    else if (to_run && writer->plan.memory > slab_plan_room(own.memory))
+    else if (to_run && writer->plan.memory > slab_rechunk_plan_room(own.memory))
         *why_not = "it was planned for a larger memory budget";
     else if (to_run && own.workers && !theirs.workers)
         *why_not = "it was planned for one process";
@@ -172,7 +172,7 @@ static slab_status reset_tasks(slab_writer *writer, bool finished, slab_error *e
 
 static slab_status start(slab_writer *writer, bool replace, slab_error *err)
 {
-    slab_machine machine = writer->plan.machine;
+    slab_rechunk_resources machine = writer->plan.machine;
     writer->header.plan = writer->plan.hash;
     writer->header.run = slab_unique_number();
     writer->header.memory = machine.memory;
@@ -190,7 +190,7 @@ static slab_status start(slab_writer *writer, bool replace, slab_error *err)
 static slab_status begin(slab_writer *writer, slab_error *err)
 {
     finding found;
-    SLAB_TRY(slab_sources_spared(writer, err));
+    SLAB_TRY(slab_rechunk_check_disjoint(writer, err));
     SLAB_TRY(slab_sources_hash(writer, &writer->header.sources, err));
     /* A first look, so that a target which is refused or only reused is not touched. */
     SLAB_TRY(judge(writer, &found, err));
@@ -235,7 +235,7 @@ slab_status slab_writer_begin(slab_writer *writer, slab_error *err)
 
 slab_status slab_writer_attach(slab_writer *writer, slab_error *err)
 {
-    slab_header header;
+    slab_journal_header header;
     slab_status rc = read_header(writer, &header, err);
     if (rc == SLAB_ERR_NOT_FOUND || (rc == SLAB_OK && header.phase == SLAB_PHASE_CLEARING))
         return slab_fail(err, SLAB_ERR_NOT_FOUND,
@@ -266,7 +266,7 @@ slab_status slab_writer_attach(slab_writer *writer, slab_error *err)
 slab_status slab_writer_check(slab_writer *writer, slab_error *err)
 {
     if (!writer->attached) return slab_lock_check(writer->lock, err);
-    slab_header header;
+    slab_journal_header header;
     SLAB_TRY(read_header(writer, &header, err));
     if (header.run == writer->header.run && header.phase == SLAB_PHASE_WRITING) return SLAB_OK;
     return slab_fail(err, SLAB_ERR_CHANGED,
@@ -275,7 +275,7 @@ slab_status slab_writer_check(slab_writer *writer, slab_error *err)
 
 slab_status slab_writer_discard(slab_writer *writer, slab_error *err)
 {
-    slab_header header;
+    slab_journal_header header;
     slab_status rc = read_header(writer, &header, err);
     if (rc != SLAB_OK) return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
     if (!slab_hash_equal(header.request, writer->header.request)) return SLAB_OK;

@@ -11,7 +11,7 @@
 #define DRAIN_LIMIT (64 * SLAB_KIB)
 #define LONGEST_PAGE (4 * SLAB_MIB)
 
-slab_version slab_reply_version(const slab_reply *reply, uint64_t size)
+slab_version slab_reply_version(const slab_http_reply *reply, uint64_t size)
 {
     const char *etag = reply->etag + (slab_starts_with(reply->etag, "W/") ? 2 : 0);
     const char *tag = *reply->generation ? reply->generation : *etag ? etag : reply->modified;
@@ -21,7 +21,7 @@ slab_version slab_reply_version(const slab_reply *reply, uint64_t size)
 }
 
 /* Whether the tag is a time in whole seconds, as nginx's is too, and that second is not over. */
-static bool may_recur(const slab_reply *reply)
+static bool may_recur(const slab_http_reply *reply)
 {
     if (!*reply->modified || *reply->generation) return false;
     time_t modified = curl_getdate(reply->modified, NULL);
@@ -41,20 +41,20 @@ void slab_download_ask(slab_download *download, slab_transfer *transfer)
     transfer->decode = download->object->remote.encoded;
     download->without_range |= transfer->decode;
     transfer->expected = download->span.size - download->done;
-    slab_wire *wire = &transfer->wire;
+    slab_http_request *wire = &transfer->wire;
     if (download->without_range || (download->want == SLAB_WANT_WHOLE && !download->done)) return;
     if (download->want == SLAB_WANT_TAIL) {
-        slab_wire_header(wire, "range", "bytes=-%zu", download->span.size);
+        slab_http_add_header(wire, "range", "bytes=-%zu", download->span.size);
     } else {
         /* One byte stands in for a HEAD, which a signed URL forbids and whose errors have no body.
          */
-        slab_wire_header(wire, "range", "bytes=%" PRIu64 "-%" PRIu64, next_byte(download),
-                         download->span.offset + SLAB_MAX(download->span.size, 1) - 1);
+        slab_http_add_header(wire, "range", "bytes=%" PRIu64 "-%" PRIu64, next_byte(download),
+                             download->span.offset + SLAB_MAX(download->span.size, 1) - 1);
     }
 }
 
 /* Now that the object's size is known, makes the span exact. */
-static slab_download_state learn_size(slab_download *download, const slab_reply *reply,
+static slab_download_state learn_size(slab_download *download, const slab_http_reply *reply,
                                       uint64_t size)
 {
     download->version = slab_reply_version(reply, size);
@@ -78,7 +78,7 @@ static slab_download_state ask_without_range(slab_download *download)
     return SLAB_DOWNLOAD_ASK_AGAIN;
 }
 
-static slab_download_state begin_part(slab_download *download, const slab_reply *reply)
+static slab_download_state begin_part(slab_download *download, const slab_http_reply *reply)
 {
     if (reply->first < 0 || reply->last < reply->first || reply->total <= reply->last ||
         (reply->length >= 0 && reply->length != reply->last - reply->first + 1))
@@ -94,7 +94,7 @@ static slab_download_state begin_part(slab_download *download, const slab_reply 
     return state == SLAB_DOWNLOAD_FLOWING && !helps ? ask_without_range(download) : state;
 }
 
-static slab_download_state begin_whole(slab_download *download, const slab_reply *reply)
+static slab_download_state begin_whole(slab_download *download, const slab_http_reply *reply)
 {
     slab_object *object = download->object;
     download->at = 0;
@@ -114,7 +114,7 @@ static slab_download_state begin_whole(slab_download *download, const slab_reply
 
 static slab_download_state begin(slab_download *download, const slab_transfer *transfer)
 {
-    const slab_reply *reply = &transfer->reply;
+    const slab_http_reply *reply = &transfer->reply;
     download->first_range = 0;
     if (reply->is_folder) return SLAB_DOWNLOAD_FOLDER;
     if (reply->status != 200 && reply->status != 203 && reply->status != 206)
@@ -131,7 +131,7 @@ static slab_download_state begin(slab_download *download, const slab_transfer *t
 
 /* A login or error page can come with a 200, and any range of it would pass for uncompressed data.
  */
-static bool starts_page(const slab_reply *reply, const char *data, size_t size)
+static bool starts_page(const slab_http_reply *reply, const char *data, size_t size)
 {
     if (!reply->is_html || reply->first > 0) return false;
     char start[1024];
@@ -186,7 +186,7 @@ bool slab_download_take(slab_download *download, const slab_transfer *transfer, 
 }
 
 /* What a refusal says about ranges. */
-static slab_download_state after_refusal(slab_download *download, const slab_reply *reply)
+static slab_download_state after_refusal(slab_download *download, const slab_http_reply *reply)
 {
     int status = reply->status;
     if (download->want == SLAB_WANT_TAIL && (status == 400 || status == 500 || status == 501))

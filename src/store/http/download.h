@@ -59,6 +59,6 @@ void slab_download_end(slab_download *download, const slab_transfer *transfer);
 SLAB_CHECK slab_status slab_download_status(const slab_download *download, slab_error *err);
 
 /* The version that a reply shows. */
-slab_version slab_reply_version(const slab_reply *reply, uint64_t size);
+slab_version slab_reply_version(const slab_http_reply *reply, uint64_t size);
 
 #endif

@@ -16,7 +16,7 @@ static bool name_precedes(const char *a, const char *b)
     return *b != ':' && (*a == ':' || *a < *b);
 }
 
-void slab_wire_header(slab_wire *wire, const char *name, const char *format, ...)
+void slab_http_add_header(slab_http_request *wire, const char *name, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -38,14 +38,14 @@ void slab_wire_header(slab_wire *wire, const char *name, const char *format, ...
     *link = header;
 }
 
-void slab_wire_query(slab_wire *wire, const char *query)
+void slab_http_add_query(slab_http_request *wire, const char *query)
 {
     if (!query || !*query || wire->url.failed) return;
     slab_buf_text(&wire->url, strchr(wire->url.data, '?') ? "&" : "?");
     slab_buf_escape(&wire->url, query, "!$%&'()*+,/:;=?@[]");
 }
 
-void slab_wire_release(slab_wire *wire)
+void slab_http_request_release(slab_http_request *wire)
 {
     while (wire->headers) {
         struct curl_slist *header = wire->headers;
@@ -53,7 +53,7 @@ void slab_wire_release(slab_wire *wire)
         slab_free(header);
     }
     slab_buf_release(&wire->url);
-    *wire = (slab_wire){0};
+    *wire = (slab_http_request){0};
 }
 
 void slab_query_add(slab_buf *query, const char *name, const char *value)
@@ -62,7 +62,7 @@ void slab_query_add(slab_buf *query, const char *name, const char *value)
     slab_buf_escape(query, value, "");
 }
 
-struct slab_piece slab_body_take(slab_body *body, size_t limit)
+struct slab_piece slab_http_body_take(slab_http_body *body, size_t limit)
 {
     while (body->offset >= body->pieces->size) body->offset -= body->pieces++->size;
     size_t size = SLAB_MIN(SLAB_MIN(limit, body->size), body->pieces->size - body->offset);
@@ -83,7 +83,7 @@ static int64_t take_number(const char **text)
     return errno ? -1 : number;
 }
 
-static void read_range(slab_reply *reply, const char *value)
+static void read_range(slab_http_reply *reply, const char *value)
 {
     const char *total = strchr(value, '/');
     if (strncasecmp(value, "bytes", 5) != 0 || !total) return;
@@ -113,7 +113,7 @@ static void keep(char *field, size_t capacity, const char *value)
     snprintf(field, capacity, "%s", value);
 }
 
-void slab_reply_line(slab_reply *reply, const char *line, size_t size)
+void slab_http_reply_line(slab_http_reply *reply, const char *line, size_t size)
 {
     char name[1024];
     size = SLAB_MIN(size, sizeof name - 1);
@@ -121,7 +121,7 @@ void slab_reply_line(slab_reply *reply, const char *line, size_t size)
     memcpy(name, line, size);
     name[size] = '\0';
     if (slab_starts_with(name, "HTTP/")) {
-        *reply = (slab_reply){.length = -1, .first = -1, .last = -1, .total = -1};
+        *reply = (slab_http_reply){.length = -1, .first = -1, .last = -1, .total = -1};
         reply->status = (int)strtol(strchrnul(name, ' '), NULL, 10);
         return;
     }

@@ -8,32 +8,33 @@
 
 /* Zero-initialise. It holds secrets, so no part of it goes into a message. Running out of memory
  * sets `url.failed`. */
-typedef struct slab_wire {
+typedef struct slab_http_request {
     const char *method;
     slab_buf url;
     struct curl_slist *headers; /* "name: value", sorted by name; from slab_malloc */
-} slab_wire;
+} slab_http_request;
 
 /* `name` must be in lower case if the request is to be signed. */
-void slab_wire_header(slab_wire *wire, const char *name, const char *format, ...) SLAB_PRINTF(3, 4);
+void slab_http_add_header(slab_http_request *wire, const char *name, const char *format, ...)
+    SLAB_PRINTF(3, 4);
 /* Appends to the query, escaping only what a URL cannot hold. Harmless on NULL or "". */
-void slab_wire_query(slab_wire *wire, const char *query);
-void slab_wire_release(slab_wire *wire);
+void slab_http_add_query(slab_http_request *wire, const char *query);
+void slab_http_request_release(slab_http_request *wire);
 
 /* Appends "name=value" to a query, escaped as Signature Version 4 requires. */
 void slab_query_add(slab_buf *query, const char *name, const char *value);
 
 /* `size` bytes from `offset` on in the pieces laid end to end. */
-typedef struct slab_body {
+typedef struct slab_http_body {
     const struct slab_piece *pieces;
     uint64_t offset;
     uint64_t size;
-} slab_body;
+} slab_http_body;
 
 /* Takes up to `limit` > 0 adjacent bytes from a body that is not empty. */
-struct slab_piece slab_body_take(slab_body *body, size_t limit);
+struct slab_piece slab_http_body_take(slab_http_body *body, size_t limit);
 
-typedef struct slab_reply {
+typedef struct slab_http_reply {
     int status;
     int64_t length; /* these four are -1 if not given */
     int64_t first;
@@ -48,19 +49,19 @@ typedef struct slab_reply {
     char modified[40];
     char date[40];
     char region[40];
-} slab_reply;
+} slab_http_reply;
 
 /* Takes in one line of a reply's head. The status line resets `reply`. */
-void slab_reply_line(slab_reply *reply, const char *line, size_t size);
+void slab_http_reply_line(slab_http_reply *reply, const char *line, size_t size);
 
 /* Adds x-amz-date, x-amz-content-sha256, host and authorization. A NULL `body` goes unsigned. */
-SLAB_CHECK slab_status slab_sign_s3(slab_wire *wire, const slab_body *body, const char *key,
-                                    const char *secret, const char *region, time_t now,
-                                    slab_error *err);
+SLAB_CHECK slab_status slab_sign_s3(slab_http_request *wire, const slab_http_body *body,
+                                    const char *key, const char *secret, const char *region,
+                                    time_t now, slab_error *err);
 /* Adds x-ms-date and authorization. `key` is in base64. */
-SLAB_CHECK slab_status slab_sign_azure(slab_wire *wire, const char *account, const char *key,
-                                       time_t now, slab_error *err);
+SLAB_CHECK slab_status slab_sign_azure(slab_http_request *wire, const char *account,
+                                       const char *key, time_t now, slab_error *err);
 /* The text that slab_sign_azure signs. */
-void slab_azure_text_to_sign(const slab_wire *wire, const char *account, slab_buf *text);
+void slab_azure_text_to_sign(const slab_http_request *wire, const char *account, slab_buf *text);
 
 #endif

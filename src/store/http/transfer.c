@@ -87,7 +87,7 @@ static size_t on_header(char *line, size_t one, size_t size, void *arg)
 {
     (void)one;
     slab_transfer *transfer = arg;
-    slab_reply_line(&transfer->reply, line, size);
+    slab_http_reply_line(&transfer->reply, line, size);
     return size;
 }
 
@@ -107,7 +107,7 @@ static size_t on_send(char *out, size_t one, size_t capacity, void *arg)
     note_progress(transfer);
     size_t size = 0;
     while (size < capacity && transfer->unsent.size) {
-        struct slab_piece piece = slab_body_take(&transfer->unsent, capacity - size);
+        struct slab_piece piece = slab_http_body_take(&transfer->unsent, capacity - size);
         memcpy(out + size, piece.data, piece.size);
         size += piece.size;
     }
@@ -208,7 +208,7 @@ void slab_transfer_conclude(slab_transfer *transfer)
     transfer->os_error = (int)os_error;
     /* Longer than the limit, it is this process that was stopped. And on a link that other
      * transfers are filling, it may only have been crowded out. */
-    const slab_traffic *traffic = transfer->traffic;
+    const slab_transport_traffic *traffic = transfer->traffic;
     transfer->silence = SLAB_MIN(traffic->now - transfer->last_heard, transfer->stall_limit);
     if (traffic->now - traffic->last_heard < transfer->silence / 10) transfer->silence /= 4;
 }

@@ -36,7 +36,7 @@ struct slab_transport {
     CURLM *multi;
     struct slab_transfers running;
     size_t running_count;
-    slab_traffic traffic;
+    slab_transport_traffic traffic;
     double timer_due;
     double sweep_due;
 };
@@ -274,7 +274,8 @@ void slab_transport_free(slab_transport *transport)
     destroy(transport);
 }
 
-void slab_transport_submit(slab_transport *transport, slab_transfer *transfer, slab_waiter *waiter)
+void slab_transport_submit(slab_transport *transport, slab_transfer *transfer,
+                           slab_transport_waiter *waiter)
 {
     transfer->waiter = waiter;
     transfer->last_heard = slab_clock();
@@ -296,7 +297,7 @@ void slab_transport_cancel(slab_transport *transport, slab_transfer *transfer)
     unlock_and_wake(transport);
 }
 
-slab_transfer *slab_transport_collect(slab_transport *transport, slab_waiter *waiter,
+slab_transfer *slab_transport_collect(slab_transport *transport, slab_transport_waiter *waiter,
                                       double seconds)
 {
     pthread_mutex_lock(&transport->lock);

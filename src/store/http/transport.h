@@ -16,23 +16,23 @@ typedef struct slab_transfer slab_transfer;
 TAILQ_HEAD(slab_transfers, slab_transfer);
 
 /* Where one thread collects its transfers. Guarded by the transport's lock. */
-typedef struct slab_waiter {
+typedef struct slab_transport_waiter {
     pthread_cond_t wake;
     struct slab_transfers finished;
-} slab_waiter;
+} slab_transport_waiter;
 
 /* What the transport's thread shares with the transfers that it runs. */
-typedef struct slab_traffic {
+typedef struct slab_transport_traffic {
     double now;
     double last_heard; /* by any transfer */
     size_t connecting; /* transfers that have no connection yet */
-} slab_traffic;
+} slab_transport_traffic;
 
 /* One request and its reply. It belongs to the transport from submission until it is collected. */
 struct slab_transfer {
-    slab_wire wire;
-    slab_body body;    /* sent with PUT and POST */
-    const char *trust; /* a file or folder of certificates; NULL for the system's */
+    slab_http_request wire;
+    slab_http_body body; /* sent with PUT and POST */
+    const char *trust;   /* a file or folder of certificates; NULL for the system's */
     bool trust_is_folder;
     bool insecure; /* skip the check of the server's certificate */
     bool decode;   /* undo a Content-Encoding */
@@ -43,7 +43,7 @@ struct slab_transfer {
     bool (*receive)(slab_transfer *transfer, const char *data, size_t size);
 
     CURLcode result; /* CURLE_AGAIN if it queued so long that it should be signed afresh */
-    slab_reply reply;
+    slab_http_reply reply;
     char *location; /* of a redirect; the collector frees it */
     double retry_after;
     double silence; /* seconds from the last byte to the end that count against the server */
@@ -53,25 +53,26 @@ struct slab_transfer {
 
     /* The transport's own. */
     TAILQ_ENTRY(slab_transfer) link;
-    slab_waiter *waiter;
+    slab_transport_waiter *waiter;
     enum { SLAB_TRANSFER_QUEUED, SLAB_TRANSFER_RUNNING, SLAB_TRANSFER_FINISHED } stage;
     atomic_bool cancelled;
     CURL *easy;
-    slab_traffic *traffic;
+    slab_transport_traffic *traffic;
     bool connecting;
     double last_heard;
-    slab_body unsent;
+    slab_http_body unsent;
 };
 
 SLAB_CHECK slab_status slab_transport_new(slab_transport **out, slab_error *err);
 /* No transfer may be outstanding. Harmless on NULL. */
 void slab_transport_free(slab_transport *transport);
 
-void slab_transport_submit(slab_transport *transport, slab_transfer *transfer, slab_waiter *waiter);
+void slab_transport_submit(slab_transport *transport, slab_transfer *transfer,
+                           slab_transport_waiter *waiter);
 /* Makes a transfer finish soon. It must still be collected. */
 void slab_transport_cancel(slab_transport *transport, slab_transfer *transfer);
 /* A finished transfer, or NULL if none comes within `seconds`. */
-slab_transfer *slab_transport_collect(slab_transport *transport, slab_waiter *waiter,
+slab_transfer *slab_transport_collect(slab_transport *transport, slab_transport_waiter *waiter,
                                       double seconds);
 /* Whether the connection that a collected transfer tried to make is known to be to a proxy. */
 bool slab_transfer_dialled_proxy(const slab_transfer *transfer);

@@ -84,7 +84,7 @@ const char *slab_azure_path(const char *url)
 }
 
 /* Appends the endpoint of the call's account, and gives that account if the url names one. */
-static slab_status add_endpoint(slab_call *call, char account[64], slab_error *err)
+static slab_status add_endpoint(slab_remote_call *call, char account[64], slab_error *err)
 {
     const slab_settings *settings = call->access->settings;
     slab_buf *url = &call->transfer.wire.url;
@@ -105,7 +105,7 @@ static slab_status add_endpoint(slab_call *call, char account[64], slab_error *e
         slab_buf_escape(url, step, "/");
         slab_free(step);
     } else if (!http && settings->endpoint && is_ours) {
-        slab_call_add_endpoint(call, settings->endpoint);
+        slab_remote_call_add_endpoint(call, settings->endpoint);
     } else {
         name = *account ? account : settings->account;
         if (!name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] ||
@@ -118,24 +118,24 @@ static slab_status add_endpoint(slab_call *call, char account[64], slab_error *e
     return SLAB_OK;
 }
 
-static slab_status address(slab_call *call, slab_error *err)
+static slab_status address(slab_remote_call *call, slab_error *err)
 {
     const slab_settings *settings = call->access->settings;
-    slab_wire *wire = &call->transfer.wire;
+    slab_http_request *wire = &call->transfer.wire;
     char named[64];
     SLAB_TRY(add_endpoint(call, named, err));
-    slab_place place = slab_place_of(call->service, call->url);
-    if (place.bucket_size) slab_call_add_bucket(call);
+    slab_remote_place place = slab_remote_place_of(call->service, call->url);
+    if (place.bucket_size) slab_remote_call_add_bucket(call);
     if (!call->on_bucket && (*place.key || call->key.size)) {
         slab_buf_text(&wire->url, "/");
-        slab_call_add_key(call, "/");
+        slab_remote_call_add_key(call, "/");
     }
     bool has_sas =
-        slab_call_add_queries(call) && !wire->url.failed && strstr(wire->url.data, "sig=");
-    slab_wire_header(wire, "x-ms-version", API_VERSION);
+        slab_remote_call_add_queries(call) && !wire->url.failed && strstr(wire->url.data, "sig=");
+    slab_http_add_header(wire, "x-ms-version", API_VERSION);
     if (*call->method == 'P' && !call->query.size)
-        slab_wire_header(wire, "x-ms-blob-type", "BlockBlob");
-    slab_call_add_conditions(call);
+        slab_http_add_header(wire, "x-ms-blob-type", "BlockBlob");
+    slab_remote_call_add_conditions(call);
 
     /* A key or a SAS is good for one account, and a bearer token for any. */
     const char *account = *named ? named : settings->account;
@@ -143,9 +143,9 @@ static slab_status address(slab_call *call, slab_error *err)
     call->anonymous = false;
     if (has_sas) return SLAB_OK;
     if (settings->token) {
-        slab_wire_header(wire, "authorization", "Bearer %s", settings->token);
+        slab_http_add_header(wire, "authorization", "Bearer %s", settings->token);
     } else if (settings->sas && is_ours) {
-        slab_wire_query(wire, settings->sas);
+        slab_http_add_query(wire, settings->sas);
     } else if (settings->key && is_ours) {
         if (!account) return slab_fail(err, SLAB_ERR_ARGUMENT, "account_key needs account_name");
         return slab_sign_azure(wire, account, settings->key, time(NULL), err);
@@ -157,7 +157,7 @@ static slab_status address(slab_call *call, slab_error *err)
 
 /* ---- Listing and writing ---- */
 
-static void ask_page(const slab_page *page, slab_buf *query)
+static void ask_page(const slab_remote_page *page, slab_buf *query)
 {
     slab_buf_text(query, "restype=container&comp=list");
     if (page->token.size) slab_query_add(query, "marker", page->token.data);
@@ -166,7 +166,7 @@ static void ask_page(const slab_page *page, slab_buf *query)
     if (*page->prefix) slab_query_add(query, "prefix", page->prefix);
 }
 
-static slab_status read_page(const slab_buf *reply, slab_page *page, slab_error *err)
+static slab_status read_page(const slab_buf *reply, slab_remote_page *page, slab_error *err)
 {
     slab_xml xml = {0};
     slab_buf name = {0};
@@ -183,7 +183,8 @@ static slab_status read_page(const slab_buf *reply, slab_page *page, slab_error 
         if (leaf->encoded) slab_buf_unescape(&name, leaf->text, strlen(leaf->text));
         before = page->out->count;
         rc = slab_buf_status(&name, err);
-        if (rc == SLAB_OK) rc = slab_page_add(page, leaf->encoded ? name.data : leaf->text, err);
+        if (rc == SLAB_OK)
+            rc = slab_remote_page_add(page, leaf->encoded ? name.data : leaf->text, err);
     }
     if (rc == SLAB_OK) slab_buf_text(&page->token, slab_xml_get(&xml, "NextMarker"));
     slab_buf_release(&name);
@@ -198,35 +199,35 @@ static void block_id(const slab_hash *upload, size_t index, char id[33])
     slab_hash_hex(slab_hash_more(*upload, &index, sizeof index), id);
 }
 
-static void name_block(void *arg, slab_call *part)
+static void name_block(void *arg, slab_remote_call *part)
 {
     char id[33];
     block_id(arg, part->index, id);
     slab_buf_printf(&part->query, "comp=block&blockid=%s", id);
 }
 
-static slab_status put(slab_call *call, slab_error *err)
+static slab_status put(slab_remote_call *call, slab_error *err)
 {
     call->method = "PUT";
-    if (call->body.size <= SLAB_MULTIPART_THRESHOLD) return slab_call_run(call, err);
+    if (call->body.size <= SLAB_MULTIPART_THRESHOLD) return slab_remote_call_run(call, err);
 
     double unique[] = {slab_wall_clock(), slab_clock(), getpid(), (double)(uintptr_t)call};
     slab_hash upload = slab_hash_of(unique, sizeof unique);
-    SLAB_TRY(slab_put_parts(call, name_block, NULL, &upload, err));
+    SLAB_TRY(slab_remote_upload_parts(call, name_block, NULL, &upload, err));
     slab_buf list = {0};
     slab_buf_text(&list, "<?xml version=\"1.0\" encoding=\"utf-8\"?><BlockList>");
-    for (size_t i = 0; i < slab_part_count(call); i++) {
+    for (size_t i = 0; i < slab_remote_upload_part_count(call); i++) {
         char id[33];
         block_id(&upload, i, id);
         slab_buf_printf(&list, "<Latest>%s</Latest>", id);
     }
     slab_buf_text(&list, "</BlockList>");
     struct slab_piece piece = {list.data, list.size};
-    call->body = (slab_body){&piece, 0, piece.size};
+    call->body = (slab_http_body){&piece, 0, piece.size};
     slab_buf_text(&call->query, "comp=blocklist");
     slab_status rc = slab_buf_status(&list, err);
-    if (rc == SLAB_OK) rc = slab_call_run(call, err);
-    call->body = (slab_body){0};
+    if (rc == SLAB_OK) rc = slab_remote_call_run(call, err);
+    call->body = (slab_http_body){0};
     slab_buf_release(&list);
     return rc;
 }

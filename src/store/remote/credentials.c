@@ -23,7 +23,8 @@ slab_status slab_remote_new(const slab_stores_options *options, slab_remote **ou
     remote->given.storage_options = NULL;
     if (!(options->retry_timeout >= 0)) remote->given.retry_timeout = 30;
     if (!options->storage_options || !*options->storage_options) return SLAB_OK;
-    return slab_options_parse(&remote->options, options->storage_options, SLAB_SERVICE_COUNT, err);
+    return slab_storage_options_parse(&remote->options, options->storage_options,
+                                      SLAB_SERVICE_COUNT, err);
 }
 
 void slab_remote_free(slab_remote *remote)
@@ -31,9 +32,9 @@ void slab_remote_free(slab_remote *remote)
     if (!remote || remote->fork_generation != slab_fork_generation()) return;
     slab_transport_free(remote->transport);
     for (size_t i = 0; i < SLAB_COUNT(remote->slots); i++)
-        slab_access_release(remote->slots[i].current);
+        slab_credentials_release(remote->slots[i].current);
     slab_dict_release(&remote->regions);
-    slab_options_release(&remote->options);
+    slab_storage_options_release(&remote->options);
     slab_free(remote);
 }
 
@@ -55,19 +56,19 @@ slab_status slab_remote_transport(slab_remote *remote, slab_transport **out, sla
 
 const char *slab_secret_of(const slab_io *io, const char *url)
 {
-    const char *secret = slab_queries_find(io->queries, url);
-    return secret ? secret : slab_queries_find(&io->stores->remote->options.queries, url);
+    const char *secret = slab_url_secrets_find(io->queries, url);
+    return secret ? secret : slab_url_secrets_find(&io->stores->remote->options.queries, url);
 }
 
-void slab_access_release(slab_access *access)
+void slab_credentials_release(slab_credentials *access)
 {
     if (!access || atomic_fetch_sub(&access->references, 1) > 1) return;
-    slab_options_release(&access->options);
+    slab_storage_options_release(&access->options);
     slab_free(access);
 }
 
 static slab_status ask_callback(const slab_remote *remote, const slab_service *service,
-                                slab_options *options, slab_error *err)
+                                slab_storage_options *options, slab_error *err)
 {
     char *json = slab_calloc(CALLBACK_CAPACITY, 1);
     if (!json) return slab_fail_memory(err);
@@ -77,7 +78,7 @@ static slab_status ask_callback(const slab_remote *remote, const slab_service *s
     slab_status rc = remote->given.credentials(remote->given.credentials_arg, service->name, json,
                                                CALLBACK_CAPACITY, &cause);
     json[CALLBACK_CAPACITY - 1] = '\0';
-    if (rc == SLAB_OK && *json) rc = slab_options_parse(options, json, service->id, &cause);
+    if (rc == SLAB_OK && *json) rc = slab_storage_options_parse(options, json, service->id, &cause);
     slab_free(json);
     /* Credentials are taken whole from one place. */
     if (!settings->key && !settings->token && !settings->sas) {
@@ -91,7 +92,7 @@ static slab_status ask_callback(const slab_remote *remote, const slab_service *s
     return slab_fail(err, rc, "the credentials callback: %s", cause.message);
 }
 
-static slab_status find_certificates(slab_access *access, slab_error *err)
+static slab_status find_certificates(slab_credentials *access, slab_error *err)
 {
     const char **verify = &access->settings->verify;
     SLAB_TRY(slab_setting_from_env(&access->options.arena,
@@ -108,9 +109,9 @@ static slab_status find_certificates(slab_access *access, slab_error *err)
 }
 
 static slab_status access_new(const slab_remote *remote, const slab_service *service,
-                              bool with_callback, slab_access **out, slab_error *err)
+                              bool with_callback, slab_credentials **out, slab_error *err)
 {
-    slab_access *access = slab_calloc(1, sizeof *access);
+    slab_credentials *access = slab_calloc(1, sizeof *access);
     if (!access) return slab_fail_memory(err);
     access->references = 1;
     slab_settings *settings = access->settings = &access->options.of[service->id];
@@ -124,12 +125,12 @@ static slab_status access_new(const slab_remote *remote, const slab_service *ser
         rc = service->configure(settings, &access->options.arena, err);
     if (rc == SLAB_OK) rc = find_certificates(access, err);
     access->made = slab_wall_clock();
-    if (rc != SLAB_OK) slab_access_release(access);
+    if (rc != SLAB_OK) slab_credentials_release(access);
     *out = rc == SLAB_OK ? access : NULL;
     return rc;
 }
 
-static bool is_usable(const slab_access *access, const slab_access *refused)
+static bool is_usable(const slab_credentials *access, const slab_credentials *refused)
 {
     return access && access != refused &&
            (!access->options.expires || slab_wall_clock() < access->options.expires);
@@ -137,10 +138,10 @@ static bool is_usable(const slab_access *access, const slab_access *refused)
 
 /* Needs the lock, and gives it up meanwhile. */
 static slab_status renew(slab_remote *remote, const slab_service *service,
-                         const slab_access *refused, slab_error *err)
+                         const slab_credentials *refused, slab_error *err)
 {
     struct slab_access_slot *slot = &remote->slots[service->id];
-    slab_access *fresh = NULL;
+    slab_credentials *fresh = NULL;
     slot->renewing = true;
     pthread_mutex_unlock(&remote->lock);
     slab_status rc = access_new(remote, service, true, &fresh, err);
@@ -152,7 +153,7 @@ static slab_status renew(slab_remote *remote, const slab_service *service,
         bool passing = rc != SLAB_ERR_CANCELLED && rc != SLAB_ERR_MEMORY;
         return passing && is_usable(slot->current, refused) ? SLAB_OK : rc;
     }
-    slab_access_release(slot->current);
+    slab_credentials_release(slot->current);
     slot->current = fresh;
     double expires = fresh->options.expires;
     slot->renew_at = expires ? expires - fmin(RENEW_AHEAD, (expires - fresh->made) / 2) : INFINITY;
@@ -160,8 +161,9 @@ static slab_status renew(slab_remote *remote, const slab_service *service,
 }
 
 /* One thread renews. The others go on with the old credentials if they can, and wait if not. */
-slab_status slab_access_get(slab_remote *remote, const slab_service *service,
-                            const slab_access *refused, slab_access **out, slab_error *err)
+slab_status slab_credentials_get(slab_remote *remote, const slab_service *service,
+                                 const slab_credentials *refused, slab_credentials **out,
+                                 slab_error *err)
 {
     struct slab_access_slot *slot = &remote->slots[service->id];
     slab_status rc = SLAB_OK;
@@ -184,7 +186,7 @@ slab_status slab_access_get(slab_remote *remote, const slab_service *service,
 slab_status slab_azure_settings(slab_remote *remote, const slab_settings **out, slab_error *err)
 {
     SLAB_TRY(check_process(remote, err));
-    slab_access **access = &remote->slots[SLAB_SERVICE_COUNT].current;
+    slab_credentials **access = &remote->slots[SLAB_SERVICE_COUNT].current;
     pthread_mutex_lock(&remote->lock);
     slab_status rc =
         *access ? SLAB_OK : access_new(remote, &slab_azure_service, false, access, err);

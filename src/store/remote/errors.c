@@ -1,12 +1,12 @@
 /* What a server's refusal means, and what the user can do about it. */
 #include "store/remote/remote.h"
 
-static bool reply_says(const slab_call *call, const char *words)
+static bool reply_says(const slab_remote_call *call, const char *words)
 {
     return call->reply.size && strcasestr(call->reply.data, words);
 }
 
-static slab_status missing(const slab_call *call, slab_error *err)
+static slab_status missing(const slab_remote_call *call, slab_error *err)
 {
     const slab_object *object = call->download.object;
     if (object && object->pinned && !object->remote.indexed)
@@ -16,14 +16,14 @@ static slab_status missing(const slab_call *call, slab_error *err)
 }
 
 /* Whether a 403 may mean no more than that the object is absent, rather than bad credentials. */
-static bool may_hide_absence(const slab_call *call)
+static bool may_hide_absence(const slab_remote_call *call)
 {
     return call->download.object && call->transfer.reply.status == 403 &&
            (!*call->code || strcmp(call->code, "AccessDenied") == 0) &&
            !reply_says(call, "expired");
 }
 
-static slab_status denied(const slab_call *call, slab_error *err)
+static slab_status denied(const slab_remote_call *call, slab_error *err)
 {
     bool ambiguous = may_hide_absence(call);
     if (ambiguous && slab_setting_on(call->access->settings->forbidden_is_missing))
@@ -37,7 +37,7 @@ static slab_status denied(const slab_call *call, slab_error *err)
                                : "");
 }
 
-slab_status slab_call_refusal(const slab_call *call, slab_error *err)
+slab_status slab_remote_error(const slab_remote_call *call, slab_error *err)
 {
     int status = call->transfer.reply.status;
     const char *code = call->code;

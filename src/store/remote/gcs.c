@@ -40,29 +40,30 @@ static slab_status configure(slab_settings *settings, slab_arena *arena, slab_er
     return SLAB_OK;
 }
 
-static slab_status address(slab_call *call, slab_error *err)
+static slab_status address(slab_remote_call *call, slab_error *err)
 {
     (void)err;
     const slab_settings *settings = call->access->settings;
-    slab_wire *wire = &call->transfer.wire;
+    slab_http_request *wire = &call->transfer.wire;
     bool upload = *call->method == 'P', download = call->download.object;
-    slab_call_add_endpoint(call, settings->endpoint);
+    slab_remote_call_add_endpoint(call, settings->endpoint);
     slab_buf_printf(&wire->url, "%s/storage/v1/b",
                     upload     ? "/upload"
                     : download ? "/download"
                                : "");
-    slab_call_add_bucket(call);
+    slab_remote_call_add_bucket(call);
     slab_buf_text(&wire->url, call->on_bucket ? "/o"
                               : upload        ? "/o?uploadType=media&name="
                                               : "/o/");
-    if (!call->on_bucket) slab_call_add_key(call, "");
-    if (download) slab_wire_query(wire, "alt=media");
+    if (!call->on_bucket) slab_remote_call_add_key(call, "");
+    if (download) slab_http_add_query(wire, "alt=media");
     const slab_put *put = call->condition;
     if (put && (put->if_absent || put->if_match))
         slab_query_add(&wire->url, "ifGenerationMatch", put->if_absent ? "0" : put->if_match->tag);
-    call->anonymous = !slab_call_add_queries(call) && !settings->token;
-    if (settings->token) slab_wire_header(wire, "authorization", "Bearer %s", settings->token);
-    if (settings->project) slab_wire_header(wire, "x-goog-user-project", "%s", settings->project);
+    call->anonymous = !slab_remote_call_add_queries(call) && !settings->token;
+    if (settings->token) slab_http_add_header(wire, "authorization", "Bearer %s", settings->token);
+    if (settings->project)
+        slab_http_add_header(wire, "x-goog-user-project", "%s", settings->project);
     return SLAB_OK;
 }
 
@@ -75,7 +76,7 @@ static slab_status parse(const slab_buf *reply, json_object **root, slab_error *
     return slab_fail(err, SLAB_ERR_STORE, "the server's reply is not the JSON expected");
 }
 
-static void ask_page(const slab_page *page, slab_buf *query)
+static void ask_page(const slab_remote_page *page, slab_buf *query)
 {
     slab_query_add(query, "fields", "items(name),prefixes,nextPageToken");
     if (page->token.size) slab_query_add(query, "pageToken", page->token.data);
@@ -85,19 +86,20 @@ static void ask_page(const slab_page *page, slab_buf *query)
 }
 
 /* `list` holds keys, or objects with the key in `member`. */
-static slab_status add_keys(slab_page *page, json_object *list, const char *member, slab_error *err)
+static slab_status add_keys(slab_remote_page *page, json_object *list, const char *member,
+                            slab_error *err)
 {
     size_t count = json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
     for (size_t i = 0; i < count; i++) {
         json_object *item = json_object_array_get_idx(list, i);
         const char *key = slab_json_string(member ? slab_json_get(item, member) : item);
         if (!key) return slab_fail(err, SLAB_ERR_STORE, "the server listed an object with no name");
-        SLAB_TRY(slab_page_add(page, key, err));
+        SLAB_TRY(slab_remote_page_add(page, key, err));
     }
     return SLAB_OK;
 }
 
-static slab_status read_page(const slab_buf *reply, slab_page *page, slab_error *err)
+static slab_status read_page(const slab_buf *reply, slab_remote_page *page, slab_error *err)
 {
     json_object *root;
     slab_status rc = parse(reply, &root, err);
@@ -110,15 +112,15 @@ static slab_status read_page(const slab_buf *reply, slab_page *page, slab_error 
 }
 
 /* One request takes an object of any size. */
-static slab_status put(slab_call *call, slab_error *err)
+static slab_status put(slab_remote_call *call, slab_error *err)
 {
     call->method = "POST";
-    SLAB_TRY(slab_call_run(call, err));
+    SLAB_TRY(slab_remote_call_run(call, err));
     json_object *root;
     slab_status rc = parse(&call->reply, &root, err);
     if (rc != SLAB_OK) slab_error_prefix(err, "%s", call->url);
     const char *generation = slab_json_string(slab_json_get(root, "generation"));
-    slab_reply *reply = &call->transfer.reply;
+    slab_http_reply *reply = &call->transfer.reply;
     if (generation) snprintf(reply->generation, sizeof reply->generation, "%s", generation);
     json_object_put(root);
     return rc;

@@ -13,7 +13,7 @@ static slab_status fail_unlisted(const char *url, slab_error *err)
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: plain HTTP cannot list a folder", url);
 }
 
-slab_status slab_page_add(slab_page *page, const char *key, slab_error *err)
+slab_status slab_remote_page_add(slab_remote_page *page, const char *key, slab_error *err)
 {
     if (strncmp(key, page->prefix, page->skip) != 0)
         return slab_fail(err, SLAB_ERR_STORE, "the server listed an object from another folder");
@@ -27,17 +27,18 @@ slab_status slab_page_add(slab_page *page, const char *key, slab_error *err)
 }
 
 /* `seen` holds the tokens so far, so that a server cannot lead round in a circle. */
-static slab_status list_page(slab_call *call, slab_page *page, slab_dict *seen, slab_error *err)
+static slab_status list_page(slab_remote_call *call, slab_remote_page *page, slab_dict *seen,
+                             slab_error *err)
 {
     call->service->ask_page(page, &call->query);
     slab_buf_truncate(&page->token, 0);
-    slab_status rc = slab_call_run(call, err);
+    slab_status rc = slab_remote_call_run(call, err);
     if (rc == SLAB_OK) {
         rc = call->service->read_page(&call->reply, page, err);
         if (rc != SLAB_OK) slab_error_prefix(err, "%s", call->url);
     }
     /* It only looked like Azure's emulator. */
-    const slab_reply *reply = &call->transfer.reply;
+    const slab_http_reply *reply = &call->transfer.reply;
     if (rc == SLAB_ERR_STORE && slab_url_is_http(call->url) && reply->status &&
         reply->status < 500 && !reply->from_azure)
         return fail_unlisted(call->url, err);
@@ -69,10 +70,10 @@ static slab_status list_all(const slab_io *io, const slab_service *service, cons
                             slab_error *err)
 {
     if (!service->ask_page) return fail_unlisted(url, err);
-    const char *key = slab_place_of(service, url).key;
+    const char *key = slab_remote_place_of(service, url).key;
     char *prefix = slab_sprintf("%s%s%s", key, *key ? "/" : "", start);
     if (!prefix) return slab_fail_memory(err);
-    slab_page page = {prefix, strlen(prefix) - strlen(start), recursive, .out = out};
+    slab_remote_page page = {prefix, strlen(prefix) - strlen(start), recursive, .out = out};
     if (most != SIZE_MAX) snprintf(page.most, sizeof page.most, "%zu", most);
     size_t first = out->count;
     slab_dict seen = {0};
@@ -80,10 +81,10 @@ static slab_status list_all(const slab_io *io, const slab_service *service, cons
     int idle = 0;
     do {
         size_t before = out->count;
-        slab_call call = {
+        slab_remote_call call = {
             .io = io, .service = service, .method = "GET", .url = url, .on_bucket = true};
         rc = list_page(&call, &page, &seen, err);
-        slab_call_release(&call);
+        slab_remote_call_release(&call);
         idle = got_further(out, first, before) ? 0 : idle + 1;
         if (rc == SLAB_OK && page.token.size && idle > MAX_IDLE_PAGES)
             rc = slab_fail(err, SLAB_ERR_STORE,
@@ -119,11 +120,11 @@ slab_status slab_store_list_first(const slab_io *io, const char *url, size_t mos
 }
 
 typedef struct remover {
-    slab_call model;
+    slab_remote_call model;
     const struct slab_listed *next;
 } remover;
 
-static void prepare_removal(void *arg, slab_call *call)
+static void prepare_removal(void *arg, slab_remote_call *call)
 {
     remover *state = arg;
     while (state->next->is_folder) state->next++;
@@ -131,17 +132,18 @@ static void prepare_removal(void *arg, slab_call *call)
     slab_buf_text(&call->key, state->next++->name);
 }
 
-static slab_status remove_marker(slab_call call, const char *name, const char *end, slab_error *err)
+static slab_status remove_marker(slab_remote_call call, const char *name, const char *end,
+                                 slab_error *err)
 {
     slab_buf_printf(&call.key, "%s%s", name, end);
-    slab_status rc = slab_call_run(&call, err);
-    slab_call_release(&call);
+    slab_status rc = slab_remote_call_run(&call, err);
+    slab_remote_call_release(&call);
     return rc;
 }
 
 slab_status slab_remote_remove(const slab_io *io, const char *url, bool tree, slab_error *err)
 {
-    slab_call call = {.io = io, .method = "DELETE", .url = url};
+    slab_remote_call call = {.io = io, .method = "DELETE", .url = url};
     SLAB_TRY(slab_service_of(io, url, &call.service, err));
     if (!call.service->put)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: plain HTTP cannot be written to", url);
@@ -149,9 +151,9 @@ slab_status slab_remote_remove(const slab_io *io, const char *url, bool tree, sl
     slab_status rc =
         tree ? list_all(io, call.service, url, "", true, SIZE_MAX, &below, err) : SLAB_OK;
     remover state = {call, below.items};
-    slab_batch batch = {.prepare = prepare_removal, .arg = &state};
+    slab_remote_batch batch = {.prepare = prepare_removal, .arg = &state};
     for (size_t i = 0; i < below.count; i++) batch.count += !below.items[i].is_folder;
-    if (rc == SLAB_OK) rc = slab_batch_run(&batch, err);
+    if (rc == SLAB_OK) rc = slab_remote_batch_run(&batch, err);
     /* On Azure a folder can be real: it has no slash, and must be empty first. */
     for (size_t i = below.count; rc == SLAB_OK && i-- > 0;) {
         if (!below.items[i].is_folder) continue;
@@ -161,7 +163,8 @@ slab_status slab_remote_remove(const slab_io *io, const char *url, bool tree, sl
     }
     slab_listing_release(&below);
     /* Without a key this would remove the bucket. */
-    if (rc == SLAB_OK && *slab_place_of(call.service, url).key) rc = slab_call_run(&call, err);
-    slab_call_release(&call);
+    if (rc == SLAB_OK && *slab_remote_place_of(call.service, url).key)
+        rc = slab_remote_call_run(&call, err);
+    slab_remote_call_release(&call);
     return rc;
 }

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 
 /* The request for an object's bytes, less the download itself. */
-static slab_status call_for(slab_object *object, slab_call *call, slab_error *err)
+static slab_status call_for(slab_object *object, slab_remote_call *call, slab_error *err)
 {
-    *call = (slab_call){.io = &object->io, .method = "GET", .url = object->url};
+    *call = (slab_remote_call){.io = &object->io, .method = "GET", .url = object->url};
     SLAB_TRY(slab_service_of(call->io, call->url, &call->service, err));
-    if (!slab_url_is_http(call->url) && !*slab_place_of(call->service, call->url).key)
+    if (!slab_url_is_http(call->url) && !*slab_remote_place_of(call->service, call->url).key)
         return slab_fail(err, SLAB_ERR_NOT_FOUND, "%s is a bucket, not an object", call->url);
     return SLAB_OK;
 }
@@ -18,14 +18,14 @@ static slab_status call_for(slab_object *object, slab_call *call, slab_error *er
 /* `*declined` may be NULL if the download cannot be declined. */
 static slab_status fetch(slab_download download, bool *declined, slab_error *err)
 {
-    slab_call call;
+    slab_remote_call call;
     SLAB_TRY(call_for(download.object, &call, err));
     call.download = download;
     /* Azure has no ranges that count from the end. */
     bool pointless = download.want == SLAB_WANT_TAIL && call.service == &slab_azure_service;
-    slab_status rc = pointless ? SLAB_OK : slab_call_run(&call, err);
+    slab_status rc = pointless ? SLAB_OK : slab_remote_call_run(&call, err);
     if (declined) *declined = pointless || call.download.state == SLAB_DOWNLOAD_DECLINED;
-    slab_call_release(&call);
+    slab_remote_call_release(&call);
     return rc;
 }
 
@@ -62,7 +62,7 @@ static slab_status read_in_one_pass(slab_object *object, const slab_range *range
 }
 
 typedef struct splitter {
-    slab_call model;
+    slab_remote_call model;
     const slab_range *range; /* the one being split */
     size_t taken;            /* bytes of it */
     size_t longest;
@@ -74,7 +74,7 @@ static size_t piece_count(const splitter *split, size_t size)
     return (size + split->longest - 1) / split->longest;
 }
 
-static void prepare_piece(void *arg, slab_call *call)
+static void prepare_piece(void *arg, slab_remote_call *call)
 {
     splitter *split = arg;
     for (; split->taken == split->range->size; split->range++) split->taken = 0;
@@ -85,7 +85,7 @@ static void prepare_piece(void *arg, slab_call *call)
     split->taken += size;
 }
 
-static slab_status finish_piece(void *arg, slab_call *call, slab_error *err)
+static slab_status finish_piece(void *arg, slab_remote_call *call, slab_error *err)
 {
     (void)err;
     splitter *split = arg;
@@ -97,13 +97,13 @@ static slab_status remote_read(slab_object *object, const slab_range *ranges, si
                                slab_error *err)
 {
     splitter split = {.range = ranges, .longest = slab_store_costs_of(object->url).request};
-    slab_batch batch = {0, prepare_piece, finish_piece, &split};
+    slab_remote_batch batch = {0, prepare_piece, finish_piece, &split};
     for (size_t i = 0; i < count; i++) batch.count += piece_count(&split, ranges[i].size);
     if (!batch.count) return SLAB_OK;
     if (!object->remote.ignores_ranges) {
         SLAB_TRY(call_for(object, &split.model, err));
         split.model.download = (slab_download){.object = object, .may_decline = batch.count > 1};
-        slab_status rc = slab_batch_run(&batch, err);
+        slab_status rc = slab_remote_batch_run(&batch, err);
         if (!split.declined) return rc;
     }
     return read_in_one_pass(object, ranges, count, err);

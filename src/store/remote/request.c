@@ -17,7 +17,7 @@
 
 static bool receive(slab_transfer *transfer, const char *data, size_t size)
 {
-    slab_call *call = (slab_call *)transfer;
+    slab_remote_call *call = (slab_remote_call *)transfer;
     bool success = transfer->reply.status / 100 == 2;
     if (success) call->received += size;
     if (success && call->download.object)
@@ -27,9 +27,9 @@ static bool receive(slab_transfer *transfer, const char *data, size_t size)
     return !call->reply.failed;
 }
 
-static void clear_attempt(slab_call *call)
+static void clear_attempt(slab_remote_call *call)
 {
-    slab_wire_release(&call->transfer.wire);
+    slab_http_request_release(&call->transfer.wire);
     slab_free(call->transfer.location);
     call->transfer = (slab_transfer){.receive = receive};
     slab_buf_release(&call->reply);
@@ -37,14 +37,14 @@ static void clear_attempt(slab_call *call)
     call->received = 0;
 }
 
-void slab_call_release(slab_call *call)
+void slab_remote_call_release(slab_remote_call *call)
 {
     clear_attempt(call);
-    slab_access_release(call->access);
+    slab_credentials_release(call->access);
     slab_free(call->location);
     slab_buf_release(&call->query);
     slab_buf_release(&call->key);
-    *call = (slab_call){0};
+    *call = (slab_remote_call){0};
 }
 
 static bool same_origin(const char *a, const char *b)
@@ -54,40 +54,40 @@ static bool same_origin(const char *a, const char *b)
 }
 
 /* Only plain HTTP's credentials follow a redirect, and only within one scheme, host and port. */
-static slab_status address(slab_call *call, slab_error *err)
+static slab_status address(slab_remote_call *call, slab_error *err)
 {
-    slab_wire *wire = &call->transfer.wire;
+    slab_http_request *wire = &call->transfer.wire;
     if (!call->location) return call->service->address(call, err);
     bool trusted = slab_url_is_http(call->url) && same_origin(call->url, call->location);
     if (trusted && call->service == &slab_http_service) SLAB_TRY(call->service->address(call, err));
     slab_buf_truncate(&wire->url, 0);
     slab_buf_text(&wire->url, call->location);
-    if (trusted && !strchr(call->location, '?')) slab_call_add_queries(call);
+    if (trusted && !strchr(call->location, '?')) slab_remote_call_add_queries(call);
     return SLAB_OK;
 }
 
 /* A first silence is given a third of the time, in case only its connection is at fault. */
-static double stall_limit(const slab_call *call, double patience)
+static double stall_limit(const slab_remote_call *call, double patience)
 {
     if (call->last_word) return 1;
     if (patience == 0) return 30;
     return call->stalled ? fmax(patience - call->wasted, patience / 3) : patience / 3;
 }
 
-static slab_status prepare_attempt(slab_call *call, slab_error *err)
+static slab_status prepare_attempt(slab_remote_call *call, slab_error *err)
 {
     slab_remote *remote = call->io->stores->remote;
-    slab_access *access;
+    slab_credentials *access;
     if (call->key.failed || call->query.failed) return slab_fail_memory(err);
-    SLAB_TRY(
-        slab_access_get(remote, call->service, call->refused ? call->access : NULL, &access, err));
-    slab_access_release(call->access);
+    SLAB_TRY(slab_credentials_get(remote, call->service, call->refused ? call->access : NULL,
+                                  &access, err));
+    slab_credentials_release(call->access);
     call->access = access;
     call->refused = false;
 
     clear_attempt(call);
     slab_transfer *transfer = &call->transfer;
-    slab_wire *wire = &transfer->wire;
+    slab_http_request *wire = &transfer->wire;
     wire->method = call->method;
     transfer->body = call->body;
     transfer->insecure = slab_setting_off(access->settings->verify);
@@ -97,34 +97,34 @@ static slab_status prepare_attempt(slab_call *call, slab_error *err)
     transfer->stall_limit = stall_limit(call, remote->given.retry_timeout);
     if (call->download.object) slab_download_ask(&call->download, transfer);
     if (*call->method == 'P') {
-        slab_wire_header(wire, "content-length", "%" PRIu64, call->body.size);
-        slab_wire_header(wire, "content-type", "application/octet-stream");
+        slab_http_add_header(wire, "content-length", "%" PRIu64, call->body.size);
+        slab_http_add_header(wire, "content-type", "application/octet-stream");
     }
     SLAB_TRY(address(call, err));
     /* Proxies may alter these, so they are added after signing. */
-    slab_wire_header(wire, "accept-encoding", "identity");
-    if (*call->method == 'P') slab_wire_header(wire, "expect", "%s", "");
+    slab_http_add_header(wire, "accept-encoding", "identity");
+    if (*call->method == 'P') slab_http_add_header(wire, "expect", "%s", "");
     return slab_buf_status(&wire->url, err);
 }
 
 typedef struct runner {
-    const slab_batch *batch;
-    slab_call *calls;
+    const slab_remote_batch *batch;
+    slab_remote_call *calls;
     size_t window;
     size_t prepared;
     size_t unfinished;
     slab_transport *transport;
-    slab_waiter waiter;
+    slab_transport_waiter waiter;
 } runner;
 
 /* Sends what is due, and lowers `*pause` to the time until the next call will be. */
 static slab_status send_due(runner *run, double *pause, slab_error *err)
 {
     double now = slab_clock();
-    for (slab_call *call = run->calls; call < run->calls + run->window; call++) {
+    for (slab_remote_call *call = run->calls; call < run->calls + run->window; call++) {
         if (call->stage == SLAB_CALL_FREE && run->prepared < run->batch->count) {
             if (run->batch->prepare) {
-                slab_call_release(call);
+                slab_remote_call_release(call);
                 call->index = run->prepared;
                 run->batch->prepare(run->batch->arg, call);
             }
@@ -151,9 +151,10 @@ static slab_status send_due(runner *run, double *pause, slab_error *err)
     return SLAB_OK;
 }
 
-static slab_call *collect(runner *run, double pause)
+static slab_remote_call *collect(runner *run, double pause)
 {
-    slab_call *call = (slab_call *)slab_transport_collect(run->transport, &run->waiter, pause);
+    slab_remote_call *call =
+        (slab_remote_call *)slab_transport_collect(run->transport, &run->waiter, pause);
     if (!call) return NULL;
     call->stage = SLAB_CALL_FREE;
     slab_count(call->io->stores->counters, SLAB_COUNT_BYTES_FETCHED, call->received);
@@ -165,10 +166,10 @@ static slab_status step(runner *run, slab_error *err)
     double pause = SLAB_POLL_INTERVAL;
     if (!run->calls->last_word) SLAB_TRY(slab_check_cancel(err));
     SLAB_TRY(send_due(run, &pause, err));
-    slab_errand_run();
-    for (slab_call *call; run->unfinished && (call = collect(run, pause));) {
+    slab_io_wait_run();
+    for (slab_remote_call *call; run->unfinished && (call = collect(run, pause));) {
         pause = 0;
-        SLAB_TRY(slab_call_judge(call, err));
+        SLAB_TRY(slab_remote_classify_reply(call, err));
         if (call->stage != SLAB_CALL_FREE) continue;
         run->unfinished--;
         if (run->batch->finish) SLAB_TRY(run->batch->finish(run->batch->arg, call, err));
@@ -176,7 +177,7 @@ static slab_status step(runner *run, slab_error *err)
     return SLAB_OK;
 }
 
-static slab_status run_calls(const slab_batch *batch, slab_call *calls, size_t window,
+static slab_status run_calls(const slab_remote_batch *batch, slab_remote_call *calls, size_t window,
                              slab_error *err)
 {
     runner run = {.batch = batch,
@@ -191,7 +192,7 @@ static slab_status run_calls(const slab_batch *batch, slab_call *calls, size_t w
 
     /* Nothing may write to the caller's memory once this returns. */
     size_t sent = 0;
-    for (slab_call *call = calls; call < calls + window; call++) {
+    for (slab_remote_call *call = calls; call < calls + window; call++) {
         if (call->stage != SLAB_CALL_SENT) continue;
         slab_transport_cancel(run.transport, &call->transfer);
         sent++;
@@ -202,18 +203,18 @@ static slab_status run_calls(const slab_batch *batch, slab_call *calls, size_t w
     return rc;
 }
 
-slab_status slab_call_run(slab_call *call, slab_error *err)
+slab_status slab_remote_call_run(slab_remote_call *call, slab_error *err)
 {
-    return run_calls(&(slab_batch){.count = 1}, call, 1, err);
+    return run_calls(&(slab_remote_batch){.count = 1}, call, 1, err);
 }
 
-slab_status slab_batch_run(const slab_batch *batch, slab_error *err)
+slab_status slab_remote_batch_run(const slab_remote_batch *batch, slab_error *err)
 {
     size_t window = SLAB_MIN(batch->count, WINDOW);
-    slab_call *calls = slab_calloc(window, sizeof *calls);
+    slab_remote_call *calls = slab_calloc(window, sizeof *calls);
     if (!calls) return slab_fail_memory(err);
     slab_status rc = run_calls(batch, calls, window, err);
-    for (size_t i = 0; i < window; i++) slab_call_release(&calls[i]);
+    for (size_t i = 0; i < window; i++) slab_remote_call_release(&calls[i]);
     slab_free(calls);
     return rc;
 }

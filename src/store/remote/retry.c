@@ -14,13 +14,13 @@
 /* Lookups of a name before it counts as mistyped, unless some server has been reached. */
 #define MAX_FIRST_LOOKUPS 4
 
-static bool code_is(const slab_call *call, const char *code)
+static bool code_is(const slab_remote_call *call, const char *code)
 {
     return strcmp(call->code, code) == 0;
 }
 
 /* Only the code is kept. The message beside it may quote a key or a signature. */
-static slab_status read_code(slab_call *call, slab_error *err)
+static slab_status read_code(slab_remote_call *call, slab_error *err)
 {
     static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     if (!call->reply.size || !strstr(call->reply.data, "<Error")) return SLAB_OK;
@@ -28,7 +28,7 @@ static slab_status read_code(slab_call *call, slab_error *err)
     slab_status rc = slab_xml_parse(&call->reply, "Error", &xml, NULL);
     if (rc == SLAB_OK) {
         const char *code = slab_xml_get(&xml, "Code"), *region = slab_xml_get(&xml, "Region");
-        slab_reply *reply = &call->transfer.reply;
+        slab_http_reply *reply = &call->transfer.reply;
         snprintf(call->code, sizeof call->code, "%.*s", (int)strspn(code, letters), code);
         if (!*reply->region) snprintf(reply->region, sizeof reply->region, "%s", region);
         /* S3 reports the failure of a slow request inside a 200. */
@@ -41,14 +41,14 @@ static slab_status read_code(slab_call *call, slab_error *err)
     return rc == SLAB_ERR_MEMORY ? slab_fail_memory(err) : SLAB_OK;
 }
 
-static slab_status send_again(slab_call *call, double pause)
+static slab_status send_again(slab_remote_call *call, double pause)
 {
     call->stage = SLAB_CALL_DUE;
     call->due = pause > 0 ? slab_clock() + pause : 0;
     return SLAB_OK;
 }
 
-static void describe_fault(const slab_call *call, char *text, size_t size)
+static void describe_fault(const slab_remote_call *call, char *text, size_t size)
 {
     const slab_transfer *transfer = &call->transfer;
     char room[128];
@@ -73,7 +73,7 @@ static void describe_fault(const slab_call *call, char *text, size_t size)
     }
 }
 
-static slab_status retry(slab_call *call, slab_error *err)
+static slab_status retry(slab_remote_call *call, slab_error *err)
 {
     const slab_remote *remote = call->io->stores->remote;
     const slab_transfer *transfer = &call->transfer;
@@ -109,7 +109,7 @@ static slab_status retry(slab_call *call, slab_error *err)
                      call->wasted);
 }
 
-static slab_status after_broken_transfer(slab_call *call, slab_error *err)
+static slab_status after_broken_transfer(slab_remote_call *call, slab_error *err)
 {
     const char *advice = "";
     switch (call->transfer.result) {
@@ -151,7 +151,7 @@ static bool leads_to_folder(const slab_transfer *transfer)
     return same;
 }
 
-static slab_status follow(slab_call *call, slab_error *err)
+static slab_status follow(slab_remote_call *call, slab_error *err)
 {
     char *location = call->transfer.location;
     if (strncasecmp(location, "http://", 7) != 0 && strncasecmp(location, "https://", 8) != 0)
@@ -172,7 +172,7 @@ static bool is_passing_status(long status)
     return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
 }
 
-static slab_status check_proxy(const slab_call *call, slab_error *err)
+static slab_status check_proxy(const slab_remote_call *call, slab_error *err)
 {
     const slab_transfer *transfer = &call->transfer;
     long status = transfer->reply.status == 407 ? 407 : transfer->tunnel_status;
@@ -182,7 +182,7 @@ static slab_status check_proxy(const slab_call *call, slab_error *err)
                      call->url, status, transfer->tunnel_status ? "https" : "http");
 }
 
-static bool is_passing(const slab_call *call)
+static bool is_passing(const slab_remote_call *call)
 {
     return is_passing_status(call->transfer.reply.status) || code_is(call, "RequestTimeout") ||
            code_is(call, "ConditionalRequestConflict") || code_is(call, "OperationAborted");
@@ -190,7 +190,7 @@ static bool is_passing(const slab_call *call)
 
 /* Credentials can be revoked, or expire with no notice. AccessDenied is also how S3 reports a
  * missing key, so it does not renew those that are new. */
-static bool may_need_renewal(const slab_call *call)
+static bool may_need_renewal(const slab_remote_call *call)
 {
     int status = call->transfer.reply.status;
     if (call->was_renewed || call->anonymous || call->service == &slab_http_service) return false;
@@ -199,7 +199,7 @@ static bool may_need_renewal(const slab_call *call)
     return call->io->stores->remote->given.credentials && !code_is(call, "AccessDenied");
 }
 
-static slab_status after_refusal(slab_call *call, slab_error *err)
+static slab_status after_refusal(slab_remote_call *call, slab_error *err)
 {
     if (call->service == &slab_s3_service && call->redirects < MAX_REDIRECTS &&
         slab_s3_reroute(call)) {
@@ -212,10 +212,10 @@ static slab_status after_refusal(slab_call *call, slab_error *err)
         call->refused = call->was_renewed = true;
         return send_again(call, 0);
     }
-    return slab_call_refusal(call, err);
+    return slab_remote_error(call, err);
 }
 
-slab_status slab_call_judge(slab_call *call, slab_error *err)
+slab_status slab_remote_classify_reply(slab_remote_call *call, slab_error *err)
 {
     slab_transfer *transfer = &call->transfer;
     slab_download *download = &call->download;

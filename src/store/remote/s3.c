@@ -10,7 +10,7 @@
 static bool is_region(const char *name)
 {
     size_t size = strspn(name, HOST_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
-    return size && !name[size] && size < sizeof((slab_call *)0)->region;
+    return size && !name[size] && size < sizeof((slab_remote_call *)0)->region;
 }
 
 /* Keys come from the first of: options, a profile named there, variables, the usual profile. */
@@ -39,7 +39,7 @@ static slab_status configure(slab_settings *settings, slab_arena *arena, slab_er
     return SLAB_OK;
 }
 
-static void choose_region(slab_call *call, slab_place place)
+static void choose_region(slab_remote_call *call, slab_remote_place place)
 {
     slab_remote *remote = call->io->stores->remote;
     uint64_t known = (uintptr_t)call->access->settings->region;
@@ -50,10 +50,10 @@ static void choose_region(slab_call *call, slab_place place)
 }
 
 /* Failing to remember costs only another redirect. */
-static void remember_region(slab_call *call, const char *region)
+static void remember_region(slab_remote_call *call, const char *region)
 {
     slab_remote *remote = call->io->stores->remote;
-    slab_place place = slab_place_of(call->service, call->url);
+    slab_remote_place place = slab_remote_place_of(call->service, call->url);
     pthread_mutex_lock(&remote->lock);
     const char *copy = slab_arena_strdup(&remote->options.arena, region);
     slab_status rc = copy ? slab_dict_put(&remote->regions, place.bucket, (size_t)place.bucket_size,
@@ -63,23 +63,23 @@ static void remember_region(slab_call *call, const char *region)
     pthread_mutex_unlock(&remote->lock);
 }
 
-bool slab_s3_reroute(slab_call *call)
+bool slab_s3_reroute(slab_remote_call *call)
 {
-    slab_reply *reply = &call->transfer.reply;
+    slab_http_reply *reply = &call->transfer.reply;
     if (call->location || *call->method == 'H') return false;
     bool misplaced = (reply->status == 301 && !call->transfer.location) ||
                      strcmp(call->code, "AuthorizationHeaderMalformed") == 0 ||
                      strcmp(call->code, "IllegalLocationConstraintException") == 0;
     if (misplaced && !*reply->region) {
         /* HeadBucket names the region even as it refuses. */
-        slab_call ask = {.io = call->io,
-                         .service = call->service,
-                         .method = "HEAD",
-                         .url = call->url,
-                         .on_bucket = true};
-        if (slab_call_run(&ask, NULL) != SLAB_ERR_CANCELLED)
+        slab_remote_call ask = {.io = call->io,
+                                .service = call->service,
+                                .method = "HEAD",
+                                .url = call->url,
+                                .on_bucket = true};
+        if (slab_remote_call_run(&ask, NULL) != SLAB_ERR_CANCELLED)
             memcpy(reply->region, ask.transfer.reply.region, sizeof reply->region);
-        slab_call_release(&ask);
+        slab_remote_call_release(&ask);
     }
     if (!is_region(reply->region) || strcmp(reply->region, call->region) == 0) return false;
     remember_region(call, reply->region);
@@ -87,20 +87,20 @@ bool slab_s3_reroute(slab_call *call)
 }
 
 /* Appends the scheme and host, and the bucket either before the host or after it. */
-static void add_bucket_url(slab_call *call, slab_place place)
+static void add_bucket_url(slab_remote_call *call, slab_remote_place place)
 {
     const slab_settings *settings = call->access->settings;
     slab_buf *url = &call->transfer.wire.url;
     char amazon[96];
     snprintf(amazon, sizeof amazon, "s3.%s.amazonaws.com%s", call->region,
              slab_starts_with(call->region, "cn-") ? ".cn" : "");
-    slab_call_add_endpoint(call, settings->endpoint ? settings->endpoint : amazon);
+    slab_remote_call_add_endpoint(call, settings->endpoint ? settings->endpoint : amazon);
 
     const char *style = settings->addressing ? settings->addressing : "auto";
     bool in_host = settings->endpoint ? strcmp(style, "virtual") == 0 : strcmp(style, "path") != 0;
     /* A name with dots would not match the certificate. */
     if (!in_host || (int)strspn(place.bucket, HOST_CHARACTERS) != place.bucket_size) {
-        slab_call_add_bucket(call);
+        slab_remote_call_add_bucket(call);
         if (!call->on_bucket) slab_buf_text(url, "/");
         return;
     }
@@ -113,30 +113,30 @@ static void add_bucket_url(slab_call *call, slab_place place)
     slab_buf_text(url, "/");
 }
 
-static slab_status address(slab_call *call, slab_error *err)
+static slab_status address(slab_remote_call *call, slab_error *err)
 {
     const slab_settings *settings = call->access->settings;
-    slab_wire *wire = &call->transfer.wire;
-    slab_place place = slab_place_of(call->service, call->url);
+    slab_http_request *wire = &call->transfer.wire;
+    slab_remote_place place = slab_remote_place_of(call->service, call->url);
     choose_region(call, place);
     add_bucket_url(call, place);
-    if (!call->on_bucket) slab_call_add_key(call, "/");
-    bool presigned = slab_call_add_queries(call);
-    slab_call_add_conditions(call);
+    if (!call->on_bucket) slab_remote_call_add_key(call, "/");
+    bool presigned = slab_remote_call_add_queries(call);
+    slab_remote_call_add_conditions(call);
     SLAB_TRY(slab_buf_status(&wire->url, err));
     presigned = presigned && strstr(wire->url.data, "Signature=");
     call->anonymous = !settings->key && !presigned;
     if (!settings->key || presigned) return SLAB_OK;
 
-    if (settings->token) slab_wire_header(wire, "x-amz-security-token", "%s", settings->token);
+    if (settings->token) slab_http_add_header(wire, "x-amz-security-token", "%s", settings->token);
     if (slab_setting_on(settings->requester_pays))
-        slab_wire_header(wire, "x-amz-request-payer", "requester");
+        slab_http_add_header(wire, "x-amz-request-payer", "requester");
     bool guarded = call->body.size && slab_starts_with(wire->url.data, "https:");
     return slab_sign_s3(wire, guarded ? NULL : &call->body, settings->key, settings->secret,
                         call->region, time(NULL), err);
 }
 
-static void ask_page(const slab_page *page, slab_buf *query)
+static void ask_page(const slab_remote_page *page, slab_buf *query)
 {
     if (page->token.size) slab_query_add(query, "continuation-token", page->token.data);
     if (!page->recursive) slab_query_add(query, "delimiter", "/");
@@ -146,19 +146,19 @@ static void ask_page(const slab_page *page, slab_buf *query)
     slab_query_add(query, "prefix", page->prefix);
 }
 
-static slab_status add_key(slab_page *page, char *key, bool escaped, slab_error *err)
+static slab_status add_key(slab_remote_page *page, char *key, bool escaped, slab_error *err)
 {
-    if (!escaped) return slab_page_add(page, key, err);
+    if (!escaped) return slab_remote_page_add(page, key, err);
     for (char *plus = key; (plus = strchr(plus, '+'));) *plus = ' ';
     slab_buf plain = {0};
     slab_buf_unescape(&plain, key, strlen(key));
     slab_status rc = slab_buf_status(&plain, err);
-    if (rc == SLAB_OK) rc = slab_page_add(page, plain.data, err);
+    if (rc == SLAB_OK) rc = slab_remote_page_add(page, plain.data, err);
     slab_buf_release(&plain);
     return rc;
 }
 
-static slab_status read_page(const slab_buf *reply, slab_page *page, slab_error *err)
+static slab_status read_page(const slab_buf *reply, slab_remote_page *page, slab_error *err)
 {
     slab_xml xml = {0};
     slab_status rc = slab_xml_parse(reply, "ListBucketResult", &xml, err);
@@ -180,16 +180,16 @@ static slab_status read_page(const slab_buf *reply, slab_page *page, slab_error 
 
 typedef struct upload {
     const char *id;
-    char (*etags)[sizeof((slab_reply *)0)->etag];
+    char (*etags)[sizeof((slab_http_reply *)0)->etag];
 } upload;
 
-static void name_part(void *arg, slab_call *part)
+static void name_part(void *arg, slab_remote_call *part)
 {
     slab_buf_printf(&part->query, "partNumber=%zu", part->index + 1);
     slab_query_add(&part->query, "uploadId", ((const upload *)arg)->id);
 }
 
-static slab_status keep_etag(void *arg, slab_call *part, slab_error *err)
+static slab_status keep_etag(void *arg, slab_remote_call *part, slab_error *err)
 {
     (void)err;
     upload *state = arg;
@@ -198,16 +198,17 @@ static slab_status keep_etag(void *arg, slab_call *part, slab_error *err)
 }
 
 /* Runs a POST and parses its reply. */
-static slab_status post(slab_call *call, const char *root, slab_xml *xml, slab_error *err)
+static slab_status post(slab_remote_call *call, const char *root, slab_xml *xml, slab_error *err)
 {
     call->method = "POST";
-    SLAB_TRY(slab_call_run(call, err));
+    SLAB_TRY(slab_remote_call_run(call, err));
     slab_status rc = slab_xml_parse(&call->reply, root, xml, err);
     if (rc != SLAB_OK) slab_error_prefix(err, "%s", call->url);
     return rc;
 }
 
-static slab_status complete(slab_call *call, const upload *state, size_t count, slab_error *err)
+static slab_status complete(slab_remote_call *call, const upload *state, size_t count,
+                            slab_error *err)
 {
     slab_buf list = {0};
     slab_xml xml = {0};
@@ -217,53 +218,53 @@ static slab_status complete(slab_call *call, const upload *state, size_t count, 
                         state->etags[i]);
     slab_buf_text(&list, "</CompleteMultipartUpload>");
     struct slab_piece piece = {list.data, list.size};
-    call->body = (slab_body){&piece, 0, piece.size};
+    call->body = (slab_http_body){&piece, 0, piece.size};
     slab_query_add(&call->query, "uploadId", state->id);
     slab_status rc = slab_buf_status(&list, err);
     if (rc == SLAB_OK) rc = post(call, "CompleteMultipartUploadResult", &xml, err);
-    slab_reply *reply = &call->transfer.reply;
+    slab_http_reply *reply = &call->transfer.reply;
     if (rc == SLAB_OK) snprintf(reply->etag, sizeof reply->etag, "%s", slab_xml_get(&xml, "ETag"));
-    call->body = (slab_body){0};
+    call->body = (slab_http_body){0};
     slab_xml_release(&xml);
     slab_buf_release(&list);
     return rc;
 }
 
 /* Parts that are left behind are billed. A server that has just failed is not waited for again. */
-static void abandon(const slab_call *whole, const char *id)
+static void abandon(const slab_remote_call *whole, const char *id)
 {
-    slab_call call = {.io = whole->io,
-                      .service = whole->service,
-                      .method = "DELETE",
-                      .url = whole->url,
-                      .last_word = true};
+    slab_remote_call call = {.io = whole->io,
+                             .service = whole->service,
+                             .method = "DELETE",
+                             .url = whole->url,
+                             .last_word = true};
     slab_query_add(&call.query, "uploadId", id);
-    slab_status rc = slab_call_run(&call, NULL);
+    slab_status rc = slab_remote_call_run(&call, NULL);
     (void)rc;
-    slab_call_release(&call);
+    slab_remote_call_release(&call);
 }
 
-static slab_status put(slab_call *call, slab_error *err)
+static slab_status put(slab_remote_call *call, slab_error *err)
 {
     call->method = "PUT";
-    if (call->body.size <= SLAB_MULTIPART_THRESHOLD) return slab_call_run(call, err);
+    if (call->body.size <= SLAB_MULTIPART_THRESHOLD) return slab_remote_call_run(call, err);
 
-    size_t count = slab_part_count(call);
+    size_t count = slab_remote_upload_part_count(call);
     upload state = {.etags = slab_calloc(count, sizeof *state.etags)};
     if (!state.etags) return slab_fail_memory(err);
-    slab_call start = {.io = call->io, .service = call->service, .url = call->url};
+    slab_remote_call start = {.io = call->io, .service = call->service, .url = call->url};
     slab_xml xml = {0};
     slab_query_add(&start.query, "uploads", "");
     slab_status rc = post(&start, "InitiateMultipartUploadResult", &xml, err);
     if (rc == SLAB_OK && !*(state.id = slab_xml_get(&xml, "UploadId")))
         rc = slab_fail(err, SLAB_ERR_STORE, "%s: the server gave the upload no id", call->url);
     if (rc == SLAB_OK) {
-        rc = slab_put_parts(call, name_part, keep_etag, &state, err);
+        rc = slab_remote_upload_parts(call, name_part, keep_etag, &state, err);
         if (rc == SLAB_OK) rc = complete(call, &state, count, err);
         if (rc != SLAB_OK) abandon(call, state.id);
     }
     slab_xml_release(&xml);
-    slab_call_release(&start);
+    slab_remote_call_release(&start);
     slab_free(state.etags);
     return rc;
 }

@@ -22,7 +22,7 @@ slab_status slab_service_of(const slab_io *io, const char *url, const slab_servi
     return SLAB_OK;
 }
 
-slab_place slab_place_of(const slab_service *service, const char *url)
+slab_remote_place slab_remote_place_of(const slab_service *service, const char *url)
 {
     const char *bucket = strstr(url, "://") + 3;
     if (service == &slab_azure_service && slab_url_is_http(url)) {
@@ -30,10 +30,10 @@ slab_place slab_place_of(const slab_service *service, const char *url)
         bucket += *bucket == '/';
     }
     const char *end = strchrnul(bucket, '/');
-    return (slab_place){bucket, (int)strcspn(bucket, "/@"), end + (*end == '/')};
+    return (slab_remote_place){bucket, (int)strcspn(bucket, "/@"), end + (*end == '/')};
 }
 
-void slab_call_add_endpoint(slab_call *call, const char *endpoint)
+void slab_remote_call_add_endpoint(slab_remote_call *call, const char *endpoint)
 {
     slab_buf *url = &call->transfer.wire.url;
     size_t size = strlen(endpoint);
@@ -44,10 +44,10 @@ void slab_call_add_endpoint(slab_call *call, const char *endpoint)
     slab_buf_add(url, endpoint, size);
 }
 
-void slab_call_add_bucket(slab_call *call)
+void slab_remote_call_add_bucket(slab_remote_call *call)
 {
     slab_buf *url = &call->transfer.wire.url;
-    slab_place place = slab_place_of(call->service, call->url);
+    slab_remote_place place = slab_remote_place_of(call->service, call->url);
     char *bucket = slab_memdup(place.bucket, (size_t)place.bucket_size);
     url->failed |= !bucket;
     slab_buf_text(url, "/");
@@ -55,59 +55,59 @@ void slab_call_add_bucket(slab_call *call)
     slab_free(bucket);
 }
 
-void slab_call_add_key(slab_call *call, const char *keep)
+void slab_remote_call_add_key(slab_remote_call *call, const char *keep)
 {
     slab_buf *url = &call->transfer.wire.url;
-    const char *key = slab_place_of(call->service, call->url).key;
+    const char *key = slab_remote_place_of(call->service, call->url).key;
     slab_buf_escape(url, key, keep);
     if (*key && call->key.size) slab_buf_escape(url, "/", keep);
     if (call->key.size) slab_buf_escape(url, call->key.data, keep);
 }
 
-bool slab_call_add_queries(slab_call *call)
+bool slab_remote_call_add_queries(slab_remote_call *call)
 {
-    slab_wire *wire = &call->transfer.wire;
-    slab_wire_query(wire, call->query.data);
+    slab_http_request *wire = &call->transfer.wire;
+    slab_http_add_query(wire, call->query.data);
     const char *secret = slab_secret_of(call->io, call->url);
     if (!secret || *secret == '#') secret = call->access->settings->query;
     if (!secret) return false;
     secret += *secret == '?';
     char *query = slab_memdup(secret, strcspn(secret, "#"));
     wire->url.failed |= !query;
-    slab_wire_query(wire, query);
+    slab_http_add_query(wire, query);
     slab_free(query);
     return true;
 }
 
-void slab_call_add_conditions(slab_call *call)
+void slab_remote_call_add_conditions(slab_remote_call *call)
 {
     const slab_put *put = call->condition;
-    slab_wire *wire = &call->transfer.wire;
-    if (put && put->if_absent) slab_wire_header(wire, "if-none-match", "*");
-    if (put && put->if_match) slab_wire_header(wire, "if-match", "%s", put->if_match->tag);
+    slab_http_request *wire = &call->transfer.wire;
+    if (put && put->if_absent) slab_http_add_header(wire, "if-none-match", "*");
+    if (put && put->if_match) slab_http_add_header(wire, "if-match", "%s", put->if_match->tag);
 }
 
-static void add_password(slab_wire *wire, const char *escaped)
+static void add_password(slab_http_request *wire, const char *escaped)
 {
     slab_buf plain = {0}, encoded = {0};
     slab_buf_unescape(&plain, escaped, strlen(escaped));
     if (!strchr(escaped, ':')) slab_buf_text(&plain, ":");
     slab_buf_base64(&encoded, plain.data, plain.size);
     wire->url.failed |= plain.failed || encoded.failed;
-    if (!wire->url.failed) slab_wire_header(wire, "authorization", "Basic %s", encoded.data);
+    if (!wire->url.failed) slab_http_add_header(wire, "authorization", "Basic %s", encoded.data);
     slab_buf_release(&encoded);
     slab_buf_release(&plain);
 }
 
-static slab_status http_address(slab_call *call, slab_error *err)
+static slab_status http_address(slab_remote_call *call, slab_error *err)
 {
     (void)err;
-    slab_wire *wire = &call->transfer.wire;
+    slab_http_request *wire = &call->transfer.wire;
     const char *path = slab_url_path(call->url), *headers = call->access->settings->headers;
     slab_buf_add(&wire->url, call->url, (size_t)(path - call->url));
     /* "+" is escaped because S3 would take it for a space. */
     slab_buf_escape(&wire->url, *path ? path : "/", "/!$&'()*,:;=@");
-    call->anonymous = !slab_call_add_queries(call) && !headers;
+    call->anonymous = !slab_remote_call_add_queries(call) && !headers;
 
     const char *secret = slab_secret_of(call->io, call->url);
     const char *password = secret ? strchr(secret, '#') : NULL;
@@ -115,7 +115,7 @@ static slab_status http_address(slab_call *call, slab_error *err)
     if (password) call->anonymous = false;
     while (headers && *headers) {
         const char *value = headers + strlen(headers) + 1;
-        slab_wire_header(wire, headers, "%s", value);
+        slab_http_add_header(wire, headers, "%s", value);
         headers = value + strlen(value) + 1;
     }
     return SLAB_OK;

@@ -144,7 +144,8 @@ static slab_status read_value(slab_arena *arena, const char *name, json_object *
     return slab_setting_copy(arena, text, size, out, err);
 }
 
-static slab_status read_headers(slab_options *options, json_object *headers, slab_error *err)
+static slab_status read_headers(slab_storage_options *options, json_object *headers,
+                                slab_error *err)
 {
     slab_buf all = {0};
     slab_status rc = SLAB_OK;
@@ -169,7 +170,8 @@ static slab_status read_headers(slab_options *options, json_object *headers, sla
     return rc;
 }
 
-static slab_status read_queries(slab_options *options, json_object *queries, slab_error *err)
+static slab_status read_queries(slab_storage_options *options, json_object *queries,
+                                slab_error *err)
 {
     json_object_object_foreach(queries, text, member)
     {
@@ -178,14 +180,14 @@ static slab_status read_queries(slab_options *options, json_object *queries, sla
         SLAB_TRY(read_value(&options->arena, "query", member, TEXT, &query, err));
         if (!query) continue;
         SLAB_TRY(slab_url_resolve(text, NULL, NULL, &url, err));
-        slab_status rc = slab_queries_add(&options->queries, url, query + (*query == '?'), err);
+        slab_status rc = slab_url_secrets_add(&options->queries, url, query + (*query == '?'), err);
         slab_free(url);
         SLAB_TRY(rc);
     }
     return SLAB_OK;
 }
 
-static slab_status read_option(slab_options *options, const char *name, json_object *value,
+static slab_status read_option(slab_storage_options *options, const char *name, json_object *value,
                                unsigned services, slab_error *err)
 {
     bool is_object = json_object_is_type(value, json_type_object);
@@ -226,7 +228,7 @@ static unsigned group_of(const char *name)
 }
 
 /* Plain names come first, so that those nested under a protocol override them. */
-static slab_status read_group(slab_options *options, json_object *object, unsigned services,
+static slab_status read_group(slab_storage_options *options, json_object *object, unsigned services,
                               slab_error *err)
 {
     /* "token" and "endpoint_url" mean something to several services. Beside an S3 key they are
@@ -250,8 +252,8 @@ static slab_status read_group(slab_options *options, json_object *object, unsign
     return SLAB_OK;
 }
 
-slab_status slab_options_parse(slab_options *options, const char *json, slab_service_id only,
-                               slab_error *err)
+slab_status slab_storage_options_parse(slab_storage_options *options, const char *json,
+                                       slab_service_id only, slab_error *err)
 {
     json_object *root = NULL;
     slab_status rc = slab_json_parse(json, strlen(json), &root, NULL);
@@ -271,8 +273,8 @@ slab_status slab_options_parse(slab_options *options, const char *json, slab_ser
     return rc;
 }
 
-void slab_options_release(slab_options *options)
+void slab_storage_options_release(slab_storage_options *options)
 {
-    slab_queries_release(&options->queries);
+    slab_url_secrets_release(&options->queries);
     slab_arena_release(&options->arena);
 }

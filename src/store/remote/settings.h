@@ -37,18 +37,18 @@ typedef struct slab_settings {
     const char *headers; /* names and values, each ended by a NUL, and then a further NUL */
 } slab_settings;
 
-typedef struct slab_options {
+typedef struct slab_storage_options {
     slab_settings of[SLAB_SERVICE_COUNT];
     double expires; /* seconds since 1970; 0 for never */
-    slab_queries queries;
+    slab_url_secrets queries;
     slab_arena arena;
-} slab_options;
+} slab_storage_options;
 
 /* Lays the options in `json` over `options`. For what a callback gave, `only` is its service, and
  * "expires" is allowed; else it is SLAB_SERVICE_COUNT. No message quotes a value. */
-SLAB_CHECK slab_status slab_options_parse(slab_options *options, const char *json,
-                                          slab_service_id only, slab_error *err);
-void slab_options_release(slab_options *options);
+SLAB_CHECK slab_status slab_storage_options_parse(slab_storage_options *options, const char *json,
+                                                  slab_service_id only, slab_error *err);
+void slab_storage_options_release(slab_storage_options *options);
 
 /* A copy of `text` without the white space round it, and cut at any control character, so that it
  * can go in a header. Sets `*out` to NULL if nothing is left. */

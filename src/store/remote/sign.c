@@ -26,14 +26,14 @@ static hex_digest hex_of(const uint8_t *digest)
     return hex;
 }
 
-static bool sha256(slab_body body, hex_digest *hex)
+static bool sha256(slab_http_body body, hex_digest *hex)
 {
     uint8_t digest[DIGEST_SIZE];
     slab_fork_hold();
     EVP_MD_CTX *state = EVP_MD_CTX_new();
     bool ok = state && EVP_DigestInit_ex(state, EVP_sha256(), NULL);
     while (ok && body.size) {
-        struct slab_piece piece = slab_body_take(&body, SIZE_MAX);
+        struct slab_piece piece = slab_http_body_take(&body, SIZE_MAX);
         ok = EVP_DigestUpdate(state, piece.data, piece.size);
     }
     ok = ok && EVP_DigestFinal_ex(state, digest, NULL);
@@ -124,7 +124,7 @@ static void add_header_line(slab_buf *text, const struct curl_slist *header)
     slab_buf_printf(text, "%.*s%s\n", (int)name, header->data, header->data + name + 1);
 }
 
-static bool hash_request(const slab_wire *wire, const char *payload, slab_buf *names,
+static bool hash_request(const slab_http_request *wire, const char *payload, slab_buf *names,
                          hex_digest *hash)
 {
     slab_buf text = {0};
@@ -139,12 +139,13 @@ static bool hash_request(const slab_wire *wire, const char *payload, slab_buf *n
     }
     if (!names->failed) slab_buf_printf(&text, "\n%s\n%s", names->data, payload);
     struct slab_piece whole = {text.data, text.size};
-    bool ok = !names->failed && !text.failed && sha256((slab_body){&whole, 0, whole.size}, hash);
+    bool ok =
+        !names->failed && !text.failed && sha256((slab_http_body){&whole, 0, whole.size}, hash);
     slab_buf_release(&text);
     return ok;
 }
 
-slab_status slab_sign_s3(slab_wire *wire, const slab_body *body, const char *key,
+slab_status slab_sign_s3(slab_http_request *wire, const slab_http_body *body, const char *key,
                          const char *secret, const char *region, time_t now, slab_error *err)
 {
     SLAB_TRY(respell_query(&wire->url, false, err));
@@ -155,9 +156,9 @@ slab_status slab_sign_s3(slab_wire *wire, const slab_body *body, const char *key
     hex_digest payload = {"UNSIGNED-PAYLOAD"}, request;
     bool ok = !body || sha256(*body, &payload);
     const char *host = strstr(wire->url.data, "://") + 3;
-    slab_wire_header(wire, "host", "%.*s", (int)strcspn(host, "/"), host);
-    slab_wire_header(wire, "x-amz-content-sha256", "%s", payload.text);
-    slab_wire_header(wire, "x-amz-date", "%s", stamp);
+    slab_http_add_header(wire, "host", "%.*s", (int)strcspn(host, "/"), host);
+    slab_http_add_header(wire, "x-amz-content-sha256", "%s", payload.text);
+    slab_http_add_header(wire, "x-amz-date", "%s", stamp);
 
     slab_buf names = {0};
     ok = ok && hash_request(wire, payload.text, &names, &request);
@@ -171,17 +172,18 @@ slab_status slab_sign_s3(slab_wire *wire, const slab_body *body, const char *key
     for (size_t i = 0; ok && i < SLAB_COUNT(steps); i++)
         ok = hmac(digest, sizeof digest, steps[i], digest);
     if (ok)
-        slab_wire_header(wire, "authorization",
-                         "AWS4-HMAC-SHA256 Credential=%s/%s/%s/s3/aws4_request, SignedHeaders=%s, "
-                         "Signature=%s",
-                         key, day, region, names.data, hex_of(digest).text);
+        slab_http_add_header(
+            wire, "authorization",
+            "AWS4-HMAC-SHA256 Credential=%s/%s/%s/s3/aws4_request, SignedHeaders=%s, "
+            "Signature=%s",
+            key, day, region, names.data, hex_of(digest).text);
     slab_free(text);
     slab_free(seed);
     slab_buf_release(&names);
     return ok ? slab_buf_status(&wire->url, err) : slab_fail_memory(err);
 }
 
-void slab_azure_text_to_sign(const slab_wire *wire, const char *account, slab_buf *text)
+void slab_azure_text_to_sign(const slab_http_request *wire, const char *account, slab_buf *text)
 {
     static const char *const fixed[] = {"content-encoding: ",
                                         "content-language: ",
@@ -210,16 +212,16 @@ void slab_azure_text_to_sign(const slab_wire *wire, const char *account, slab_bu
     add_sorted_query(text, wire->url.data, true);
 }
 
-slab_status slab_sign_azure(slab_wire *wire, const char *account, const char *key, time_t now,
-                            slab_error *err)
+slab_status slab_sign_azure(slab_http_request *wire, const char *account, const char *key,
+                            time_t now, slab_error *err)
 {
     /* strftime would name days and months in the user's language. */
     struct tm parts;
     gmtime_r(&now, &parts);
-    slab_wire_header(wire, "x-ms-date", "%.3s, %02d %.3s %d %02d:%02d:%02d GMT",
-                     &"SunMonTueWedThuFriSat"[3 * parts.tm_wday], parts.tm_mday,
-                     &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * parts.tm_mon],
-                     1900 + parts.tm_year, parts.tm_hour, parts.tm_min, parts.tm_sec);
+    slab_http_add_header(wire, "x-ms-date", "%.3s, %02d %.3s %d %02d:%02d:%02d GMT",
+                         &"SunMonTueWedThuFriSat"[3 * parts.tm_wday], parts.tm_mday,
+                         &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * parts.tm_mon],
+                         1900 + parts.tm_year, parts.tm_hour, parts.tm_min, parts.tm_sec);
     SLAB_TRY(respell_query(&wire->url, true, err));
 
     slab_buf secret = {0}, text = {0}, signature = {0};
@@ -235,7 +237,7 @@ slab_status slab_sign_azure(slab_wire *wire, const char *account, const char *ke
         rc = slab_buf_status(&signature, err);
     }
     if (rc == SLAB_OK)
-        slab_wire_header(wire, "authorization", "SharedKey %s:%s", account, signature.data);
+        slab_http_add_header(wire, "authorization", "SharedKey %s:%s", account, signature.data);
     slab_buf_release(&signature);
     slab_buf_release(&text);
     slab_buf_release(&secret);
