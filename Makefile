@@ -23,7 +23,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 JOBS := $(shell nproc)
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --native-tls
+INSTALL := $(BIN)/uv pip install --quiet --system-certs
 C_FILES = $(shell find include src cli python examples tests -name '*.[ch]')
 PACKAGE_FILES := CMakeLists.txt pyproject.toml \
 	$(shell find cmake include src cli python -not -path '*/__pycache__*')
