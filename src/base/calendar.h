@@ -4,15 +4,26 @@
 
 #include "base/error.h"
 
-typedef enum slab_calendar {
+typedef enum slab_calendar_kind {
     SLAB_CALENDAR_STANDARD, /* Julian up to 1582-10-04, then Gregorian from 1582-10-15 */
     SLAB_CALENDAR_PROLEPTIC,
     SLAB_CALENDAR_JULIAN,
     SLAB_CALENDAR_NOLEAP,
     SLAB_CALENDAR_ALL_LEAP,
     SLAB_CALENDAR_360_DAY,
-    SLAB_CALENDAR_TAI
+    SLAB_CALENDAR_TAI,
+    SLAB_CALENDAR_DEFINED /* by the lengths of its months */
+} slab_calendar_kind;
+
+/* All but `kind` is zero unless it is DEFINED. There is no padding, so it may be hashed. */
+typedef struct slab_calendar {
+    slab_calendar_kind kind;
+    int16_t month_lengths[12];
+    int16_t leap_month; /* has one more day every fourth year; 0 if none has */
+    int16_t leap_year;  /* one of those years, from 0 to 3 */
 } slab_calendar;
+
+#define SLAB_CALENDAR(name) ((slab_calendar){.kind = SLAB_CALENDAR_##name})
 
 /* Nanoseconds since 1970-01-01. The first three calendars count from the Gregorian one, so they
  * give a real moment the same number. */
@@ -47,7 +58,15 @@ typedef struct slab_date {
 
 /* Takes any synonym in any case. NULL is the standard calendar. */
 SLAB_CHECK bool slab_calendar_parse(const char *name, slab_calendar *out);
+/* A calendar of 12 months, or the named one that has the same. `leap_year` is NULL if there are no
+ * leap years. False unless each month has from 1 to 999 days. */
+SLAB_CHECK bool slab_calendar_define(const int64_t month_lengths[12], const int64_t *leap_year,
+                                     int64_t leap_month, slab_calendar *out);
+/* A DEFINED one is called "month_lengths". */
 const char *slab_calendar_name(slab_calendar calendar);
+bool slab_calendar_equal(slab_calendar a, slab_calendar b);
+/* The standard or the proleptic one. */
+bool slab_calendar_is_gregorian(slab_calendar calendar);
 
 /* False if the calendar has no such date. */
 SLAB_CHECK bool slab_instant_of(slab_calendar calendar, const slab_date *date, slab_instant *out);
@@ -75,6 +94,9 @@ typedef struct slab_time_frame {
  * and years of no fixed length included. `calendar` may be NULL. */
 SLAB_CHECK bool slab_time_frame_parse(const char *units, const char *calendar,
                                       slab_time_frame *out);
+SLAB_CHECK bool slab_time_frame_in(const char *units, slab_calendar calendar, slab_time_frame *out);
+/* Whether the units have the word "since", in any case, between others. */
+bool slab_units_have_since(const char *units);
 /* The frame of a datetime or timedelta type, if its unit has a fixed length. */
 SLAB_CHECK bool slab_time_frame_of_type(slab_dtype type, slab_time_frame *out);
 

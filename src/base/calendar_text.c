@@ -19,7 +19,7 @@ const slab_time_unit slab_time_units[SLAB_TIME_UNIT_COUNT] = {
 /* A calendar's own name comes before its synonyms. */
 static const struct {
     const char *name;
-    slab_calendar calendar;
+    slab_calendar_kind kind;
 } calendars[] = {{"standard", SLAB_CALENDAR_STANDARD},
                  {"gregorian", SLAB_CALENDAR_STANDARD},
                  {"proleptic_gregorian", SLAB_CALENDAR_PROLEPTIC},
@@ -185,12 +185,12 @@ static bool take_word(scanner *in, const char *word, bool plural)
 
 bool slab_calendar_parse(const char *name, slab_calendar *out)
 {
-    *out = SLAB_CALENDAR_STANDARD;
+    *out = SLAB_CALENDAR(STANDARD);
     if (!name) return true;
     for (size_t i = 0; i < SLAB_COUNT(calendars); i++) {
         scanner in = {name, name + strlen(name)};
         skip_spaces(&in);
-        *out = calendars[i].calendar;
+        out->kind = calendars[i].kind;
         if (take_word(&in, calendars[i].name, true) && in.at == in.end) return true;
     }
     return false;
@@ -198,9 +198,9 @@ bool slab_calendar_parse(const char *name, slab_calendar *out)
 
 const char *slab_calendar_name(slab_calendar calendar)
 {
-    size_t i = 0;
-    while (calendars[i].calendar != calendar) i++;
-    return calendars[i].name;
+    for (size_t i = 0; i < SLAB_COUNT(calendars); i++)
+        if (calendars[i].kind == calendar.kind) return calendars[i].name;
+    return "month_lengths";
 }
 
 /* The unit's length, or 0. Alone, a symbol may be a siemens or a henry, so it needs a date. */
@@ -236,19 +236,36 @@ static int64_t take_unit(scanner *in, slab_calendar calendar, bool *needs_date)
     for (size_t i = 0; i < SLAB_COUNT(symbols); i++) {
         if (take_word(in, symbols[i].name, false)) return symbols[i].length;
     }
-    return calendar == SLAB_CALENDAR_360_DAY && take_word(in, "month", true) ? 30 * SLAB_DAY : 0;
+    return calendar.kind == SLAB_CALENDAR_360_DAY && take_word(in, "month", true) ? 30 * SLAB_DAY
+                                                                                  : 0;
+}
+
+bool slab_units_have_since(const char *units)
+{
+    for (scanner in = {units, units + strlen(units)}; in.at < in.end;) {
+        if (!skip_spaces(&in))
+            in.at++;
+        else if (take_word(&in, "since", false))
+            return in.at < in.end;
+    }
+    return false;
 }
 
 bool slab_time_frame_parse(const char *units, const char *calendar, slab_time_frame *out)
 {
+    slab_calendar parsed;
+    return slab_calendar_parse(calendar, &parsed) && slab_time_frame_in(units, parsed, out);
+}
+
+bool slab_time_frame_in(const char *units, slab_calendar calendar, slab_time_frame *out)
+{
     scanner in = {units, units + strlen(units)};
     bool needs_date;
-    *out = (slab_time_frame){0};
-    if (!slab_calendar_parse(calendar, &out->calendar)) return false;
+    *out = (slab_time_frame){.calendar = calendar};
     skip_spaces(&in);
     if (!(out->unit = take_unit(&in, out->calendar, &needs_date))) return false;
     if (in.at == in.end) {
-        out->calendar = SLAB_CALENDAR_STANDARD;
+        out->calendar = SLAB_CALENDAR(STANDARD);
         return !needs_date;
     }
     slab_date date;
@@ -270,7 +287,7 @@ bool slab_time_frame_of_type(slab_dtype type, slab_time_frame *out)
         if (strcmp(in.at, slab_time_units[i].numpy) == 0) length = slab_time_units[i].length;
     }
     bool dated = type.kind == SLAB_KIND_DATETIME;
-    *out = (slab_time_frame){.dated = dated,
-                             .calendar = dated ? SLAB_CALENDAR_PROLEPTIC : SLAB_CALENDAR_STANDARD};
+    *out = (slab_time_frame){
+        .dated = dated, .calendar.kind = dated ? SLAB_CALENDAR_PROLEPTIC : SLAB_CALENDAR_STANDARD};
     return slab_mul(times, length, &out->unit) && out->unit > 0;
 }

@@ -90,17 +90,6 @@ slab_status slab_var_nearest(const slab_manifest *manifest, const char *from, co
     return rc;
 }
 
-bool slab_var_frame(const slab_var *var, const slab_var *parent, slab_time_frame *out)
-{
-    if (!slab_dtype_is_number(var->type)) return slab_time_frame_of_type(var->type, out);
-    const char *units = slab_attrs_text(var->attrs, "units");
-    if (!units && parent) units = slab_attrs_text(parent->attrs, "units");
-    if (!units) return false;
-    const char *calendar = slab_attrs_text(var->attrs, "calendar");
-    if (!calendar && parent) calendar = slab_attrs_text(parent->attrs, "calendar");
-    return slab_time_frame_parse(units, calendar, out);
-}
-
 slab_number slab_number_at(const slab_var *var, const void *values, size_t index)
 {
     const slab_unpack *unpack = var->decode;

@@ -2,8 +2,7 @@
 #ifndef SLAB_CF_VALUES_H
 #define SLAB_CF_VALUES_H
 
-#include "base/calendar.h"
-#include "manifest/manifest.h"
+#include "cf/time.h"
 
 /* Integers stay exact, even where decoding would make floats of them. */
 typedef struct slab_number {
@@ -37,10 +36,6 @@ int slab_var_axis(const slab_var *var, const char *dim, size_t size);
 SLAB_CHECK slab_status slab_var_nearest(const slab_manifest *manifest, const char *from,
                                         const char *name, size_t size, const slab_var **out,
                                         slab_error *err);
-
-/* Whether the variable holds times or durations. Bounds take what they lack from their `parent`,
- * which may be NULL. */
-bool slab_var_frame(const slab_var *var, const slab_var *parent, slab_time_frame *out);
 
 /* units.c: whether two texts spell one unit. */
 bool slab_units_agree(const char *a, const char *b);

@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "cf/time.h"
 
 /* Bytes of a dimension's coordinate, of any other, and of all together. */
 #define DIMENSION_LIMIT (64 * SLAB_MIB)
@@ -42,8 +43,7 @@ static size_t limit_of(const slab_var *var, const slab_dict *named)
     if (var->rank > 0 && var->dims && strcmp(var->dims[0], name) == 0) return DIMENSION_LIMIT;
     if (slab_dict_get(named, name, strlen(name), NULL)) return AUXILIARY_LIMIT;
     /* xarray looks at the values of any time as it opens a dataset. */
-    const char *units = slab_attrs_text(var->attrs, "units");
-    return var->rank <= 2 && units && strstr(units, " since ") ? AUXILIARY_LIMIT : 0;
+    return var->rank <= 2 && slab_var_is_dated(var, NULL) ? AUXILIARY_LIMIT : 0;
 }
 
 static bool can_be_inlined(const slab_var *var)

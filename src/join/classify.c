@@ -18,12 +18,6 @@ static int timeliness(const slab_var *var)
            (has_text(var, "axis", "T") || has_text(var, "standard_name", "time"));
 }
 
-static bool is_dated(const slab_var *var)
-{
-    const char *units = slab_attrs_text(var->attrs, "units");
-    return var->type.kind == SLAB_KIND_DATETIME || (units && strcasestr(units, " since "));
-}
-
 static void propose(const char *dim, int score, const char **best, int *best_score)
 {
     if (score <= *best_score) return;
@@ -42,7 +36,7 @@ const char *slab_join_guess_dim(const slab_manifest *manifest, int *score)
             const slab_dim *dim = &manifest->groups[g].dims[d];
             if (!dim->unlimited) continue;
             const slab_var *var = slab_manifest_find(manifest, dim->name);
-            int bonus = var ? DATED * is_dated(var) + timeliness(var)
+            int bonus = var ? DATED * slab_var_is_dated(var, NULL) + timeliness(var)
                             : 2 * (strcasecmp(dim->name, "time") == 0);
             if (var || dim->length > 0) propose(dim->name, UNLIMITED + bonus, &best, score);
         }
@@ -50,7 +44,7 @@ const char *slab_join_guess_dim(const slab_manifest *manifest, int *score)
     for (size_t i = 0; i < manifest->var_count && *score < UNLIMITED; i++) {
         const slab_var *var = &manifest->vars[i];
         if (slab_var_is_index(var)) {
-            int bonus = DATED * is_dated(var) + timeliness(var);
+            int bonus = DATED * slab_var_is_dated(var, NULL) + timeliness(var);
             if (bonus) propose(var->dims[0], DIMENSION + bonus, &best, score);
         } else if (var->rank == 0) {
             propose(slab_var_base(var), timeliness(var), &best, score);
@@ -276,7 +270,8 @@ slab_status slab_join_classify(slab_join_input *member, const char *dim, bool fr
     if (stacks) SLAB_TRY(classify_stacked(member, fresh, err));
     for (size_t i = 0; i < member->track_count; i++) {
         slab_join_segment *track = &member->tracks[i];
-        if (track->coordinate && is_dated(track->coordinate->var)) track->auxiliary = NULL;
+        if (track->coordinate && slab_var_is_dated(track->coordinate->var, NULL))
+            track->auxiliary = NULL;
         if (track->coordinate) track->coordinate->wanted = true;
         if (track->auxiliary) track->auxiliary->wanted = true;
     }

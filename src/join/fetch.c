@@ -14,10 +14,10 @@ slab_hash slab_join_digest_start(const slab_join_input_var *copy)
     slab_unpack none = {0};
     const slab_unpack *unpack = var->decode ? var->decode : &none;
     slab_time_frame frame = copy->timed ? copy->frame : (slab_time_frame){0};
-    double facts[] = {var->type.kind,     var->type.size, unpack->view,
-                      unpack->type.size,  unpack->scaled, unpack->scale,
-                      unpack->shifted,    unpack->offset, (double)unpack->multiply,
-                      (double)frame.unit, frame.calendar};
+    double facts[] = {var->type.kind,     var->type.size,     unpack->view,
+                      unpack->type.size,  unpack->scaled,     unpack->scale,
+                      unpack->shifted,    unpack->offset,     (double)unpack->multiply,
+                      (double)frame.unit, frame.calendar.kind};
     slab_hash digest = slab_hash_of(facts, sizeof(facts));
     digest = slab_hash_more(digest, &frame.epoch, sizeof(frame.epoch));
     digest = slab_hash_more(digest, unpack->masks, (size_t)unpack->mask_count * sizeof(double));

@@ -12,7 +12,8 @@
 
 static bool same_frame(const slab_time_frame *a, const slab_time_frame *b)
 {
-    return a->unit == b->unit && a->epoch == b->epoch && a->calendar == b->calendar;
+    return a->unit == b->unit && a->epoch == b->epoch &&
+           slab_calendar_equal(a->calendar, b->calendar);
 }
 
 static bool is_timed(const slab_join_var *column)
@@ -28,9 +29,9 @@ static bool follows_parent(const slab_join_var *column)
     if (!column->parent || !is_timed(column) || !is_timed(column->parent)) return false;
     const slab_time_frame *own = &column->copies[0]->frame;
     const slab_time_frame *parent = &column->parent->copies[0]->frame;
-    return own->dated == parent->dated &&
-           (own->calendar == parent->calendar ||
-            SLAB_MAX(own->calendar, parent->calendar) == SLAB_CALENDAR_PROLEPTIC);
+    return own->dated == parent->dated && (slab_calendar_equal(own->calendar, parent->calendar) ||
+                                           (slab_calendar_is_gregorian(own->calendar) &&
+                                            slab_calendar_is_gregorian(parent->calendar)));
 }
 
 static bool needs_rebasing(const slab_join_var *head, const slab_join_var *column)
@@ -148,7 +149,8 @@ static slab_status restate_attrs(slab_join_state *plan, const slab_join_time_gro
         if (!units) return slab_fail_memory(err);
         SLAB_TRY(slab_attrs_set(arena, out, text_attr("units", units), err));
     }
-    if (copy->frame.calendar != leader->frame.calendar && slab_attrs_find(*out, "calendar")) {
+    if (copy->frame.calendar.kind != leader->frame.calendar.kind &&
+        slab_attrs_find(*out, "calendar")) {
         const char *name = slab_calendar_name(leader->frame.calendar);
         SLAB_TRY(slab_attrs_set(arena, out, text_attr("calendar", name), err));
     }

@@ -26,7 +26,7 @@ static slab_status measure(const slab_join_time_group *family, elapsed *out, sla
     const slab_join_input_var *leader = family->copies[0];
     bool mixed = false;
     for (size_t c = 0; c < family->count; c++) {
-        mixed |= family->copies[c]->frame.calendar != leader->frame.calendar;
+        mixed |= family->copies[c]->frame.calendar.kind != leader->frame.calendar.kind;
     }
     out->plain = true;
     for (size_t c = 0; c < family->count; c++) {
@@ -61,7 +61,7 @@ static slab_status measure(const slab_join_time_group *family, elapsed *out, sla
 /* Dates that NumPy cannot hold in nanoseconds are read by cftime, to the microsecond. */
 static void round_for_cftime(const slab_time_frame *frame, elapsed *all)
 {
-    bool numpy = frame->calendar <= SLAB_CALENDAR_PROLEPTIC && fits_int64(frame->epoch);
+    bool numpy = slab_calendar_is_gregorian(frame->calendar) && fits_int64(frame->epoch);
     for (size_t i = 0; i < all->count && numpy; i++) {
         slab_instant value = all->values[i];
         numpy = value == SLAB_NO_KEY || (fits_int64(value) && fits_int64(value + frame->epoch));

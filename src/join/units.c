@@ -127,24 +127,42 @@ static slab_status refuse_units(const slab_join_input_var *a, const slab_join_in
                      texts[0], slab_join_source_of(a), texts[1], slab_join_source_of(b));
 }
 
-static const char *calendar_of(const slab_join_input_var *copy)
+static const slab_var *parent_of(const slab_join_input_var *copy)
 {
-    const char *name = inherited(copy, "calendar");
-    slab_calendar calendar = copy->frame.calendar;
-    return copy->timed || slab_calendar_parse(name, &calendar) ? slab_calendar_name(calendar)
-                                                               : name;
+    return copy->parent ? copy->parent->var : NULL;
 }
 
-static bool is_gregorian(const slab_join_input_var *copy)
+static bool calendar_of(const slab_join_input_var *copy, slab_calendar *out)
 {
-    return copy->timed && (copy->frame.calendar == SLAB_CALENDAR_STANDARD ||
-                           copy->frame.calendar == SLAB_CALENDAR_PROLEPTIC);
+    *out = copy->frame.calendar;
+    return copy->timed || slab_var_calendar(copy->var, parent_of(copy), out);
 }
 
 static bool counts_from_a_date(const slab_join_input_var *copy)
 {
-    const char *units = copy->timed ? NULL : inherited(copy, "units");
-    return copy->timed ? copy->frame.dated : units && strcasestr(units, " since ");
+    return slab_var_is_dated(copy->var, parent_of(copy));
+}
+
+static slab_status check_calendars(const slab_join_input_var *a, const slab_join_input_var *b,
+                                   slab_error *err)
+{
+    slab_calendar x, y;
+    bool x_known = calendar_of(a, &x), y_known = calendar_of(b, &y);
+    const char *left = inherited(a, "calendar"), *right = inherited(b, "calendar");
+    if (!left) left = x_known ? slab_calendar_name(x) : "month_lengths";
+    if (!right) right = y_known ? slab_calendar_name(y) : "month_lengths";
+    bool one_name = strcmp(left, right) == 0;
+    if (x_known && y_known ? slab_calendar_equal(x, y) : x_known == y_known && one_name)
+        return SLAB_OK;
+    /* Rebasing checks that the two Gregorian calendars agree on the dates at hand. */
+    if (a->timed && b->timed && slab_calendar_is_gregorian(x) && slab_calendar_is_gregorian(y))
+        return SLAB_OK;
+    if (one_name)
+        return slab_fail(err, SLAB_ERR_COMBINE,
+                         "variable '%s' has other month_lengths or leap years in %s than in %s",
+                         a->var->name, slab_join_source_of(a), slab_join_source_of(b));
+    return slab_fail(err, SLAB_ERR_COMBINE, "variable '%s' has calendar '%s' in %s but '%s' in %s",
+                     a->var->name, left, slab_join_source_of(a), right, slab_join_source_of(b));
 }
 
 static slab_status check_pair(const slab_join_input_var *a, const slab_join_input_var *b,
@@ -152,15 +170,7 @@ static slab_status check_pair(const slab_join_input_var *a, const slab_join_inpu
 {
     bool dated = counts_from_a_date(a);
     if (dated != counts_from_a_date(b)) return refuse_units(a, b, err);
-    /* Rebasing checks that the two Gregorian calendars agree on the dates at hand. */
-    if (dated && !(is_gregorian(a) && is_gregorian(b)) &&
-        strcmp(calendar_of(a), calendar_of(b)) != 0) {
-        const char *left = inherited(a, "calendar"), *right = inherited(b, "calendar");
-        return slab_fail(err, SLAB_ERR_COMBINE,
-                         "variable '%s' has calendar '%s' in %s but '%s' in %s", a->var->name,
-                         left ? left : calendar_of(a), slab_join_source_of(a),
-                         right ? right : calendar_of(b), slab_join_source_of(b));
-    }
+    if (dated) SLAB_TRY(check_calendars(a, b, err));
     if (a->timed && b->timed) return SLAB_OK;
     const char *left = inherited(a, "units"), *right = inherited(b, "units");
     return left && right && slab_units_agree(left, right) ? SLAB_OK : refuse_units(a, b, err);

@@ -2,6 +2,7 @@
 #include "rechunk/output.h"
 
 #include "base/json.h"
+#include "cf/time.h"
 
 #include <math.h>
 
@@ -36,14 +37,6 @@ static bool unpacks_otherwise_from_json(const slab_var *var)
     return false;
 }
 
-/* Dates, and what xarray marks as durations. */
-static bool is_time(const slab_var *var)
-{
-    const char *units = slab_attrs_text(var->attrs, "units");
-    const char *dtype = slab_attrs_text(var->attrs, "dtype");
-    return (units && strstr(units, " since ")) || (dtype && strstr(dtype, "timedelta64"));
-}
-
 static slab_status choose_type(slab_output *output, slab_dtype dtype, slab_error *err)
 {
     const slab_var *var = output->var;
@@ -54,7 +47,7 @@ static slab_status choose_type(slab_output *output, slab_dtype dtype, slab_error
     if (!slab_dtype_valid(dtype) || !slab_dtype_is_number(dtype) || dtype.kind == SLAB_KIND_BOOL)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "dtype must be an integer or float type");
     if (output->coordinate || !slab_dtype_is_number(var->type) ||
-        var->type.kind == SLAB_KIND_BOOL || is_time(var))
+        var->type.kind == SLAB_KIND_BOOL || slab_var_is_time(var, NULL))
         return SLAB_OK;
     bool packed = var->decode && (var->decode->scaled || var->decode->shifted);
     if (slab_dtype_equal(dtype, var->type) && !packed) return SLAB_OK;

@@ -20,7 +20,7 @@ slab_coordinate slab_coordinate_of(const slab_var *var, const void *values)
                   (strcmp(var->type.unit, "M") == 0 || strcmp(var->type.unit, "Y") == 0);
     if (!slab_var_frame(var, NULL, &self.frame)) self.frame = (slab_time_frame){0};
     self.dated = self.months || self.frame.dated;
-    if (self.months) self.frame.calendar = SLAB_CALENDAR_PROLEPTIC;
+    if (self.months) self.frame.calendar = SLAB_CALENDAR(PROLEPTIC);
     return self;
 }
 
@@ -37,7 +37,7 @@ static bool month_instant(const slab_var *var, slab_number *number)
     int64_t months = (int64_t)number->whole * (var->type.unit[0] == 'Y' ? 12 : 1);
     int month = (int)((months % 12 + 12) % 12);
     slab_date date = {.year = 1970 + (months - month) / 12, .month = month + 1, .day = 1};
-    return slab_instant_of(SLAB_CALENDAR_PROLEPTIC, &date, &number->whole);
+    return slab_instant_of(SLAB_CALENDAR(PROLEPTIC), &date, &number->whole);
 }
 
 slab_number slab_coordinate_number(const slab_coordinate *self, size_t position)

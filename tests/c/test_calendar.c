@@ -62,7 +62,7 @@ static void dates_and_instants_are_inverse(void **state)
     (void)state;
     uint64_t seed = 1;
     for (int i = 0; i < 200000; i++) {
-        slab_calendar calendar = (slab_calendar)(i % (SLAB_CALENDAR_TAI + 1));
+        slab_calendar calendar = {.kind = (slab_calendar_kind)(i % (SLAB_CALENDAR_TAI + 1))};
         slab_instant day = (slab_instant)(next_random(&seed) % 2000000) - 1500000, back;
         slab_instant instant = day * SLAB_DAY + (slab_instant)(next_random(&seed) % SLAB_DAY);
         slab_date date = slab_date_of(calendar, instant);
@@ -99,7 +99,7 @@ static void epochs_as_people_write_them(void **state)
         assert_instant(frame.calendar, frame.epoch, rows[i][1]);
     }
     assert_int_equal(frame_of("months since 2000-02-30", "360_day").unit, 30 * SLAB_DAY);
-    assert_int_equal(frame_of("days since 0-1-1", "365_DAY").calendar, SLAB_CALENDAR_NOLEAP);
+    assert_int_equal(frame_of("days since 0-1-1", "365_DAY").calendar.kind, SLAB_CALENDAR_NOLEAP);
     assert_false(frame_of("hours", NULL).dated);
 }
 
@@ -134,7 +134,7 @@ static void partial_dates_span_their_calendars_days(void **state)
 {
     (void)state;
     static const struct {
-        slab_calendar calendar;
+        slab_calendar_kind calendar;
         const char *date;
         int64_t hours;
     } rows[] = {
@@ -145,7 +145,8 @@ static void partial_dates_span_their_calendars_days(void **state)
         slab_date date;
         slab_instant start, stop;
         assert_true(slab_date_parse(rows[i].date, strlen(rows[i].date), &date));
-        assert_true(slab_date_span(rows[i].calendar, &date, &start, &stop));
+        assert_true(
+            slab_date_span((slab_calendar){.kind = rows[i].calendar}, &date, &start, &stop));
         assert_int_equal((int64_t)(stop - start), rows[i].hours * HOUR);
     }
 }
