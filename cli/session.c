@@ -116,6 +116,9 @@ int cli_run(const cli_command *command, void *arg, int argc, char **argv)
         {"compat", CLI_TEXT, &o->compat, "RULE", "no_conflicts, equals, indexes or override", 0},
         {"mask-default-fill", CLI_FLAG, &o->mask_default_fill, NULL,
          "treat NetCDF's default fill as missing", 0},
+        {"consolidated", CLI_TEXT, &o->consolidated, "RULE",
+         "use Zarr's consolidated metadata: auto, true or false", 0},
+        {"zarr-format", CLI_INT, &o->zarr_format, "N", "read only Zarr 2's or 3's metadata", 0},
         {0}};
     const cli_option resources[] = {
         {"memory", CLI_SIZE, &c->memory, "SIZE", "the budget, such as 256MB", 0},

@@ -216,9 +216,14 @@ typedef struct slab_open_options {
     const char *combine;    /* "by_coords" (NULL) or "nested" */
     const char *compat;     /* "no_conflicts" (NULL), "equals", "indexes" or "override" */
     bool mask_default_fill; /* treat NetCDF's default fill as _FillValue where none is declared */
+    /* A Zarr store's consolidated metadata is read if "true", ignored if "false", and by default
+     * (NULL or "auto") used where it is seen to be up to date. */
+    const char *consolidated;
+    int64_t zarr_format; /* 2 or 3 to read only that version's metadata; 0 for either */
 } slab_open_options;
 
-#define SLAB_OPEN_OPTIONS_INIT {sizeof(slab_open_options), NULL, NULL, NULL, 0, NULL, NULL, NULL, 0}
+#define SLAB_OPEN_OPTIONS_INIT                                                                     \
+    {sizeof(slab_open_options), NULL, NULL, NULL, 0, NULL, NULL, NULL, 0, NULL, 0}
 
 /* Opens and joins `count` paths, URLs or globs of Zarr stores, NetCDF files, kerchunk references or
  * index files. `options` may be NULL. */

@@ -1,18 +1,62 @@
 /* The functions that make datasets, and the raw read that Parquet references need. */
 #include "ext.h"
 
-/* The caller frees `options->drop_variables` with PyMem_Free. */
-static int parse_options(PyObject *tuple, slab_open_options *options)
+typedef enum option_kind {
+    OPTION_TEXT,    /* bytes, to a const char * */
+    OPTION_TEXTS,   /* a tuple of bytes, to a const char *const * and the size_t after it */
+    OPTION_INTEGER, /* to an int64_t */
+    OPTION_FLAG     /* to a bool */
+} option_kind;
+
+#define OPTION(name, kind) {#name, kind, offsetof(slab_open_options, name)}
+
+static const struct option {
+    const char *name;
+    option_kind kind;
+    size_t offset;
+} known_options[] = {
+    OPTION(concat_dim, OPTION_TEXT),        OPTION(group, OPTION_TEXT),
+    OPTION(drop_variables, OPTION_TEXTS),   OPTION(overlap, OPTION_TEXT),
+    OPTION(combine, OPTION_TEXT),           OPTION(compat, OPTION_TEXT),
+    OPTION(mask_default_fill, OPTION_FLAG), OPTION(consolidated, OPTION_TEXT),
+    OPTION(zarr_format, OPTION_INTEGER),    {0},
+};
+
+static void release_options(slab_open_options *options)
 {
-    PyObject *dropped;
-    int mask;
+    for (const struct option *option = known_options; option->name; option++)
+        if (option->kind == OPTION_TEXTS) PyMem_Free(*(void **)((char *)options + option->offset));
+}
+
+static int set_option(option_kind kind, PyObject *value, void *field)
+{
+    switch (kind) {
+    case OPTION_TEXT: return PyBytes_AsStringAndSize(value, (char **)field, NULL);
+    case OPTION_TEXTS:
+        *(const char ***)field = ext_strings(value, (size_t *)((const char ***)field + 1));
+        break;
+    case OPTION_INTEGER: *(int64_t *)field = PyLong_AsLongLong(value); break;
+    case OPTION_FLAG: *(bool *)field = PyObject_IsTrue(value) > 0; break;
+    }
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+/* Points `options` into `keywords`, which may be NULL. After success, call release_options. */
+static int parse_options(PyObject *keywords, slab_open_options *options)
+{
     *options = (slab_open_options)SLAB_OPEN_OPTIONS_INIT;
-    if (!PyArg_ParseTuple(tuple, "zzOzzzp", &options->concat_dim, &options->group, &dropped,
-                          &options->overlap, &options->combine, &options->compat, &mask))
-        return -1;
-    options->mask_default_fill = mask;
-    options->drop_variables = ext_strings(dropped, &options->drop_count);
-    return options->drop_variables ? 0 : -1;
+    PyObject *name, *value;
+    for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &name, &value);) {
+        const struct option *option = known_options;
+        while (option->name && PyUnicode_CompareWithASCIIString(name, option->name) != 0) option++;
+        if (!option->name) PyErr_Format(PyExc_TypeError, "%R is not an option of opening", name);
+        if (!option->name ||
+            set_option(option->kind, value, (char *)options + option->offset) < 0) {
+            release_options(options);
+            return -1;
+        }
+    }
+    return 0;
 }
 
 static slab_context *handle_of(PyObject *context)
@@ -20,13 +64,13 @@ static slab_context *handle_of(PyObject *context)
     return ((ext_context *)context)->handle;
 }
 
-static PyObject *open_sources(PyObject *module, PyObject *args)
+static PyObject *open_sources(PyObject *module, PyObject *args, PyObject *keywords)
 {
     (void)module;
-    PyObject *context, *tuple, *settings, *result = NULL;
+    PyObject *context, *tuple, *result = NULL;
     slab_open_options options;
-    if (!PyArg_ParseTuple(args, "O!OO", ext_context_type, &context, &tuple, &settings) ||
-        parse_options(settings, &options) < 0)
+    if (!PyArg_ParseTuple(args, "O!O", ext_context_type, &context, &tuple) ||
+        parse_options(keywords, &options) < 0)
         return NULL;
     size_t count;
     const char **sources = ext_strings(tuple, &count);
@@ -38,18 +82,17 @@ static PyObject *open_sources(PyObject *module, PyObject *args)
         result = ext_dataset_finish(state, rc, &err, context, dataset);
     }
     PyMem_Free((void *)sources);
-    PyMem_Free((void *)options.drop_variables);
+    release_options(&options);
     return result;
 }
 
-static PyObject *join(PyObject *module, PyObject *args)
+static PyObject *join(PyObject *module, PyObject *args, PyObject *keywords)
 {
     (void)module;
-    PyObject *context, *tuple, *settings, *result = NULL;
+    PyObject *context, *tuple, *result = NULL;
     slab_open_options options;
-    if (!PyArg_ParseTuple(args, "O!O!O", ext_context_type, &context, &PyTuple_Type, &tuple,
-                          &settings) ||
-        parse_options(settings, &options) < 0)
+    if (!PyArg_ParseTuple(args, "O!O!", ext_context_type, &context, &PyTuple_Type, &tuple) ||
+        parse_options(keywords, &options) < 0)
         return NULL;
     size_t count = (size_t)PyTuple_Size(tuple);
     slab_dataset **members = (slab_dataset **)PyMem_Calloc(count + 1, sizeof *members);
@@ -72,7 +115,7 @@ static PyObject *join(PyObject *module, PyObject *args)
     result = ext_dataset_finish(state, rc, &err, context, dataset);
 done:
     PyMem_Free((void *)members);
-    PyMem_Free((void *)options.drop_variables);
+    release_options(&options);
     return result;
 }
 
@@ -105,16 +148,16 @@ static int parse_columns(PyObject *tuple, slab_reference_columns *columns)
     return columns->urls ? 0 : -1;
 }
 
-static PyObject *open_references(PyObject *module, PyObject *args)
+static PyObject *open_references(PyObject *module, PyObject *args, PyObject *keywords)
 {
     (void)module;
-    PyObject *context, *tuple, *settings, *result = NULL;
+    PyObject *context, *tuple, *result = NULL;
     const char *json, *origin;
     Py_ssize_t size, origin_size;
     slab_open_options options;
-    if (!PyArg_ParseTuple(args, "O!y#O!z#O", ext_context_type, &context, &json, &size,
-                          &PyTuple_Type, &tuple, &origin, &origin_size, &settings) ||
-        parse_options(settings, &options) < 0)
+    if (!PyArg_ParseTuple(args, "O!y#O!z#", ext_context_type, &context, &json, &size, &PyTuple_Type,
+                          &tuple, &origin, &origin_size) ||
+        parse_options(keywords, &options) < 0)
         return NULL;
     size_t count = (size_t)PyTuple_Size(tuple);
     slab_reference_columns *columns = PyMem_Calloc(count + 1, sizeof *columns);
@@ -133,7 +176,7 @@ static PyObject *open_references(PyObject *module, PyObject *args)
 done:
     for (size_t i = 0; columns && i < count; i++) PyMem_Free((void *)columns[i].urls);
     PyMem_Free(columns);
-    PyMem_Free((void *)options.drop_variables);
+    release_options(&options);
     return result;
 }
 
@@ -171,11 +214,13 @@ static PyObject *fetch(PyObject *module, PyObject *args)
 
 int ext_open_register(PyObject *module)
 {
-    static PyMethodDef functions[] = {{"open", open_sources, METH_VARARGS, NULL},
-                                      {"open_references", open_references, METH_VARARGS, NULL},
-                                      {"fetch", fetch, METH_VARARGS, NULL},
-                                      {"join", join, METH_VARARGS, NULL},
-                                      {"restore", restore, METH_VARARGS, NULL},
-                                      {0}};
+    static PyMethodDef functions[] = {
+        {"open", (PyCFunction)(void (*)(void))open_sources, METH_VARARGS | METH_KEYWORDS, NULL},
+        {"open_references", (PyCFunction)(void (*)(void))open_references,
+         METH_VARARGS | METH_KEYWORDS, NULL},
+        {"fetch", fetch, METH_VARARGS, NULL},
+        {"join", (PyCFunction)(void (*)(void))join, METH_VARARGS | METH_KEYWORDS, NULL},
+        {"restore", restore, METH_VARARGS, NULL},
+        {0}};
     return PyModule_AddFunctions(module, functions);
 }

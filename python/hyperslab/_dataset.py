@@ -8,20 +8,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 from . import _attrs, _core, _pickle
+from ._args import location
 from ._array import Array
 from ._context import Context
 from .errors import ArgumentError, NoSuchArrayError
-
-
-def location(path: str | os.PathLike[str]) -> bytes:
-    """A path or URL as the engine takes it."""
-    try:
-        encoded = os.fsencode(path)
-    except TypeError:
-        raise ArgumentError(f"expected a path or URL, not a {type(path).__name__}") from None
-    if b"\0" in encoded:
-        raise ArgumentError("a path or URL cannot hold a NUL character")
-    return encoded
 
 
 class Group(NamedTuple):

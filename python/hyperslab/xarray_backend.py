@@ -9,9 +9,10 @@ from typing import Any
 import xarray as xr
 from xarray.backends import BackendEntrypoint
 
+from ._args import names
 from ._context import Context, refuse_context_options
 from ._dataset import Dataset
-from ._sources.open import names, open
+from ._sources.open import open
 from ._xarray.decoding import arrays_by_group, to_xarray
 from ._xarray.keywords import IDLE
 

@@ -10,6 +10,7 @@
 /* One call's options and sources. */
 typedef struct opener {
     const slab_engine *engine;
+    slab_format_options format;
     slab_view_options view;
     slab_join_options join;
     slab_url_secrets queries;
@@ -39,6 +40,19 @@ static slab_status choose(const char *option, const char *value, const char *con
     return SLAB_ERR_ARGUMENT;
 }
 
+static slab_status format_options_of(const slab_open_options *options, const char *group,
+                                     slab_format_options *out, slab_error *err)
+{
+    static const char *const rules[] = {"auto", "true", "false", NULL};
+    int consolidated;
+    SLAB_TRY(choose("consolidated", options->consolidated, rules, &consolidated, err));
+    if (options->zarr_format != 0 && options->zarr_format != 2 && options->zarr_format != 3)
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "zarr_format must be 2 or 3");
+    *out = (slab_format_options){group, (slab_format_consolidated)consolidated,
+                                 (int)options->zarr_format};
+    return SLAB_OK;
+}
+
 static slab_status opener_start(opener *self, slab_context *context,
                                 const slab_open_options *theirs, slab_dataset **out,
                                 slab_error *err)
@@ -64,6 +78,7 @@ static slab_status opener_start(opener *self, slab_context *context,
     self->join = (slab_join_options){options.concat_dim, (slab_overlap)overlap, (slab_compat)compat,
                                      combine == 1};
     SLAB_TRY(slab_view_options_of(&options, &self->view, err));
+    SLAB_TRY(format_options_of(&options, self->view.group, &self->format, err));
     SLAB_TRY(slab_context_engine(context, &self->engine, err));
     self->io = (slab_io){self->engine->stores, &self->queries};
     return SLAB_OK;
@@ -141,7 +156,7 @@ static slab_status open_url(void *arg, size_t index, slab_manifest **out, slab_e
 {
     opener *self = arg;
     slab_manifest *whole = NULL;
-    SLAB_TRY(slab_format_open(&self->io, self->engine->pool, self->urls[index], self->view.group,
+    SLAB_TRY(slab_format_open(&self->io, self->engine->pool, self->urls[index], &self->format,
                               &whole, err));
     slab_status rc = slab_view_of(whole, &self->view, out, err);
     slab_manifest_release(whole);

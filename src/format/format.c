@@ -156,10 +156,12 @@ static slab_status finish(slab_status rc, const char *url, slab_manifest *manife
     return rc;
 }
 
-slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url, const char *group,
-                             slab_manifest **out, slab_error *err)
+slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url,
+                             const slab_format_options *options, slab_manifest **out,
+                             slab_error *err)
 {
-    slab_format_request opening = {.pool = pool, .group = group};
+    slab_format_request opening = {.pool = pool};
+    if (options) opening.options = *options;
     slab_status rc = begin(io, url, &opening, err);
     if (rc == SLAB_OK) rc = open_source(&opening, err);
     return finish(rc, url, opening.manifest, out, err);

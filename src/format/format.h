@@ -11,11 +11,24 @@
 #define SLAB_MAX_PATH 4096
 #define SLAB_MAX_REFERENCES 500000000
 
+typedef enum slab_format_consolidated {
+    SLAB_CONSOLIDATED_AUTO,
+    SLAB_CONSOLIDATED_TRUE,
+    SLAB_CONSOLIDATED_FALSE
+} slab_format_consolidated;
+
+/* The options of opening that formats heed. All zeros are the defaults. */
+typedef struct slab_format_options {
+    const char *group; /* "a/b" or NULL: a parser may leave out what lies outside this group */
+    slab_format_consolidated consolidated;
+    int zarr_format; /* 0 for either */
+} slab_format_options;
+
 /* One source being opened. */
 typedef struct slab_format_request {
-    slab_io io;        /* its queries are the manifest's */
-    slab_pool *pool;   /* to overlap round trips */
-    const char *group; /* "a/b" or NULL: a parser may leave out what lies outside this group */
+    slab_io io;      /* its queries are the manifest's */
+    slab_pool *pool; /* to overlap round trips */
+    slab_format_options options;
     slab_manifest *manifest; /* to fill, `format` included; `source` is the url */
     /* For a source that is one file: */
     slab_object *file;
@@ -25,9 +38,10 @@ typedef struct slab_format_request {
 } slab_format_request;
 
 /* Tells the format of `url` by its content and returns its sealed manifest, with a copy of the
- * queries that apply to it. Messages name the url. */
+ * queries that apply to it. Messages name the url. `options` may be NULL. */
 SLAB_CHECK slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url,
-                                        const char *group, slab_manifest **out, slab_error *err);
+                                        const slab_format_options *options, slab_manifest **out,
+                                        slab_error *err);
 
 /* The same for the arguments of slab_open_references. */
 SLAB_CHECK slab_status slab_format_open_references(const slab_io *io, const char *json, size_t size,

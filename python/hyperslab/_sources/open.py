@@ -4,36 +4,19 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 from .. import _core
+from .._args import Executor, location, names, run_on
 from .._context import Context, resolve_context
-from .._dataset import Dataset, location
+from .._dataset import Dataset
 from ..errors import ArgumentError, UnsupportedError
+from .options import OpenOptions
 
 Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Dataset"
 Sources: TypeAlias = "Source | Iterable[Source]"
-T = TypeVar("T")
-
-NO_OPTIONS: _core._Options = (None, None, (), "error", "by_coords", "no_conflicts", False)
-
-
-class Executor(Protocol):
-    """A `concurrent.futures.Executor`, a Dask `Client` or the like."""
-
-    def submit(self, function: Callable[..., Any], /, *args: Any) -> Any: ...
-
-
-def _call(job: Callable[[], T], nonce: str) -> T:
-    return job()
-
-
-def run_on(executor: Executor, job: Callable[[], T]) -> T:
-    # Without the nonce, Dask would answer a repeated call from memory although the files changed.
-    result: T = executor.submit(_call, job, os.urandom(8).hex()).result()
-    return result
 
 
 def as_list(sources: Sources) -> list[Source]:
@@ -50,16 +33,12 @@ def as_list(sources: Sources) -> list[Source]:
     return list(sources)
 
 
-def names(value: str | Iterable[str] | None) -> list[str]:
-    return [] if value is None else [value] if isinstance(value, str) else list(value)
-
-
-def _open_each(sources: list[Source], context: Context, options: _core._Options) -> _core.Dataset:
+def _open_each(sources: list[Source], context: Context, options: OpenOptions) -> _core.Dataset:
     """The slower way, for sources that the engine cannot open by name."""
     from .references import open_members
 
-    members = [member for source in sources for member in open_members(source, context)]
-    return _core.join(context._handle, tuple(members), options)
+    members = [member for source in sources for member in open_members(source, context, options)]
+    return _core.join(context._handle, tuple(members), **options.keywords())
 
 
 def open(
@@ -72,6 +51,8 @@ def open(
     combine: str = "by_coords",
     compat: str = "no_conflicts",
     mask_default_fill: bool = False,
+    consolidated: bool | None = None,
+    zarr_format: int | None = None,
     executor: Executor | None = None,
     context: Context | None = None,
 ) -> Dataset:
@@ -83,20 +64,16 @@ def open(
     listed = as_list(sources)
     if isinstance(concat_dim, (list, tuple)) and len(concat_dim) == 1:
         concat_dim = concat_dim[0]  # as xarray takes it
-    dropped = names(drop_variables)
-    texts = {"concat_dim": concat_dim, "group": group, "overlap": overlap}
-    texts |= {"combine": combine, "compat": compat}
-    for name, value in [*texts.items(), *(("drop_variables", item) for item in dropped)]:
-        if value is not None and not isinstance(value, str):
-            raise ArgumentError(f"{name} must be text, not {value!r}")
-    options: _core._Options = (
-        cast("str | None", concat_dim),
-        group,
-        tuple(map(os.fsencode, dropped)),
-        overlap,
-        combine,
-        compat,
-        mask_default_fill,
+    options = OpenOptions(
+        concat_dim=cast("str | None", concat_dim),
+        group=group,
+        drop_variables=tuple(names(drop_variables)),
+        overlap=overlap,
+        combine=combine,
+        compat=compat,
+        mask_default_fill=mask_default_fill,
+        consolidated=consolidated,
+        zarr_format=zarr_format,
     )
     first = listed[0] if listed else None
     if context is None and isinstance(first, Dataset):
@@ -106,7 +83,7 @@ def open(
 
         context = mapper_context(first)
     context = resolve_context(context)
-    unchanged = len(listed) == 1 and options == NO_OPTIONS
+    unchanged = len(listed) == 1 and options == OpenOptions()
     if unchanged and isinstance(first, Dataset) and first.context is context:
         return copy.copy(first)
     if executor is not None:
@@ -115,16 +92,16 @@ def open(
     return Dataset(_open(listed, context, options), context)
 
 
-def _open(sources: list[Source], context: Context, options: _core._Options) -> _core.Dataset:
+def _open(sources: list[Source], context: Context, options: OpenOptions) -> _core.Dataset:
     paths = [source for source in sources if isinstance(source, (str, bytes, os.PathLike))]
     if len(paths) == len(sources):
         try:
-            return _core.open(context._handle, tuple(map(location, paths)), options)
+            return _core.open(context._handle, tuple(map(location, paths)), **options.keywords())
         except UnsupportedError as error:
             if "Parquet" not in str(error):
                 raise
     return _open_each(sources, context, options)
 
 
-def _open_serialized(sources: list[Source], context: Context, options: _core._Options) -> bytes:
+def _open_serialized(sources: list[Source], context: Context, options: OpenOptions) -> bytes:
     return _open(sources, context, options).serialize()

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._args import location
 from .._context import Context
-from .._dataset import location
 from ..errors import FormatError, NotFoundError, UnsupportedError
+from .options import OpenOptions
 
 MAX_FILE_BYTES = 1 << 30
 MAX_FILES = 100_000  # of one array
@@ -81,7 +82,7 @@ def _columns(array: str, first: int, count: int, data: bytes) -> _core._Columns:
     )
 
 
-def open_parquet(root: str, context: Context, options: _core._Options) -> _core.Dataset:
+def open_parquet(root: str, context: Context, options: OpenOptions) -> _core.Dataset:
     folder = _Folder(root, context)
     try:
         import pyarrow as pa
@@ -116,4 +117,6 @@ def open_parquet(root: str, context: Context, options: _core._Options) -> _core.
             except (pa.ArrowException, OSError) as error:
                 raise FormatError(f"{folder.name}/{key}: {error}") from None
     text = json.dumps({"version": 1, "refs": metadata}).encode()
-    return _core.open_references(context._handle, text, tuple(columns), folder.url(), options)
+    return _core.open_references(
+        context._handle, text, tuple(columns), folder.url(), **options.keywords()
+    )

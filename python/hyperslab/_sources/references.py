@@ -12,14 +12,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._args import location
 from .._context import Context, shared_context
-from .._dataset import Dataset, location
+from .._dataset import Dataset
 from ..errors import ArgumentError, FormatError, UnsupportedError
-from .open import NO_OPTIONS, Source
-
-
-def _options(group: str | None = None) -> _core._Options:
-    return None, group or None, *NO_OPTIONS[2:]
+from .options import OpenOptions
 
 
 def _plain(value: object) -> Any:
@@ -41,21 +38,25 @@ def _open_dict(
 ) -> _core.Dataset:
     text = json.dumps(references, default=_plain, separators=(",", ":")).encode()
     where = None if origin is None else location(origin)
-    return _core.open_references(context._handle, text, (), where, _options(group))
+    return _core.open_references(
+        context._handle, text, (), where, **OpenOptions(group=group or None).keywords()
+    )
 
 
 def _open_lazy(references: Any, context: Context, group: str = "") -> _core.Dataset:
     """fsspec's LazyReferenceMapper is a view of a Parquet folder."""
     from .parquet import open_parquet
 
-    return open_parquet(references.fs.unstrip_protocol(references.root), context, _options(group))
+    return open_parquet(
+        references.fs.unstrip_protocol(references.root), context, OpenOptions(group=group or None)
+    )
 
 
-def _open_mapper(mapper: Any, context: Context) -> Iterator[_core.Dataset]:
+def _open_mapper(mapper: Any, context: Context, options: OpenOptions) -> Iterator[_core.Dataset]:
     system = mapper.fs
     references = getattr(system, "references", None)
     if references is None:
-        yield from open_members(system.unstrip_protocol(mapper.root), context)
+        yield from open_members(system.unstrip_protocol(mapper.root), context, options)
     elif not isinstance(references, dict):
         yield _open_lazy(references, context, mapper.root)
     else:
@@ -74,26 +75,26 @@ def _lacks_target(value: object) -> bool:
     return isinstance(value, (list, tuple)) and len(value) > 0 and value[0] is None
 
 
-def _open_path(path: str, context: Context) -> Iterator[_core.Dataset]:
+def _open_path(path: str, context: Context, options: OpenOptions) -> Iterator[_core.Dataset]:
     local = os.path.expanduser(path.removeprefix("file://"))
     matches = [] if "://" in local or os.path.exists(local) else sorted(glob.glob(local))
     for match in matches or [path]:
         try:
-            yield _core.open(context._handle, (location(match),), _options())
+            yield _core.open(context._handle, (location(match),), **options.of_format().keywords())
         except UnsupportedError as error:
             if "Parquet" not in str(error):
                 raise
             from .parquet import open_parquet
 
-            yield open_parquet(match, context, _options())
+            yield open_parquet(match, context, options.of_format())
 
 
-def open_members(source: Source, context: Context) -> Iterator[_core.Dataset]:
+def open_members(source: object, context: Context, options: OpenOptions) -> Iterator[_core.Dataset]:
     """What one item of `sources` stands for, before joining."""
     if isinstance(source, Dataset):
         yield source._handle
     elif isinstance(source, (str, bytes, os.PathLike)):
-        yield from _open_path(os.fsdecode(source), context)
+        yield from _open_path(os.fsdecode(source), context, options)
     elif not isinstance(source, Mapping):
         raise ArgumentError(
             f"a source is a path, a URL or a dict of references, not a {type(source).__name__}"
@@ -101,7 +102,7 @@ def open_members(source: Source, context: Context) -> Iterator[_core.Dataset]:
     elif hasattr(source, "open_refs"):
         yield _open_lazy(source, context)
     elif hasattr(source, "fs"):
-        yield from _open_mapper(source, context)
+        yield from _open_mapper(source, context, options)
     else:
         yield _open_dict(source, context)
 

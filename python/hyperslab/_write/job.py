@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _core
+from .._args import location, names
 from .._context import whole_number
-from .._dataset import Dataset, location
-from .._sources.open import names
+from .._dataset import Dataset
 from ..errors import ArgumentError
 
 

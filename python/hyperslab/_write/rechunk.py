@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import DTypeLike
 
 from .. import _core
+from .._args import Executor, names
 from .._context import Context, refuse_context_options, whole_number
-from .._sources.open import Executor, Sources, names
+from .._sources.open import Sources
 from .._sources.open import open as open_dataset
 from ..errors import ArgumentError
 from .job import Job, RechunkPlan, plan_of

@@ -10,7 +10,7 @@ from contextlib import closing
 from typing import Any
 
 from .. import _core
-from .._sources.open import Executor
+from .._args import Executor
 from ..errors import StoreError
 from .job import Job, plan_of
 

@@ -11,7 +11,9 @@ from ..errors import ArgumentError
 ADVICE = 'For xarray\'s own join of the same files, call xr.open_mfdataset(..., engine="hyperslab")'
 
 # They say how xarray is to do the work, and leave the result as it is.
-IDLE = {"parallel", "lock", "autoclose", "inline_array", "consolidated", "zarr_format"}
+IDLE = {"parallel", "lock", "autoclose", "inline_array"}
+# xarray takes these in `backend_kwargs` too.
+_OF_FORMAT = {"consolidated", "zarr_format"}
 # What may be given, and why nothing else may.
 _LIMITED: dict[str, tuple[tuple[object, ...], str]] = {
     "engine": (
@@ -35,6 +37,12 @@ _LIMITED: dict[str, tuple[tuple[object, ...], str]] = {
 }
 
 
+def format_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of `hyperslab.open` that were given in `backend_kwargs`."""
+    inner = keywords.get("backend_kwargs") or {}
+    return {name: inner[name] for name in _OF_FORMAT.intersection(inner)}
+
+
 def check_keywords(keywords: Mapping[str, Any]) -> None:
     """Passes those whose meaning the result has anyway."""
     for name, value in keywords.items():
@@ -45,7 +53,7 @@ def check_keywords(keywords: Mapping[str, Any]) -> None:
                 raise ArgumentError(f"open_mfdataset cannot take {shown}: {why}")
         elif name == "backend_kwargs":
             refuse_context_options(value or {})
-            for inner in sorted(set(value or {}) - IDLE):
+            for inner in sorted(set(value or {}) - IDLE - _OF_FORMAT):
                 raise ArgumentError(f"give {inner} as a keyword of its own, not in backend_kwargs")
         elif name not in IDLE and not (name == "cache" and isinstance(value, bool | None)):
             refuse_context_options({name: value})

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from .._args import Executor, names, run_on
 from .._context import Context
 from .._dataset import Dataset
-from .._sources.open import Executor, Source, Sources, as_list, names, open, run_on
+from .._sources.open import Source, Sources, as_list, open
 from ..errors import ArgumentError
-from .keywords import ADVICE, check_keywords
+from .keywords import ADVICE, check_keywords, format_keywords
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,6 +71,8 @@ def open_mfdataset(
     coords: str = "minimal",
     data_vars: str | None = "minimal",
     mask_default_fill: bool = False,
+    consolidated: bool | None = None,
+    zarr_format: int | None = None,
     decode_cf: bool | None = None,
     mask_and_scale: bool | Mapping[str, bool] | None = None,
     decode_times: Any = None,
@@ -107,8 +110,11 @@ def open_mfdataset(
         "combine": combine,
         "compat": compat,
         "mask_default_fill": mask_default_fill,
+        "consolidated": consolidated,
+        "zarr_format": zarr_format,
         "context": context,
     }
+    options |= format_keywords(xarray_keywords)
     decoders = {
         "decode_cf": decode_cf,
         "mask_and_scale": mask_and_scale,

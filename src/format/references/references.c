@@ -86,8 +86,8 @@ static slab_status load(slab_refs *refs, const slab_reference_columns *columns, 
     bool consolidated;
     if (refs->tree.count == 1 && !slab_zarr_node_is_array(refs->tree.nodes))
         SLAB_TRY(slab_zarr_tree_expand(&refs->tree, 0, &consolidated, err));
-    SLAB_TRY(
-        slab_zarr_tree_build(&refs->tree, opening->group, opening->source, opening->manifest, err));
+    SLAB_TRY(slab_zarr_tree_build(&refs->tree, opening->options.group, opening->source,
+                                  opening->manifest, err));
     SLAB_TRY(slab_refs_attach(refs, columns, column_count, err));
     return slab_refs_check_queries(refs, err);
 }

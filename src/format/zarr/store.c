@@ -67,12 +67,19 @@ static bool superseded(const candidate *c, slab_zarr_doc doc)
     return doc == SLAB_ZARR_ATTRS && !c->present[SLAB_ZARR_ARRAY] && !c->present[SLAB_ZARR_GROUP];
 }
 
+static bool is_wanted(const slab_format_options *options, slab_zarr_doc doc)
+{
+    if (options->zarr_format == (doc == SLAB_ZARR_JSON ? 2 : 3)) return false;
+    return doc != SLAB_ZARR_METADATA || options->consolidated != SLAB_CONSOLIDATED_FALSE;
+}
+
 static slab_status fetch_doc(void *arg, size_t index, slab_error *err)
 {
     walk *w = arg;
     candidate *c = &w->candidates[index / w->doc_count];
     slab_zarr_doc doc = w->first_doc + index % w->doc_count;
     bool local = slab_url_is_local(w->url);
+    if (!is_wanted(&w->opening->options, doc)) return SLAB_OK;
     if (local && superseded(c, doc)) return SLAB_OK; /* local documents are fetched in order */
     char *url =
         slab_sprintf("%s/%s%s%s", w->url, c->path, *c->path ? "/" : "", slab_zarr_doc_names[doc]);
@@ -185,12 +192,13 @@ static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, 
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "this folder holds kerchunk's Parquet references, which only the Python "
                          "package reads; open it there and save() an index file");
+    if (w->opening->options.consolidated == SLAB_CONSOLIDATED_FALSE) return SLAB_OK;
     return slab_zarr_tree_expand(&w->tree, *node, complete, err);
 }
 
 static slab_status gather(walk *w, slab_error *err)
 {
-    const char *group = w->opening->group;
+    const char *group = w->opening->options.group;
     SLAB_TRY(add_candidate(w, "", "", err));
     if (group && *group) SLAB_TRY(add_candidate(w, group, "", err));
     SLAB_TRY(fetch_docs(w, SLAB_ZARR_JSON, SLAB_ZARR_ATTRS, err));
@@ -224,7 +232,7 @@ slab_status slab_zarr_open(const slab_format_request *opening, slab_error *err)
         for (size_t i = 0; i < w.tree.count; i++) {
             if (w.tree.nodes[i].docs[SLAB_ZARR_JSON].data) manifest->format = "zarr3";
         }
-        rc = slab_zarr_tree_build(&w.tree, opening->group, source, manifest, err);
+        rc = slab_zarr_tree_build(&w.tree, opening->options.group, source, manifest, err);
     }
     slab_zarr_tree_release(&w.tree);
     return rc;

@@ -1,0 +1,42 @@
+"""What several functions take as arguments. This imports no other module but `errors`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar
+
+from .errors import ArgumentError
+
+T = TypeVar("T")
+
+
+class Executor(Protocol):
+    """A `concurrent.futures.Executor`, a Dask `Client` or the like."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any) -> Any: ...
+
+
+def _call(job: Callable[[], T], nonce: str) -> T:
+    return job()
+
+
+def run_on(executor: Executor, job: Callable[[], T]) -> T:
+    # Without the nonce, Dask would answer a repeated call from memory although the files changed.
+    result: T = executor.submit(_call, job, os.urandom(8).hex()).result()
+    return result
+
+
+def names(value: str | Iterable[str] | None) -> list[str]:
+    return [] if value is None else [value] if isinstance(value, str) else list(value)
+
+
+def location(path: str | bytes | os.PathLike[str]) -> bytes:
+    """A path or URL as the engine takes it."""
+    try:
+        encoded = os.fsencode(path)
+    except TypeError:
+        raise ArgumentError(f"expected a path or URL, not a {type(path).__name__}") from None
+    if b"\0" in encoded:
+        raise ArgumentError("a path or URL cannot hold a NUL character")
+    return encoded
