@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import numbers
 import os
+import sys
 import threading
 import weakref
 from collections import deque
@@ -16,6 +18,8 @@ from .errors import ArgumentError
 
 Size: TypeAlias = int | float | str
 Credentials: TypeAlias = Callable[[str], Mapping[str, Any]]
+
+_LEAST_MEMORY = 10**6
 
 
 def parse_size(name: str, value: Size) -> int:
@@ -82,6 +86,19 @@ def _supply(credentials: Credentials, service: str) -> bytes | str:
         return f"raised {type(error).__name__}: {error}"
 
 
+def _dask_worker_memory() -> int:
+    """The `memory_limit` of the Dask workers in this process; 0 if there is none.
+
+    `get_worker` answers only inside a task, and a task's context is unpickled before it starts.
+    """
+    if (module := sys.modules.get("distributed.worker")) is None:
+        return 0
+    kinds = module.Worker, *module.Worker.__subclasses__()
+    workers = [found for found in gc.get_referrers(*kinds) if type(found) in kinds]
+    managers = [getattr(w, "memory_manager", None) for w in workers if w.status.name != "closed"]
+    return sum(manager.memory_limit or 0 for manager in managers if manager)
+
+
 class Context:
     """Threads, a memory budget, caches and connections, shared by the datasets opened in it.
 
@@ -133,6 +150,11 @@ class Context:
         self._origin = origin
         supplier = None if credentials is None else partial(_supply, credentials)
         self._handle = _core.context(**settings, credentials=supplier)
+        if "memory" not in settings and not os.environ.get("HYPERSLAB_MEMORY"):
+            share = _dask_worker_memory() // 4
+            if 0 < share < self.stats()["memory_limit"]:
+                fitted = {"memory": max(share, settings.get("cache", 0), _LEAST_MEMORY)}
+                self._handle = _core.context(**settings, **fitted, credentials=supplier)
 
     def stats(self) -> dict[str, Any]:
         """Totals since the context was made, or since the fork in a child process.

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -105,10 +106,34 @@ int slab_usable_cores(void)
     return (int)cgroup_limit("cpu", core_limit_in, (uint64_t)SLAB_MAX(cores, 1));
 }
 
+/* What `ulimit -v` and `ulimit -d` leave. They count all that is mapped, such as libraries and
+ * stacks, so that can be far less than the limit. */
+static uint64_t mappable_memory(void)
+{
+    unsigned long long all = 0, data = 0;
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (file) {
+        if (fscanf(file, "%llu %*s %*s %*s %*s %llu", &all, &data) != 2) all = data = 0;
+        fclose(file);
+    }
+    const struct {
+        int resource;
+        uint64_t pages;
+    } kinds[] = {{RLIMIT_AS, all}, {RLIMIT_DATA, data}};
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < SLAB_COUNT(kinds); i++) {
+        struct rlimit limit;
+        if (getrlimit(kinds[i].resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
+        uint64_t used = kinds[i].pages * (uint64_t)getpagesize();
+        least = SLAB_MIN(least, limit.rlim_cur - SLAB_MIN(used, limit.rlim_cur));
+    }
+    return least;
+}
+
 uint64_t slab_usable_memory(void)
 {
     uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
-    return cgroup_limit("memory", memory_limit_in, physical);
+    return cgroup_limit("memory", memory_limit_in, SLAB_MIN(physical, mappable_memory()));
 }
 
 slab_status slab_thread_start(pthread_t *thread, void *(*run)(void *), void *arg, slab_error *err)
