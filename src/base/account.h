@@ -9,23 +9,23 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-/* A working space, or the pages of a result that came back. */
-typedef struct buffer {
-    slab_workbuf space;
+/* A workbuf, or the pages of a result that came back. */
+typedef struct slab_budget_buffer {
+    slab_workbuf workbuf;
     slab_budget *budget;
-    TAILQ_ENTRY(buffer) link;
+    TAILQ_ENTRY(slab_budget_buffer) link;
     uint64_t cost;  /* charged for as long as it exists */
     uint64_t extra; /* charged while it is in use */
     int core;       /* that used it last */
     bool is_result;
-} buffer;
+} slab_budget_buffer;
 
-typedef TAILQ_HEAD(buffer_list, buffer) buffer_list;
+typedef TAILQ_HEAD(slab_budget_buffers, slab_budget_buffer) slab_budget_buffers;
 
-typedef struct waiter {
-    TAILQ_ENTRY(waiter) link;
-    pthread_cond_t waker;
-} waiter;
+typedef struct slab_budget_waiter {
+    TAILQ_ENTRY(slab_budget_waiter) link;
+    pthread_cond_t wake;
+} slab_budget_waiter;
 
 #define SLAB_BUDGET_CORES 128
 
@@ -34,45 +34,48 @@ struct slab_budget {
     slab_budget *parent;
     uint64_t (*reclaim)(void *, uint64_t);
     void *reclaim_arg;
-    atomic_bool pressed; /* a task is waiting */
-    /* The space that each core released last, for its next task to take without the lock. It counts
-     * as in use. Each has a cache line to itself. */
+    atomic_bool has_waiters; /* a task is waiting */
+    /* The workbuf that each core released last, for its next task to take without the lock. It
+     * counts as in use. Each has a cache line to itself. */
     struct {
         char before[56];
-        _Atomic(buffer *) space;
+        _Atomic(slab_budget_buffer *) workbuf;
     } parked[SLAB_BUDGET_CORES];
     pthread_mutex_t lock; /* guards the rest */
     uint64_t used;
     uint64_t peak;
-    buffer_list idle; /* most recent first */
+    slab_budget_buffers idle; /* most recent first */
     size_t idle_count;
     uint64_t idle_bytes;
-    TAILQ_HEAD(, waiter) waiters;
+    TAILQ_HEAD(, slab_budget_waiter) waiters;
 };
 
-/* What a caller is after: `bytes`, of which an idle space of at least `reusable` may be part. */
-typedef struct demand {
+/* What a caller is after: `bytes`, of which an idle workbuf of at least `reusable` may be part. */
+typedef struct slab_budget_request {
     uint64_t bytes;
     uint64_t reusable;
     uint64_t extra;
-    buffer *reused;
-    buffer_list evicted; /* to be freed once the lock is dropped */
-} demand;
+    slab_budget_buffer *reused;
+    slab_budget_buffers evicted; /* to be freed once the lock is dropped */
+} slab_budget_request;
 
-/* Whether an idle buffer is a space that is large enough, and not wasteful. */
-bool slab_buffer_suits(const buffer *idle, uint64_t size);
+/* Whether an idle buffer is a workbuf that is large enough, and not wasteful. */
+bool slab_budget_buffer_suits(const slab_budget_buffer *idle, uint64_t size);
 
 /* These need the lock. */
-void slab_budget_shelve(slab_budget *budget, buffer *idle, buffer_list *evicted);
-void slab_budget_unshelve(slab_budget *budget, buffer *idle);
-/* Shelves the parked spaces. False if there were none. */
-bool slab_budget_gather(slab_budget *budget, buffer_list *evicted);
+void slab_budget_add_idle(slab_budget *budget, slab_budget_buffer *idle,
+                          slab_budget_buffers *evicted);
+void slab_budget_remove_idle(slab_budget *budget, slab_budget_buffer *idle);
+/* Makes the parked workbufs idle. False if there were none. */
+bool slab_budget_unpark_all(slab_budget *budget, slab_budget_buffers *evicted);
 /* Gives up the oldest idle buffer. */
-void slab_budget_evict(slab_budget *budget, buffer_list *evicted);
-buffer *slab_budget_find_workbuf(slab_budget *budget, uint64_t size, buffer_list *evicted);
+void slab_budget_evict(slab_budget *budget, slab_budget_buffers *evicted);
+slab_budget_buffer *slab_budget_find_workbuf(slab_budget *budget, uint64_t size,
+                                             slab_budget_buffers *evicted);
 
-/* These need it not to be held. The first waits until the demand is met. */
-SLAB_CHECK slab_status slab_budget_obtain(slab_budget *budget, demand *want, slab_error *err);
-void slab_buffers_destroy(buffer_list *list);
+/* These need it not to be held. The first waits until the request is granted. */
+SLAB_CHECK slab_status slab_budget_obtain(slab_budget *budget, slab_budget_request *request,
+                                          slab_error *err);
+void slab_budget_buffers_destroy(slab_budget_buffers *list);
 
 #endif

@@ -9,8 +9,8 @@
 #include <sched.h>
 
 #define MAX_IDLE_BUFFERS 256
-/* An unpinned cache entry, or a space that is being parked, wakes nobody, so the first waiter looks
- * again this often. */
+/* An unpinned cache entry, or a workbuf that is being parked, wakes nobody, so the first waiter
+ * looks again this often. */
 #define RECLAIM_INTERVAL 0.002
 
 slab_status slab_budget_new(uint64_t limit, slab_budget **out, slab_error *err)
@@ -76,42 +76,43 @@ void slab_budget_set_reclaimer(slab_budget *budget, uint64_t (*reclaim)(void *, 
     budget->reclaim_arg = arg;
 }
 
-static void destroy(buffer *doomed)
+static void destroy(slab_budget_buffer *buffer)
 {
-    if (doomed->space.state) doomed->space.free_state(doomed->space.state);
-    slab_pages_free(doomed->space.data, doomed->space.size);
-    slab_free(doomed);
+    if (buffer->workbuf.state) buffer->workbuf.free_state(buffer->workbuf.state);
+    slab_pages_free(buffer->workbuf.data, buffer->workbuf.size);
+    slab_free(buffer);
 }
 
-void slab_buffers_destroy(buffer_list *list)
+void slab_budget_buffers_destroy(slab_budget_buffers *list)
 {
-    for (buffer *doomed = TAILQ_FIRST(list), *next; doomed; doomed = next) {
-        next = TAILQ_NEXT(doomed, link);
-        destroy(doomed);
+    for (slab_budget_buffer *buffer = TAILQ_FIRST(list), *next; buffer; buffer = next) {
+        next = TAILQ_NEXT(buffer, link);
+        destroy(buffer);
     }
 }
 
-void slab_budget_unshelve(slab_budget *budget, buffer *idle)
+void slab_budget_remove_idle(slab_budget *budget, slab_budget_buffer *idle)
 {
     TAILQ_REMOVE(&budget->idle, idle, link);
     budget->idle_count--;
     budget->idle_bytes -= idle->cost;
 }
 
-void slab_budget_evict(slab_budget *budget, buffer_list *evicted)
+void slab_budget_evict(slab_budget *budget, slab_budget_buffers *evicted)
 {
-    buffer *oldest = TAILQ_LAST(&budget->idle, buffer_list);
-    slab_budget_unshelve(budget, oldest);
+    slab_budget_buffer *oldest = TAILQ_LAST(&budget->idle, slab_budget_buffers);
+    slab_budget_remove_idle(budget, oldest);
     budget->used -= oldest->cost;
     TAILQ_INSERT_TAIL(evicted, oldest, link);
 }
 
 static void wake_first(slab_budget *budget)
 {
-    if (!TAILQ_EMPTY(&budget->waiters)) pthread_cond_signal(&TAILQ_FIRST(&budget->waiters)->waker);
+    if (!TAILQ_EMPTY(&budget->waiters)) pthread_cond_signal(&TAILQ_FIRST(&budget->waiters)->wake);
 }
 
-void slab_budget_shelve(slab_budget *budget, buffer *idle, buffer_list *evicted)
+void slab_budget_add_idle(slab_budget *budget, slab_budget_buffer *idle,
+                          slab_budget_buffers *evicted)
 {
     TAILQ_INSERT_HEAD(&budget->idle, idle, link);
     budget->idle_bytes += idle->cost;
@@ -119,69 +120,74 @@ void slab_budget_shelve(slab_budget *budget, buffer *idle, buffer_list *evicted)
     wake_first(budget);
 }
 
-bool slab_budget_gather(slab_budget *budget, buffer_list *evicted)
+bool slab_budget_unpark_all(slab_budget *budget, slab_budget_buffers *evicted)
 {
     bool any = false;
     for (int core = 0; core < SLAB_BUDGET_CORES; core++) {
-        _Atomic(buffer *) *place = &budget->parked[core].space;
-        buffer *parked = atomic_load(place) ? atomic_exchange(place, NULL) : NULL;
-        if (parked) slab_budget_shelve(budget, parked, evicted);
+        _Atomic(slab_budget_buffer *) *place = &budget->parked[core].workbuf;
+        slab_budget_buffer *parked = atomic_load(place) ? atomic_exchange(place, NULL) : NULL;
+        if (parked) slab_budget_add_idle(budget, parked, evicted);
         any |= parked != NULL;
     }
     return any;
 }
 
 /* If possible one that is warm on this core. */
-static buffer *find_shelved(slab_budget *budget, uint64_t size)
+static slab_budget_buffer *find_idle(slab_budget *budget, uint64_t size)
 {
-    buffer *found = NULL;
+    slab_budget_buffer *found = NULL;
     int core = sched_getcpu();
-    for (buffer *idle = TAILQ_FIRST(&budget->idle); idle; idle = TAILQ_NEXT(idle, link)) {
-        if (!slab_buffer_suits(idle, size)) continue;
+    for (slab_budget_buffer *idle = TAILQ_FIRST(&budget->idle); idle;
+         idle = TAILQ_NEXT(idle, link)) {
+        if (!slab_budget_buffer_suits(idle, size)) continue;
         if (idle->core == core) return idle;
         if (!found) found = idle;
     }
     return found;
 }
 
-buffer *slab_budget_find_workbuf(slab_budget *budget, uint64_t size, buffer_list *evicted)
+slab_budget_buffer *slab_budget_find_workbuf(slab_budget *budget, uint64_t size,
+                                             slab_budget_buffers *evicted)
 {
-    buffer *found = find_shelved(budget, size);
-    return !found && slab_budget_gather(budget, evicted) ? find_shelved(budget, size) : found;
+    slab_budget_buffer *found = find_idle(budget, size);
+    return !found && slab_budget_unpark_all(budget, evicted) ? find_idle(budget, size) : found;
 }
 
-static uint64_t room_of(const slab_budget *budget)
+static uint64_t available(const slab_budget *budget)
 {
     return budget->limit - (budget->used - budget->idle_bytes);
 }
 
-/* Meets the demand, at the cost of idle buffers if need be. Else returns how much is lacking. */
-static uint64_t meet(slab_budget *budget, demand *want)
+/* Grants the request, at the cost of idle buffers if need be. Else returns how much is lacking. */
+static uint64_t try_charge(slab_budget *budget, slab_budget_request *request)
 {
-    if (want->bytes > room_of(budget)) slab_budget_gather(budget, &want->evicted);
-    if (want->bytes > room_of(budget)) return want->bytes - room_of(budget);
-    buffer *reused =
-        want->reusable ? slab_budget_find_workbuf(budget, want->reusable, &want->evicted) : NULL;
-    if (reused && reused->cost + want->extra > room_of(budget)) reused = NULL;
-    if (reused) slab_budget_unshelve(budget, reused);
-    uint64_t bytes = reused ? want->extra : want->bytes;
-    while (bytes > budget->limit - budget->used) slab_budget_evict(budget, &want->evicted);
+    if (request->bytes > available(budget)) slab_budget_unpark_all(budget, &request->evicted);
+    if (request->bytes > available(budget)) return request->bytes - available(budget);
+    slab_budget_buffer *reused =
+        request->reusable ? slab_budget_find_workbuf(budget, request->reusable, &request->evicted)
+                          : NULL;
+    if (reused && reused->cost + request->extra > available(budget)) reused = NULL;
+    if (reused) slab_budget_remove_idle(budget, reused);
+    uint64_t bytes = reused ? request->extra : request->bytes;
+    while (bytes > budget->limit - budget->used) slab_budget_evict(budget, &request->evicted);
     budget->used += bytes;
     budget->peak = SLAB_MAX(budget->peak, budget->used);
-    want->reused = reused;
+    request->reused = reused;
     return 0;
 }
 
-/* Takes a place in the queue until the demand is met. Called and returns with the lock held. */
-static slab_status queue_for(slab_budget *budget, demand *want, bool *stalled, slab_error *err)
+/* Takes a place in the queue until the request is granted. Called and returns with the lock held.
+ */
+static slab_status queue_for(slab_budget *budget, slab_budget_request *request, bool *stalled,
+                             slab_error *err)
 {
     slab_status rc = SLAB_OK;
-    waiter self = {.waker = PTHREAD_COND_INITIALIZER};
+    slab_budget_waiter self = {.wake = PTHREAD_COND_INITIALIZER};
     TAILQ_INSERT_TAIL(&budget->waiters, &self, link);
-    atomic_store(&budget->pressed, true);
+    atomic_store(&budget->has_waiters, true);
     while (rc == SLAB_OK) {
         bool first = TAILQ_FIRST(&budget->waiters) == &self;
-        uint64_t lacking = first ? meet(budget, want) : 0;
+        uint64_t lacking = first ? try_charge(budget, request) : 0;
         if (first && !lacking) break;
         pthread_mutex_unlock(&budget->lock);
         bool freed = first && budget->reclaim && budget->reclaim(budget->reclaim_arg, lacking);
@@ -193,47 +199,48 @@ static slab_status queue_for(slab_budget *budget, demand *want, bool *stalled, s
         pthread_mutex_lock(&budget->lock);
         first = TAILQ_FIRST(&budget->waiters) == &self;
         if (rc != SLAB_OK || freed) continue;
-        if (first && !meet(budget, want)) break;
-        slab_cond_wait_for(&self.waker, &budget->lock,
+        if (first && !try_charge(budget, request)) break;
+        slab_cond_wait_for(&self.wake, &budget->lock,
                            first ? RECLAIM_INTERVAL : SLAB_POLL_INTERVAL);
     }
     TAILQ_REMOVE(&budget->waiters, &self, link);
-    atomic_store(&budget->pressed, !TAILQ_EMPTY(&budget->waiters));
-    pthread_cond_destroy(&self.waker);
+    atomic_store(&budget->has_waiters, !TAILQ_EMPTY(&budget->waiters));
+    pthread_cond_destroy(&self.wake);
     wake_first(budget);
     return rc;
 }
 
-slab_status slab_budget_obtain(slab_budget *budget, demand *want, slab_error *err)
+slab_status slab_budget_obtain(slab_budget *budget, slab_budget_request *request, slab_error *err)
 {
-    if (want->bytes > budget->limit)
+    if (request->bytes > budget->limit)
         return slab_fail(err, SLAB_ERR_BUDGET, "needs a memory budget of %s, but it is %s",
-                         slab_format_size(want->bytes).text, slab_format_size(budget->limit).text);
-    TAILQ_INIT(&want->evicted);
+                         slab_format_size(request->bytes).text,
+                         slab_format_size(budget->limit).text);
+    TAILQ_INIT(&request->evicted);
     slab_status rc = SLAB_OK;
     bool stalled = false;
     pthread_mutex_lock(&budget->lock);
-    if (!TAILQ_EMPTY(&budget->waiters) || meet(budget, want))
-        rc = queue_for(budget, want, &stalled, err);
+    if (!TAILQ_EMPTY(&budget->waiters) || try_charge(budget, request))
+        rc = queue_for(budget, request, &stalled, err);
     pthread_mutex_unlock(&budget->lock);
-    slab_buffers_destroy(&want->evicted);
+    slab_budget_buffers_destroy(&request->evicted);
     if (stalled) slab_stall_end();
     return rc;
 }
 
 slab_status slab_budget_reserve(slab_budget *budget, uint64_t bytes, slab_error *err)
 {
-    return slab_budget_obtain(budget, &(demand){.bytes = bytes}, err);
+    return slab_budget_obtain(budget, &(slab_budget_request){.bytes = bytes}, err);
 }
 
 bool slab_budget_try(slab_budget *budget, uint64_t bytes)
 {
-    demand want = {.bytes = bytes};
-    TAILQ_INIT(&want.evicted);
+    slab_budget_request request = {.bytes = bytes};
+    TAILQ_INIT(&request.evicted);
     pthread_mutex_lock(&budget->lock);
-    bool met = TAILQ_EMPTY(&budget->waiters) && !meet(budget, &want);
+    bool met = TAILQ_EMPTY(&budget->waiters) && !try_charge(budget, &request);
     pthread_mutex_unlock(&budget->lock);
-    slab_buffers_destroy(&want.evicted);
+    slab_budget_buffers_destroy(&request.evicted);
     return met;
 }
 
@@ -247,10 +254,10 @@ void slab_budget_release(slab_budget *budget, uint64_t bytes)
 
 void slab_budget_trim(slab_budget *budget)
 {
-    buffer_list evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    slab_budget_buffers evicted = TAILQ_HEAD_INITIALIZER(evicted);
     pthread_mutex_lock(&budget->lock);
-    slab_budget_gather(budget, &evicted);
+    slab_budget_unpark_all(budget, &evicted);
     while (budget->idle_count) slab_budget_evict(budget, &evicted);
     pthread_mutex_unlock(&budget->lock);
-    slab_buffers_destroy(&evicted);
+    slab_budget_buffers_destroy(&evicted);
 }

@@ -33,30 +33,31 @@ void slab_budget_release(slab_budget *budget, uint64_t bytes);
 /* Frees the idle buffers. */
 void slab_budget_trim(slab_budget *budget);
 
-/* A task's working memory. Released spaces are reused, which keeps them in the CPU's cache. */
+/* A task's working memory. Released workbufs are reused, which keeps them in the CPU's cache. */
 typedef struct slab_workbuf {
     uint8_t *data; /* page-aligned, with arbitrary contents */
     size_t size;   /* at least what was asked for */
-    void *state;   /* codec state that stays with the space, freed by `free_state` */
+    void *state;   /* codec state that stays with the workbuf, freed by `free_state` */
     void (*free_state)(void *state);
 } slab_workbuf;
 
-/* What each space is charged for its codec state. */
+/* What each workbuf is charged for its codec state. */
 #define SLAB_WORKBUF_STATE ((size_t)256 << 10)
 
-/* The charge for a space of `size` bytes with `extra` bytes that libraries allocate themselves. */
+/* The charge for a workbuf of `size` bytes with `extra` bytes that libraries allocate themselves.
+ */
 uint64_t slab_workbuf_cost(uint64_t size, uint64_t extra);
 /* Waits as slab_budget_reserve does. */
 SLAB_CHECK slab_status slab_workbuf_acquire(slab_budget *budget, uint64_t size, uint64_t extra,
                                             slab_workbuf **out, slab_error *err);
-/* A second space, paid for out of the first one's `extra`, which must cover its cost. It never
+/* A second workbuf, paid for out of the first one's `extra`, which must cover its cost. It never
  * waits. A task that waits for the network takes its scratch this way afterwards, so that many such
  * tasks share a few warm buffers. */
-SLAB_CHECK slab_status slab_workbuf_acquire_prepaid(slab_workbuf *space, uint64_t size,
+SLAB_CHECK slab_status slab_workbuf_acquire_prepaid(slab_workbuf *workbuf, uint64_t size,
                                                     uint64_t extra, slab_workbuf **out,
                                                     slab_error *err);
 /* Harmless on NULL. */
-void slab_workbuf_release(slab_workbuf *space);
+void slab_workbuf_release(slab_workbuf *workbuf);
 
 /* Pages for a caller's result, outside the budget until they come back as an idle buffer. `budget`
  * may be NULL. */

@@ -127,15 +127,15 @@ static bool may_cut_in(const slab_job *job, double since)
 
 /* Runs tasks of `job` while that is fair, sleeps otherwise, and returns once it is complete. When
  * there is no other thread to be had it always may run them, so a full pool cannot deadlock. */
-static void attend(slab_job *job, bool nested)
+static void run_until_complete(slab_job *job, bool nested)
 {
     slab_pool *pool = job->pool;
     bool has_slot = nested;
     double since = nested ? slab_clock() : 0;
-    for (bool overdue = false; !job->complete;) {
+    for (bool starved = false; !job->complete;) {
         bool may_run =
-            job->queued && (job == TAILQ_FIRST(&pool->ready) || overdue ||
-                            !slab_pool_can_staff(pool) || (nested && may_cut_in(job, since)));
+            job->queued && (job == TAILQ_FIRST(&pool->ready) || starved ||
+                            !slab_pool_can_add_worker(pool) || (nested && may_cut_in(job, since)));
         if (may_run && !has_slot && pool->busy < pool->slots) {
             pool->busy++;
             has_slot = true;
@@ -148,7 +148,7 @@ static void attend(slab_job *job, bool nested)
         slab_pool_dispatch(pool);
         slab_cond_wait_for(&job->waker, &pool->lock, SLAB_POLL_INTERVAL);
         if (job->complete) break;
-        overdue = pool->busy < pool->slots; /* a free slot went unused: no thread would start */
+        starved = pool->busy < pool->slots; /* a free slot went unused: no thread would start */
         pthread_mutex_unlock(&pool->lock);
         slab_pool_activity outer = self;
         self = (slab_pool_activity){.job = job, .blocked = 1};
@@ -179,7 +179,7 @@ slab_status slab_parallel(slab_pool *pool, size_t count, slab_task_fn task, void
     if (!nested) slab_blocking_begin();
     pthread_mutex_lock(&pool->lock);
     push(&job, &job.first);
-    attend(&job, nested);
+    run_until_complete(&job, nested);
     pthread_mutex_unlock(&pool->lock);
     if (!nested) slab_blocking_end();
     pthread_cond_destroy(&job.waker);
@@ -212,7 +212,7 @@ slab_status slab_job_start(slab_pool *pool, size_t count, slab_task_fn task, sla
     job_init(job, pool, count, task, arg);
     job->done = done;
     pthread_mutex_lock(&pool->lock);
-    slab_status rc = slab_pool_staff(pool, err);
+    slab_status rc = slab_pool_ensure_worker(pool, err);
     if (rc == SLAB_OK) {
         *out = job;
         push(job, &job->first);
@@ -223,7 +223,7 @@ slab_status slab_job_start(slab_pool *pool, size_t count, slab_task_fn task, sla
     return rc;
 }
 
-void slab_job_conclude(slab_job *job)
+void slab_job_finish(slab_job *job)
 {
     job->done(job->first.arg, &job->outcome);
     slab_free(job);

@@ -9,7 +9,7 @@
 /* Each worker that arrives wakes up to this many more. */
 #define FAN_OUT 4
 
-static _Thread_local slab_pool *employer;
+static _Thread_local slab_pool *own_pool;
 
 slab_status slab_pool_new(int threads, void (*on_idle)(void *), void *arg, slab_pool **out,
                           slab_error *err)
@@ -37,7 +37,7 @@ static void destroy(slab_pool *pool)
 void slab_pool_free(slab_pool *pool)
 {
     if (!pool) return;
-    bool inside = employer == pool;
+    bool inside = own_pool == pool;
     pthread_mutex_lock(&pool->lock);
     pool->closing = true;
     for (slab_pool_sleeper *idle = TAILQ_FIRST(&pool->idle); idle; idle = TAILQ_NEXT(idle, link))
@@ -54,14 +54,14 @@ int slab_pool_threads(const slab_pool *pool)
 }
 
 /* Runs tasks in the caller's slot for as long as it is the best use of that slot. */
-static void serve(slab_pool *pool)
+static void run_tasks(slab_pool *pool)
 {
     pool->arriving--;
     for (slab_job *job; (job = TAILQ_FIRST(&pool->ready));) {
         if (slab_job_step(job) && job->done) {
             slab_pool_yield(pool);
             pthread_mutex_unlock(&pool->lock);
-            slab_job_conclude(job);
+            slab_job_finish(job);
             pthread_mutex_lock(&pool->lock);
             return;
         }
@@ -71,7 +71,7 @@ static void serve(slab_pool *pool)
 }
 
 /* Returns whether a slot was granted before the worker had been idle too long. */
-static bool rest(slab_pool *pool, slab_pool_sleeper *self)
+static bool wait_idle(slab_pool *pool, slab_pool_sleeper *self)
 {
     self->granted = false;
     TAILQ_INSERT_HEAD(&pool->idle, self, link);
@@ -85,12 +85,12 @@ static bool rest(slab_pool *pool, slab_pool_sleeper *self)
 
 static void *work(void *arg)
 {
-    slab_pool *pool = employer = arg;
+    slab_pool *pool = own_pool = arg;
     slab_pool_sleeper self = {.waker = PTHREAD_COND_INITIALIZER};
     pthread_mutex_lock(&pool->lock);
     for (;;) {
-        do serve(pool);
-        while (rest(pool, &self));
+        do run_tasks(pool);
+        while (wait_idle(pool, &self));
         if (pool->workers == 1 && pool->on_idle && !pool->closing && !pool->busy) {
             pthread_mutex_unlock(&pool->lock);
             pool->on_idle(pool->idle_arg);
@@ -98,7 +98,7 @@ static void *work(void *arg)
         }
         /* A background job may be counting on this worker. */
         if (pool->workers > 1 || TAILQ_EMPTY(&pool->ready)) break;
-        if (rest(pool, &self)) continue;
+        if (wait_idle(pool, &self)) continue;
         slab_pool_resume(pool);
         pool->arriving++;
     }
@@ -111,13 +111,13 @@ static void *work(void *arg)
     return NULL;
 }
 
-bool slab_pool_can_staff(const slab_pool *pool)
+bool slab_pool_can_add_worker(const slab_pool *pool)
 {
     return !TAILQ_EMPTY(&pool->idle) || pool->workers < pool->slots + SLAB_MAX_WAITING_THREADS;
 }
 
 /* Gives a slot to an idle worker or a new one. */
-static slab_status send_worker(slab_pool *pool, slab_error *err)
+static slab_status start_worker(slab_pool *pool, slab_error *err)
 {
     slab_pool_sleeper *idle = TAILQ_FIRST(&pool->idle);
     if (idle) {
@@ -135,10 +135,10 @@ static slab_status send_worker(slab_pool *pool, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_pool_staff(slab_pool *pool, slab_error *err)
+slab_status slab_pool_ensure_worker(slab_pool *pool, slab_error *err)
 {
     /* With every slot taken, this one is an extra until the worker finds nothing to do. */
-    return pool->workers ? SLAB_OK : send_worker(pool, err);
+    return pool->workers ? SLAB_OK : start_worker(pool, err);
 }
 
 static bool wants_worker(const slab_pool *pool)
@@ -164,7 +164,7 @@ void slab_pool_dispatch(slab_pool *pool)
     while (pool->busy < pool->slots) {
         slab_pool_sleeper *resumer = TAILQ_FIRST(&pool->resuming);
         if (!(resumer && pool->resumer_next) && wants_worker(pool)) {
-            if (slab_pool_can_staff(pool) && send_worker(pool, NULL) == SLAB_OK) continue;
+            if (slab_pool_can_add_worker(pool) && start_worker(pool, NULL) == SLAB_OK) continue;
             if (!resumer) wake_a_waiter(pool);
         }
         if (!resumer) return;

@@ -80,14 +80,14 @@ void slab_pool_resume(slab_pool *pool);
 /* Between two tasks: whether the caller's slot should go to a thread that is back from a wait. */
 bool slab_pool_owes_slot(slab_pool *pool);
 /* Whether dispatching can find a thread for a free slot. */
-bool slab_pool_can_staff(const slab_pool *pool);
+bool slab_pool_can_add_worker(const slab_pool *pool);
 /* Makes sure that there is a worker. */
-SLAB_CHECK slab_status slab_pool_staff(slab_pool *pool, slab_error *err);
+SLAB_CHECK slab_status slab_pool_ensure_worker(slab_pool *pool, slab_error *err);
 
 /* Takes the job's turn in the caller's slot, dropping the lock meanwhile. Returns whether that
  * completed the job. */
 bool slab_job_step(slab_job *job);
 /* Calls `done` and frees a background job. Needs the lock not to be held. */
-void slab_job_conclude(slab_job *job);
+void slab_job_finish(slab_job *job);
 
 #endif

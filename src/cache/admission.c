@@ -7,7 +7,7 @@
 /* The miss on which a local unit is kept without credit: by then its misses have cost about what
  * fresh memory for it does. */
 #define CHEAP_MISSES 10
-#define DEAR_MISSES 2
+#define COSTLY_MISSES 2
 
 /* Credit is in bytes. It is small enough that keeping all of it goes unnoticed in a scan, and so is
  * what time restores. */
@@ -18,8 +18,8 @@
 
 /* Time is told in missed bytes, with this many ticks to the size of the tier. */
 #define TICKS_IN_LIMIT 64
-/* A unit that misses again within this many ticks could have been served while on trial. */
-#define TRIAL_TICKS 4
+/* A unit that misses again within this many ticks could have been served while on probation. */
+#define PROBATION_TICKS 4
 /* After this many, it would have been evicted anyway. */
 #define FORGET_TICKS (2 * TICKS_IN_LIMIT)
 
@@ -111,18 +111,18 @@ static bool take_credit(slab_admission *admission, const slab_cache_key *unit)
     return true;
 }
 
-slab_standing slab_admission_judge(slab_admission *admission, const slab_cache_key *unit)
+slab_memory_priority slab_admission_miss(slab_admission *admission, const slab_cache_key *unit)
 {
     uint32_t gap;
     unsigned misses = note_miss(admission, unit, &gap);
     bool keep = unit->remote || unit->wanted ||
-                misses >= (unit->cheap ? CHEAP_MISSES : DEAR_MISSES) ||
+                misses >= (unit->cheap ? CHEAP_MISSES : COSTLY_MISSES) ||
                 take_credit(admission, unit);
-    if (!keep) return SLAB_UNWANTED;
-    return gap >= TRIAL_TICKS ? SLAB_SETTLED : SLAB_ON_TRIAL;
+    if (!keep) return SLAB_MEMORY_SKIP;
+    return gap >= PROBATION_TICKS ? SLAB_MEMORY_PROTECTED : SLAB_MEMORY_PROBATION;
 }
 
-void slab_admission_reward(slab_admission *admission, const slab_cache_key *unit)
+void slab_admission_hit(slab_admission *admission, const slab_cache_key *unit)
 {
     /* A hit on a slow codec saves about four times as much. */
     if (!unit->remote)

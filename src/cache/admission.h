@@ -14,9 +14,9 @@ typedef struct slab_admission slab_admission;
 
 /* For a tier of `limit` bytes. NULL if out of memory. Free it with slab_free. */
 slab_admission *slab_admission_new(uint64_t limit);
-/* Notes a miss and judges the unit. Takes no lock. */
-slab_standing slab_admission_judge(slab_admission *admission, const slab_cache_key *unit);
+/* Notes a miss and says whether to keep the unit. Takes no lock. */
+slab_memory_priority slab_admission_miss(slab_admission *admission, const slab_cache_key *unit);
 /* Notes one of a unit's first hits. */
-void slab_admission_reward(slab_admission *admission, const slab_cache_key *unit);
+void slab_admission_hit(slab_admission *admission, const slab_cache_key *unit);
 
 #endif

@@ -6,8 +6,9 @@
 #include "base/pool.h"
 #include "base/system.h"
 #include "cache/admission.h"
+#include "cache/directory.h"
 #include "cache/in_flight.h"
-#include "cache/shared.h"
+#include "cache/memcached.h"
 
 #define MOST_SHARED 2
 #define OVERDUE_SLOTS 1024
@@ -22,18 +23,18 @@ struct slab_cache {
     slab_shared *shared[MOST_SHARED];
     size_t shared_count;
     double lease_timeout;
-    slab_flights flights;
+    slab_in_flight in_flight;
     /* Keys whose claim by another process has outlasted a wait. The next claim ignores it. */
     _Atomic uint64_t overdue[OVERDUE_SLOTS];
 };
 
-typedef struct slab_claim {
-    slab_flight flight;
-    slab_standing standing;
+typedef struct slab_cache_claim_state {
+    slab_in_flight_key pending;
+    slab_memory_priority priority;
     size_t missing; /* how many shared tiers, from the first, lack the unit */
     bool granted[MOST_SHARED];
     double since;
-} slab_claim;
+} slab_cache_claim_state;
 
 slab_status slab_cache_new(const slab_cache_options *options, slab_cache **out, slab_error *err)
 {
@@ -42,7 +43,7 @@ slab_status slab_cache_new(const slab_cache_options *options, slab_cache **out, 
     if (!cache) return slab_fail_memory(err);
     cache->counters = options->counters;
     cache->lease_timeout = options->lease_timeout;
-    slab_flights_init(&cache->flights);
+    slab_in_flight_init(&cache->in_flight);
     cache->memory = slab_memory_new(options->budget, options->memory);
     if (options->memory) cache->admission = slab_admission_new(options->memory);
 
@@ -70,7 +71,7 @@ void slab_cache_free(slab_cache *cache)
     for (size_t i = 0; i < cache->shared_count; i++) cache->shared[i]->ops->free(cache->shared[i]);
     slab_memory_free(cache->memory);
     slab_free(cache->admission);
-    slab_flights_release(&cache->flights);
+    slab_in_flight_release(&cache->in_flight);
     slab_free(cache);
 }
 
@@ -92,7 +93,7 @@ bool slab_cache_peek(slab_cache *cache, const slab_cache_key *unit, slab_cache_r
 {
     bool is_data = unit->class == SLAB_CACHE_DATA, early;
     if (is_data && !cache->admission) return false;
-    slab_cached *entry = slab_memory_find(cache->memory, unit->key, unit->version, &early);
+    slab_memory_entry *entry = slab_memory_find(cache->memory, unit->key, unit->version, &early);
     if (!entry) return false;
     if (is_data && entry->size != unit->size) {
         slab_memory_unpin(cache->memory, entry);
@@ -100,7 +101,7 @@ bool slab_cache_peek(slab_cache *cache, const slab_cache_key *unit, slab_cache_r
     }
     *ref = (slab_cache_ref){SLAB_CACHE_HIT, entry->data, 0, entry->size, entry->stamp, entry, NULL};
     if (is_data) count_hit(cache, unit, SLAB_TIER_MEMORY);
-    if (is_data && early) slab_admission_reward(cache->admission, unit);
+    if (is_data && early) slab_admission_hit(cache->admission, unit);
     return true;
 }
 
@@ -122,15 +123,15 @@ static bool read_shared(slab_cache *cache, slab_shared *shared, const slab_cache
 
 /* ---- Claiming ---- */
 
-static void end_claim(slab_cache *cache, slab_claim *claim)
+static void end_claim(slab_cache *cache, slab_cache_claim_state *claim)
 {
     for (size_t i = cache->shared_count; i-- > 0;) {
         slab_shared *shared = cache->shared[i];
         if (claim->granted[i]) {
-            shared->ops->unclaim(shared, claim->flight.key, slab_clock() - claim->since);
+            shared->ops->unclaim(shared, claim->pending.key, slab_clock() - claim->since);
         }
     }
-    slab_flights_end(&cache->flights, &claim->flight);
+    slab_in_flight_remove(&cache->in_flight, &claim->pending);
     slab_free(claim);
 }
 
@@ -139,27 +140,27 @@ static _Atomic uint64_t *overdue_slot(slab_cache *cache, slab_hash key)
     return &cache->overdue[key.high % OVERDUE_SLOTS];
 }
 
-/* Goes through the shared tiers with the unit's flight in hand, and leaves the outcome in `ref`.
- * The first tier has just been read if the memory tier does not want the unit. */
+/* Goes through the shared tiers once the unit is claimed in this process, and leaves the outcome in
+ * `ref`. The first tier has just been read if the memory tier does not want the unit. */
 static void claim_shared(slab_cache *cache, const slab_cache_key *unit, uint8_t *spare,
                          slab_cache_ref *ref)
 {
-    slab_claim *claim = ref->claim;
+    slab_cache_claim_state *claim = ref->claim;
     uint64_t marked = unit->key.low;
     bool overdue = atomic_compare_exchange_strong(overdue_slot(cache, unit->key), &marked, 0);
     claim->since = slab_clock();
     for (size_t i = 0; i < cache->shared_count; claim->missing = ++i) {
         slab_shared *shared = cache->shared[i];
-        bool fills_above = i > 0 || claim->standing != SLAB_UNWANTED;
+        bool fills_above = i > 0 || claim->priority != SLAB_MEMORY_SKIP;
         bool hit = fills_above && read_shared(cache, shared, unit, true, spare, ref);
         if (!hit) {
-            slab_grant grant = shared->ops->claim(shared, unit->key);
-            if (grant == SLAB_TAKEN && !overdue) {
+            slab_shared_claim grant = shared->ops->claim(shared, unit->key);
+            if (grant == SLAB_SHARED_TAKEN && !overdue) {
                 slab_cache_release(cache, ref);
                 ref->outcome = SLAB_CACHE_BUSY;
                 return;
             }
-            claim->granted[i] = grant == SLAB_GRANTED;
+            claim->granted[i] = grant == SLAB_SHARED_GRANTED;
             /* The last holder may have published between the look and the claim. */
             hit = claim->granted[i] && read_shared(cache, shared, unit, true, spare, ref);
         }
@@ -177,22 +178,22 @@ static void claim_unit(slab_cache *cache, const slab_cache_key *unit, uint8_t *s
     bool fits = is_data && cache->admission && slab_memory_could_hold(cache->memory, unit->size);
     bool use_shared = is_data && spare && cache->shared_count > 0;
     if (is_data && !fits && !use_shared) return;
-    if (slab_flights_join(&cache->flights, unit->key, NULL)) {
+    if (slab_in_flight_add(&cache->in_flight, unit->key, NULL)) {
         ref->outcome = SLAB_CACHE_BUSY;
         return;
     }
 
-    slab_standing standing = is_data ? SLAB_UNWANTED : SLAB_TABLE;
-    if (fits) standing = slab_admission_judge(cache->admission, unit);
-    if (standing == SLAB_UNWANTED) {
+    slab_memory_priority priority = is_data ? SLAB_MEMORY_SKIP : SLAB_MEMORY_INDEX;
+    if (fits) priority = slab_admission_miss(cache->admission, unit);
+    if (priority == SLAB_MEMORY_SKIP) {
         if (use_shared && read_shared(cache, cache->shared[0], unit, false, spare, ref)) return;
         if (!use_shared && unit->cheap) return;
     }
 
-    slab_claim *claim = slab_calloc(1, sizeof *claim);
+    slab_cache_claim_state *claim = slab_calloc(1, sizeof *claim);
     if (!claim) return;
-    claim->standing = standing;
-    if (slab_flights_join(&cache->flights, unit->key, &claim->flight)) {
+    claim->priority = priority;
+    if (slab_in_flight_add(&cache->in_flight, unit->key, &claim->pending)) {
         slab_free(claim);
         ref->outcome = SLAB_CACHE_BUSY;
     } else if (slab_cache_peek(cache, unit, ref)) {
@@ -238,8 +239,8 @@ slab_status slab_cache_wait(slab_cache *cache, const slab_cache_key *unit, slab_
     slab_status rc = slab_check_cancel(err);
     if (rc != SLAB_OK) return rc;
     slab_blocking_begin();
-    if (slab_flights_join(&cache->flights, unit->key, NULL)) {
-        rc = slab_flights_wait(&cache->flights, unit->key, err);
+    if (slab_in_flight_add(&cache->in_flight, unit->key, NULL)) {
+        rc = slab_in_flight_wait(&cache->in_flight, unit->key, err);
     } else if (unit->class == SLAB_CACHE_DATA) {
         rc = wait_shared(cache, unit->key, err);
     }
@@ -249,46 +250,47 @@ slab_status slab_cache_wait(slab_cache *cache, const slab_cache_key *unit, slab_
 
 /* ---- Filling ---- */
 
-static slab_cached *take_room(slab_cache *cache, slab_cache_ref *ref, size_t size, bool may_evict)
+static slab_memory_entry *take_entry(slab_cache *cache, slab_cache_ref *ref, size_t size,
+                                     bool may_evict)
 {
-    slab_claim *claim = ref->claim;
+    slab_cache_claim_state *claim = ref->claim;
     if (!claim) return NULL;
-    if (claim->standing == SLAB_UNWANTED && atomic_load(&claim->flight.joined)) {
-        claim->standing = SLAB_ON_TRIAL;
+    if (claim->priority == SLAB_MEMORY_SKIP && atomic_load(&claim->pending.awaited)) {
+        claim->priority = SLAB_MEMORY_PROBATION;
     }
-    if (!ref->entry && claim->standing != SLAB_UNWANTED) {
-        ref->entry = slab_memory_take(cache->memory, claim->standing, size, may_evict);
+    if (!ref->entry && claim->priority != SLAB_MEMORY_SKIP) {
+        ref->entry = slab_memory_take(cache->memory, claim->priority, size, may_evict);
     }
     return ref->entry;
 }
 
 bool slab_cache_reserve(slab_cache *cache, slab_cache_ref *ref, size_t size)
 {
-    const slab_cached *entry = take_room(cache, ref, size, false);
+    const slab_memory_entry *entry = take_entry(cache, ref, size, false);
     return entry && entry->fresh;
 }
 
 uint8_t *slab_cache_fill(slab_cache *cache, slab_cache_ref *ref, size_t size)
 {
-    slab_cached *entry = take_room(cache, ref, size, true);
+    slab_memory_entry *entry = take_entry(cache, ref, size, true);
     if (!entry) return NULL;
-    slab_slots_warm(entry);
+    slab_memory_blocks_prefault(entry);
     return entry->data;
 }
 
 void slab_cache_publish(slab_cache *cache, slab_cache_ref *ref, const uint8_t *data, size_t size,
                         const slab_cache_stamp *stamp)
 {
-    slab_claim *claim = ref->claim;
+    slab_cache_claim_state *claim = ref->claim;
     if (!claim) return;
-    uint8_t *room = slab_cache_fill(cache, ref, size);
-    if (room && size <= ref->entry->size) {
-        if (room != data && size > 0) memcpy(room, data, size);
+    uint8_t *storage = slab_cache_fill(cache, ref, size);
+    if (storage && size <= ref->entry->size) {
+        if (storage != data && size > 0) memcpy(storage, data, size);
         ref->entry->size = size;
-        slab_memory_list(cache->memory, ref->entry, claim->standing, claim->flight.key, stamp);
+        slab_memory_list(cache->memory, ref->entry, claim->priority, claim->pending.key, stamp);
     }
     slab_record *record =
-        claim->missing ? slab_record_new(claim->flight.key, stamp, data, size) : NULL;
+        claim->missing ? slab_record_new(claim->pending.key, stamp, data, size) : NULL;
     for (size_t i = 0; record && i < claim->missing; i++) {
         cache->shared[i]->ops->write(cache->shared[i], record, data);
     }
@@ -323,7 +325,7 @@ static slab_hash answer_key(slab_hash object)
 bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_cache_stamp *out)
 {
     bool early;
-    slab_cached *entry = slab_memory_find(cache->memory, answer_key(object), NULL, &early);
+    slab_memory_entry *entry = slab_memory_find(cache->memory, answer_key(object), NULL, &early);
     if (!entry) return false;
     *out = entry->stamp;
     slab_memory_unpin(cache->memory, entry);
@@ -334,8 +336,8 @@ void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_cache_s
 {
     slab_cache_stamp known;
     if (slab_cache_recall(cache, object, &known) && known.checked > stamp->checked) return;
-    slab_cached *entry = slab_memory_take(cache->memory, SLAB_TABLE, 0, true);
+    slab_memory_entry *entry = slab_memory_take(cache->memory, SLAB_MEMORY_INDEX, 0, true);
     if (!entry) return;
-    slab_memory_list(cache->memory, entry, SLAB_TABLE, answer_key(object), stamp);
+    slab_memory_list(cache->memory, entry, SLAB_MEMORY_INDEX, answer_key(object), stamp);
     slab_memory_unpin(cache->memory, entry);
 }

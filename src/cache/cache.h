@@ -56,7 +56,7 @@ typedef enum slab_cache_class {
 typedef struct slab_cache_key {
     slab_hash key; /* covers the object's url, the unit's place in it and the codec chain */
     /* An entry of another version is a miss, and is replaced. NULL takes any version, and the
-     * caller judges the stamp of a hit. */
+     * caller checks the stamp of a hit. */
     const slab_version *version;
     slab_cache_class class;
     size_t size;        /* exact for data; 0 for a table, whose size is not known beforehand */
@@ -85,9 +85,9 @@ typedef struct slab_cache_ref {
     const uint8_t *data;
     size_t offset;
     size_t size;
-    slab_cache_stamp stamp;    /* of a HIT */
-    struct slab_cached *entry; /* the cache's own: pinned by a HIT, or being filled */
-    struct slab_claim *claim;  /* the cache's own */
+    slab_cache_stamp stamp;               /* of a HIT */
+    struct slab_memory_entry *entry;      /* the cache's own: pinned by a HIT, or being filled */
+    struct slab_cache_claim_state *claim; /* the cache's own */
 } slab_cache_ref;
 
 /* Looks in the tiers that need no working memory, and claims nothing. */
@@ -100,9 +100,10 @@ void slab_cache_claim(slab_cache *cache, const slab_cache_key *unit, uint8_t *sp
 /* After BUSY: waits until the claim has ended or expired. */
 SLAB_CHECK slab_status slab_cache_wait(slab_cache *cache, const slab_cache_key *unit,
                                        slab_error *err);
-/* After CLAIMED: the memory tier's own room for the unit's `size` bytes, or NULL if it has none. */
+/* After CLAIMED: the memory tier's own storage for the unit's `size` bytes, or NULL if it has none.
+ */
 uint8_t *slab_cache_fill(slab_cache *cache, slab_cache_ref *ref, size_t size);
-/* After CLAIMED: takes that room ahead of time, if nothing need be evicted for it. True if it is
+/* After CLAIMED: takes that storage ahead of time, if nothing need be evicted for it. True if it is
  * fresh memory, which slab_cache_fill then has the system provide. */
 bool slab_cache_reserve(slab_cache *cache, slab_cache_ref *ref, size_t size);
 /* After CLAIMED: offers the unit to every tier and wakes its waiters. `data` is what

@@ -3,6 +3,8 @@
  * A hit copies the bytes it needs with pread and checks the copy. Mapping them takes as long, and
  * the file could then change or shrink after the check. The head is written last, so a file
  * that is unfinished is a miss. */
+#include "cache/directory.h"
+
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
@@ -26,13 +28,14 @@ typedef struct directory {
     char *path;
     slab_warner warner;
     atomic_bool warned;
-    _Atomic(slab_folder *) folder; /* NULL until first used; `limit` is fixed from then on */
+    _Atomic(slab_directory_locks *)
+        folder; /* NULL until first used; `limit` is fixed from then on */
     int64_t limit;
     pthread_mutex_t opening;
     double retry_at; /* under `opening` */
 } directory;
 
-static void complain(directory *self, const slab_error *err)
+static void warn_once(directory *self, const slab_error *err)
 {
     if (err->code == SLAB_ERR_CANCELLED || atomic_exchange(&self->warned, true)) return;
     slab_warn(&self->warner, "cache_dir %s is passed over while it fails: %s", self->path,
@@ -41,20 +44,20 @@ static void complain(directory *self, const slab_error *err)
 
 static slab_status open_folder(directory *self, slab_error *err)
 {
-    slab_folder *folder;
-    SLAB_TRY(slab_folder_open(self->path, true, &folder, err));
+    slab_directory_locks *folder;
+    SLAB_TRY(slab_directory_locks_open(self->path, true, &folder, err));
     if (self->limit < 0) {
         struct statvfs about;
-        bool known = fstatvfs(slab_folder_fd(folder), &about) == 0;
+        bool known = fstatvfs(slab_directory_folder_fd(folder), &about) == 0;
         self->limit = known ? (int64_t)(about.f_blocks / 4 * about.f_frsize) : 0;
     }
     atomic_store(&self->folder, folder);
     return SLAB_OK;
 }
 
-static slab_folder *folder_of(directory *self)
+static slab_directory_locks *folder_of(directory *self)
 {
-    slab_folder *folder = atomic_load(&self->folder);
+    slab_directory_locks *folder = atomic_load(&self->folder);
     if (folder) return folder;
     slab_error err;
     slab_status rc = SLAB_OK;
@@ -64,7 +67,7 @@ static slab_folder *folder_of(directory *self)
         self->retry_at = slab_clock() + RETRY_AFTER;
     }
     pthread_mutex_unlock(&self->opening);
-    if (rc != SLAB_OK) complain(self, &err);
+    if (rc != SLAB_OK) warn_once(self, &err);
     return atomic_load(&self->folder);
 }
 
@@ -78,9 +81,9 @@ static bool read_file(int fd, const slab_cache_key *unit, slab_record *record, u
     if (!read_exactly(fd, record, slab_record_size(unit->size), 0)) return false;
     if (!slab_record_matches(record, unit)) return false;
     size_t offset = slab_ledger_data_offset(unit->size);
-    slab_piece_span span = slab_record_span(unit, SLAB_RECORD_PIECE);
+    slab_record_range span = slab_record_span(unit, SLAB_RECORD_PIECE);
     for (size_t at = span.begin; at < span.end; at += STRIDE, out += STRIDE) {
-        slab_piece_span stride = {at, SLAB_MIN(at + STRIDE, span.end)};
+        slab_record_range stride = {at, SLAB_MIN(at + STRIDE, span.end)};
         if (!read_exactly(fd, out, stride.end - at, offset + at)) return false;
         if (!slab_record_verify(record, out, stride)) return false;
     }
@@ -99,10 +102,10 @@ static void mark_used(int fd)
 static const uint8_t *directory_read(slab_shared *shared, const slab_cache_key *unit, uint8_t *out,
                                      slab_cache_stamp *stamp)
 {
-    slab_folder *folder = folder_of((directory *)shared);
+    slab_directory_locks *folder = folder_of((directory *)shared);
     if (!folder) return NULL;
-    slab_unit_name name = slab_ledger_name(unit->key, unit->size);
-    int fd = openat(slab_folder_fd(folder), name.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    slab_ledger_file_name name = slab_ledger_name(unit->key, unit->size);
+    int fd = openat(slab_directory_folder_fd(folder), name.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) return NULL;
     slab_record *record = slab_malloc(slab_record_size(unit->size));
     bool hit = record && read_file(fd, unit, record, out);
@@ -128,7 +131,7 @@ static slab_status write_all(int fd, const void *data, size_t size, size_t offse
 static void directory_write(slab_shared *shared, const slab_record *record, const uint8_t *data)
 {
     directory *self = (directory *)shared;
-    slab_folder *folder = folder_of(self);
+    slab_directory_locks *folder = folder_of(self);
     if (!folder) return;
     slab_error err;
     size_t size = record->size;
@@ -139,46 +142,48 @@ static void directory_write(slab_shared *shared, const slab_record *record, cons
         rc = write_all(fd, data, size, slab_ledger_data_offset(size), &err);
         if (rc == SLAB_OK) rc = write_all(fd, record, slab_record_size(size), 0, &err);
         if (rc != SLAB_OK) {
-            unlinkat(slab_folder_fd(folder), slab_ledger_name(record->key, size).text, 0);
+            unlinkat(slab_directory_folder_fd(folder), slab_ledger_name(record->key, size).text, 0);
         }
         close(fd);
     }
-    if (rc != SLAB_OK) complain(self, &err);
+    if (rc != SLAB_OK) warn_once(self, &err);
 }
 
 static void directory_forget(slab_shared *shared, const slab_cache_key *unit)
 {
-    slab_folder *folder = folder_of((directory *)shared);
-    if (folder) unlinkat(slab_folder_fd(folder), slab_ledger_name(unit->key, unit->size).text, 0);
+    slab_directory_locks *folder = folder_of((directory *)shared);
+    if (folder)
+        unlinkat(slab_directory_folder_fd(folder), slab_ledger_name(unit->key, unit->size).text, 0);
 }
 
-static slab_grant directory_claim(slab_shared *shared, slab_hash key)
+static slab_shared_claim directory_claim(slab_shared *shared, slab_hash key)
 {
     directory *self = (directory *)shared;
-    slab_folder *folder = folder_of(self);
-    if (!folder) return SLAB_UNAVAILABLE;
+    slab_directory_locks *folder = folder_of(self);
+    if (!folder) return SLAB_SHARED_UNAVAILABLE;
     slab_error err;
-    if (slab_folder_mend(folder, &err) == SLAB_OK) return slab_folder_claim(folder, key);
-    complain(self, &err);
-    return SLAB_UNAVAILABLE;
+    if (slab_directory_locks_reopen(folder, &err) == SLAB_OK)
+        return slab_directory_claim(folder, key);
+    warn_once(self, &err);
+    return SLAB_SHARED_UNAVAILABLE;
 }
 
 static void directory_unclaim(slab_shared *shared, slab_hash key, double held)
 {
     (void)held;
-    slab_folder_unclaim(folder_of((directory *)shared), key);
+    slab_directory_unclaim(folder_of((directory *)shared), key);
 }
 
 static bool directory_is_taken(slab_shared *shared, slab_hash key)
 {
-    slab_folder *folder = folder_of((directory *)shared);
-    return folder && slab_folder_is_taken(folder, key);
+    slab_directory_locks *folder = folder_of((directory *)shared);
+    return folder && slab_directory_is_taken(folder, key);
 }
 
 static void directory_free(slab_shared *shared)
 {
     directory *self = (directory *)shared;
-    slab_folder_close(atomic_load(&self->folder));
+    slab_directory_locks_close(atomic_load(&self->folder));
     pthread_mutex_destroy(&self->opening);
     slab_free(self->path);
     slab_free(self);

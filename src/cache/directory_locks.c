@@ -13,20 +13,20 @@
 /* Seconds to wait for the ledger, which only a stopped process or a vast eviction holds so long. */
 #define LOCK_PATIENCE 5.0
 
-struct slab_folder {
+struct slab_directory_locks {
     char *path;
     int fd;
     int ledger;
     pthread_mutex_t lock; /* threads share `ledger`, and so its locks */
     bool stuck;           /* under `lock`: the last wait for the ledger was in vain */
     bool waited; /* under `lock`: its holder gave up its pool slot, and takes one when it is done */
-    slab_folder *next; /* under `open_lock` */
+    slab_directory_locks *next; /* under `open_lock` */
 };
 
 /* A forked child shares its parent's open files, and would keep the parent's locks alive after its
  * death. So the child closes every ledger, and no fork happens while one is being opened. */
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
-static slab_folder *open_folders;
+static slab_directory_locks *open_folders;
 
 static void lock_opening(void)
 {
@@ -40,7 +40,7 @@ static void unlock_opening(void)
 
 static void close_inherited(void)
 {
-    for (slab_folder *folder = open_folders; folder; folder = folder->next) {
+    for (slab_directory_locks *folder = open_folders; folder; folder = folder->next) {
         close(folder->fd);
         close(folder->ledger);
         folder->fd = folder->ledger = -1;
@@ -76,7 +76,7 @@ static void install(int *fd, int fresh)
     }
 }
 
-static slab_status open_files(slab_folder *folder, bool create, slab_error *err)
+static slab_status open_files(slab_directory_locks *folder, bool create, slab_error *err)
 {
     int number = create ? make_folders(folder->path) : 0;
     if (number) return slab_fail_errno(err, number, "cannot create %s", folder->path);
@@ -94,7 +94,8 @@ static slab_status open_files(slab_folder *folder, bool create, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_folder_open(const char *dir, bool create, slab_folder **out, slab_error *err)
+slab_status slab_directory_locks_open(const char *dir, bool create, slab_directory_locks **out,
+                                      slab_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -103,7 +104,7 @@ slab_status slab_folder_open(const char *dir, bool create, slab_folder **out, sl
     if (!create && stat(dir, &about) != 0) return slab_fail_errno(err, errno, "%s", dir);
     if (!create && !S_ISDIR(about.st_mode)) return slab_fail_errno(err, ENOTDIR, "%s", dir);
 
-    slab_folder *folder = slab_calloc(1, sizeof *folder);
+    slab_directory_locks *folder = slab_calloc(1, sizeof *folder);
     if (!folder) return slab_fail_memory(err);
     folder->fd = folder->ledger = -1;
     pthread_mutex_init(&folder->lock, NULL);
@@ -116,16 +117,16 @@ slab_status slab_folder_open(const char *dir, bool create, slab_folder **out, sl
     if (rc == SLAB_OK) {
         *out = folder;
     } else {
-        slab_folder_close(folder);
+        slab_directory_locks_close(folder);
     }
     return rc == SLAB_ERR_NOT_FOUND && !create ? SLAB_OK : rc;
 }
 
-void slab_folder_close(slab_folder *folder)
+void slab_directory_locks_close(slab_directory_locks *folder)
 {
     if (!folder) return;
     lock_opening();
-    slab_folder **link = &open_folders;
+    slab_directory_locks **link = &open_folders;
     while (*link && *link != folder) link = &(*link)->next;
     if (*link) *link = folder->next;
     if (folder->fd >= 0) close(folder->fd);
@@ -136,7 +137,7 @@ void slab_folder_close(slab_folder *folder)
     slab_free(folder);
 }
 
-slab_status slab_folder_mend(slab_folder *folder, slab_error *err)
+slab_status slab_directory_locks_reopen(slab_directory_locks *folder, slab_error *err)
 {
     struct stat about;
     if (fstat(folder->ledger, &about) == 0 && about.st_nlink > 0) return SLAB_OK;
@@ -146,32 +147,32 @@ slab_status slab_folder_mend(slab_folder *folder, slab_error *err)
     return rc;
 }
 
-int slab_folder_fd(const slab_folder *folder)
+int slab_directory_folder_fd(const slab_directory_locks *folder)
 {
     return folder->fd;
 }
 
-int slab_folder_ledger_fd(const slab_folder *folder)
+int slab_directory_ledger_fd(const slab_directory_locks *folder)
 {
     return folder->ledger;
 }
 
 /* ---- Locks ---- */
 
-static slab_grant set_lock(slab_folder *folder, off_t byte, short type)
+static slab_shared_claim set_lock(slab_directory_locks *folder, off_t byte, short type)
 {
     struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-    if (fcntl(folder->ledger, F_OFD_SETLK, &lock) == 0) return SLAB_GRANTED;
-    return errno == EAGAIN || errno == EACCES ? SLAB_TAKEN : SLAB_UNAVAILABLE;
+    if (fcntl(folder->ledger, F_OFD_SETLK, &lock) == 0) return SLAB_SHARED_GRANTED;
+    return errno == EAGAIN || errno == EACCES ? SLAB_SHARED_TAKEN : SLAB_SHARED_UNAVAILABLE;
 }
 
 /* Polls, because a blocking lock cannot be timed. After one wait in vain it only
  * tries, so a stopped process delays the others once. */
-static slab_status wait_for_ledger(slab_folder *folder, slab_error *err)
+static slab_status wait_for_ledger(slab_directory_locks *folder, slab_error *err)
 {
     double began = slab_clock();
-    slab_grant grant;
-    while ((grant = set_lock(folder, 0, F_WRLCK)) == SLAB_TAKEN) {
+    slab_shared_claim grant;
+    while ((grant = set_lock(folder, 0, F_WRLCK)) == SLAB_SHARED_TAKEN) {
         double waited = slab_clock() - began;
         if (folder->stuck || waited > LOCK_PATIENCE) {
             folder->stuck = true;
@@ -179,7 +180,8 @@ static slab_status wait_for_ledger(slab_folder *folder, slab_error *err)
         }
         usleep((useconds_t)(100 + waited * 1e6 / 8));
     }
-    if (grant != SLAB_GRANTED) return slab_fail_errno(err, errno, "cannot lock %s", folder->path);
+    if (grant != SLAB_SHARED_GRANTED)
+        return slab_fail_errno(err, errno, "cannot lock %s", folder->path);
     folder->stuck = false;
     return SLAB_OK;
 }
@@ -192,10 +194,10 @@ static void end_wait(void)
     slab_blocking_end();
 }
 
-slab_status slab_folder_lock(slab_folder *folder, slab_error *err)
+slab_status slab_directory_lock(slab_directory_locks *folder, slab_error *err)
 {
     if (pthread_mutex_trylock(&folder->lock) == 0) {
-        if (set_lock(folder, 0, F_WRLCK) == SLAB_GRANTED) {
+        if (set_lock(folder, 0, F_WRLCK) == SLAB_SHARED_GRANTED) {
             folder->stuck = false;
             return SLAB_OK;
         }
@@ -212,7 +214,7 @@ slab_status slab_folder_lock(slab_folder *folder, slab_error *err)
     return rc;
 }
 
-void slab_folder_unlock(slab_folder *folder)
+void slab_directory_unlock(slab_directory_locks *folder)
 {
     bool waited = folder->waited;
     folder->waited = false;
@@ -226,17 +228,17 @@ static off_t claim_byte(slab_hash key)
     return (off_t)(key.low >> 2) + 1;
 }
 
-slab_grant slab_folder_claim(slab_folder *folder, slab_hash key)
+slab_shared_claim slab_directory_claim(slab_directory_locks *folder, slab_hash key)
 {
     return set_lock(folder, claim_byte(key), F_WRLCK);
 }
 
-void slab_folder_unclaim(slab_folder *folder, slab_hash key)
+void slab_directory_unclaim(slab_directory_locks *folder, slab_hash key)
 {
     set_lock(folder, claim_byte(key), F_UNLCK);
 }
 
-bool slab_folder_is_taken(slab_folder *folder, slab_hash key)
+bool slab_directory_is_taken(slab_directory_locks *folder, slab_hash key)
 {
     struct flock lock = {
         .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = claim_byte(key), .l_len = 1};

@@ -9,23 +9,23 @@
 
 #include "cache/shared.h"
 
-typedef struct slab_folder slab_folder;
+typedef struct slab_directory_locks slab_directory_locks;
 
 /* Without `create`, `*out` is NULL if `dir` exists but has no folder of this user. */
-SLAB_CHECK slab_status slab_folder_open(const char *dir, bool create, slab_folder **out,
-                                        slab_error *err);
-void slab_folder_close(slab_folder *folder);
+SLAB_CHECK slab_status slab_directory_locks_open(const char *dir, bool create,
+                                                 slab_directory_locks **out, slab_error *err);
+void slab_directory_locks_close(slab_directory_locks *folder);
 /* If the folder or its ledger has been removed, makes it again. Other threads may be using it. */
-SLAB_CHECK slab_status slab_folder_mend(slab_folder *folder, slab_error *err);
-int slab_folder_fd(const slab_folder *folder);
-int slab_folder_ledger_fd(const slab_folder *folder);
+SLAB_CHECK slab_status slab_directory_locks_reopen(slab_directory_locks *folder, slab_error *err);
+int slab_directory_folder_fd(const slab_directory_locks *folder);
+int slab_directory_ledger_fd(const slab_directory_locks *folder);
 
 /* The lock for adding and removing units, against threads and processes. Waits a few seconds. */
-SLAB_CHECK slab_status slab_folder_lock(slab_folder *folder, slab_error *err);
-void slab_folder_unlock(slab_folder *folder);
+SLAB_CHECK slab_status slab_directory_lock(slab_directory_locks *folder, slab_error *err);
+void slab_directory_unlock(slab_directory_locks *folder);
 
-slab_grant slab_folder_claim(slab_folder *folder, slab_hash key);
-void slab_folder_unclaim(slab_folder *folder, slab_hash key);
-bool slab_folder_is_taken(slab_folder *folder, slab_hash key);
+slab_shared_claim slab_directory_claim(slab_directory_locks *folder, slab_hash key);
+void slab_directory_unclaim(slab_directory_locks *folder, slab_hash key);
+bool slab_directory_is_taken(slab_directory_locks *folder, slab_hash key);
 
 #endif

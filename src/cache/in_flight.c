@@ -3,45 +3,45 @@
 #include "base/pool.h"
 #include "base/system.h"
 
-typedef struct slab_flight_shard flight_shard;
+typedef struct slab_in_flight_shard key_shard;
 
-void slab_flights_init(slab_flights *flights)
+void slab_in_flight_init(slab_in_flight *in_flight)
 {
-    for (size_t i = 0; i < SLAB_FLIGHT_SHARDS; i++) {
-        pthread_mutex_init(&flights->shards[i].lock, NULL);
-        pthread_cond_init(&flights->shards[i].ended, NULL);
+    for (size_t i = 0; i < SLAB_IN_FLIGHT_SHARDS; i++) {
+        pthread_mutex_init(&in_flight->shards[i].lock, NULL);
+        pthread_cond_init(&in_flight->shards[i].ended, NULL);
     }
 }
 
-void slab_flights_release(slab_flights *flights)
+void slab_in_flight_release(slab_in_flight *in_flight)
 {
-    for (size_t i = 0; i < SLAB_FLIGHT_SHARDS; i++) {
-        pthread_mutex_destroy(&flights->shards[i].lock);
-        pthread_cond_destroy(&flights->shards[i].ended);
+    for (size_t i = 0; i < SLAB_IN_FLIGHT_SHARDS; i++) {
+        pthread_mutex_destroy(&in_flight->shards[i].lock);
+        pthread_cond_destroy(&in_flight->shards[i].ended);
     }
 }
 
-static flight_shard *lock_shard(slab_flights *flights, slab_hash key)
+static key_shard *lock_shard(slab_in_flight *in_flight, slab_hash key)
 {
-    flight_shard *shard = &flights->shards[key.high % SLAB_FLIGHT_SHARDS];
+    key_shard *shard = &in_flight->shards[key.high % SLAB_IN_FLIGHT_SHARDS];
     pthread_mutex_lock(&shard->lock);
     return shard;
 }
 
-static slab_flight **locate(flight_shard *shard, slab_hash key)
+static slab_in_flight_key **locate(key_shard *shard, slab_hash key)
 {
-    slab_flight **link = &shard->first;
+    slab_in_flight_key **link = &shard->first;
     while (*link && !slab_hash_equal((*link)->key, key)) link = &(*link)->next;
     return link;
 }
 
-bool slab_flights_join(slab_flights *flights, slab_hash key, slab_flight *ours)
+bool slab_in_flight_add(slab_in_flight *in_flight, slab_hash key, slab_in_flight_key *ours)
 {
-    flight_shard *shard = lock_shard(flights, key);
-    slab_flight **link = locate(shard, key);
-    slab_flight *theirs = *link;
+    key_shard *shard = lock_shard(in_flight, key);
+    slab_in_flight_key **link = locate(shard, key);
+    slab_in_flight_key *theirs = *link;
     if (theirs) {
-        atomic_store(&theirs->joined, true);
+        atomic_store(&theirs->awaited, true);
     } else if (ours) {
         ours->key = key;
         ours->next = NULL;
@@ -51,30 +51,30 @@ bool slab_flights_join(slab_flights *flights, slab_hash key, slab_flight *ours)
     return theirs != NULL;
 }
 
-void slab_flights_end(slab_flights *flights, slab_flight *flight)
+void slab_in_flight_remove(slab_in_flight *in_flight, slab_in_flight_key *pending)
 {
-    flight_shard *shard = lock_shard(flights, flight->key);
-    *locate(shard, flight->key) = flight->next;
-    if (atomic_load(&flight->joined)) pthread_cond_broadcast(&shard->ended);
+    key_shard *shard = lock_shard(in_flight, pending->key);
+    *locate(shard, pending->key) = pending->next;
+    if (atomic_load(&pending->awaited)) pthread_cond_broadcast(&shard->ended);
     pthread_mutex_unlock(&shard->lock);
 }
 
 /* Waits a short while if `key` is in flight, and tells whether it still is. */
-static bool wait_once(slab_flights *flights, slab_hash key)
+static bool wait_once(slab_in_flight *in_flight, slab_hash key)
 {
-    flight_shard *shard = lock_shard(flights, key);
-    slab_flight *flight = *locate(shard, key);
-    if (flight) {
-        atomic_store(&flight->joined, true);
+    key_shard *shard = lock_shard(in_flight, key);
+    slab_in_flight_key *pending = *locate(shard, key);
+    if (pending) {
+        atomic_store(&pending->awaited, true);
         slab_cond_wait_for(&shard->ended, &shard->lock, SLAB_POLL_INTERVAL);
-        flight = *locate(shard, key);
+        pending = *locate(shard, key);
     }
     pthread_mutex_unlock(&shard->lock);
-    return flight != NULL;
+    return pending != NULL;
 }
 
-slab_status slab_flights_wait(slab_flights *flights, slab_hash key, slab_error *err)
+slab_status slab_in_flight_wait(slab_in_flight *in_flight, slab_hash key, slab_error *err)
 {
-    while (wait_once(flights, key)) SLAB_TRY(slab_check_cancel(err));
+    while (wait_once(in_flight, key)) SLAB_TRY(slab_check_cancel(err));
     return SLAB_OK;
 }

@@ -34,9 +34,9 @@ typedef struct cull {
     int64_t bytes;
 } cull;
 
-slab_unit_name slab_ledger_name(slab_hash key, size_t size)
+slab_ledger_file_name slab_ledger_name(slab_hash key, size_t size)
 {
-    slab_unit_name name;
+    slab_ledger_file_name name;
     slab_hash_hex(key, name.text);
     snprintf(name.text + 32, sizeof name.text - 32, "-%zu.unit", size);
     return name;
@@ -69,10 +69,10 @@ static int age_band(const struct stat *about, double now)
 }
 
 /* Removes what `doomed` says, unless it is NULL, and describes the units that remain. */
-static slab_status walk(slab_folder *folder, cull *doomed, survey *found, slab_error *err)
+static slab_status walk(slab_directory_locks *folder, cull *doomed, survey *found, slab_error *err)
 {
     *found = (survey){.now = found->now};
-    int fd = openat(slab_folder_fd(folder), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = openat(slab_directory_folder_fd(folder), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {
         int number = errno;
@@ -102,14 +102,14 @@ static slab_status walk(slab_folder *folder, cull *doomed, survey *found, slab_e
     return rc;
 }
 
-/* Counts the files and, if they take more than `room`, evicts down to `goal`. */
-static slab_status recount(slab_folder *folder, uint64_t room, uint64_t goal, uint64_t *used,
-                           slab_error *err)
+/* Counts the files and, if they take more than `storage`, evicts down to `goal`. */
+static slab_status recount(slab_directory_locks *folder, uint64_t storage, uint64_t goal,
+                           uint64_t *used, slab_error *err)
 {
     survey found = {.now = slab_wall_clock()};
     SLAB_TRY(walk(folder, NULL, &found, err));
     /* A hit between the passes makes a unit younger and spares it, so this may go round again. */
-    while (found.bytes > room) {
+    while (found.bytes > storage) {
         cull doomed = {AGE_COUNT - 1, (int64_t)(found.bytes - goal)};
         while (doomed.age > 0 && (int64_t)found.bytes_by_age[doomed.age] < doomed.bytes) {
             doomed.bytes -= (int64_t)found.bytes_by_age[doomed.age--];
@@ -121,54 +121,56 @@ static slab_status recount(slab_folder *folder, uint64_t room, uint64_t goal, ui
 }
 
 /* The ledger is the bytes in use and a hash of that number. */
-static bool read_ledger(slab_folder *folder, uint64_t *used)
+static bool read_ledger(slab_directory_locks *folder, uint64_t *used)
 {
     uint64_t stored[2];
-    if (pread(slab_folder_ledger_fd(folder), stored, sizeof stored, 0) != sizeof stored)
+    if (pread(slab_directory_ledger_fd(folder), stored, sizeof stored, 0) != sizeof stored)
         return false;
     *used = stored[0];
     return stored[1] == slab_hash_of(used, sizeof *used).low;
 }
 
-static slab_status write_ledger(slab_folder *folder, uint64_t used, slab_error *err)
+static slab_status write_ledger(slab_directory_locks *folder, uint64_t used, slab_error *err)
 {
     uint64_t stored[2] = {used, slab_hash_of(&used, sizeof used).low};
-    if (pwrite(slab_folder_ledger_fd(folder), stored, sizeof stored, 0) == sizeof stored) {
+    if (pwrite(slab_directory_ledger_fd(folder), stored, sizeof stored, 0) == sizeof stored) {
         return SLAB_OK;
     }
     return slab_fail_errno(err, errno, "cannot write the ledger");
 }
 
-static slab_status create_locked(slab_folder *folder, uint64_t limit, const char *name,
+static slab_status create_locked(slab_directory_locks *folder, uint64_t limit, const char *name,
                                  uint64_t cost, int *fd, slab_error *err)
 {
-    bool replaces = unlinkat(slab_folder_fd(folder), name, 0) == 0;
-    uint64_t room = limit - cost, used;
+    bool replaces = unlinkat(slab_directory_folder_fd(folder), name, 0) == 0;
+    uint64_t storage = limit - cost, used;
     bool known = read_ledger(folder, &used);
     if (known && replaces) known = slab_sub(used, cost, &used);
-    if (!known || used > room) {
-        uint64_t goal = room - SLAB_MIN(room, limit / SLACK_PARTS);
-        SLAB_TRY(recount(folder, room, goal, &used, err));
+    if (!known || used > storage) {
+        uint64_t goal = storage - SLAB_MIN(storage, limit / SLACK_PARTS);
+        SLAB_TRY(recount(folder, storage, goal, &used, err));
     }
     SLAB_TRY(write_ledger(folder, used + cost, err));
-    *fd = openat(slab_folder_fd(folder), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    *fd = openat(slab_directory_folder_fd(folder), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                 0600);
     return *fd >= 0 ? SLAB_OK : slab_fail_errno(err, errno, "cannot create %s", name);
 }
 
-slab_status slab_ledger_create(slab_folder *folder, uint64_t limit, slab_hash key, size_t size,
-                               int *fd, slab_error *err)
+slab_status slab_ledger_create(slab_directory_locks *folder, uint64_t limit, slab_hash key,
+                               size_t size, int *fd, slab_error *err)
 {
     *fd = -1;
     uint64_t cost = file_cost(size);
     if (limit < cost + BLOCK) return SLAB_OK; /* the ledger takes a block too */
-    SLAB_TRY(slab_folder_lock(folder, err));
-    slab_unit_name name = slab_ledger_name(key, size);
+    SLAB_TRY(slab_directory_lock(folder, err));
+    slab_ledger_file_name name = slab_ledger_name(key, size);
     slab_status rc = create_locked(folder, limit - BLOCK, name.text, cost, fd, err);
-    slab_folder_unlock(folder);
+    slab_directory_unlock(folder);
     return rc;
 }
 
-slab_status slab_ledger_usage(slab_folder *folder, slab_cache_usage *usage, slab_error *err)
+slab_status slab_ledger_usage(slab_directory_locks *folder, slab_cache_usage *usage,
+                              slab_error *err)
 {
     survey found = {.now = slab_wall_clock()};
     SLAB_TRY(walk(folder, NULL, &found, err));
@@ -177,15 +179,15 @@ slab_status slab_ledger_usage(slab_folder *folder, slab_cache_usage *usage, slab
     return SLAB_OK;
 }
 
-slab_status slab_ledger_clear(slab_folder *folder, slab_error *err)
+slab_status slab_ledger_clear(slab_directory_locks *folder, slab_error *err)
 {
-    SLAB_TRY(slab_folder_lock(folder, err));
+    SLAB_TRY(slab_directory_lock(folder, err));
     survey found = {.now = slab_wall_clock()};
     slab_status rc = walk(folder, &(cull){.age = -1}, &found, err);
     /* The ledger stays, empty, because running processes hold their claims in it. */
-    if (rc == SLAB_OK && ftruncate(slab_folder_ledger_fd(folder), 0) != 0) {
+    if (rc == SLAB_OK && ftruncate(slab_directory_ledger_fd(folder), 0) != 0) {
         rc = slab_fail_errno(err, errno, "cannot empty the ledger");
     }
-    slab_folder_unlock(folder);
+    slab_directory_unlock(folder);
     return rc;
 }

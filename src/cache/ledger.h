@@ -8,20 +8,20 @@
 
 #include "cache/directory_locks.h"
 
-typedef struct slab_unit_name {
+typedef struct slab_ledger_file_name {
     char text[64];
-} slab_unit_name;
+} slab_ledger_file_name;
 
-slab_unit_name slab_ledger_name(slab_hash key, size_t size);
+slab_ledger_file_name slab_ledger_name(slab_hash key, size_t size);
 /* Where a unit of `size` bytes begins in its file, after the head. */
 size_t slab_ledger_data_offset(size_t size);
 
 /* Makes an empty file for a unit, in place of any it had, evicting the least recently used to stay
  * within `limit`. `*fd` is -1 if the unit could never fit. */
-SLAB_CHECK slab_status slab_ledger_create(slab_folder *folder, uint64_t limit, slab_hash key,
-                                          size_t size, int *fd, slab_error *err);
-SLAB_CHECK slab_status slab_ledger_usage(slab_folder *folder, slab_cache_usage *usage,
+SLAB_CHECK slab_status slab_ledger_create(slab_directory_locks *folder, uint64_t limit,
+                                          slab_hash key, size_t size, int *fd, slab_error *err);
+SLAB_CHECK slab_status slab_ledger_usage(slab_directory_locks *folder, slab_cache_usage *usage,
                                          slab_error *err);
-SLAB_CHECK slab_status slab_ledger_clear(slab_folder *folder, slab_error *err);
+SLAB_CHECK slab_status slab_ledger_clear(slab_directory_locks *folder, slab_error *err);
 
 #endif

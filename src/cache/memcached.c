@@ -1,12 +1,13 @@
 /* The memcached tier.
  *
  * A unit is a head item and as many parts as it needs, all on one server. The names of the parts
- * include the edition, and the head is stored last. A claim is a lease: an item that only one `add`
- * can create, and that expires if its process dies. */
+ * include the record's seed, and the head is stored last. A claim is a lease: an item that only one
+ * `add` can create, and that expires if its process dies. */
+#include "cache/memcached.h"
+
 #include "base/checked.h"
 #include "base/mem.h"
 #include "cache/memcached_servers.h"
-#include "cache/shared.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -45,7 +46,7 @@ static item_name name_of(slab_hash key, const char *suffix)
 static item_name name_of_part(const slab_record *record, size_t at)
 {
     char suffix[40];
-    snprintf(suffix, sizeof suffix, "%016" PRIx64 ":%zu", slab_record_edition(record), at / PART);
+    snprintf(suffix, sizeof suffix, "%016" PRIx64 ":%zu", slab_record_seed(record), at / PART);
     return name_of(record->key, suffix);
 }
 
@@ -86,7 +87,7 @@ static bool get_items(memcached_tier *self, slab_hash key, const wanted_item *it
     return found == count;
 }
 
-static bool read_parts(memcached_tier *self, const slab_record *record, slab_piece_span span,
+static bool read_parts(memcached_tier *self, const slab_record *record, slab_record_range span,
                        uint8_t *out)
 {
     for (size_t at = span.begin; at < span.end;) {
@@ -141,19 +142,19 @@ static void tier_write(slab_shared *shared, const slab_record *record, const uin
     }
 }
 
-static slab_grant tier_claim(slab_shared *shared, slab_hash key)
+static slab_shared_claim tier_claim(slab_shared *shared, slab_hash key)
 {
     memcached_tier *self = (memcached_tier *)shared;
     slab_memcached_call call;
-    if (!slab_memcached_call_begin(self->servers, key, &call)) return SLAB_UNAVAILABLE;
+    if (!slab_memcached_call_begin(self->servers, key, &call)) return SLAB_SHARED_UNAVAILABLE;
     /* The server counts whole seconds, so an item can expire a second early. */
     time_t expiry = (time_t)fmin(ceil(self->lease_timeout) + 1, LONGEST_LEASE);
     item_name name = name_of(key, "lease");
     bool added = slab_memcached_call_ok(
         &call, memcached_add(call.client, name.text, name.length, "1", 1, expiry, 0));
     slab_memcached_call_end(self->servers, &call);
-    if (call.failure != MEMCACHED_SUCCESS) return SLAB_UNAVAILABLE;
-    return added ? SLAB_GRANTED : SLAB_TAKEN;
+    if (call.failure != MEMCACHED_SUCCESS) return SLAB_SHARED_UNAVAILABLE;
+    return added ? SLAB_SHARED_GRANTED : SLAB_SHARED_TAKEN;
 }
 
 static void delete_item(memcached_tier *self, slab_hash key, const char *suffix)

@@ -17,7 +17,7 @@
 #define SHORTEST_REST 1.0
 #define LONGEST_REST 30.0
 
-typedef struct slab_server {
+typedef struct slab_memcached_server {
     char host[256];
     in_port_t port;
     slab_hash identity;
@@ -28,18 +28,18 @@ typedef struct slab_server {
     double rest; /* 0 while it is well */
     double retry_at;
     bool warned;
-} slab_server;
+} slab_memcached_server;
 
 struct slab_memcached_servers {
     slab_warner warner;
     pthread_mutex_t lock;
     pthread_cond_t returned;
     size_t count;
-    slab_server items[];
+    slab_memcached_server items[];
 };
 
 /* Takes "host", "host:port" or "[IPv6 address]:port". */
-static bool parse_server(const char *text, size_t length, slab_server *server)
+static bool parse_server(const char *text, size_t length, slab_memcached_server *server)
 {
     const char *end = text + length;
     bool bracketed = *text == '[';
@@ -74,7 +74,8 @@ slab_status slab_memcached_servers_new(const char *list, const slab_warner *warn
     size_t count = 0;
     for (const char *at = list; *(at = skip_separators(at)); at += strcspn(at, SEPARATORS)) count++;
     if (count == 0) return slab_fail(err, SLAB_ERR_ARGUMENT, "memcached names no server");
-    slab_memcached_servers *servers = slab_calloc(1, sizeof *servers + count * sizeof(slab_server));
+    slab_memcached_servers *servers =
+        slab_calloc(1, sizeof *servers + count * sizeof(slab_memcached_server));
     if (!servers) return slab_fail_memory(err);
     for (const char *at = list; *(at = skip_separators(at)); at += strcspn(at, SEPARATORS)) {
         size_t length = strcspn(at, SEPARATORS);
@@ -91,7 +92,7 @@ slab_status slab_memcached_servers_new(const char *list, const slab_warner *warn
     return SLAB_OK;
 }
 
-static memcached_st *new_client(const slab_server *server)
+static memcached_st *new_client(const slab_memcached_server *server)
 {
     memcached_st *client = memcached_create(NULL);
     if (!client) return NULL;
@@ -112,7 +113,7 @@ static void free_client(memcached_st *client)
     memcached_free(client);
 }
 
-static void close_idle(slab_server *server)
+static void close_idle(slab_memcached_server *server)
 {
     while (server->idle_count > 0) free_client(server->idle[--server->idle_count]);
 }
@@ -127,12 +128,13 @@ void slab_memcached_servers_free(slab_memcached_servers *servers)
 }
 
 /* A server that has rested gets one call at a time until it has answered. */
-static slab_server *choose(slab_memcached_servers *servers, slab_hash key)
+static slab_memcached_server *choose(slab_memcached_servers *servers, slab_hash key)
 {
     double now = slab_clock();
-    slab_server *best = NULL;
+    slab_memcached_server *best = NULL;
     uint64_t best_rank = 0;
-    for (slab_server *server = servers->items; server < servers->items + servers->count; server++) {
+    for (slab_memcached_server *server = servers->items; server < servers->items + servers->count;
+         server++) {
         if (server->rest > 0 && (now < server->retry_at || server->busy_count > 0)) continue;
         uint64_t rank = slab_hash_more(server->identity, &key, sizeof key).low;
         if (rank >= best_rank) {
@@ -149,7 +151,7 @@ bool slab_memcached_call_begin(slab_memcached_servers *servers, slab_hash key,
     *call = (slab_memcached_call){.failure = MEMCACHED_SUCCESS};
     slab_blocking_begin();
     pthread_mutex_lock(&servers->lock);
-    slab_server *server;
+    slab_memcached_server *server;
     /* The calls that this waits for end within their timeouts. */
     while ((server = choose(servers, key)) && server->busy_count == MOST_CONNECTIONS) {
         pthread_cond_wait(&servers->returned, &servers->lock);
@@ -179,7 +181,7 @@ bool slab_memcached_call_ok(slab_memcached_call *call, memcached_return_t result
 
 void slab_memcached_call_end(slab_memcached_servers *servers, slab_memcached_call *call)
 {
-    slab_server *server = call->server;
+    slab_memcached_server *server = call->server;
     double now = slab_clock();
     bool answered = call->failure == MEMCACHED_SUCCESS;
     bool well = answered && now - call->began < SLOW_CALL, warn = false;

@@ -14,7 +14,7 @@ typedef struct slab_memcached_servers slab_memcached_servers;
 /* The use of one connection by one thread. */
 typedef struct slab_memcached_call {
     memcached_st *client;
-    struct slab_server *server;
+    struct slab_memcached_server *server;
     double began;
     memcached_return_t failure;
 } slab_memcached_call;

@@ -5,25 +5,25 @@
 
 #define MOST_USES 3
 
-typedef struct slab_queue {
-    slab_cached *oldest;
-    slab_cached *newest;
+typedef struct slab_memory_queue {
+    slab_memory_entry *oldest;
+    slab_memory_entry *newest;
     size_t count;
     uint64_t bytes;
-} slab_queue;
+} slab_memory_queue;
 
 struct slab_memory {
     slab_memory_index index;
     /* Guards what follows, and every change to the index. Taken before a shard's lock. */
     pthread_mutex_t lock;
-    slab_queue trial;
-    slab_queue settled;
-    slab_queue tables;
-    slab_slots data_slots;
-    slab_slots table_slots;
+    slab_memory_queue probation;
+    slab_memory_queue protected;
+    slab_memory_queue tables;
+    slab_memory_blocks data_slots;
+    slab_memory_blocks table_slots;
 };
 
-static uint64_t weight(const slab_cached *entry)
+static uint64_t weight(const slab_memory_entry *entry)
 {
     return entry->block->slot_size + sizeof *entry;
 }
@@ -33,7 +33,7 @@ static uint64_t charged(const slab_memory *memory)
     return memory->data_slots.charged + memory->table_slots.charged;
 }
 
-static void enqueue(slab_queue *queue, slab_cached *entry)
+static void enqueue(slab_memory_queue *queue, slab_memory_entry *entry)
 {
     entry->queue = queue;
     entry->older = queue->newest;
@@ -44,9 +44,9 @@ static void enqueue(slab_queue *queue, slab_cached *entry)
     queue->bytes += weight(entry);
 }
 
-static void dequeue(slab_cached *entry)
+static void dequeue(slab_memory_entry *entry)
 {
-    slab_queue *queue = entry->queue;
+    slab_memory_queue *queue = entry->queue;
     *(entry->older ? &entry->older->newer : &queue->oldest) = entry->newer;
     *(entry->newer ? &entry->newer->older : &queue->newest) = entry->older;
     queue->count--;
@@ -54,7 +54,7 @@ static void dequeue(slab_cached *entry)
     entry->queue = NULL;
 }
 
-static void move_to(slab_queue *queue, slab_cached *entry)
+static void move_to(slab_memory_queue *queue, slab_memory_entry *entry)
 {
     dequeue(entry);
     enqueue(queue, entry);
@@ -62,16 +62,16 @@ static void move_to(slab_queue *queue, slab_cached *entry)
 
 /* ---- Choosing what to evict ---- */
 
-static bool is_pinned(slab_cached *entry)
+static bool is_pinned(slab_memory_entry *entry)
 {
     return atomic_load(&entry->references) > 1;
 }
 
 /* The oldest entry that is not pinned and has used up the further rounds that its hits earned. */
-static slab_cached *least_used(slab_queue *queue)
+static slab_memory_entry *least_used(slab_memory_queue *queue)
 {
     for (size_t turns = queue->count * (MOST_USES + 1); turns > 0; turns--) {
-        slab_cached *entry = queue->oldest;
+        slab_memory_entry *entry = queue->oldest;
         if (atomic_load(&entry->uses) > 0) {
             atomic_fetch_sub(&entry->uses, 1);
         } else if (!is_pinned(entry)) {
@@ -82,16 +82,16 @@ static slab_cached *least_used(slab_queue *queue)
     return NULL;
 }
 
-/* The oldest entry on trial that fails it. */
-static slab_cached *failed_trial(slab_memory *memory, uint64_t settled_room)
+/* The oldest entry on probation that has earned no place among the protected. */
+static slab_memory_entry *probation_victim(slab_memory *memory, uint64_t protected_limit)
 {
-    for (size_t turns = memory->trial.count; turns > 0; turns--) {
-        slab_cached *entry = memory->trial.oldest;
+    for (size_t turns = memory->probation.count; turns > 0; turns--) {
+        slab_memory_entry *entry = memory->probation.oldest;
         if (atomic_load(&entry->uses) > 0 &&
-            memory->settled.bytes + weight(entry) <= settled_room) {
-            move_to(&memory->settled, entry);
+            memory->protected.bytes + weight(entry) <= protected_limit) {
+            move_to(&memory->protected, entry);
         } else if (is_pinned(entry)) {
-            move_to(&memory->trial, entry);
+            move_to(&memory->probation, entry);
         } else {
             return entry;
         }
@@ -99,21 +99,21 @@ static slab_cached *failed_trial(slab_memory *memory, uint64_t settled_room)
     return NULL;
 }
 
-static slab_cached *data_victim(slab_memory *memory)
+static slab_memory_entry *data_victim(slab_memory *memory)
 {
-    uint64_t held = memory->trial.bytes + memory->settled.bytes;
-    uint64_t settled_room = held - held / 10;
-    slab_cached *victim = NULL;
-    if (memory->settled.bytes > settled_room) victim = least_used(&memory->settled);
-    if (!victim) victim = failed_trial(memory, settled_room);
-    return victim ? victim : least_used(&memory->settled);
+    uint64_t held = memory->probation.bytes + memory->protected.bytes;
+    uint64_t protected_limit = held - held / 10;
+    slab_memory_entry *victim = NULL;
+    if (memory->protected.bytes > protected_limit) victim = least_used(&memory->protected);
+    if (!victim) victim = probation_victim(memory, protected_limit);
+    return victim ? victim : least_used(&memory->protected);
 }
 
 /* Tables outlast data unless they crowd it out. */
-static slab_cached *next_victim(slab_memory *memory, bool tables_too)
+static slab_memory_entry *next_victim(slab_memory *memory, bool tables_too)
 {
     bool crowding = memory->tables.bytes > memory->table_slots.limit / 2;
-    slab_cached *victim = tables_too && crowding ? least_used(&memory->tables) : NULL;
+    slab_memory_entry *victim = tables_too && crowding ? least_used(&memory->tables) : NULL;
     if (!victim) victim = data_victim(memory);
     return victim || !tables_too ? victim : least_used(&memory->tables);
 }
@@ -121,7 +121,7 @@ static slab_cached *next_victim(slab_memory *memory, bool tables_too)
 /* ---- Evicting ---- */
 
 /* True if no ref holds the entry, whose slot is then the caller's. */
-static bool unlist(slab_memory *memory, slab_cached *entry)
+static bool unlist(slab_memory *memory, slab_memory_entry *entry)
 {
     slab_memory_index_remove(&memory->index, entry);
     dequeue(entry);
@@ -129,29 +129,30 @@ static bool unlist(slab_memory *memory, slab_cached *entry)
 }
 
 /* Evicts `victim`. Only an empty block frees memory, so once a block's worth has been evicted in
- * vain, which `*in_vain` counts, its neighbours go too. */
-static void evict(slab_memory *memory, slab_cached *victim, uint64_t *in_vain)
+ * vain, which `*evicted_unfreed` counts, its neighbours go too. */
+static void evict(slab_memory *memory, slab_memory_entry *victim, uint64_t *evicted_unfreed)
 {
-    slab_slot_block *block = victim->block;
-    *in_vain += weight(victim);
-    if (*in_vain > block->charge) {
-        for (slab_cached *entry = block->entries; entry < block->entries + block->started;
+    slab_memory_block *block = victim->block;
+    *evicted_unfreed += weight(victim);
+    if (*evicted_unfreed > block->charge) {
+        for (slab_memory_entry *entry = block->entries; entry < block->entries + block->started;
              entry++) {
-            if (entry != victim && entry->queue && unlist(memory, entry)) slab_slots_give(entry);
+            if (entry != victim && entry->queue && unlist(memory, entry))
+                slab_memory_blocks_give(entry);
         }
     }
-    if (block->taken == 1 || *in_vain > block->charge) *in_vain = 0;
-    if (unlist(memory, victim)) slab_slots_give(victim);
+    if (block->taken == 1 || *evicted_unfreed > block->charge) *evicted_unfreed = 0;
+    if (unlist(memory, victim)) slab_memory_blocks_give(victim);
 }
 
 static uint64_t reclaim(void *arg, uint64_t bytes)
 {
     slab_memory *memory = arg;
     pthread_mutex_lock(&memory->lock);
-    uint64_t before = charged(memory), in_vain = 0;
-    slab_cached *victim;
+    uint64_t before = charged(memory), evicted_unfreed = 0;
+    slab_memory_entry *victim;
     while (before - charged(memory) < bytes && (victim = next_victim(memory, true))) {
-        evict(memory, victim, &in_vain);
+        evict(memory, victim, &evicted_unfreed);
     }
     uint64_t freed = before - charged(memory);
     pthread_mutex_unlock(&memory->lock);
@@ -160,17 +161,17 @@ static uint64_t reclaim(void *arg, uint64_t bytes)
 
 /* Evicts until there is a slot. Gives up if what it freed should have been enough, because then a
  * task is waiting for that memory. */
-static slab_cached *make_room(slab_memory *memory, slab_slots *slots, size_t size)
+static slab_memory_entry *evict_for(slab_memory *memory, slab_memory_blocks *slots, size_t size)
 {
-    uint64_t before = charged(memory), in_vain = 0;
+    uint64_t before = charged(memory), evicted_unfreed = 0;
     uint64_t enough = 2 * (uint64_t)size + ((uint64_t)128 << 10);
     for (;;) {
-        slab_cached *entry = slab_slots_take(slots, size);
+        slab_memory_entry *entry = slab_memory_blocks_take(slots, size);
         if (entry || before - charged(memory) > enough) return entry;
-        slab_cached *victim = next_victim(memory, slots == &memory->table_slots);
+        slab_memory_entry *victim = next_victim(memory, slots == &memory->table_slots);
         if (!victim) return NULL;
-        if (!slab_slots_suits(slots, victim, size)) {
-            evict(memory, victim, &in_vain);
+        if (!slab_memory_blocks_suits(slots, victim, size)) {
+            evict(memory, victim, &evicted_unfreed);
         } else if (unlist(memory, victim)) {
             return victim;
         }
@@ -204,25 +205,27 @@ void slab_memory_free(slab_memory *memory)
 
 bool slab_memory_could_hold(const slab_memory *memory, size_t size)
 {
-    return slab_slots_could_hold(&memory->data_slots, size);
+    return slab_memory_blocks_could_hold(&memory->data_slots, size);
 }
 
-slab_cached *slab_memory_find(slab_memory *memory, slab_hash key, const slab_version *version,
-                              bool *early)
+slab_memory_entry *slab_memory_find(slab_memory *memory, slab_hash key, const slab_version *version,
+                                    bool *early)
 {
-    slab_cached *entry = slab_memory_index_find(&memory->index, key, version);
+    slab_memory_entry *entry = slab_memory_index_find(&memory->index, key, version);
     int uses = entry ? atomic_load(&entry->uses) : MOST_USES;
     *early = uses < MOST_USES && atomic_compare_exchange_strong(&entry->uses, &uses, uses + 1);
     return entry;
 }
 
-slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_t size,
-                              bool may_evict)
+slab_memory_entry *slab_memory_take(slab_memory *memory, slab_memory_priority priority, size_t size,
+                                    bool may_evict)
 {
-    slab_slots *slots = standing == SLAB_TABLE ? &memory->table_slots : &memory->data_slots;
-    if (!slab_slots_could_hold(slots, size)) return NULL;
+    slab_memory_blocks *slots =
+        priority == SLAB_MEMORY_INDEX ? &memory->table_slots : &memory->data_slots;
+    if (!slab_memory_blocks_could_hold(slots, size)) return NULL;
     pthread_mutex_lock(&memory->lock);
-    slab_cached *entry = may_evict ? make_room(memory, slots, size) : slab_slots_take(slots, size);
+    slab_memory_entry *entry =
+        may_evict ? evict_for(memory, slots, size) : slab_memory_blocks_take(slots, size);
     pthread_mutex_unlock(&memory->lock);
     if (!entry) return NULL;
     entry->size = size;
@@ -231,34 +234,35 @@ slab_cached *slab_memory_take(slab_memory *memory, slab_standing standing, size_
     return entry;
 }
 
-void slab_memory_list(slab_memory *memory, slab_cached *entry, slab_standing standing,
+void slab_memory_list(slab_memory *memory, slab_memory_entry *entry, slab_memory_priority priority,
                       slab_hash key, const slab_cache_stamp *stamp)
 {
-    slab_queue *data_queue = standing == SLAB_SETTLED ? &memory->settled : &memory->trial;
+    slab_memory_queue *data_queue =
+        priority == SLAB_MEMORY_PROTECTED ? &memory->protected : &memory->probation;
     entry->key = key;
     entry->stamp = *stamp;
     atomic_fetch_add(&entry->references, 1);
     pthread_mutex_lock(&memory->lock);
-    enqueue(standing == SLAB_TABLE ? &memory->tables : data_queue, entry);
-    slab_cached *replaced = slab_memory_index_add(&memory->index, entry);
+    enqueue(priority == SLAB_MEMORY_INDEX ? &memory->tables : data_queue, entry);
+    slab_memory_entry *replaced = slab_memory_index_add(&memory->index, entry);
     if (replaced) {
         dequeue(replaced);
-        if (atomic_fetch_sub(&replaced->references, 1) == 1) slab_slots_give(replaced);
+        if (atomic_fetch_sub(&replaced->references, 1) == 1) slab_memory_blocks_give(replaced);
     }
     pthread_mutex_unlock(&memory->lock);
 }
 
-void slab_memory_unpin(slab_memory *memory, slab_cached *entry)
+void slab_memory_unpin(slab_memory *memory, slab_memory_entry *entry)
 {
     if (atomic_fetch_sub(&entry->references, 1) > 1) return;
     pthread_mutex_lock(&memory->lock);
-    slab_slots_give(entry);
+    slab_memory_blocks_give(entry);
     pthread_mutex_unlock(&memory->lock);
 }
 
 void slab_memory_forget(slab_memory *memory, slab_hash key)
 {
-    slab_cached *entry = slab_memory_index_find(&memory->index, key, NULL);
+    slab_memory_entry *entry = slab_memory_index_find(&memory->index, key, NULL);
     if (!entry) return;
     pthread_mutex_lock(&memory->lock);
     if (entry->queue) unlist(memory, entry);

@@ -27,7 +27,8 @@ static int classify(size_t size, size_t *slot_size)
 
 static size_t mapped_size(size_t slot_size, size_t count)
 {
-    return slab_round_up(sizeof(slab_slot_block) + count * (slot_size + sizeof(slab_cached)),
+    return slab_round_up(sizeof(slab_memory_block) +
+                             count * (slot_size + sizeof(slab_memory_entry)),
                          (uint64_t)getpagesize());
 }
 
@@ -36,7 +37,7 @@ static uint64_t block_charge(size_t slot_size, size_t count)
     return mapped_size(slot_size, count) + count * INDEX_SHARE;
 }
 
-bool slab_slots_could_hold(const slab_slots *slots, size_t size)
+bool slab_memory_blocks_could_hold(const slab_memory_blocks *slots, size_t size)
 {
     if (size > LARGEST_SLOT) return false;
     size_t slot_size;
@@ -44,22 +45,23 @@ bool slab_slots_could_hold(const slab_slots *slots, size_t size)
     return block_charge(slot_size, 1) <= slots->limit;
 }
 
-bool slab_slots_suits(const slab_slots *slots, const slab_cached *entry, size_t size)
+bool slab_memory_blocks_suits(const slab_memory_blocks *slots, const slab_memory_entry *entry,
+                              size_t size)
 {
     size_t slot_size;
     return entry->block->owner == slots && entry->block->size_class == classify(size, &slot_size);
 }
 
-static void list_open(slab_slot_block *block)
+static void list_open(slab_memory_block *block)
 {
-    slab_slot_block **first = &block->owner->classes[block->size_class].open;
+    slab_memory_block **first = &block->owner->classes[block->size_class].open;
     block->previous = NULL;
     block->next = *first;
     if (*first) (*first)->previous = block;
     *first = block;
 }
 
-static void unlist_open(slab_slot_block *block)
+static void unlist_open(slab_memory_block *block)
 {
     if (block->next) block->next->previous = block->previous;
     if (block->previous) {
@@ -71,13 +73,13 @@ static void unlist_open(slab_slot_block *block)
 
 /* Charges the budget for a block that doubles its class, or for the largest that has room. Returns
  * its number of slots, which may be 0. */
-static size_t charge_block(slab_slots *slots, int size_class, size_t slot_size)
+static size_t charge_block(slab_memory_blocks *slots, int size_class, size_t slot_size)
 {
     uint64_t target = SLAB_MIN(slots->limit / BLOCKS_IN_LIMIT, LARGEST_BLOCK);
     target = SLAB_MIN(target, slots->classes[size_class].charged);
-    size_t in_page =
-        ((size_t)getpagesize() - sizeof(slab_slot_block)) / (slot_size + sizeof(slab_cached));
-    size_t count = SLAB_MAX(target / (slot_size + sizeof(slab_cached)), in_page);
+    size_t in_page = ((size_t)getpagesize() - sizeof(slab_memory_block)) /
+                     (slot_size + sizeof(slab_memory_entry));
+    size_t count = SLAB_MAX(target / (slot_size + sizeof(slab_memory_entry)), in_page);
     for (count = SLAB_MAX(count, 1); count > 0; count /= 2) {
         uint64_t charge = block_charge(slot_size, count);
         if (charge <= slots->limit - slots->charged && slab_budget_try(slots->budget, charge))
@@ -86,7 +88,7 @@ static size_t charge_block(slab_slots *slots, int size_class, size_t slot_size)
     return count;
 }
 
-static slab_slot_block *add_block(slab_slots *slots, int size_class, size_t slot_size)
+static slab_memory_block *add_block(slab_memory_blocks *slots, int size_class, size_t slot_size)
 {
     size_t count = charge_block(slots, size_class, slot_size);
     if (count == 0) return NULL;
@@ -99,59 +101,59 @@ static slab_slot_block *add_block(slab_slots *slots, int size_class, size_t slot
     }
     bool huge = slab_paging_advise(&slots->paging, pages, mapped);
     /* The bookkeeping goes last, which leaves the data aligned to the huge pages. */
-    slab_slot_block *block = (slab_slot_block *)(pages + count * slot_size);
-    *block = (slab_slot_block){.owner = slots,
-                               .pages = pages,
-                               .mapped = mapped,
-                               .charge = charge,
-                               .huge = huge,
-                               .size_class = size_class,
-                               .slot_size = slot_size,
-                               .capacity = count};
+    slab_memory_block *block = (slab_memory_block *)(pages + count * slot_size);
+    *block = (slab_memory_block){.owner = slots,
+                                 .pages = pages,
+                                 .mapped = mapped,
+                                 .charge = charge,
+                                 .huge = huge,
+                                 .size_class = size_class,
+                                 .slot_size = slot_size,
+                                 .capacity = count};
     slots->charged += charge;
     slots->classes[size_class].charged += charge;
     list_open(block);
     return block;
 }
 
-slab_cached *slab_slots_take(slab_slots *slots, size_t size)
+slab_memory_entry *slab_memory_blocks_take(slab_memory_blocks *slots, size_t size)
 {
     size_t slot_size;
     int size_class = classify(size, &slot_size);
-    slab_slot_block *block = slots->classes[size_class].open;
+    slab_memory_block *block = slots->classes[size_class].open;
     if (!block) block = add_block(slots, size_class, slot_size);
     if (!block) return NULL;
 
-    slab_cached *entry = block->free;
+    slab_memory_entry *entry = block->free;
     if (entry) {
         block->free = entry->chain;
     } else {
         entry = &block->entries[block->started];
-        *entry = (slab_cached){.data = block->pages + block->started * slot_size,
-                               .block = block,
-                               .fresh = slot_size >= LEAST_WARMED};
+        *entry = (slab_memory_entry){.data = block->pages + block->started * slot_size,
+                                     .block = block,
+                                     .fresh = slot_size >= LEAST_WARMED};
         block->started++;
     }
     if (++block->taken == block->capacity) unlist_open(block);
     return entry;
 }
 
-void slab_slots_warm(slab_cached *entry)
+void slab_memory_blocks_prefault(slab_memory_entry *entry)
 {
     if (!entry->fresh) return;
     entry->fresh = false;
     slab_paging_touch(&entry->block->owner->paging, entry->block->huge, entry->data, entry->size);
 }
 
-void slab_slots_give(slab_cached *entry)
+void slab_memory_blocks_give(slab_memory_entry *entry)
 {
-    slab_slot_block *block = entry->block;
+    slab_memory_block *block = entry->block;
     if (block->taken-- == block->capacity) list_open(block);
     entry->chain = block->free;
     block->free = entry;
     if (block->taken > 0) return;
 
-    slab_slots *slots = block->owner;
+    slab_memory_blocks *slots = block->owner;
     uint64_t charge = block->charge;
     unlist_open(block);
     slots->charged -= charge;

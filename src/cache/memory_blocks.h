@@ -1,4 +1,4 @@
-/* Room for the memory tier's entries.
+/* Storage for the memory tier's entries.
  *
  * Entries of like size share a block of whole pages, which holds their bookkeeping too. The budget
  * is charged by the block, and an empty block goes straight back to the system, so resident memory
@@ -11,29 +11,29 @@
 #include "cache/paging.h"
 
 /* Sizes up to 2^40, in 16 steps to a doubling. */
-#define SLAB_SIZE_CLASSES 544
+#define SLAB_MEMORY_SIZE_CLASSES 544
 
-typedef struct slab_cached {
+typedef struct slab_memory_entry {
     /* Fixed from when the entry is listed. */
     slab_hash key;
     slab_cache_stamp stamp;
     uint8_t *data;
     size_t size;
-    struct slab_slot_block *block;
+    struct slab_memory_block *block;
     bool fresh; /* its slot has never been written */
 
-    atomic_int references;     /* one for being listed, and one for each ref */
-    atomic_int uses;           /* recent hits, up to a few */
-    struct slab_cached *chain; /* the next in the index, or among a block's free slots */
-    struct slab_queue *queue;  /* NULL unless listed */
-    struct slab_cached *older;
-    struct slab_cached *newer;
-} slab_cached;
+    atomic_int references;           /* one for being listed, and one for each ref */
+    atomic_int uses;                 /* recent hits, up to a few */
+    struct slab_memory_entry *chain; /* the next in the index, or among a block's free slots */
+    struct slab_memory_queue *queue; /* NULL unless listed */
+    struct slab_memory_entry *older;
+    struct slab_memory_entry *newer;
+} slab_memory_entry;
 
-typedef struct slab_slot_block {
-    struct slab_slots *owner;
-    struct slab_slot_block *previous; /* among the blocks of its class that have a free slot */
-    struct slab_slot_block *next;
+typedef struct slab_memory_block {
+    struct slab_memory_blocks *owner;
+    struct slab_memory_block *previous; /* among the blocks of its class that have a free slot */
+    struct slab_memory_block *next;
     uint8_t *pages;
     size_t mapped;
     uint64_t charge;
@@ -43,31 +43,32 @@ typedef struct slab_slot_block {
     size_t capacity;
     size_t started; /* entries that have ever been used */
     size_t taken;
-    slab_cached *free;
-    slab_cached entries[];
-} slab_slot_block;
+    slab_memory_entry *free;
+    slab_memory_entry entries[];
+} slab_memory_block;
 
 /* Zero-initialise, then set `budget` and `limit`. */
-typedef struct slab_slots {
+typedef struct slab_memory_blocks {
     slab_budget *budget;
     uint64_t limit; /* of `charged` */
     uint64_t charged;
     slab_paging paging;
     struct {
-        slab_slot_block *open;
+        slab_memory_block *open;
         uint64_t charged;
-    } classes[SLAB_SIZE_CLASSES];
-} slab_slots;
+    } classes[SLAB_MEMORY_SIZE_CLASSES];
+} slab_memory_blocks;
 
 /* Whether an entry of `size` bytes would fit if there were no other. */
-bool slab_slots_could_hold(const slab_slots *slots, size_t size);
+bool slab_memory_blocks_could_hold(const slab_memory_blocks *slots, size_t size);
 /* A free slot, in a new block if the limit and the budget allow one, or NULL. */
-slab_cached *slab_slots_take(slab_slots *slots, size_t size);
+slab_memory_entry *slab_memory_blocks_take(slab_memory_blocks *slots, size_t size);
 /* Gets the pages of a slot that is about to be filled. This one needs no lock. */
-void slab_slots_warm(slab_cached *entry);
-/* Whether the slot of `entry` is what slab_slots_take would give for `size`. */
-bool slab_slots_suits(const slab_slots *slots, const slab_cached *entry, size_t size);
+void slab_memory_blocks_prefault(slab_memory_entry *entry);
+/* Whether the slot of `entry` is what slab_memory_blocks_take would give for `size`. */
+bool slab_memory_blocks_suits(const slab_memory_blocks *slots, const slab_memory_entry *entry,
+                              size_t size);
 /* Frees the slot, and its block if that is then empty. */
-void slab_slots_give(slab_cached *entry);
+void slab_memory_blocks_give(slab_memory_entry *entry);
 
 #endif

@@ -18,7 +18,7 @@ size_t slab_record_size(size_t size)
            (size + SLAB_RECORD_PIECE - 1) / SLAB_RECORD_PIECE * sizeof(uint64_t);
 }
 
-uint64_t slab_record_edition(const slab_record *record)
+uint64_t slab_record_seed(const slab_record *record)
 {
     return XXH3_64bits(record, offsetof(slab_record, stamp.checked));
 }
@@ -28,11 +28,9 @@ static uint64_t head_check(const slab_record *record)
     return XXH3_64bits(record, offsetof(slab_record, check));
 }
 
-static uint64_t piece_sum(const slab_record *record, uint64_t edition, const uint8_t *piece,
-                          size_t at)
+static uint64_t piece_sum(const slab_record *record, uint64_t seed, const uint8_t *piece, size_t at)
 {
-    return XXH3_64bits_withSeed(piece, SLAB_MIN(SLAB_RECORD_PIECE, record->size - at),
-                                edition + at);
+    return XXH3_64bits_withSeed(piece, SLAB_MIN(SLAB_RECORD_PIECE, record->size - at), seed + at);
 }
 
 slab_record *slab_record_new(slab_hash key, const slab_cache_stamp *stamp, const uint8_t *data,
@@ -49,9 +47,9 @@ slab_record *slab_record_new(slab_hash key, const slab_cache_stamp *stamp, const
     memcpy(record->stamp.version.tag, stamp->version.tag,
            strnlen(stamp->version.tag, sizeof stamp->version.tag - 1));
     record->check = head_check(record);
-    uint64_t edition = slab_record_edition(record);
+    uint64_t seed = slab_record_seed(record);
     for (size_t at = 0; at < size; at += SLAB_RECORD_PIECE) {
-        record->sums[at / SLAB_RECORD_PIECE] = piece_sum(record, edition, data + at, at);
+        record->sums[at / SLAB_RECORD_PIECE] = piece_sum(record, seed, data + at, at);
     }
     return record;
 }
@@ -66,18 +64,18 @@ bool slab_record_matches(const slab_record *record, const slab_cache_key *unit)
            (!unit->version || slab_version_equal(unit->version, version));
 }
 
-slab_piece_span slab_record_span(const slab_cache_key *unit, size_t step)
+slab_record_range slab_record_span(const slab_cache_key *unit, size_t step)
 {
     size_t end = slab_round_up(unit->need_offset + unit->need_size, step);
-    return (slab_piece_span){unit->need_offset / step * step, SLAB_MIN(end, unit->size)};
+    return (slab_record_range){unit->need_offset / step * step, SLAB_MIN(end, unit->size)};
 }
 
-bool slab_record_verify(const slab_record *record, const uint8_t *data, slab_piece_span span)
+bool slab_record_verify(const slab_record *record, const uint8_t *data, slab_record_range span)
 {
-    uint64_t edition = slab_record_edition(record);
+    uint64_t seed = slab_record_seed(record);
     for (size_t at = span.begin; at < span.end; at += SLAB_RECORD_PIECE) {
         if (record->sums[at / SLAB_RECORD_PIECE] !=
-            piece_sum(record, edition, data + (at - span.begin), at)) {
+            piece_sum(record, seed, data + (at - span.begin), at)) {
             return false;
         }
     }

@@ -7,11 +7,11 @@
 
 typedef struct slab_shared slab_shared;
 
-typedef enum slab_grant {
-    SLAB_GRANTED,
-    SLAB_TAKEN,      /* by another process or context */
-    SLAB_UNAVAILABLE /* the tier cannot say */
-} slab_grant;
+typedef enum slab_shared_claim {
+    SLAB_SHARED_GRANTED,
+    SLAB_SHARED_TAKEN,      /* by another process or context */
+    SLAB_SHARED_UNAVAILABLE /* the tier cannot say */
+} slab_shared_claim;
 
 typedef struct slab_shared_ops {
     slab_tier tier;
@@ -22,8 +22,8 @@ typedef struct slab_shared_ops {
                            slab_cache_stamp *stamp);
     void (*write)(slab_shared *shared, const slab_record *record, const uint8_t *data);
     void (*forget)(slab_shared *shared, const slab_cache_key *unit);
-    /* The caller has the flight of `key`, so no other thread of the context claims it. */
-    slab_grant (*claim)(slab_shared *shared, slab_hash key);
+    /* The caller has `key` in flight, so no other thread of the context claims it. */
+    slab_shared_claim (*claim)(slab_shared *shared, slab_hash key);
     /* `held` is for how many seconds. */
     void (*unclaim)(slab_shared *shared, slab_hash key, double held);
     bool (*is_taken)(slab_shared *shared, slab_hash key);
@@ -33,10 +33,5 @@ typedef struct slab_shared_ops {
 struct slab_shared {
     const slab_shared_ops *ops;
 };
-
-SLAB_CHECK slab_status slab_directory_new(const slab_cache_options *options, slab_shared **out,
-                                          slab_error *err);
-SLAB_CHECK slab_status slab_memcached_new(const slab_cache_options *options, slab_shared **out,
-                                          slab_error *err);
 
 #endif

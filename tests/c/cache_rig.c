@@ -70,10 +70,10 @@ void rig_finish(cache_rig *rig, const slab_cache_key *unit, uint8_t *spare, slab
         rig->decodes++;
     }
     if (ref->outcome == SLAB_CACHE_CLAIMED) {
-        uint8_t *room = slab_cache_fill(rig->cache, ref, unit->size);
-        if (!room) room = spare;
-        rig_bytes(unit, room);
-        slab_cache_publish(rig->cache, ref, room, unit->size,
+        uint8_t *storage = slab_cache_fill(rig->cache, ref, unit->size);
+        if (!storage) storage = spare;
+        rig_bytes(unit, storage);
+        slab_cache_publish(rig->cache, ref, storage, unit->size,
                            &(slab_cache_stamp){*unit->version, 100});
     }
     slab_cache_release(rig->cache, ref);

@@ -320,7 +320,7 @@ static void the_first_format_is_read(void **state)
 }
 
 typedef struct queue {
-    slab_folder *folder;
+    slab_directory_locks *folder;
     atomic_int arrived;
     sem_t finished;
 } queue;
@@ -330,8 +330,8 @@ static slab_status pass_through_ledger(void *arg, size_t index, slab_error *err)
     (void)index;
     queue *q = arg;
     q->arrived++;
-    SLAB_TRY(slab_folder_lock(q->folder, err));
-    slab_folder_unlock(q->folder);
+    SLAB_TRY(slab_directory_lock(q->folder, err));
+    slab_directory_unlock(q->folder);
     return SLAB_OK;
 }
 
@@ -355,16 +355,16 @@ static void tasks_do_not_pile_up_at_the_ledger(void **state)
     slab_job *job;
     queue q = {0};
     sem_init(&q.finished, 0, 0);
-    assert_ok(slab_folder_open(*state, true, &q.folder, &err));
+    assert_ok(slab_directory_locks_open(*state, true, &q.folder, &err));
     assert_ok(slab_pool_new(1, NULL, NULL, &pool, &err));
-    assert_ok(slab_folder_lock(q.folder, &err));
+    assert_ok(slab_directory_lock(q.folder, &err));
     assert_ok(slab_job_start(pool, 50, pass_through_ledger, queue_finished, &q, &job, &err));
     for (int i = 0; i < 10; i++) assert_ok(slab_parallel(pool, 1, take_a_turn, NULL, &err));
     int waiting = q.arrived;
-    slab_folder_unlock(q.folder);
+    slab_directory_unlock(q.folder);
     sem_wait(&q.finished);
     slab_pool_free(pool);
-    slab_folder_close(q.folder);
+    slab_directory_locks_close(q.folder);
     assert_int_equal(waiting, 1);
     assert_int_equal(q.arrived, 50);
 }

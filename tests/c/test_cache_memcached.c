@@ -113,7 +113,7 @@ static void a_lost_or_garbled_part_is_a_miss(void **state)
     char hex[33], name[96];
     slab_hash_hex(unit.key, hex);
     size_t length = (size_t)snprintf(name, sizeof name, "slab1:%s:%016llx:0", hex,
-                                     (unsigned long long)slab_record_edition(record));
+                                     (unsigned long long)slab_record_seed(record));
     slab_free(record);
     memcached_st *client = memcached_create(NULL);
     memcached_server_add(client, "127.0.0.1", (in_port_t)one.port);
