@@ -3,6 +3,7 @@
 #include "codec/blosc_decode.h"
 
 #include "base/checked.h"
+#include "codec/blosc_trailer.h"
 #include "codec/kernels/kernels.h"
 #include "codec/steps.h"
 
@@ -152,6 +153,7 @@ static slab_status expand_stream(int format, slab_decoded in, uint8_t *out, size
 static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor in, uint8_t *out,
                           slab_workbuf *space, slab_error *err)
 {
+    bool differs = slab_blosc_trailer_differs(blocks, index, in.at, slab_cursor_left(&in));
     size_t size = size_of(blocks, index);
     bool split = !(blocks->flags & UNSPLIT) && size == blocks->block_size &&
                  blocks->item_size <= MAX_STREAMS && size / blocks->item_size >= MIN_SPLIT_STREAM;
@@ -164,6 +166,9 @@ static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor
                  ? expand_stream(blocks->flags >> 5, stream, out + i * each, each, space, err)
                  : SLAB_ERR_FORMAT;
     }
+    /* If the streams reach the end, what looked like a trailer is data. */
+    if (rc == SLAB_OK && differs && slab_cursor_left(&in))
+        return slab_corrupt(err, "corrupt data in block %u: its checksum does not match", index);
     return rc == SLAB_ERR_FORMAT ? slab_corrupt(err, "corrupt data in block %u", index) : rc;
 }
 
@@ -250,7 +255,10 @@ slab_status slab_decode_blosc(const slab_codec *codec, const slab_codec_output *
         uint32_t offset = offset_of(frame, i);
         if (offset < blocks.table_end || offset >= blocks.encoded)
             return slab_corrupt(err, "corrupt block table");
-        slab_cursor in = slab_cursor_over(frame + offset, blocks.encoded - offset);
+        /* Blocks that are out of order have no trailer, so their ends need not be exact. */
+        uint32_t next = i + 1 < blocks.count ? offset_of(frame, i + 1) : 0;
+        uint32_t end = next > offset && next < blocks.encoded ? next : blocks.encoded;
+        slab_cursor in = slab_cursor_over(frame + offset, end - offset);
         uint8_t *home = room->data + done;
         if (blocks.count == 1 && !room->plain)
             return decode(&blocks, i, in, home, room->temp, room->space, view, err);

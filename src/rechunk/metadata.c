@@ -125,15 +125,14 @@ static void put_array_v2(slab_buf *out, const slab_output *output, slab_compress
     slab_buf_text(out, ", \"compressor\": ");
     if (compressor.id == SLAB_COMPRESS_NONE)
         slab_buf_text(out, "null}");
-    else if (compressor.id == SLAB_COMPRESS_ZSTD || compressor.id == SLAB_COMPRESS_GZIP)
-        slab_buf_printf(out, "{\"id\": \"%s\", \"level\": %d}}",
-                        compressor.id == SLAB_COMPRESS_ZSTD ? "zstd" : "gzip", compressor.level);
+    else if (!slab_compressor_is_blosc(compressor))
+        slab_buf_printf(out, "{\"id\": \"%s\", \"level\": %d}}", slab_compressor_name(compressor),
+                        compressor.level);
     else
         slab_buf_printf(out,
                         "{\"id\": \"blosc\", \"cname\": \"%s\", \"clevel\": %d, \"shuffle\": 1, "
                         "\"blocksize\": 0}}",
-                        compressor.id == SLAB_COMPRESS_BLOSC_LZ4 ? "lz4" : "zstd",
-                        compressor.level);
+                        slab_compressor_name(compressor), compressor.level);
 }
 
 static void put_sized_type(slab_buf *out, const char *name, slab_dtype type)
@@ -179,17 +178,20 @@ static void put_codecs_v3(slab_buf *out, slab_dtype type, slab_compressor compre
         slab_buf_text(out, "[" LITTLE_ENDIAN_BYTES);
     if (compressor.id == SLAB_COMPRESS_ZSTD)
         slab_buf_printf(
-            out, ", {\"name\": \"zstd\", \"configuration\": {\"level\": %d, \"checksum\": false}}",
+            out, ", {\"name\": \"zstd\", \"configuration\": {\"level\": %d, \"checksum\": true}}",
             compressor.level);
     else if (compressor.id == SLAB_COMPRESS_GZIP)
         slab_buf_printf(out, ", {\"name\": \"gzip\", \"configuration\": {\"level\": %d}}",
+                        compressor.level);
+    else if (compressor.id == SLAB_COMPRESS_ZLIB)
+        slab_buf_printf(out, ", {\"name\": \"numcodecs.zlib\", \"configuration\": {\"level\": %d}}",
                         compressor.level);
     else if (compressor.id != SLAB_COMPRESS_NONE)
         slab_buf_printf(out,
                         ", {\"name\": \"blosc\", \"configuration\": {\"cname\": \"%s\", "
                         "\"clevel\": %d, \"shuffle\": \"shuffle\", \"typesize\": %u, "
                         "\"blocksize\": 0}}",
-                        compressor.id == SLAB_COMPRESS_BLOSC_LZ4 ? "lz4" : "zstd", compressor.level,
+                        slab_compressor_name(compressor), compressor.level,
                         slab_dtype_is_variable(type) || type.size > 255 ? 1 : type.size);
     slab_buf_text(out, "]");
 }

@@ -258,15 +258,17 @@ static void c_blosc_decodes_chunks_written_in_blocks(void **state)
         for (size_t i = 0; i < size; i++)
             data[i] = (uint8_t)(i % 3 < round % 4U ? next_random(&seed) : 7);
         slab_blosc_header(&shape, chunk);
+        slab_zstd_encoder zstd = {0};
         size_t blocks = (size + shape.block_size - 1) / shape.block_size;
         size_t end = SLAB_BLOSC_HEADER + 4 * blocks;
         for (size_t block = 0, length; block < blocks; block++, end += length) {
             size_t at = block * shape.block_size, plain = SLAB_MIN(shape.block_size, size - at);
             memcpy(chunk + SLAB_BLOSC_HEADER + 4 * block, &end, 4);
-            assert_ok(slab_blosc_encode_block(&shape, data + at, plain, spare, chunk + end, &length,
-                                              &err));
+            assert_ok(slab_blosc_encode_block(&shape, &zstd, (uint32_t)block, data + at, spare,
+                                              chunk + end, &length, &err));
             assert_true(length <= slab_blosc_block_bound(plain));
         }
+        slab_zstd_encoder_release(&zstd);
         memcpy(chunk + SLAB_BLOSC_SIZE_AT, &end, 4);
         assert_int_equal(blosc_decompress_ctx(chunk, back, size, 1), size);
         assert_memory_equal(back, data, size);

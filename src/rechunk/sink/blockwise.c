@@ -20,7 +20,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* The disk is given each stretch of this length as soon as it is full. */
+/* The disk is given each run of this length as soon as it is full. */
 #define WRITE_BACK ((off_t)256 << 10)
 #define ALL_FILL ((uint32_t)1 << 31)
 
@@ -113,19 +113,21 @@ static slab_status append_block(const band *b, char *path, int64_t block, struct
     return slab_file_close(fd, path, rc, err);
 }
 
-static slab_status put_block(const band *b, const slab_gather_target *want, int64_t chunk,
-                             int64_t block, uint8_t *spare, slab_error *err)
+static slab_status put_block(const band *b, slab_zstd_encoder *zstd,
+                             const slab_gather_target *target, int64_t chunk, int64_t block,
+                             uint8_t *spare, slab_error *err)
 {
     slab_rechunk_task *task = (slab_rechunk_task *)b->task;
     const slab_output *output = b->output;
-    size_t size = slab_output_bytes(output, want->box.size);
+    size_t size = slab_output_bytes(output, target->box.size);
     uint8_t *out = spare + b->shape.block_size;
     struct slab_piece bytes = {out, 0};
-    SLAB_TRY(slab_blosc_encode_block(&b->shape, want->out, size, spare, out, &bytes.size, err));
+    SLAB_TRY(slab_blosc_encode_block(&b->shape, zstd, (uint32_t)block, target->out, spare, out,
+                                     &bytes.size, err));
     slab_task_wrote(task, &bytes, 1, salt_of(b, chunk, block));
     bool has_data =
-        !output->sparse || !slab_all_fill(want->out, size, output->fill, output->type.size);
-    char *path = growing_path(task->writer, task->step, want->box.start);
+        !output->sparse || !slab_all_fill(target->out, size, output->fill, output->type.size);
+    char *path = growing_path(task->writer, task->step, target->box.start);
     slab_status rc =
         path ? append_block(b, path, block, bytes, has_data, err) : slab_fail_memory(err);
     slab_count(task->writer->engine.counters, SLAB_COUNT_REQUESTS, 1);
@@ -134,30 +136,32 @@ static slab_status put_block(const band *b, const slab_gather_target *want, int6
     return rc;
 }
 
-static slab_status put_unit(void *arg, size_t index, slab_error *err)
+static slab_status put_batch(void *arg, size_t index, slab_error *err)
 {
     const band *b = arg;
     const slab_rechunk_step *step = b->task->step;
     int64_t first = (int64_t)index * step->group, length = b->output->chunk[b->axis];
     size_t count = (size_t)SLAB_MIN(step->group, b->chunk_count - first);
-    slab_workbuf *space;
-    SLAB_TRY(slab_task_unit(b->task, &space, err));
-    uint8_t *spare = space->data + (size_t)step->group * b->shape.block_size;
+    slab_workbuf *buffer;
+    SLAB_TRY(slab_task_unit(b->task, &buffer, err));
+    uint8_t *spare = buffer->data + (size_t)step->group * b->shape.block_size;
+    slab_zstd_encoder zstd = {0};
     slab_status rc = SLAB_OK;
     for (int64_t block = b->first_block; rc == SLAB_OK && block < b->stop_block; block++) {
-        slab_gather_target wants[SLAB_MAX_WANTS];
+        slab_gather_target targets[SLAB_MAX_WANTS];
         int64_t row = block * step->block_rows;
         for (size_t i = 0; i < count; i++) {
-            slab_box_cell(&b->chunks, b->output->chunk, first + (int64_t)i, &wants[i].box);
-            wants[i].box.start[b->axis] += row;
-            wants[i].box.size[b->axis] = SLAB_MIN(step->block_rows, length - row);
-            wants[i].out = space->data + i * b->shape.block_size;
+            slab_box_cell(&b->chunks, b->output->chunk, first + (int64_t)i, &targets[i].box);
+            targets[i].box.start[b->axis] += row;
+            targets[i].box.size[b->axis] = SLAB_MIN(step->block_rows, length - row);
+            targets[i].out = buffer->data + i * b->shape.block_size;
         }
-        slab_gather_padded(&b->task->mosaic, wants, count, b->output->fill);
+        slab_gather_padded(&b->task->mosaic, targets, count, b->output->fill);
         for (size_t i = 0; rc == SLAB_OK && i < count; i++)
-            rc = put_block(b, &wants[i], first + (int64_t)i, block, spare, err);
+            rc = put_block(b, &zstd, &targets[i], first + (int64_t)i, block, spare, err);
     }
-    slab_workbuf_release(space);
+    slab_zstd_encoder_release(&zstd);
+    slab_workbuf_release(buffer);
     return rc;
 }
 
@@ -165,7 +169,7 @@ slab_status slab_blockwise_put(slab_rechunk_task *task, slab_error *err)
 {
     band b = band_of(task);
     size_t units = (size_t)slab_ceil_div(b.chunk_count, task->step->group);
-    return slab_parallel(task->writer->engine.pool, units, put_unit, &b, err);
+    return slab_parallel(task->writer->engine.pool, units, put_batch, &b, err);
 }
 
 static slab_status sum_chunk(const band *b, slab_object *file, int64_t chunk,

@@ -9,29 +9,29 @@
 /* Smaller files are left for the final sync, which writes them in far fewer requests. */
 #define SMALL_WRITE (128 * SLAB_KIB)
 
-typedef struct putting {
+typedef struct put_ctx {
     slab_rechunk_task *task;
     const slab_output *output;
     slab_compressor compressor;
     slab_box box; /* the task's, in whole objects */
     int64_t chunk_count;
     size_t chunk_size;
-    /* For shards. These lie behind the box, in its space. */
+    /* For shards. These lie behind the box, in its buffer. */
     int64_t in_shard;
     struct slab_piece *encoded; /* for each chunk, shard by shard; empty if it is left out */
     struct slab_piece *pieces;  /* for each shard, room for its chunks, index and checksum */
     uint64_t *indexes;
     uint8_t *slots; /* a chunk's bound for each chunk */
-} putting;
+} put_ctx;
 
-static slab_status put_object(putting *p, const slab_box *cell, uint64_t number,
+static slab_status put_object(put_ctx *ctx, const slab_box *cell, uint64_t number,
                               const struct slab_piece *pieces, size_t count, slab_error *err)
 {
-    const slab_writer *writer = p->task->writer;
+    const slab_writer *writer = ctx->task->writer;
     char *url =
-        slab_object_url_of(writer->target, writer->outputs.zarr_format, p->output, cell->start);
+        slab_object_url_of(writer->target, writer->outputs.zarr_format, ctx->output, cell->start);
     if (!url) return slab_fail_memory(err);
-    slab_task_wrote(p->task, pieces, count, number);
+    slab_task_wrote(ctx->task, pieces, count, number);
     slab_put put = {.pieces = pieces, .count = count, .sync = slab_writer_syncs(writer)};
     bool waits = put.sync && slab_url_is_local(url);
     if (waits) slab_blocking_begin();
@@ -39,16 +39,17 @@ static slab_status put_object(putting *p, const slab_box *cell, uint64_t number,
     if (waits) slab_blocking_end();
     size_t size = 0;
     for (size_t i = 0; i < count; i++) size += pieces[i].size;
-    if (rc == SLAB_OK && p->task->checked && size >= SMALL_WRITE) slab_file_write_back(url);
+    if (rc == SLAB_OK && ctx->task->checked && size >= SMALL_WRITE) slab_file_write_back(url);
     slab_free(url);
     return rc;
 }
 
 /* numcodecs' vlen-utf8 and vlen-bytes. The caller frees `out->data`. */
-static slab_status encode_strings(const putting *p, const slab_string *strings,
-                                  struct slab_piece *out, slab_error *err)
+static slab_status encode_strings(const put_ctx *ctx, slab_encoder *encoder,
+                                  const slab_string *strings, struct slab_piece *out,
+                                  slab_error *err)
 {
-    size_t count = p->chunk_size / sizeof *strings;
+    size_t count = ctx->chunk_size / sizeof *strings;
     bool fits = count <= UINT32_MAX;
     slab_buf plain = {0};
     slab_buf_le(&plain, count, 4);
@@ -58,76 +59,79 @@ static slab_status encode_strings(const putting *p, const slab_string *strings,
         if (strings[i].size) slab_buf_add(&plain, strings[i].data, strings[i].size);
     }
     uint8_t *encoded =
-        plain.failed ? NULL : slab_malloc(slab_encode_bound(p->compressor, plain.size));
+        plain.failed ? NULL : slab_malloc(slab_encode_bound(ctx->compressor, plain.size));
     out->data = encoded;
     slab_status rc = !fits ? slab_fail(err, SLAB_ERR_UNSUPPORTED, "a string is too long for Zarr")
                      : !encoded ? slab_fail_memory(err)
-                                : slab_encode(p->compressor, (uint8_t *)plain.data, plain.size, 1,
-                                              encoded, &out->size, err);
+                                : slab_encoder_run(encoder, (uint8_t *)plain.data, plain.size, 1,
+                                                   encoded, &out->size, err);
     slab_buf_release(&plain);
     return rc;
 }
 
 /* Chunks are numbered object by object. */
-static void chunk_box(const putting *p, int64_t number, slab_box *out)
+static void chunk_box(const put_ctx *ctx, int64_t number, slab_box *out)
 {
     slab_box object;
-    slab_box_cell(&p->box, p->output->object, number / p->in_shard, &object);
-    slab_box_cell(&object, p->output->chunk, number % p->in_shard, out);
+    slab_box_cell(&ctx->box, ctx->output->object, number / ctx->in_shard, &object);
+    slab_box_cell(&object, ctx->output->chunk, number % ctx->in_shard, out);
 }
 
-static slab_status put_chunk(putting *p, const slab_gather_target *want, int64_t number,
-                             uint8_t *spare, slab_error *err)
+static slab_status put_chunk(put_ctx *ctx, slab_encoder *encoder, const slab_gather_target *target,
+                             int64_t number, uint8_t *spare, slab_error *err)
 {
-    const slab_output *output = p->output;
+    const slab_output *output = ctx->output;
     bool strings = slab_dtype_is_variable(output->type);
     slab_box held;
-    if (!slab_box_intersect(&want->box, &p->task->mosaic.box, &held) ||
+    if (!slab_box_intersect(&target->box, &ctx->task->mosaic.box, &held) ||
         (output->sparse &&
-         slab_all_fill(want->out, p->chunk_size, output->fill, output->type.size)))
+         slab_all_fill(target->out, ctx->chunk_size, output->fill, output->type.size)))
         return SLAB_OK;
-    struct slab_piece own = {0}, *piece = output->sharded ? &p->encoded[number] : &own;
+    struct slab_piece own = {0}, *piece = output->sharded ? &ctx->encoded[number] : &own;
     slab_status rc = SLAB_OK;
     if (strings) {
-        rc = encode_strings(p, (const slab_string *)want->out, piece, err);
-    } else if (p->compressor.id == SLAB_COMPRESS_NONE && !output->sharded) {
-        own = (struct slab_piece){want->out, p->chunk_size};
+        rc = encode_strings(ctx, encoder, (const slab_string *)target->out, piece, err);
+    } else if (ctx->compressor.id == SLAB_COMPRESS_NONE && !output->sharded) {
+        own = (struct slab_piece){target->out, ctx->chunk_size};
     } else {
         if (output->sharded)
-            spare = p->slots + (size_t)number * slab_encode_bound(p->compressor, p->chunk_size);
+            spare =
+                ctx->slots + (size_t)number * slab_encode_bound(ctx->compressor, ctx->chunk_size);
         piece->data = spare;
-        rc = slab_encode(p->compressor, want->out, p->chunk_size, output->type.size, spare,
-                         &piece->size, err);
+        rc = slab_encoder_run(encoder, target->out, ctx->chunk_size, output->type.size, spare,
+                              &piece->size, err);
     }
     if (rc == SLAB_OK && !output->sharded)
-        rc = put_object(p, &want->box, (uint64_t)number, &own, 1, err);
+        rc = put_object(ctx, &target->box, (uint64_t)number, &own, 1, err);
     if (strings) slab_free((void *)own.data);
     return rc;
 }
 
-static slab_status put_unit(void *arg, size_t index, slab_error *err)
+static slab_status put_batch(void *arg, size_t index, slab_error *err)
 {
-    putting *p = arg;
-    int64_t group = p->task->step->group, first = (int64_t)index * group;
-    size_t count = (size_t)SLAB_MIN(group, p->chunk_count - first);
-    slab_workbuf *space;
-    SLAB_TRY(slab_task_unit(p->task, &space, err));
-    slab_gather_target wants[SLAB_MAX_WANTS];
+    put_ctx *ctx = arg;
+    int64_t group = ctx->task->step->group, first = (int64_t)index * group;
+    size_t count = (size_t)SLAB_MIN(group, ctx->chunk_count - first);
+    slab_workbuf *buffer;
+    SLAB_TRY(slab_task_unit(ctx->task, &buffer, err));
+    slab_gather_target targets[SLAB_MAX_WANTS];
     for (size_t i = 0; i < count; i++) {
-        chunk_box(p, first + (int64_t)i, &wants[i].box);
-        wants[i].out = space->data + i * p->chunk_size;
+        chunk_box(ctx, first + (int64_t)i, &targets[i].box);
+        targets[i].out = buffer->data + i * ctx->chunk_size;
     }
-    slab_gather_padded(&p->task->mosaic, wants, count, p->output->fill);
-    uint8_t *spare = space->data + (size_t)group * p->chunk_size;
+    slab_gather_padded(&ctx->task->mosaic, targets, count, ctx->output->fill);
+    uint8_t *spare = buffer->data + (size_t)group * ctx->chunk_size;
+    slab_encoder encoder = {.compressor = ctx->compressor};
     slab_status rc = SLAB_OK;
     for (size_t i = 0; rc == SLAB_OK && i < count; i++)
-        rc = put_chunk(p, &wants[i], first + (int64_t)i, spare, err);
-    slab_workbuf_release(space);
+        rc = put_chunk(ctx, &encoder, &targets[i], first + (int64_t)i, spare, err);
+    slab_encoder_release(&encoder);
+    slab_workbuf_release(buffer);
     return rc;
 }
 
 /* Moves each small chunk to the end of the one before, so that it needs no write of its own. */
-static size_t close_up(struct slab_piece *pieces, size_t count)
+static size_t merge_small(struct slab_piece *pieces, size_t count)
 {
     struct slab_piece *last = pieces;
     for (size_t i = 1; i < count; i++) {
@@ -143,11 +147,11 @@ static size_t close_up(struct slab_piece *pieces, size_t count)
 
 static slab_status put_shard(void *arg, size_t number, slab_error *err)
 {
-    putting *p = arg;
-    size_t in_shard = (size_t)p->in_shard, count = 0;
-    const struct slab_piece *encoded = p->encoded + number * in_shard;
-    struct slab_piece *pieces = p->pieces + number * 3 * in_shard;
-    uint64_t *index = p->indexes + number * 2 * in_shard;
+    put_ctx *ctx = arg;
+    size_t in_shard = (size_t)ctx->in_shard, count = 0;
+    const struct slab_piece *encoded = ctx->encoded + number * in_shard;
+    struct slab_piece *pieces = ctx->pieces + number * 3 * in_shard;
+    uint64_t *index = ctx->indexes + number * 2 * in_shard;
     size_t index_size = 2 * in_shard * sizeof *index;
     uint64_t offset = index_size + sizeof(uint32_t);
     for (size_t i = 0; i < in_shard; i++) {
@@ -157,41 +161,41 @@ static slab_status put_shard(void *arg, size_t number, slab_error *err)
         offset += encoded[i].size;
     }
     if (count == 0) return SLAB_OK;
-    if (!slab_dtype_is_variable(p->output->type)) count = close_up(pieces + 2, count);
+    if (!slab_dtype_is_variable(ctx->output->type)) count = merge_small(pieces + 2, count);
     /* The index goes first. Azure has no suffix ranges, so zarr-python cannot find one at the end.
      */
     uint32_t crc = slab_crc32c(index, index_size);
     pieces[0] = (struct slab_piece){index, index_size};
     pieces[1] = (struct slab_piece){&crc, sizeof crc};
     slab_box cell;
-    slab_box_cell(&p->box, p->output->object, (int64_t)number, &cell);
-    return put_object(p, &cell, number, pieces, 2 + count, err);
+    slab_box_cell(&ctx->box, ctx->output->object, (int64_t)number, &cell);
+    return put_object(ctx, &cell, number, pieces, 2 + count, err);
 }
 
 slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err)
 {
     const slab_output *output = task->step->output;
     slab_pool *pool = task->writer->engine.pool;
-    putting p = {task, output, task->writer->outputs.compressor, .box = task->mosaic.box};
-    int64_t objects = slab_box_cells(&p.box, output->object);
-    p.in_shard =
+    put_ctx ctx = {task, output, task->writer->outputs.compressor, .box = task->mosaic.box};
+    int64_t objects = slab_box_cells(&ctx.box, output->object);
+    ctx.in_shard =
         slab_volume(output->object, output->rank) / slab_volume(output->chunk, output->rank);
-    p.chunk_count = objects * p.in_shard;
-    p.chunk_size = slab_output_bytes(output, output->chunk);
-    size_t chunks = (size_t)p.chunk_count;
+    ctx.chunk_count = objects * ctx.in_shard;
+    ctx.chunk_size = slab_output_bytes(output, output->chunk);
+    size_t chunks = (size_t)ctx.chunk_count;
     if (output->sharded) {
-        size_t used = slab_round_up(slab_output_bytes(output, p.box.size), 64);
-        p.encoded = memset(task->mosaic.data + used, 0, chunks * sizeof *p.encoded);
-        p.pieces = p.encoded + chunks;
-        p.indexes = (uint64_t *)(p.pieces + 3 * chunks);
-        p.slots = (uint8_t *)(p.indexes + 2 * chunks);
+        size_t used = slab_round_up(slab_output_bytes(output, ctx.box.size), 64);
+        ctx.encoded = memset(task->mosaic.data + used, 0, chunks * sizeof *ctx.encoded);
+        ctx.pieces = ctx.encoded + chunks;
+        ctx.indexes = (uint64_t *)(ctx.pieces + 3 * chunks);
+        ctx.slots = (uint8_t *)(ctx.indexes + 2 * chunks);
     }
-    size_t units = (size_t)slab_ceil_div(p.chunk_count, task->step->group);
-    slab_status rc = slab_parallel(pool, units, put_unit, &p, err);
+    size_t units = (size_t)slab_ceil_div(ctx.chunk_count, task->step->group);
+    slab_status rc = slab_parallel(pool, units, put_batch, &ctx, err);
     if (!output->sharded) return rc;
-    if (rc == SLAB_OK) rc = slab_parallel(pool, (size_t)objects, put_shard, &p, err);
+    if (rc == SLAB_OK) rc = slab_parallel(pool, (size_t)objects, put_shard, &ctx, err);
     for (size_t i = 0; slab_dtype_is_variable(output->type) && i < chunks; i++)
-        slab_free((void *)p.encoded[i].data);
+        slab_free((void *)ctx.encoded[i].data);
     return rc;
 }
 
