@@ -6,18 +6,39 @@
 #include <stdint.h>
 #include <string.h>
 
+/* A tag has up to three fields, with tabs between:
+ *
+ *   validator  an ETag, generation or modification time; empty if the store gives none
+ *   file       of a local file: its inode, change time and owner, which a copy does not keep
+ *   nonce      if the object was written so lately that another write might keep the other two. It
+ *              differs at each opening, so that nothing cached under the tag is found by the next
+ */
 typedef struct slab_version {
     uint64_t size;
-    /* An ETag, generation or modification time. Empty if the store gives none. */
     char tag[88];
 } slab_version;
 
 /* As the tag of an expected version: any version of that size will do. */
 #define SLAB_ANY_TAG "*"
 
+/* For caches: whether bytes kept under `a` are certain to be those of `b`. */
 static inline bool slab_version_equal(const slab_version *a, const slab_version *b)
 {
     return a->size == b->size && strcmp(a->tag, b->tag) == 0;
 }
+
+/* For sources: whether `found` shows no rewrite since `expected`. A field that either lacks is not
+ * compared, nor is the nonce. */
+bool slab_version_matches(const slab_version *expected, const slab_version *found);
+
+/* The size and validator alone: what `mv` and `cp -p` keep, and what digests cover. */
+slab_version slab_version_portable(const slab_version *version);
+/* Without the nonce, so that two looks at an unchanged object give the same. */
+slab_version slab_version_repeatable(const slab_version *version);
+
+struct stat;
+slab_version slab_version_of_file(const struct stat *about);
+void slab_version_add_nonce(slab_version *version);
+bool slab_version_has_nonce(const slab_version *version);
 
 #endif

@@ -134,9 +134,7 @@ static slab_status compare_metadata(const slab_part_read *site, slab_error *err)
     slab_status rc = slab_object_stat(object, &now, err);
     slab_object_close(object);
     if (rc != SLAB_OK) return rc;
-    if (strcmp(then.tag, SLAB_ANY_TAG) == 0 ? now.size == then.size
-                                            : slab_version_equal(&now, &then))
-        return SLAB_OK;
+    if (slab_version_matches(&then, &now)) return SLAB_OK;
     return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since it was indexed", home->url);
 }
 

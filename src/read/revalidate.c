@@ -33,7 +33,11 @@ static bool believed(slab_open_object *handle, const slab_cache_stamp *stamp)
 {
     bool vouched = stamp->version.tag[0] && atomic_load(&handle->current);
     if (!vouched && stamp->checked < horizon(handle->site)) return false;
-    if (!slab_object_pin(handle->object, &stamp->version)) return false;
+    slab_version pinned;
+    if (!slab_object_pin(handle->object, &stamp->version) ||
+        !slab_object_pinned(handle->object, &pinned) ||
+        !slab_version_equal(&pinned, &stamp->version))
+        return false;
     atomic_store(&handle->current, true);
     return true;
 }

@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 
 typedef struct slab_store_ops {
-    /* These two are NULL where opening needs no work. An `open` pins the version. */
+    /* These two are NULL where opening needs no work. An `open` may pin the version,
+     * and add to the identity. */
     slab_status (*open)(slab_object *object, slab_error *err);
     void (*close)(slab_object *object);
     slab_status (*read)(slab_object *object, const slab_range *ranges, size_t count,
@@ -45,8 +46,8 @@ struct slab_object {
     pthread_mutex_t pin_lock;
     atomic_bool pinned; /* once set, `version` is constant */
     slab_version version;
-    atomic_bool unsettled; /* written so lately that a further write might keep the version */
-    bool size_is_given;    /* `version.size` holds already before the version is pinned */
+    bool size_is_given; /* `version.size` holds already before the version is pinned */
+    slab_hash identity;
     const char *memory;
     struct {
         int fd;
@@ -55,6 +56,7 @@ struct slab_object {
         struct timespec changed;
     } file;
     struct {
+        _Atomic double age;         /* see slab_object_age */
         bool indexed;               /* opened with an expected version */
         atomic_bool encoded;        /* it arrives compressed by HTTP */
         atomic_bool ignores_ranges; /* its server sends all of it, whatever is asked */
@@ -74,7 +76,6 @@ SLAB_CHECK slab_status slab_listing_add(slab_listing *listing, const char *folde
 void slab_listing_sort(slab_listing *listing, size_t first);
 void slab_listing_drop_folders(slab_listing *listing, size_t first);
 
-slab_version slab_local_version(const struct stat *about);
 /* Fails unless the errno `number` means that nothing is at `path`, and no broken link leads there.
  */
 SLAB_CHECK slab_status slab_local_check_absent(const char *path, int number, slab_error *err);

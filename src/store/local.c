@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,18 +69,10 @@ static slab_status local_open(slab_object *object, slab_error *err)
     object->file.inode = about.st_ino;
     object->file.modified = about.st_mtim;
     object->file.changed = about.st_ctim;
-    object->unsettled = !has_settled(about.st_ctim);
-    object->version = slab_local_version(&about);
+    object->version = slab_version_of_file(&about);
+    if (!has_settled(about.st_ctim)) slab_version_add_nonce(&object->version);
     object->pinned = true;
     return SLAB_OK;
-}
-
-slab_version slab_local_version(const struct stat *about)
-{
-    slab_version version = {.size = (uint64_t)about->st_size};
-    snprintf(version.tag, sizeof version.tag, "%ld.%09ld", about->st_mtim.tv_sec,
-             about->st_mtim.tv_nsec);
-    return version;
 }
 
 static void local_close(slab_object *object)
@@ -94,10 +85,8 @@ slab_status slab_object_unchanged(slab_object *object, slab_error *err)
     if (object->ops != &slab_local_ops) return SLAB_OK;
     struct stat about;
     if (fstat(object->file.fd, &about) != 0) return slab_fail_errno(err, errno, "%s", object->url);
-    bool same = (uint64_t)about.st_size == object->version.size &&
-                about.st_mtim.tv_sec == object->file.modified.tv_sec &&
-                about.st_mtim.tv_nsec == object->file.modified.tv_nsec;
-    return same ? SLAB_OK : slab_fail_changed(object, err);
+    slab_version now = slab_version_of_file(&about);
+    return slab_version_matches(&object->version, &now) ? SLAB_OK : slab_fail_changed(object, err);
 }
 
 static slab_status read_range(slab_object *object, const slab_range *range, slab_error *err)

@@ -64,6 +64,18 @@ static int publish(const char *partial, const char *path, bool if_absent)
     return 0;
 }
 
+/* A file that replaces another is open to no more people than that was. */
+static int inherit_access(int fd, const char *replaced)
+{
+    struct stat old;
+    if (stat(replaced, &old) != 0 || !S_ISREG(old.st_mode)) return 0;
+    mode_t mode = old.st_mode & 0777;
+    /* Under another group, that group gets only what everyone had. */
+    if (fchown(fd, (uid_t)-1, old.st_gid) != 0) mode &= 0707 | (mode & 07) << 3;
+    /* Some file systems have no modes. */
+    return fchmod(fd, mode) == 0 || errno == EPERM || errno == ENOTSUP ? 0 : errno;
+}
+
 static int write_file(char *partial, const char *path, const slab_put *put, uint64_t *total)
 {
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
@@ -73,12 +85,16 @@ static int write_file(char *partial, const char *path, const slab_put *put, uint
         fd = open(partial, flags, 0666);
     }
     if (fd < 0) return errno;
-    number = write_pieces(fd, put, total);
+    number = put->if_absent ? 0 : inherit_access(fd, path);
+    if (!number) number = write_pieces(fd, put, total);
     if (close(fd) != 0 && !number) number = errno;
     struct stat about;
     if (!number && put->written) {
         if (stat(partial, &about) != 0) number = errno;
-        if (!number) *put->written = slab_local_version(&about);
+        if (!number) {
+            slab_version whole = slab_version_of_file(&about);
+            *put->written = slab_version_portable(&whole); /* renaming sets the change time */
+        }
     }
     if (!number) number = publish(partial, path, put->if_absent);
     if (number) unlink(partial);

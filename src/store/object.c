@@ -1,8 +1,7 @@
 /* What objects of all stores share: references, the pinned version and checks of ranges. */
 #include "base/checked.h"
 #include "base/mem.h"
-#include "store/remote/remote.h"
-#include "store/url.h"
+#include "store/backend.h"
 
 #include <inttypes.h>
 
@@ -30,9 +29,13 @@ static slab_object *object_new(const slab_store_ops *ops, const char *url)
     size_t size = strlen(url) + 1;
     slab_object *object = slab_malloc(sizeof *object + size);
     if (!object) return NULL;
-    *object = (slab_object){
-        .ops = ops, .references = 1, .pin_lock = PTHREAD_MUTEX_INITIALIZER, .file.fd = -1};
+    *object = (slab_object){.ops = ops,
+                            .references = 1,
+                            .pin_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .file.fd = -1,
+                            .remote.age = -1};
     memcpy(object->url, url, size);
+    object->identity = slab_hash_of(url, size - 1);
     return object;
 }
 
@@ -103,10 +106,12 @@ const char *slab_object_url(const slab_object *object)
 
 slab_hash slab_object_identity(const slab_object *object)
 {
-    slab_hash name = slab_hash_of(object->url, strlen(object->url));
-    if (object->ops != &slab_remote_ops) return name;
-    const char *query = slab_secret_of(&object->io, object->url);
-    return query ? slab_query_identity(name, query) : name;
+    return object->identity;
+}
+
+double slab_object_age(slab_object *object)
+{
+    return object->remote.age;
 }
 
 bool slab_object_pinned(slab_object *object, slab_version *out)
@@ -126,7 +131,7 @@ bool slab_object_pin(slab_object *object, const slab_version *version)
         }
         pthread_mutex_unlock(&object->pin_lock);
     }
-    return object->pinned && slab_version_equal(&object->version, version);
+    return object->pinned && slab_version_matches(version, &object->version);
 }
 
 slab_status slab_object_stat(slab_object *object, slab_version *out, slab_error *err)
@@ -138,7 +143,7 @@ slab_status slab_object_stat(slab_object *object, slab_version *out, slab_error 
 
 bool slab_object_cache_version(slab_object *object, slab_version *out)
 {
-    if (!object->pinned || object->unsettled) return false;
+    if (!object->pinned || slab_version_has_nonce(&object->version)) return false;
     *out = object->version;
     if (object->ops != &slab_local_ops) return out->tag[0] != '\0';
     uint64_t facts[] = {object->file.inode, object->file.modified.tv_sec,

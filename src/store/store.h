@@ -103,13 +103,13 @@ slab_object *slab_object_retain(slab_object *object);
 /* Drops one reference. Harmless on NULL. */
 void slab_object_close(slab_object *object);
 const char *slab_object_url(const slab_object *object);
-/* What caches should know it by: its url, and any part of its query that is not a signature. */
+/* What caches should know it by: its url, the endpoint and account that the url leads to, and any
+ * part of its query that is not a signature. */
 slab_hash slab_object_identity(const slab_object *object);
 
-/* The pinned version, if there is one yet. A local file's tag is its modification time, which
- * survives a move. */
+/* The pinned version, if there is one yet. */
 bool slab_object_pinned(slab_object *object, slab_version *out);
-/* Pins `version` unless one is pinned. Returns whether it is the pinned one. */
+/* Pins `version` unless one is pinned. Returns whether it matches the pinned one. */
 bool slab_object_pin(slab_object *object, const slab_version *version);
 /* The pinned version, asking the store if there is none yet. */
 SLAB_CHECK slab_status slab_object_stat(slab_object *object, slab_version *out, slab_error *err);
@@ -117,6 +117,9 @@ SLAB_CHECK slab_status slab_object_stat(slab_object *object, slab_version *out, 
  * change time. False if none is pinned, or if a rewrite might keep this version: a file changed
  * within the clock's last tick, or a server that gives no validator. */
 bool slab_object_cache_version(slab_object *object, slab_version *out);
+/* How long a remote object had been unchanged at its last reply, in whole seconds by the server's
+ * clock. -1 if that is not known. */
+double slab_object_age(slab_object *object);
 /* SLAB_ERR_CHANGED if a local file was written in place since it was opened. Call it after reading
  * and before trusting the bytes. */
 SLAB_CHECK slab_status slab_object_unchanged(slab_object *object, slab_error *err);

@@ -25,4 +25,10 @@ const char *slab_url_secrets_find(const slab_url_secrets *queries, const char *u
 /* Adds to `before` the parameters that may choose an object: all but those of a known signature. */
 slab_hash slab_query_identity(slab_hash before, const char *query);
 
+/* Adds `text` to `before`, unless it is NULL. */
+static inline slab_hash slab_url_identity_add(slab_hash before, const char *text)
+{
+    return text ? slab_hash_more(before, text, strlen(text)) : before;
+}
+
 #endif

@@ -261,7 +261,7 @@ static void conditions_guard_a_write(void **state)
     if (!faithful) return;
     slab_object *object = open_key("lock");
     assert_ok(slab_object_stat(object, &seen, &err));
-    assert_true(slab_version_equal(&first, &seen));
+    assert_true(slab_version_matches(&first, &seen));
     slab_object_close(object);
     assert_fails(put_with("lock", "two", 3, (slab_put){.if_absent = true}), SLAB_ERR_EXISTS,
                  "/lock");
@@ -290,7 +290,7 @@ static void a_large_object_is_its_pieces(void **state)
     assert_int_equal(buf.size, 4 * size);
     for (size_t i = 0; i < 4; i++)
         assert_int_equal(memcmp(buf.data + i * size, mock_data() + i, size), 0);
-    assert_true(!faithful || slab_version_equal(&written, &seen));
+    assert_true(!faithful || slab_version_matches(&written, &seen));
     slab_buf_release(&buf);
 }
 

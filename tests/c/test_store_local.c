@@ -183,6 +183,58 @@ static void caches_see_a_rewrite_that_keeps_the_time(void **state)
     assert_false(slab_version_equal(&versions[0], &versions[1]));
 }
 
+static slab_status open_as(const char *path, const slab_version *expected)
+{
+    slab_object *object;
+    slab_status rc = slab_object_open(&io, path, expected, &object, &err);
+    slab_object_close(object);
+    return rc;
+}
+
+/* Writes a file of a fixed size and time, and waits for the file system's clock to tick. */
+static slab_version write_dated(void **state, const char *name, const char *text)
+{
+    const struct timespec times[2] = {{1000, 0}, {1000, 0}};
+    write_file(*state, name, text, 3);
+    assert_int_equal(utimensat(AT_FDCWD, in(state, name), times, 0), 0);
+    settled_cache_version(in(state, name));
+    slab_buf bytes = {0};
+    slab_version version;
+    assert_ok(slab_store_get(&io, in(state, name), 3, &bytes, &version, &err));
+    slab_buf_release(&bytes);
+    return version;
+}
+
+static void a_version_tells_a_rewrite_that_keeps_size_and_time(void **state)
+{
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%s", in(state, "file"));
+    slab_version first = write_dated(state, "file", "one"), kept = slab_version_portable(&first);
+    assert_string_equal(kept.tag, "1000.000000000");
+    assert_int_equal(chmod(file, 0700), 0);
+    assert_ok(open_as(file, &first));
+
+    first = write_dated(state, "file", "one");
+    slab_version second = write_dated(state, "file", "two");
+    assert_int_equal(open_as(file, &first), SLAB_ERR_CHANGED);
+    assert_ok(open_as(file, &second));
+    write_dated(state, "other", "six");
+    assert_int_equal(rename(in(state, "other"), file), 0);
+    assert_int_equal(open_as(file, &second), SLAB_ERR_CHANGED);
+    assert_ok(open_as(file, &kept));
+}
+
+static void a_replaced_file_keeps_its_mode(void **state)
+{
+    struct stat about;
+    write_file(*state, "file", "old", 3);
+    assert_int_equal(chmod(in(state, "file"), 0600), 0);
+    slab_put put = {.pieces = &(struct slab_piece){"new", 3}, .count = 1};
+    assert_ok(slab_store_put(&io, in(state, "file"), &put, &err));
+    assert_int_equal(stat(in(state, "file"), &about), 0);
+    assert_int_equal(about.st_mode & 0777, 0600);
+}
+
 static void links_are_not_followed_downwards(void **state)
 {
     write_file(*state, "kept/file", "x", 1);
@@ -241,6 +293,8 @@ int main(void)
         in_folder(only_regular_files_open),
         in_folder(a_write_in_place_is_noticed),
         in_folder(caches_see_a_rewrite_that_keeps_the_time),
+        in_folder(a_version_tells_a_rewrite_that_keeps_size_and_time),
+        in_folder(a_replaced_file_keeps_its_mode),
         in_folder(links_are_not_followed_downwards),
         in_folder(a_failed_write_leaves_nothing),
         cmocka_unit_test(memory_is_an_object)};

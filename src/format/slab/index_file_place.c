@@ -90,9 +90,11 @@ static slab_status follow(move *self, slab_source *source, slab_buf *moved, slab
     slab_source found = {slab_arena_strdup(&manifest->arena, moved->data), source->version};
     if (!found.url) return slab_fail_memory(err);
     /* Only a file's modification time survives a move; a store gives each copy a tag of its own. */
-    if (source->version && !(slab_url_is_local(source->url) && slab_url_is_local(found.url))) {
-        slab_version sized = {source->version->size, SLAB_ANY_TAG};
-        found.version = slab_arena_dup(&manifest->arena, &sized, sizeof sized);
+    if (source->version) {
+        bool local = slab_url_is_local(source->url) && slab_url_is_local(found.url);
+        slab_version kept = local ? slab_version_portable(source->version)
+                                  : (slab_version){source->version->size, SLAB_ANY_TAG};
+        found.version = slab_arena_dup(&manifest->arena, &kept, sizeof kept);
         if (!found.version) return slab_fail_memory(err);
     }
     if (strcmp(manifest->source, source->url) == 0) manifest->source = found.url;

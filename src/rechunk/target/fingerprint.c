@@ -99,6 +99,7 @@ static slab_status probe(void *arg, size_t index, slab_error *err)
     slab_status rc = url ? slab_object_open(&io, url, NULL, &object, err) : slab_fail_memory(err);
     if (rc == SLAB_OK) rc = slab_object_stat(object, &version, err);
     if (rc == SLAB_OK) {
+        version = slab_version_portable(&version);
         uint64_t facts[] = {index, version.size};
         p->sum +=
             slab_hash_more(slab_hash_of(facts, sizeof facts), version.tag, strlen(version.tag)).low;

@@ -1,6 +1,7 @@
 #include "store/http/download.h"
 
 #include "base/checked.h"
+#include "base/system.h"
 #include "store/url.h"
 
 #include <inttypes.h>
@@ -20,14 +21,33 @@ slab_version slab_reply_version(const slab_http_reply *reply, uint64_t size)
     return version;
 }
 
-/* Whether the tag is a time in whole seconds, as nginx's is too, and that second is not over. */
+/* Whether one of the numbers in an ETag is `seconds`: nginx writes it in base 16, Caddy in 36. */
+static bool spells_time(const char *etag, time_t seconds)
+{
+    static const int bases[] = {10, 16, 36};
+    for (const char *at = etag; *(at += strspn(at, "\"-_:.")); at += strcspn(at, "\"-_:.")) {
+        for (size_t i = 0; i < SLAB_COUNT(bases); i++)
+            if (strtoll(at, NULL, bases[i]) == seconds) return true;
+    }
+    return false;
+}
+
+/* Whether the validator may be a time in whole seconds, and by the server's clock that second is
+ * not over (RFC 9110, 8.8.2.2). */
 static bool may_recur(const slab_http_reply *reply)
 {
     if (!*reply->modified || *reply->generation) return false;
     time_t modified = curl_getdate(reply->modified, NULL);
-    if (*reply->etag && strtoll(reply->etag + strspn(reply->etag, "W/\""), NULL, 16) != modified)
+    if (*reply->etag && !slab_starts_with(reply->etag, "W/") && !spells_time(reply->etag, modified))
         return false;
     return curl_getdate(reply->date, NULL) <= modified;
+}
+
+static double age_of(const slab_http_reply *reply)
+{
+    time_t modified = curl_getdate(reply->modified, NULL), now = curl_getdate(reply->date, NULL);
+    if (now < 0) now = (time_t)slab_wall_clock();
+    return modified < 0 ? -1 : (double)SLAB_MAX(now - modified, 0);
 }
 
 static uint64_t next_byte(const slab_download *download)
@@ -58,8 +78,9 @@ static slab_download_state learn_size(slab_download *download, const slab_http_r
                                       uint64_t size)
 {
     download->version = slab_reply_version(reply, size);
-    if (!download->object->pinned && may_recur(reply)) download->object->unsettled = true;
+    if (!download->object->pinned && may_recur(reply)) slab_version_add_nonce(&download->version);
     if (!slab_object_pin(download->object, &download->version)) return SLAB_DOWNLOAD_CHANGED;
+    download->object->remote.age = age_of(reply);
     slab_range *span = &download->span;
     if (download->want == SLAB_WANT_EXACT)
         return span->offset + span->size > size ? SLAB_DOWNLOAD_TRUNCATED : SLAB_DOWNLOAD_FLOWING;

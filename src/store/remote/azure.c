@@ -232,5 +232,16 @@ static slab_status put(slab_remote_call *call, slab_error *err)
     return rc;
 }
 
-const slab_service slab_azure_service = {
-    SLAB_SERVICE_AZURE, "az", slab_azure_configure, address, ask_page, read_page, put};
+static slab_hash identify(const slab_settings *settings, slab_hash url)
+{
+    return slab_url_identity_add(slab_url_identity_add(url, settings->account), settings->endpoint);
+}
+
+const slab_service slab_azure_service = {.id = SLAB_SERVICE_AZURE,
+                                         .name = "az",
+                                         .configure = slab_azure_configure,
+                                         .address = address,
+                                         .ask_page = ask_page,
+                                         .read_page = read_page,
+                                         .put = put,
+                                         .identify = identify};

@@ -174,13 +174,31 @@ slab_status slab_credentials_get(slab_remote *remote, const slab_service *servic
         rc = slab_check_cancel(err);
         pthread_mutex_lock(&remote->lock);
     }
-    if (rc == SLAB_OK && !slot->renewing &&
+    bool just_fetched = slot->unused && !refused && slab_wall_clock() - slot->current->made < 1;
+    slot->unused = false;
+    if (rc == SLAB_OK && !slot->renewing && !just_fetched &&
         (!is_usable(slot->current, refused) || slab_wall_clock() >= slot->renew_at))
         rc = renew(remote, service, refused, err);
     *out = rc == SLAB_OK ? slot->current : NULL;
     if (*out) (*out)->references++;
     pthread_mutex_unlock(&remote->lock);
     return rc;
+}
+
+slab_status slab_credentials_latest(slab_remote *remote, const slab_service *service,
+                                    slab_credentials **out, slab_error *err)
+{
+    SLAB_TRY(check_process(remote, err));
+    pthread_mutex_lock(&remote->lock);
+    *out = remote->slots[service->id].current;
+    if (*out) (*out)->references++;
+    pthread_mutex_unlock(&remote->lock);
+    if (*out) return SLAB_OK;
+    SLAB_TRY(slab_credentials_get(remote, service, NULL, out, err));
+    pthread_mutex_lock(&remote->lock);
+    remote->slots[service->id].unused = true;
+    pthread_mutex_unlock(&remote->lock);
+    return SLAB_OK;
 }
 
 slab_status slab_azure_settings(slab_remote *remote, const slab_settings **out, slab_error *err)

@@ -3,6 +3,8 @@
 #include "store/remote/remote.h"
 #include "store/url.h"
 
+#define GOOGLE_ENDPOINT "https://storage.googleapis.com"
+
 /* gcsfs takes these for `token` too. They need Google's own library. */
 static bool names_a_method(const char *token)
 {
@@ -17,7 +19,7 @@ static slab_status configure(slab_settings *settings, slab_arena *arena, slab_er
         SLAB_TRY(slab_setting_from_env(arena, "STORAGE_EMULATOR_HOST", &settings->endpoint, err));
         settings->use_ssl = "false";
     }
-    if (!settings->endpoint) settings->endpoint = "https://storage.googleapis.com";
+    if (!settings->endpoint) settings->endpoint = GOOGLE_ENDPOINT;
     SLAB_TRY(slab_setting_from_env(arena, "GOOGLE_OAUTH_ACCESS_TOKEN CLOUDSDK_AUTH_ACCESS_TOKEN",
                                    &settings->token, err));
     if (slab_setting_on(settings->anon) ||
@@ -126,5 +128,17 @@ static slab_status put(slab_remote_call *call, slab_error *err)
     return rc;
 }
 
-const slab_service slab_gcs_service = {SLAB_SERVICE_GCS, "gs",      configure, address,
-                                       ask_page,         read_page, put};
+static slab_hash identify(const slab_settings *settings, slab_hash url)
+{
+    bool google = strcmp(settings->endpoint, GOOGLE_ENDPOINT) == 0;
+    return google ? url : slab_url_identity_add(url, settings->endpoint);
+}
+
+const slab_service slab_gcs_service = {.id = SLAB_SERVICE_GCS,
+                                       .name = "gs",
+                                       .configure = configure,
+                                       .address = address,
+                                       .ask_page = ask_page,
+                                       .read_page = read_page,
+                                       .put = put,
+                                       .identify = identify};

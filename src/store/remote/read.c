@@ -141,7 +141,29 @@ static slab_status remote_get(slab_object *object, uint64_t limit, slab_buf *out
     return fetch(download, NULL, err);
 }
 
-const slab_store_ops slab_remote_ops = {.read = remote_read,
+/* Makes no request. An http(s) url names its server itself. */
+static slab_status remote_open(slab_object *object, slab_error *err)
+{
+    const slab_service *service;
+    slab_credentials *credentials = NULL;
+    slab_status rc = slab_service_of(&object->io, object->url, &service, err);
+    if (rc != SLAB_OK) return rc;
+    rc = slab_credentials_latest(object->io.stores->remote, service, &credentials, err);
+    if (rc != SLAB_OK) {
+        slab_error_prefix(err, "%s", object->url);
+        return rc;
+    }
+    if (!slab_url_is_http(object->url))
+        object->identity = service->identify(credentials->settings, object->identity);
+    const char *query = slab_secret_of(&object->io, object->url);
+    if (!query || *query == '#') query = credentials->settings->query;
+    if (query) object->identity = slab_query_identity(object->identity, query + (*query == '?'));
+    slab_credentials_release(credentials);
+    return SLAB_OK;
+}
+
+const slab_store_ops slab_remote_ops = {.open = remote_open,
+                                        .read = remote_read,
                                         .probe = remote_probe,
                                         .get = remote_get,
                                         .list = slab_remote_list,

@@ -39,6 +39,7 @@ typedef struct slab_remote {
         slab_credentials *current;
         double renew_at;
         bool renewing;
+        bool unused; /* `current` was fetched for a request that is yet to be made */
     } slots[SLAB_SERVICE_COUNT + 1];
     slab_dict regions; /* bucket to a name in `options.arena` */
 } slab_remote;
@@ -53,6 +54,9 @@ SLAB_CHECK slab_status slab_remote_transport(slab_remote *remote, slab_transport
 SLAB_CHECK slab_status slab_credentials_get(slab_remote *remote, const slab_service *service,
                                             const slab_credentials *refused, slab_credentials **out,
                                             slab_error *err);
+/* The same, but they may have expired. */
+SLAB_CHECK slab_status slab_credentials_latest(slab_remote *remote, const slab_service *service,
+                                               slab_credentials **out, slab_error *err);
 /* Azure's settings without the callback's part, valid as long as `remote`. */
 SLAB_CHECK slab_status slab_azure_settings(slab_remote *remote, const slab_settings **out,
                                            slab_error *err);
@@ -155,6 +159,8 @@ struct slab_service {
     slab_status (*read_page)(const slab_buf *reply, slab_remote_page *page, slab_error *err);
     /* Takes a call with all but its method set, and gives the new object's tag in its reply. */
     slab_status (*put)(slab_remote_call *call, slab_error *err);
+    /* Adds to `url` what else decides which object a url names. */
+    slab_hash (*identify)(const slab_settings *settings, slab_hash url);
 };
 
 extern const slab_service slab_http_service, slab_s3_service, slab_gcs_service, slab_azure_service;

@@ -269,5 +269,23 @@ static slab_status put(slab_remote_call *call, slab_error *err)
     return rc;
 }
 
-const slab_service slab_s3_service = {SLAB_SERVICE_S3, "s3",      configure, address,
-                                      ask_page,        read_page, put};
+/* A bucket's name is unique within one of Amazon's partitions. Other servers may give each tenant,
+ * known by its key, names of its own. */
+static slab_hash identify(const slab_settings *settings, slab_hash url)
+{
+    if (settings->endpoint)
+        return slab_url_identity_add(slab_url_identity_add(url, settings->endpoint),
+                                     settings->token ? settings->profile : settings->key);
+    bool apart =
+        slab_starts_with(settings->region, "cn-") || slab_starts_with(settings->region, "us-gov-");
+    return apart ? slab_url_identity_add(url, settings->region) : url;
+}
+
+const slab_service slab_s3_service = {.id = SLAB_SERVICE_S3,
+                                      .name = "s3",
+                                      .configure = configure,
+                                      .address = address,
+                                      .ask_page = ask_page,
+                                      .read_page = read_page,
+                                      .put = put,
+                                      .identify = identify};
