@@ -46,6 +46,30 @@ int64_t slab_box_run(const slab_box *box, int64_t first, int64_t count, slab_box
     return volume;
 }
 
+void slab_shape_cut(int64_t *shape, int rank, int64_t volume)
+{
+    for (int axis = rank; axis-- > 0;) {
+        int64_t length = shape[axis];
+        shape[axis] = SLAB_MAX(SLAB_MIN(length, volume), 1);
+        volume = shape[axis] < length ? 1 : volume / shape[axis];
+    }
+}
+
+void slab_shape_grow(int64_t *shape, const int64_t *limit, int rank, int64_t volume)
+{
+    for (int axis = rank; axis-- > 0;) {
+        int64_t times = SLAB_MAX(volume / slab_volume(shape, rank), 1);
+        shape[axis] = SLAB_MIN(shape[axis] * times, limit[axis]);
+        if (shape[axis] < limit[axis]) return;
+    }
+}
+
+void slab_shape_strides(const int64_t *shape, int rank, int64_t *strides)
+{
+    for (int axis = rank; axis-- > 0;)
+        strides[axis] = axis + 1 < rank ? strides[axis + 1] * shape[axis + 1] : 1;
+}
+
 int64_t slab_box_cells(const slab_box *box, const int64_t *cell)
 {
     int64_t count = 1;

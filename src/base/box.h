@@ -5,7 +5,7 @@
 #include "base/checked.h"
 #include "base/error.h"
 
-/* The rank is at least 1. Volumes are known to fit, because the array's does. */
+/* Volumes are known to fit, because the array's does. */
 typedef struct slab_box {
     int rank;
     int64_t start[SLAB_MAX_RANK];
@@ -23,6 +23,14 @@ int64_t slab_piece_offset(const slab_box *whole, const slab_box *piece);
 /* The first box of the `count` elements from element `first` of `box` in C order. Returns its
  * volume. */
 int64_t slab_box_run(const slab_box *box, int64_t first, int64_t count, slab_box *out);
+
+/* Cuts `shape` down to at most `volume` elements, along the slowest axes first, so that the pieces
+ * of a box follow each other in C order. */
+void slab_shape_cut(int64_t *shape, int rank, int64_t volume);
+/* Repeats `shape` within `limit` up to at most `volume` elements, along the fastest axes first. */
+void slab_shape_grow(int64_t *shape, const int64_t *limit, int rank, int64_t volume);
+/* The strides of `shape` in C order, in elements. */
+void slab_shape_strides(const int64_t *shape, int rank, int64_t *strides);
 
 /* How many cells of a regular grid `box` touches; it begins at the corner of one. */
 int64_t slab_box_cells(const slab_box *box, const int64_t *cell);

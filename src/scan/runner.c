@@ -23,6 +23,7 @@ typedef struct runner {
     uint64_t boxes_used;
     size_t started;
     size_t collected;
+    unsigned generation;
 
     pthread_mutex_t lock; /* guards the rest, and each slot's `state` and `succeeded` */
     pthread_cond_t ended;
@@ -171,6 +172,8 @@ static slab_status dispatch(runner *r, slab_error *err)
         }
         rc = collect(r, SLAB_OK, err);
         if (rc == SLAB_OK && job->ops->report) rc = job->ops->report(job->arg, err);
+        if (r->generation != slab_fork_generation())
+            return slab_fail(err, SLAB_ERR_CANCELLED, "the work stayed in the parent of a fork");
         if (rc == SLAB_OK) rc = slab_check_cancel(err);
     }
     while (r->collected < r->started) (void)!collect(r, rc, NULL);
@@ -184,6 +187,7 @@ slab_status slab_scan_run(const slab_engine *engine, const slab_scan_job *job, s
     if (!r) return slab_fail_memory(err);
     r->job = *job;
     r->job.width = job->width ? SLAB_MIN(job->width, SLAB_SCAN_MAX_TASKS) : SLAB_SCAN_MAX_TASKS;
+    r->generation = slab_fork_generation();
     r->reader = *engine;
     r->reader.budget = NULL;
     pthread_mutex_init(&r->lock, NULL);
@@ -195,6 +199,7 @@ slab_status slab_scan_run(const slab_engine *engine, const slab_scan_job *job, s
     if (rc == SLAB_OK) rc = slab_budget_carve(r->whole, job->reads, &r->reader.budget, err);
     if (rc == SLAB_OK) rc = slab_budget_carve(r->whole, job->spare, &r->spare, err);
     if (rc == SLAB_OK) rc = dispatch(r, err);
+    if (r->generation != slab_fork_generation()) return rc; /* the parent's locks may be held */
     slab_budget_free(r->spare);
     slab_budget_free(r->reader.budget);
     slab_budget_free(r->boxes);

@@ -1,14 +1,5 @@
 #include "scan/view.h"
 
-static slab_status check_axis(const slab_var *var, int axis, slab_index *index, slab_error *err)
-{
-    if (index->pointwise)
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "array '%s' cannot be scanned by points",
-                         var->name);
-    if (!index->list && index->start < 0) index->start += var->shape[axis];
-    return SLAB_OK;
-}
-
 slab_status slab_scan_view_init(slab_scan_view *view, const slab_engine *engine,
                                 const slab_var_request *request, slab_error *err)
 {
@@ -22,18 +13,20 @@ slab_status slab_scan_view_init(slab_scan_view *view, const slab_engine *engine,
     SLAB_TRY(slab_read_op_new(engine, &plain, 1, true, &checked, err));
     slab_read_op_free(checked);
 
-    *view = (slab_scan_view){
-        .manifest = request->manifest, .var = var, .rank = var->rank, .decode = asked->decode};
+    *view = (slab_scan_view){.manifest = request->manifest, .var = var, .decode = asked->decode};
     view->type = asked->dtype.kind != SLAB_KIND_NONE ? asked->dtype
                  : asked->decode && var->decode      ? var->decode->type
                                                      : var->type;
+    bool points = false;
     for (int axis = 0; axis < var->rank; axis++) {
         slab_index *index = &view->index[axis];
         *index =
             asked->index ? asked->index[axis] : (slab_index){.step = 1, .count = var->shape[axis]};
-        SLAB_TRY(check_axis(var, axis, index, err));
-        view->axes[axis] = axis;
-        view->shape[axis] = index->count;
+        if (!index->list && index->start < 0) index->start += var->shape[axis];
+        if (index->pointwise && points) continue;
+        points |= index->pointwise;
+        view->axes[view->rank] = axis;
+        view->shape[view->rank++] = index->count;
     }
     return SLAB_OK;
 }
@@ -44,10 +37,19 @@ int64_t slab_scan_view_item(const slab_scan_view *view)
     for (int axis = 0, own = 0; axis < view->var->rank; axis++) {
         if (own < view->rank && view->axes[own] == axis)
             own++;
-        else
+        else if (!view->index[axis].pointwise)
             bytes *= view->index[axis].count;
     }
     return bytes;
+}
+
+static void narrow(slab_index *index, int64_t start, int64_t count)
+{
+    if (index->list)
+        index->list += start;
+    else
+        index->start += start * index->step;
+    index->count = count;
 }
 
 slab_status slab_scan_view_read(const slab_engine *engine, const slab_scan_view *view,
@@ -56,12 +58,10 @@ slab_status slab_scan_view_read(const slab_engine *engine, const slab_scan_view 
     slab_index index[SLAB_MAX_RANK];
     memcpy(index, view->index, (size_t)view->var->rank * sizeof *index);
     for (int axis = 0; axis < view->rank; axis++) {
-        slab_index *along = &index[view->axes[axis]];
-        if (along->list)
-            along->list += box->start[axis];
-        else
-            along->start += box->start[axis] * along->step;
-        along->count = box->size[axis];
+        int first = view->axes[axis];
+        narrow(&index[first], box->start[axis], box->size[axis]);
+        for (int other = first + 1; index[first].pointwise && other < view->var->rank; other++)
+            if (index[other].pointwise) narrow(&index[other], box->start[axis], box->size[axis]);
     }
     slab_var_request request = {view->manifest, view->var, SLAB_REQUEST_INIT};
     request.request.index = index;

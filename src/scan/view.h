@@ -12,7 +12,8 @@ typedef struct slab_scan_view {
     const slab_manifest *manifest;
     const slab_var *var;
     slab_index index[SLAB_MAX_RANK]; /* for each axis of `var`; no start is negative */
-    /* An axis of `var` that is not among `axes` is in every box whole. */
+    /* An axis of `var` that is not among `axes` is in every box whole, unless it is pointwise
+     * and so advances with the first such axis. */
     int rank;
     int axes[SLAB_MAX_RANK]; /* rising */
     int64_t shape[SLAB_MAX_RANK];
