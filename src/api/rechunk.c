@@ -41,7 +41,7 @@ static slab_status name_places(slab_writer *writer, const char *target, slab_err
     slab_arena *arena = &writer->arena;
     writer->io = (slab_io){writer->engine.stores, &writer->queries};
     SLAB_TRY(resolve(writer, "target", target, &writer->target, err));
-    target = writer->target;
+    target = writer->chunks = writer->target;
     writer->journal = slab_arena_sprintf(arena, "%s/" SLAB_JOURNAL_NAME, target);
     writer->work = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME, target);
     writer->logs = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME "/logs", target);
@@ -95,6 +95,9 @@ static slab_status prepare(slab_rechunker *rechunker, const char *target,
     SLAB_TRY(name_places(writer, target, err));
     SLAB_TRY(slab_outputs_choose(engine, rechunker->dataset->manifest, options, &writer->arena,
                                  &writer->outputs, err));
+    for (size_t i = 0; i < writer->outputs.count; i++)
+        writer->outputs.items[i].keys =
+            options->zarr_format == 3 ? SLAB_OUTPUT_KEYS_V3 : SLAB_OUTPUT_KEYS_V2;
     char digest[33];
     SLAB_TRY(slab_dataset_digest(rechunker->dataset, digest, err));
     writer->header.request = slab_request_hash(&writer->outputs, options, digest);

@@ -15,14 +15,16 @@ bool slab_is_document(const char *key)
     return false;
 }
 
-char *slab_object_url_of(const char *root, int zarr_format, const slab_output *output,
-                         const int64_t *position)
+char *slab_object_url_of(const char *root, const slab_output *output, const int64_t *position)
 {
     slab_buf url = {0};
     const char *name = output->var->name;
-    slab_buf_printf(&url, "%s/%s%s%s", root, name, *name ? "/" : "", zarr_format == 3 ? "c" : "");
-    for (int axis = 0; axis < output->rank && !(output->scalar && zarr_format == 3); axis++) {
-        const char *separator = zarr_format == 3 ? "/" : axis ? "." : "";
+    bool prefixed = output->keys != SLAB_OUTPUT_KEYS_V2;
+    slab_buf_printf(&url, "%s/%s%s%s", root, name, *name ? "/" : "", prefixed ? "c" : "");
+    for (int axis = 0; axis < output->rank && !(output->scalar && prefixed); axis++) {
+        const char *separator = output->keys == SLAB_OUTPUT_KEYS_V3 ? "/"
+                                : prefixed || axis                  ? "."
+                                                                    : "";
         slab_buf_printf(&url, "%s%lld", separator,
                         (long long)(position[axis] / output->object[axis]));
     }
@@ -205,8 +207,11 @@ static void put_array_v3(slab_buf *out, const slab_output *output, slab_compress
     slab_buf_text(
         out, ", \"chunk_grid\": {\"name\": \"regular\", \"configuration\": {\"chunk_shape\": ");
     slab_json_put_shape(out, output->object, rank_of(output));
-    slab_buf_text(out, "}}, \"chunk_key_encoding\": {\"name\": \"default\", \"configuration\": "
-                       "{\"separator\": \"/\"}}, \"fill_value\": ");
+    slab_buf_printf(out,
+                    "}}, \"chunk_key_encoding\": {\"name\": \"%s\", \"configuration\": "
+                    "{\"separator\": \"%c\"}}, \"fill_value\": ",
+                    output->keys == SLAB_OUTPUT_KEYS_V2 ? "v2" : "default",
+                    output->keys == SLAB_OUTPUT_KEYS_V3 ? '/' : '.');
     slab_json_put_element(out, output->type, output->fill, true);
     slab_buf_text(out, ", \"codecs\": ");
     if (output->sharded) {

@@ -26,7 +26,6 @@ bool slab_is_document(const char *key);
 
 /* The url under `root` of the chunk or shard that holds the element at `position`; NULL without
  * memory. */
-char *slab_object_url_of(const char *root, int zarr_format, const slab_output *output,
-                         const int64_t *position);
+char *slab_object_url_of(const char *root, const slab_output *output, const int64_t *position);
 
 #endif

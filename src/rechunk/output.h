@@ -9,6 +9,14 @@
 /* What a variable-length element is taken to need, with its text. */
 #define SLAB_STRING_BYTES 128
 
+/* How a chunk's position becomes its key. These numbers are stored, and are bits of a set. */
+typedef enum slab_output_keys {
+    SLAB_OUTPUT_KEYS_V3 = 1,      /* "c/1/2", and "c" for a scalar */
+    SLAB_OUTPUT_KEYS_V3_DOT = 2,  /* "c.1.2" */
+    SLAB_OUTPUT_KEYS_V2 = 4,      /* "1.2", and "0" for a scalar */
+    SLAB_OUTPUT_KEYS_V2_SLASH = 8 /* "1/2"; never written */
+} slab_output_keys;
+
 /* One array of the result. A scalar is handled as one element along one axis. */
 typedef struct slab_output {
     const slab_var *var;
@@ -30,6 +38,7 @@ typedef struct slab_output {
     int64_t *chunk;
     int64_t *object; /* the shape of a shard, or else of a chunk */
     bool sharded;
+    slab_output_keys keys; /* set by the target: the format's own, unless an old store has those */
 } slab_output;
 
 typedef struct slab_outputs {

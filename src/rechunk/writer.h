@@ -28,6 +28,7 @@ typedef struct slab_writer {
     slab_url_secrets queries;
     slab_io io;
     const char *target;
+    const char *chunks; /* the folder under which tasks write their keys */
     const char *journal;
     const char *work;
     const char *logs;

@@ -8,7 +8,7 @@
  * its end as the next block's offset, or as the chunk's size. That makes a task repeatable, but it
  * must follow the task before it in the chunk. While a chunk has held nothing but fill, the
  * newest entry has its top bit set; a crash can only lose that, which stores a chunk of fill. */
-#include "rechunk/sink/task.h"
+#include "rechunk/sink/blockwise.h"
 
 #include "base/mem.h"
 #include "codec/blosc_encode.h"
@@ -189,8 +189,8 @@ static slab_status sum_chunk(const band *b, slab_object *file, int64_t chunk,
     return SLAB_OK;
 }
 
-slab_status slab_blockwise_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
-                               uint64_t *sum, slab_error *err)
+static slab_status sum_task(const slab_rechunk_task *task, const slab_workbuf *buffer,
+                            uint64_t *sum, slab_error *err)
 {
     band b = band_of(task);
     slab_status rc = SLAB_OK;
@@ -212,8 +212,7 @@ static slab_status publish_chunk(const slab_writer *writer, const slab_rechunk_s
                                  const slab_box *cell, slab_error *err)
 {
     char *path = growing_path(writer, step, cell->start);
-    char *url =
-        slab_object_url_of(writer->target, writer->outputs.zarr_format, step->output, cell->start);
+    char *url = slab_object_url_of(writer->chunks, step->output, cell->start);
     slab_object *file = NULL;
     uint32_t size = ALL_FILL;
     slab_status rc =
@@ -227,8 +226,8 @@ static slab_status publish_chunk(const slab_writer *writer, const slab_rechunk_s
     return rc;
 }
 
-slab_status slab_blockwise_publish(const slab_writer *writer, const slab_rechunk_step *step,
-                                   slab_error *err)
+static slab_status publish_step(const slab_writer *writer, const slab_rechunk_step *step,
+                                slab_error *err)
 {
     const slab_output *output = step->output;
     slab_box whole = {.rank = output->rank}, cell;
@@ -240,3 +239,6 @@ slab_status slab_blockwise_publish(const slab_writer *writer, const slab_rechunk
     }
     return SLAB_OK;
 }
+
+const slab_sink_ops slab_blockwise_sink = {
+    .put = slab_blockwise_put, .sum = sum_task, .publish = publish_step};

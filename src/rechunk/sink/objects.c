@@ -1,5 +1,5 @@
 /* Encoding a task's box as whole chunks, and writing those or the shards they make up. */
-#include "rechunk/sink/task.h"
+#include "rechunk/sink/objects.h"
 
 #include "base/mem.h"
 #include "rechunk/metadata.h"
@@ -28,8 +28,7 @@ static slab_status put_object(put_ctx *ctx, const slab_box *cell, uint64_t numbe
                               const struct slab_piece *pieces, size_t count, slab_error *err)
 {
     const slab_writer *writer = ctx->task->writer;
-    char *url =
-        slab_object_url_of(writer->target, writer->outputs.zarr_format, ctx->output, cell->start);
+    char *url = slab_object_url_of(writer->chunks, ctx->output, cell->start);
     if (!url) return slab_fail_memory(err);
     slab_task_wrote(ctx->task, pieces, count, number);
     slab_put put = {.pieces = pieces, .count = count, .sync = slab_writer_syncs(writer)};
@@ -199,8 +198,8 @@ slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err)
     return rc;
 }
 
-slab_status slab_objects_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
-                             uint64_t *sum, slab_error *err)
+static slab_status sum_task(const slab_rechunk_task *task, const slab_workbuf *buffer,
+                            uint64_t *sum, slab_error *err)
 {
     const slab_writer *writer = task->writer;
     const slab_output *output = task->step->output;
@@ -209,8 +208,7 @@ slab_status slab_objects_sum(const slab_rechunk_task *task, const slab_workbuf *
     for (int64_t i = 0; rc == SLAB_OK && i < count; i++) {
         slab_box cell;
         slab_box_cell(&task->mosaic.box, output->object, i, &cell);
-        char *url =
-            slab_object_url_of(writer->target, writer->outputs.zarr_format, output, cell.start);
+        char *url = slab_object_url_of(writer->chunks, output, cell.start);
         slab_object *object = NULL;
         slab_version version;
         rc = url ? slab_object_open(&writer->io, url, NULL, &object, err) : slab_fail_memory(err);
@@ -224,3 +222,5 @@ slab_status slab_objects_sum(const slab_rechunk_task *task, const slab_workbuf *
     }
     return rc;
 }
+
+const slab_sink_ops slab_objects_sink = {.put = slab_objects_put, .sum = sum_task};

@@ -2,7 +2,7 @@
  *
  * It is gathered in segments of a fixed length. On a file system they make up one file for the
  * task, and in an object store each is an object. Either has its name only once it is complete. */
-#include "rechunk/sink/task.h"
+#include "rechunk/sink/scratch.h"
 
 #include "base/mem.h"
 #include "rechunk/target/checksum.h"
@@ -136,8 +136,8 @@ static slab_status open_segment(const slab_writer *writer, const slab_rechunk_st
 }
 
 /* Where there is no checksum, it is enough that the segments are there. */
-slab_status slab_scratch_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
-                             uint64_t *sum, slab_error *err)
+static slab_status sum_task(const slab_rechunk_task *task, const slab_workbuf *buffer,
+                            uint64_t *sum, slab_error *err)
 {
     const slab_rechunk_step *step = task->step;
     uint64_t size = slab_output_bytes(step->output, task->mosaic.box.size);
@@ -212,3 +212,5 @@ slab_status slab_scratch_remove(const slab_writer *writer, const slab_rechunk_st
     slab_free(url);
     return rc;
 }
+
+const slab_sink_ops slab_scratch_sink = {.put = slab_scratch_put, .sum = sum_task};

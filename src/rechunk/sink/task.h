@@ -23,24 +23,22 @@ SLAB_CHECK slab_status slab_task_unit(const slab_rechunk_task *task, slab_workbu
 void slab_task_wrote(slab_rechunk_task *task, const struct slab_piece *pieces, size_t count,
                      uint64_t salt);
 
-/* Each sink can put a loaded task out, in parallel, and can sum what such a task has stored, for
- * comparing with its checksum. Summing fails if something is missing. */
+/* What a kind of sink does. */
+typedef struct slab_sink_ops {
+    /* Puts a loaded task out, in parallel. */
+    slab_status (*put)(slab_rechunk_task *task, slab_error *err);
+    /* Sums what such a task has stored, for comparing with its checksum. Fails if some is missing.
+     */
+    slab_status (*sum)(const slab_rechunk_task *task, const slab_workbuf *buffer, uint64_t *sum,
+                       slab_error *err);
+    /* Gives a finished step's chunks their keys. It may be repeated. NULL if they have them. */
+    slab_status (*publish)(const slab_writer *writer, const slab_rechunk_step *step,
+                           slab_error *err);
+} slab_sink_ops;
 
 SLAB_CHECK slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_objects_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
-                                        uint64_t *sum, slab_error *err);
-
 SLAB_CHECK slab_status slab_blockwise_put(slab_rechunk_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_blockwise_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
-                                          uint64_t *sum, slab_error *err);
-/* Moves a finished step's chunks to their keys. It may be repeated. */
-SLAB_CHECK slab_status slab_blockwise_publish(const slab_writer *writer,
-                                              const slab_rechunk_step *step, slab_error *err);
-
 SLAB_CHECK slab_status slab_scratch_put(slab_rechunk_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_scratch_sum(const slab_rechunk_task *task, const slab_workbuf *buffer,
-                                        uint64_t *sum, slab_error *err);
-/* Loads a task from the scratch of the step before. */
 SLAB_CHECK slab_status slab_scratch_load(slab_rechunk_task *task, slab_error *err);
 SLAB_CHECK slab_status slab_scratch_remove(const slab_writer *writer, const slab_rechunk_step *step,
                                            slab_error *err);

@@ -2,7 +2,7 @@
  *
  * In both, a store opens only while all its data is there: documents are written after the data is
  * on disk, the root's last, and they are removed first, the root's before the others. */
-#include "rechunk/sink/task.h"
+#include "rechunk/sink/sinks.h"
 
 #include "base/mem.h"
 #include "rechunk/metadata.h"
@@ -145,8 +145,8 @@ static slab_status publish(slab_writer *writer, publishing *p, slab_error *err)
         SLAB_TRY(slab_writer_set_phase(writer, SLAB_PHASE_SYNCED, err));
     }
     for (size_t i = 0; i < writer->plan.step_count; i++) {
-        if (writer->plan.steps[i].sink == SLAB_SINK_BLOCKS)
-            SLAB_TRY(slab_blockwise_publish(writer, &writer->plan.steps[i], err));
+        const slab_rechunk_step *step = &writer->plan.steps[i];
+        if (slab_sink_of(step)->publish) SLAB_TRY(slab_sink_of(step)->publish(writer, step, err));
     }
     if (writer->plan.appends) SLAB_TRY(slab_file_system_sync(writer->target, err));
     SLAB_TRY(slab_writer_tidy(writer, err));

@@ -1,7 +1,7 @@
 /* Entering finished tasks in the journal, and finding out which are finished.
  *
  * Each process writes logs of its own, so none needs a lock. */
-#include "rechunk/sink/task.h"
+#include "rechunk/sink/sinks.h"
 
 #include "base/mem.h"
 
@@ -124,9 +124,7 @@ static slab_status check_record(void *arg, size_t index, slab_error *err)
     slab_workbuf *buffer;
     SLAB_TRY(slab_workbuf_acquire(c->writer->engine.budget, CHECK_BUFFER, 0, &buffer, err));
     uint64_t sum = 0;
-    slab_status rc = sink == SLAB_SINK_SCRATCH  ? slab_scratch_sum(&task, buffer, &sum, err)
-                     : sink == SLAB_SINK_BLOCKS ? slab_blockwise_sum(&task, buffer, &sum, err)
-                                                : slab_objects_sum(&task, buffer, &sum, err);
+    slab_status rc = slab_sink_of(task.step)->sum(&task, buffer, &sum, err);
     slab_workbuf_release(buffer);
     c->sound[index] = rc == SLAB_OK && (!summed || sum == record->checksum);
     return rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_FORMAT ? SLAB_OK : rc;
