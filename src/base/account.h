@@ -32,6 +32,13 @@ typedef struct slab_budget_waiter {
 struct slab_budget {
     uint64_t limit;
     slab_budget *parent;
+    pthread_mutex_t children_lock; /* taken before `lock`, and before a child's locks */
+    LIST_HEAD(, slab_budget) children;
+    /* Under the parent's `children_lock`. */
+    LIST_ENTRY(slab_budget) sibling;
+    bool reserved; /* of the parent */
+    bool yields;   /* slab_budget_enter has been called */
+    size_t inside;
     uint64_t (*reclaim)(void *, uint64_t);
     void *reclaim_arg;
     atomic_bool has_waiters; /* a task is waiting */

@@ -19,6 +19,7 @@ slab_status slab_budget_new(uint64_t limit, slab_budget **out, slab_error *err)
     if (!budget) return slab_fail_memory(err);
     budget->limit = limit;
     pthread_mutex_init(&budget->lock, NULL);
+    pthread_mutex_init(&budget->children_lock, NULL);
     TAILQ_INIT(&budget->idle);
     TAILQ_INIT(&budget->waiters);
     return SLAB_OK;
@@ -30,20 +31,98 @@ slab_status slab_budget_carve(slab_budget *parent, uint64_t limit, slab_budget *
     *out = NULL;
     SLAB_TRY(slab_budget_reserve(parent, limit, err));
     slab_status rc = slab_budget_new(limit, out, err);
-    if (*out)
-        (*out)->parent = parent;
-    else
+    if (!*out) {
         slab_budget_release(parent, limit);
-    return rc;
+        return rc;
+    }
+    (*out)->parent = parent;
+    (*out)->reserved = true;
+    pthread_mutex_lock(&parent->children_lock);
+    LIST_INSERT_HEAD(&parent->children, *out, sibling);
+    pthread_mutex_unlock(&parent->children_lock);
+    return SLAB_OK;
 }
 
 void slab_budget_free(slab_budget *budget)
 {
     if (!budget) return;
     slab_budget_trim(budget);
-    if (budget->parent) slab_budget_release(budget->parent, budget->limit);
+    slab_budget *parent = budget->parent;
+    if (parent) {
+        pthread_mutex_lock(&parent->children_lock);
+        LIST_REMOVE(budget, sibling);
+        pthread_mutex_unlock(&parent->children_lock);
+        if (budget->reserved) slab_budget_release(parent, budget->limit);
+    }
+    pthread_mutex_destroy(&budget->children_lock);
     pthread_mutex_destroy(&budget->lock);
     slab_free(budget);
+}
+
+bool slab_budget_is_carved(const slab_budget *budget)
+{
+    return budget->parent != NULL;
+}
+
+static void trim_with_children(slab_budget *budget)
+{
+    pthread_mutex_lock(&budget->children_lock);
+    for (slab_budget *child = LIST_FIRST(&budget->children); child;
+         child = LIST_NEXT(child, sibling))
+        trim_with_children(child);
+    pthread_mutex_unlock(&budget->children_lock);
+    slab_budget_trim(budget);
+}
+
+/* Returns a carved budget to its parent if no task is inside. Needs the parent's children_lock. */
+static bool give_back(slab_budget *carved)
+{
+    if (!carved->yields || !carved->reserved || carved->inside) return false;
+    trim_with_children(carved);
+    carved->reserved = false;
+    slab_budget_release(carved->parent, carved->limit);
+    return true;
+}
+
+slab_status slab_budget_enter(slab_budget *carved, slab_error *err)
+{
+    slab_budget *parent = carved->parent;
+    for (;;) {
+        pthread_mutex_lock(&parent->children_lock);
+        carved->yields = true;
+        bool wanted = atomic_load(&parent->has_waiters);
+        if (wanted) give_back(carved);
+        bool reserved = carved->reserved;
+        carved->inside += reserved && !wanted;
+        pthread_mutex_unlock(&parent->children_lock);
+        if (!reserved) break;
+        if (!wanted) return SLAB_OK;
+        SLAB_TRY(slab_sleep(RECLAIM_INTERVAL, err));
+    }
+    SLAB_TRY(slab_budget_reserve(parent, carved->limit, err));
+    pthread_mutex_lock(&parent->children_lock);
+    carved->reserved = true;
+    carved->inside++;
+    pthread_mutex_unlock(&parent->children_lock);
+    return SLAB_OK;
+}
+
+void slab_budget_leave(slab_budget *carved)
+{
+    pthread_mutex_lock(&carved->parent->children_lock);
+    carved->inside--;
+    pthread_mutex_unlock(&carved->parent->children_lock);
+}
+
+/* Frees memory for a waiter, from the cache or else from a carved budget that is not in use. */
+static bool reclaim_for_waiter(slab_budget *budget, uint64_t bytes)
+{
+    if (budget->reclaim && budget->reclaim(budget->reclaim_arg, bytes)) return true;
+    pthread_mutex_lock(&budget->children_lock);
+    slab_budget *child = LIST_FIRST(&budget->children);
+    while (child && !give_back(child)) child = LIST_NEXT(child, sibling);
+    pthread_mutex_unlock(&budget->children_lock);
+    return child != NULL;
 }
 
 uint64_t slab_budget_limit(const slab_budget *budget)
@@ -190,7 +269,7 @@ static slab_status queue_for(slab_budget *budget, slab_budget_request *request, 
         uint64_t lacking = first ? try_charge(budget, request) : 0;
         if (first && !lacking) break;
         pthread_mutex_unlock(&budget->lock);
-        bool freed = first && budget->reclaim && budget->reclaim(budget->reclaim_arg, lacking);
+        bool freed = first && reclaim_for_waiter(budget, lacking);
         if (!freed && !*stalled) {
             slab_stall_begin();
             *stalled = true;

@@ -15,6 +15,14 @@ SLAB_CHECK slab_status slab_budget_new(uint64_t limit, slab_budget **out, slab_e
 SLAB_CHECK slab_status slab_budget_carve(slab_budget *parent, uint64_t limit, slab_budget **out,
                                          slab_error *err);
 void slab_budget_free(slab_budget *budget);
+bool slab_budget_is_carved(const slab_budget *budget);
+
+/* A long job goes through these two round each task that uses its carved budget, or budgets carved
+ * from that, so that other users of the parent get turns. While no task is inside, the parent's
+ * waiters take the memory back. Entering waits for them, and is for one thread at a time. A task
+ * leaves once it has released its memory, without waiting for the thread that entered. */
+SLAB_CHECK slab_status slab_budget_enter(slab_budget *carved, slab_error *err);
+void slab_budget_leave(slab_budget *carved);
 
 uint64_t slab_budget_limit(const slab_budget *budget);
 uint64_t slab_budget_used(slab_budget *budget);

@@ -132,7 +132,7 @@ static slab_status wait_with_an_errand(void *arg, size_t index, slab_error *err)
     return SLAB_OK;
 }
 
-static void an_errand_runs_once_and_in_a_slot(void **state)
+static void work_for_a_wait_runs_once_and_in_a_slot(void **state)
 {
     shared *all = *state;
     slab_error err;
@@ -264,6 +264,32 @@ static void results_are_made_of_those_that_came_back(void **state)
     }
 }
 
+static void a_carved_budget_goes_back_between_tasks(void **state)
+{
+    (void)state;
+    slab_error err;
+    slab_budget *parent, *job, *boxes;
+    slab_workbuf *box;
+    assert_ok(slab_budget_new(8 * SLAB_MIB, &parent, &err));
+    assert_ok(slab_budget_carve(parent, 7 * SLAB_MIB, &job, &err));
+    assert_ok(slab_budget_carve(job, 4 * SLAB_MIB, &boxes, &err));
+    for (int round = 0; round < 2; round++) {
+        assert_ok(slab_budget_enter(job, &err));
+        assert_int_equal(slab_budget_used(parent), 7 * SLAB_MIB);
+        assert_ok(slab_workbuf_acquire(boxes, SLAB_MIB, 0, &box, &err));
+        slab_workbuf_release(box);
+        slab_budget_leave(job);
+        assert_ok(slab_budget_reserve(parent, 6 * SLAB_MIB, &err));
+        assert_int_equal(slab_budget_used(parent), 6 * SLAB_MIB);
+        assert_int_equal(slab_budget_used(boxes), 0);
+        slab_budget_release(parent, 6 * SLAB_MIB);
+    }
+    slab_budget_free(boxes);
+    slab_budget_free(job);
+    assert_int_equal(slab_budget_used(parent), 0);
+    slab_budget_free(parent);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -272,11 +298,12 @@ int main(void)
         TEST(nested_and_spawned_tasks_all_run),
         TEST(long_turns_run_each_task_once),
         TEST(waiting_tasks_hold_no_slot),
-        TEST(an_errand_runs_once_and_in_a_slot),
+        TEST(work_for_a_wait_runs_once_and_in_a_slot),
         TEST(the_first_failure_cancels_the_rest),
         TEST(an_interrupt_cancels),
         TEST(a_small_job_is_not_stuck_behind_an_endless_one),
         TEST(tasks_share_a_tight_budget),
+        TEST(a_carved_budget_goes_back_between_tasks),
         TEST(a_released_space_is_reused_or_given_up),
         TEST(idle_buffers_and_the_cache_give_way),
         TEST(results_are_made_of_those_that_came_back),
