@@ -35,13 +35,13 @@ static const struct {
     {SIGNATURE("\xFE\xFF"), "this is UTF-16 text; JSON must be saved as UTF-8"},
 };
 
-bool slab_is_markup(const uint8_t *head, size_t size)
+bool slab_diagnose_is_markup(const uint8_t *head, size_t size)
 {
     slab_json_scanner scan = slab_json_scanner_over((const char *)head, size);
     return slab_json_peek(&scan) == '<';
 }
 
-const char *slab_recognise(const uint8_t *head, size_t size)
+const char *slab_diagnose_head(const uint8_t *head, size_t size)
 {
     if (size == 0) return "the file is empty";
     for (size_t i = 0; i < SLAB_COUNT(signatures); i++) {
@@ -49,7 +49,7 @@ const char *slab_recognise(const uint8_t *head, size_t size)
             memcmp(head, signatures[i].start, signatures[i].size) == 0)
             return signatures[i].message;
     }
-    if (slab_is_markup(head, size))
+    if (slab_diagnose_is_markup(head, size))
         return "this is an HTML or XML page, not data; it may be a server's error or login page";
     if (memmem(head, SLAB_MIN(size, 128), "\r\nGRIB", 6)) /* after a WMO bulletin header */
         return signatures[0].message;
@@ -61,9 +61,9 @@ const char *slab_recognise(const uint8_t *head, size_t size)
     return NULL;
 }
 
-slab_status slab_diagnose_file(const slab_format_request *opening, slab_error *err)
+slab_status slab_diagnose_file(const slab_format_request *request, slab_error *err)
 {
-    const char *message = slab_recognise(opening->head, opening->head_size);
+    const char *message = slab_diagnose_head(request->head, request->head_size);
     if (!message) message = "the format is not NetCDF, HDF5, kerchunk references or an index file";
     return slab_fail(err, SLAB_ERR_FORMAT, "%s", message);
 }
@@ -100,9 +100,9 @@ static slab_status describe_folder(const char *url, const slab_listing *listing,
                      "is unfinished, or was copied without its hidden files");
 }
 
-slab_status slab_diagnose_folder(const slab_format_request *opening, slab_error *err)
+slab_status slab_diagnose_folder(const slab_format_request *request, slab_error *err)
 {
-    const char *url = opening->manifest->source;
+    const char *url = request->manifest->source;
     bool local = slab_url_is_local(url);
     struct stat status;
     if (local && stat(url, &status) != 0)
@@ -110,7 +110,7 @@ slab_status slab_diagnose_folder(const slab_format_request *opening, slab_error 
                    ? slab_fail(err, SLAB_ERR_NOT_FOUND, "no such file or folder")
                    : slab_fail_errno(err, errno, "%s", url);
     slab_listing listing = {0};
-    slab_status rc = slab_store_list(&opening->io, url, false, &listing, err);
+    slab_status rc = slab_store_list(&request->io, url, false, &listing, err);
     if (rc == SLAB_OK && listing.count)
         rc = describe_folder(url, &listing, err);
     else if (rc == SLAB_OK && local)

@@ -4,14 +4,14 @@
 
 #include "format/format.h"
 
-/* Both fail. The first goes by the opening's head. */
-SLAB_CHECK slab_status slab_diagnose_file(const slab_format_request *opening, slab_error *err);
+/* Both fail. The first goes by the request's head. */
+SLAB_CHECK slab_status slab_diagnose_file(const slab_format_request *request, slab_error *err);
 /* For a url that is neither a file nor a Zarr store. */
-SLAB_CHECK slab_status slab_diagnose_folder(const slab_format_request *opening, slab_error *err);
+SLAB_CHECK slab_status slab_diagnose_folder(const slab_format_request *request, slab_error *err);
 
 /* What is wrong with a file that starts so, if it is a thing that people mistake for a source. */
-const char *slab_recognise(const uint8_t *head, size_t size);
+const char *slab_diagnose_head(const uint8_t *head, size_t size);
 /* Whether the head is that of an HTML or XML page. */
-bool slab_is_markup(const uint8_t *head, size_t size);
+bool slab_diagnose_is_markup(const uint8_t *head, size_t size);
 
 #endif

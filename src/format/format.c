@@ -27,11 +27,11 @@ static slab_status load_table(const slab_io *io, const slab_part *part, slab_ent
 
 const slab_loaders slab_format_loaders = {load_table, slab_hdf5_heap_strings};
 
-slab_status slab_format_each(const slab_format_request *opening, const char *url, size_t count,
+slab_status slab_format_each(const slab_format_request *request, const char *url, size_t count,
                              slab_task_fn task, void *arg, slab_error *err)
 {
-    if (count > 1 && opening->pool && !slab_url_is_local(url))
-        return slab_parallel(opening->pool, count, task, arg, err);
+    if (count > 1 && request->pool && !slab_url_is_local(url))
+        return slab_parallel(request->pool, count, task, arg, err);
     for (size_t i = 0; i < count; i++) {
         SLAB_TRY(slab_check_cancel(err));
         SLAB_TRY(task(arg, i, err));
@@ -40,54 +40,55 @@ slab_status slab_format_each(const slab_format_request *opening, const char *url
 }
 
 /* `*found` is false for a page, which is what a web server may show for a store's folder. */
-static slab_status parse_file(const slab_format_request *opening, bool *found, slab_error *err)
+static slab_status parse_file(const slab_format_request *request, bool *found, slab_error *err)
 {
-    const uint8_t *head = opening->head;
-    size_t size = opening->head_size;
+    const uint8_t *head = request->head;
+    size_t size = request->head_size;
     *found = true;
-    if (slab_netcdf3_detect(head, size)) return slab_netcdf3_open(opening, err);
-    if (slab_index_file_detect(head, size)) return slab_index_file_open(opening, err);
+    if (slab_netcdf3_detect(head, size)) return slab_netcdf3_open(request, err);
+    if (slab_index_file_detect(head, size)) return slab_index_file_open(request, err);
     slab_status rc = SLAB_OK;
     bool json = slab_references_detect(head, size), hdf5 = false;
     if (json) {
-        rc = slab_references_open(opening, opening->source->url, NULL, 0, err);
+        rc = slab_references_open(request, request->source->url, NULL, 0, err);
         /* It may yet be an HDF5 file with JSON in its user block. */
-        if (rc != SLAB_ERR_FORMAT || opening->manifest->group_count || opening->manifest->var_count)
+        if (rc != SLAB_ERR_FORMAT || request->manifest->group_count || request->manifest->var_count)
             return rc;
     }
-    SLAB_TRY(slab_hdf5_open(opening, &hdf5, err));
+    SLAB_TRY(slab_hdf5_open(request, &hdf5, err));
     if (hdf5) return SLAB_OK;
     if (json) return rc;
     /* Some buckets keep an empty object for each folder. */
-    *found = slab_url_is_local(opening->source->url) || (size && !slab_is_markup(head, size));
-    return slab_diagnose_file(opening, err);
+    *found =
+        slab_url_is_local(request->source->url) || (size && !slab_diagnose_is_markup(head, size));
+    return slab_diagnose_file(request, err);
 }
 
-static slab_status read_head(slab_format_request *opening, slab_buf *head, slab_error *err)
+static slab_status read_head(slab_format_request *request, slab_buf *head, slab_error *err)
 {
-    slab_manifest *manifest = opening->manifest;
-    SLAB_TRY(slab_object_open(&opening->io, manifest->source, NULL, &opening->file, err));
+    slab_manifest *manifest = request->manifest;
+    SLAB_TRY(slab_object_open(&request->io, manifest->source, NULL, &request->file, err));
     size_t capacity = slab_url_is_local(manifest->source) ? LOCAL_HEAD : REMOTE_HEAD;
     slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);
     slab_version *version = slab_arena_alloc(&manifest->arena, 1, sizeof *version);
     void *room = slab_buf_extend(head, capacity);
     if (!source || !version || !room) return slab_fail_memory(err);
-    SLAB_TRY(slab_object_read_head(opening->file, capacity, room, &opening->head_size, err));
+    SLAB_TRY(slab_object_read_head(request->file, capacity, room, &request->head_size, err));
     *source = (slab_source){manifest->source, version};
-    opening->source = source;
-    opening->head = room;
-    return slab_object_stat(opening->file, version, err);
+    request->source = source;
+    request->head = room;
+    return slab_object_stat(request->file, version, err);
 }
 
 static slab_status open_file(const slab_format_request *shared, bool *found, slab_error *err)
 {
-    slab_format_request opening = *shared;
+    slab_format_request request = *shared;
     slab_buf head = {0};
     *found = false;
-    slab_status rc = read_head(&opening, &head, err);
-    if (rc == SLAB_OK) rc = parse_file(&opening, found, err);
-    if (rc == SLAB_OK) rc = slab_object_unchanged(opening.file, err);
-    slab_object_close(opening.file);
+    slab_status rc = read_head(&request, &head, err);
+    if (rc == SLAB_OK) rc = parse_file(&request, found, err);
+    if (rc == SLAB_OK) rc = slab_object_unchanged(request.file, err);
+    slab_object_close(request.file);
     slab_buf_release(&head);
     return rc;
 }
@@ -101,18 +102,18 @@ static bool named_like_file(const char *url)
 
 /* Whether a failed guess leaves room for the other. Servers answer a path that is not theirs with
  * any status or page, but one that kept us waiting is down, and would only do so again. */
-static bool worth_another_guess(const slab_format_request *opening, slab_status rc, double seconds)
+static bool worth_another_guess(const slab_format_request *request, slab_status rc, double seconds)
 {
-    const slab_manifest *manifest = opening->manifest;
+    const slab_manifest *manifest = request->manifest;
     if (rc == SLAB_ERR_NOT_FOUND) return true;
     if (slab_url_is_local(manifest->source) || manifest->group_count) return false;
     return rc == SLAB_ERR_FORMAT || rc == SLAB_ERR_DENIED ||
            (rc == SLAB_ERR_STORE && seconds < PROMPT_ANSWER);
 }
 
-static slab_status open_source(const slab_format_request *opening, slab_error *err)
+static slab_status open_source(const slab_format_request *request, slab_error *err)
 {
-    const char *url = opening->manifest->source;
+    const char *url = request->manifest->source;
     bool file_first = slab_url_is_local(url) || named_like_file(url);
     slab_error telling = {SLAB_ERR_NOT_FOUND, ""}, outcome;
     for (int guess = 0; guess < 2; guess++) {
@@ -120,9 +121,9 @@ static slab_status open_source(const slab_format_request *opening, slab_error *e
         if (file && !*slab_url_path(url)) continue; /* a bucket is no file */
         double started = slab_clock();
         slab_status rc =
-            file ? open_file(opening, &found, &outcome) : slab_zarr_open(opening, &outcome);
+            file ? open_file(request, &found, &outcome) : slab_zarr_open(request, &outcome);
         if (rc == SLAB_OK) return rc;
-        if (found || !worth_another_guess(opening, rc, slab_clock() - started))
+        if (found || !worth_another_guess(request, rc, slab_clock() - started))
             return slab_error_copy(err, &outcome);
         /* A refusal of the url itself says more than one of a key under it. */
         bool plainer = file && rc == telling.code && rc != SLAB_ERR_FORMAT;
@@ -131,16 +132,16 @@ static slab_status open_source(const slab_format_request *opening, slab_error *e
         if (telling.code == SLAB_ERR_NOT_FOUND || plainer) telling = outcome;
     }
     if (telling.code != SLAB_ERR_NOT_FOUND) return slab_error_copy(err, &telling);
-    return slab_diagnose_folder(opening, err);
+    return slab_diagnose_folder(request, err);
 }
 
 /* Makes the manifest, with the query that goes with `url`. */
-static slab_status begin(const slab_io *io, const char *url, slab_format_request *opening,
+static slab_status begin(const slab_io *io, const char *url, slab_format_request *request,
                          slab_error *err)
 {
-    SLAB_TRY(slab_manifest_new("", url, &opening->manifest, err));
-    slab_url_secrets *queries = &opening->manifest->queries;
-    opening->io = (slab_io){io->stores, queries};
+    SLAB_TRY(slab_manifest_new("", url, &request->manifest, err));
+    slab_url_secrets *queries = &request->manifest->queries;
+    request->io = (slab_io){io->stores, queries};
     const char *query = slab_url_secrets_find(io->queries, url);
     return query ? slab_url_secrets_add(queries, url, query, err) : SLAB_OK;
 }
@@ -160,11 +161,11 @@ slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url
                              const slab_format_options *options, slab_manifest **out,
                              slab_error *err)
 {
-    slab_format_request opening = {.pool = pool};
-    if (options) opening.options = *options;
-    slab_status rc = begin(io, url, &opening, err);
-    if (rc == SLAB_OK) rc = open_source(&opening, err);
-    return finish(rc, url, opening.manifest, out, err);
+    slab_format_request request = {.pool = pool};
+    if (options) request.options = *options;
+    slab_status rc = begin(io, url, &request, err);
+    if (rc == SLAB_OK) rc = open_source(&request, err);
+    return finish(rc, url, request.manifest, out, err);
 }
 
 slab_status slab_format_open_references(const slab_io *io, const char *json, size_t size,
@@ -172,13 +173,13 @@ slab_status slab_format_open_references(const slab_io *io, const char *json, siz
                                         const char *origin, slab_manifest **out, slab_error *err)
 {
     const char *name = origin ? origin : "<references>";
-    slab_format_request opening = {.head = (const uint8_t *)json, .head_size = size};
-    slab_status rc = begin(io, name, &opening, err);
+    slab_format_request request = {.head = (const uint8_t *)json, .head_size = size};
+    slab_status rc = begin(io, name, &request, err);
     if (rc == SLAB_OK) {
-        slab_source source = {opening.manifest->source, NULL};
-        opening.source = slab_arena_dup(&opening.manifest->arena, &source, sizeof source);
-        rc = opening.source ? slab_references_open(&opening, origin, columns, column_count, err)
+        slab_source source = {request.manifest->source, NULL};
+        request.source = slab_arena_dup(&request.manifest->arena, &source, sizeof source);
+        rc = request.source ? slab_references_open(&request, origin, columns, column_count, err)
                             : slab_fail_memory(err);
     }
-    return finish(rc, name, opening.manifest, out, err);
+    return finish(rc, name, request.manifest, out, err);
 }

@@ -51,7 +51,7 @@ SLAB_CHECK slab_status slab_format_open_references(const slab_io *io, const char
 
 /* Runs task(arg, 0 .. count - 1): side by side if `url` is remote and there is a pool, else in
  * order. */
-SLAB_CHECK slab_status slab_format_each(const slab_format_request *opening, const char *url,
+SLAB_CHECK slab_status slab_format_each(const slab_format_request *request, const char *url,
                                         size_t count, slab_task_fn task, void *arg,
                                         slab_error *err);
 

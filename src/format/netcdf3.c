@@ -20,7 +20,7 @@ typedef struct variable {
 } variable;
 
 typedef struct header {
-    const slab_format_request *opening;
+    const slab_format_request *request;
     slab_arena *arena;
     uint64_t file_size;
     const uint8_t *bytes; /* the start of the file: the head, or `more` */
@@ -76,7 +76,7 @@ static slab_status take(header *h, uint64_t count, uint64_t size, const uint8_t 
         void *room = slab_buf_extend(&h->more, wanted);
         if (!room) return slab_fail_memory(err);
         h->bytes = (const uint8_t *)h->more.data;
-        SLAB_TRY(slab_object_read(h->opening->file, h->size, wanted, room, err));
+        SLAB_TRY(slab_object_read(h->request->file, h->size, wanted, room, err));
         h->size = h->more.size;
     }
     *out = h->bytes + h->at;
@@ -273,7 +273,7 @@ static slab_status add_var(header *h, variable *v, uint64_t stride, uint64_t rec
     *layout = (slab_layout){
         .rank = v->var.rank, .type = v->var.type, .big_endian = v->var.type.size > 1, .cell = cell};
     slab_part part = {
-        .source = h->opening->source,
+        .source = h->request->source,
         .layout = layout,
         .extent = v->shape,
         .map = {.kind = SLAB_MAP_STRIDED,
@@ -281,7 +281,7 @@ static slab_status add_var(header *h, variable *v, uint64_t stride, uint64_t rec
                 .stride = v->has_records ? SLAB_MAX(stride, length) : length,
                 .length = length},
     };
-    return slab_manifest_add_simple(h->opening->manifest, &v->var, &part, err);
+    return slab_manifest_add_simple(h->request->manifest, &v->var, &part, err);
 }
 
 static slab_status read_header(header *h, slab_error *err)
@@ -298,25 +298,25 @@ static slab_status read_header(header *h, slab_error *err)
     }
     root.dims = h->dims;
     root.dim_count = h->dim_count;
-    SLAB_TRY(slab_manifest_add_group(h->opening->manifest, &root, err));
+    SLAB_TRY(slab_manifest_add_group(h->request->manifest, &root, err));
     for (size_t i = 0; i < h->var_count; i++)
         SLAB_TRY(add_var(h, &h->vars[i], stride, records, err));
     return SLAB_OK;
 }
 
-slab_status slab_netcdf3_open(const slab_format_request *opening, slab_error *err)
+slab_status slab_netcdf3_open(const slab_format_request *request, slab_error *err)
 {
     header h = {
-        .opening = opening,
-        .arena = &opening->manifest->arena,
-        .file_size = opening->source->version->size,
-        .bytes = opening->head,
-        .size = opening->head_size,
+        .request = request,
+        .arena = &request->manifest->arena,
+        .file_size = request->source->version->size,
+        .bytes = request->head,
+        .size = request->head_size,
         .at = 4,
-        .version = opening->head[3],
-        .width = opening->head[3] == 5 ? 8 : 4,
+        .version = request->head[3],
+        .width = request->head[3] == 5 ? 8 : 4,
     };
-    opening->manifest->format = "netcdf3";
+    request->manifest->format = "netcdf3";
     slab_status rc = read_header(&h, err);
     slab_buf_release(&h.more);
     slab_free(h.vars);

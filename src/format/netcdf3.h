@@ -5,6 +5,6 @@
 #include "format/format.h"
 
 bool slab_netcdf3_detect(const uint8_t *head, size_t size);
-SLAB_CHECK slab_status slab_netcdf3_open(const slab_format_request *opening, slab_error *err);
+SLAB_CHECK slab_status slab_netcdf3_open(const slab_format_request *request, slab_error *err);
 
 #endif

@@ -5,7 +5,7 @@
 #include "format/format.h"
 
 /* If the file has no HDF5 signature, `*found` is false and the manifest and `err` are untouched. */
-SLAB_CHECK slab_status slab_hdf5_open(const slab_format_request *opening, bool *found,
+SLAB_CHECK slab_status slab_hdf5_open(const slab_format_request *request, bool *found,
                                       slab_error *err);
 
 /* The slab_loaders of this format. */

@@ -29,9 +29,9 @@ static slab_status add_group(h5_file *file, const h5_group *group, slab_manifest
 }
 
 static slab_status add_variable(h5_file *file, const h5_variable *variable,
-                                const slab_format_request *opening)
+                                const slab_format_request *request)
 {
-    slab_manifest *manifest = opening->manifest;
+    slab_manifest *manifest = request->manifest;
     const h5_dataset *dataset = &variable->object->dataset;
     slab_attrs *attrs = &variable->object->attributes.shown;
     if (dataset->members) {
@@ -57,42 +57,42 @@ static slab_status add_variable(h5_file *file, const h5_variable *variable,
                     .type = layout->type,
                     .attrs = *attrs};
     slab_part part = dataset->part;
-    part.source = opening->source;
+    part.source = request->source;
     return slab_manifest_add_simple(manifest, &var, &part, file->err);
 }
 
-static slab_status describe(h5_file *file, uint64_t base, const slab_format_request *opening)
+static slab_status describe(h5_file *file, uint64_t base, const slab_format_request *request)
 {
-    slab_arena *results = &opening->manifest->arena;
+    slab_arena *results = &request->manifest->arena;
     uint64_t address;
     h5_group *root;
-    opening->manifest->format = "netcdf4";
+    request->manifest->format = "netcdf4";
     SLAB_TRY(slab_h5_superblock(file, base, &address));
     SLAB_TRY(slab_h5_walk(file, address, results, &root));
     SLAB_TRY(slab_h5_dimensions(file, root, results));
     SLAB_TRY(slab_h5_embed_coordinates(file, root, results));
     for (const h5_group *group = root; group; group = group->next) {
-        SLAB_TRY(add_group(file, group, opening->manifest));
+        SLAB_TRY(add_group(file, group, request->manifest));
         for (const h5_variable *variable = group->variables; variable; variable = variable->next) {
-            if (!variable->hidden) SLAB_TRY(add_variable(file, variable, opening));
+            if (!variable->hidden) SLAB_TRY(add_variable(file, variable, request));
         }
     }
     return SLAB_OK;
 }
 
-slab_status slab_hdf5_open(const slab_format_request *opening, bool *found, slab_error *err)
+slab_status slab_hdf5_open(const slab_format_request *request, bool *found, slab_error *err)
 {
     slab_version version;
-    SLAB_TRY(slab_object_stat(opening->file, &version, err));
+    SLAB_TRY(slab_object_stat(request->file, &version, err));
     h5_file file;
-    slab_h5_file_init(&file, opening->file, version.size, err);
-    file.head = opening->head;
-    file.head_size = opening->head_size;
+    slab_h5_file_init(&file, request->file, version.size, err);
+    file.head = request->head;
+    file.head_size = request->head_size;
     file.allowance = SLAB_MIN(file.allowance, H5_MAX_METADATA);
     uint64_t base = H5_UNDEFINED;
     slab_status rc = slab_h5_find_superblock(&file, &base);
     *found = base != H5_UNDEFINED;
-    if (*found) rc = describe(&file, base, opening);
+    if (*found) rc = describe(&file, base, request);
     slab_h5_file_release(&file);
     return rc;
 }

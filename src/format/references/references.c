@@ -62,7 +62,7 @@ static slab_status check_version(const slab_refs *refs, slab_error *err)
 
 static slab_status not_references(const slab_refs *refs, slab_error *err)
 {
-    const char *url = refs->opening->source->url;
+    const char *url = refs->request->source->url;
     if (slab_zarr_doc_of(url, strlen(url)) != SLAB_ZARR_DOC_COUNT)
         return slab_fail(err, SLAB_ERR_FORMAT,
                          "this file is part of a Zarr store: open the folder that holds it");
@@ -74,7 +74,7 @@ static slab_status not_references(const slab_refs *refs, slab_error *err)
 static slab_status load(slab_refs *refs, const slab_reference_columns *columns, size_t column_count,
                         slab_error *err)
 {
-    const slab_format_request *opening = refs->opening;
+    const slab_format_request *request = refs->request;
     SLAB_TRY(slab_refs_read(refs, err));
     if (!refs->tree.count && !refs->gen.data) return not_references(refs, err);
     SLAB_TRY(check_version(refs, err));
@@ -86,17 +86,17 @@ static slab_status load(slab_refs *refs, const slab_reference_columns *columns, 
     bool consolidated;
     if (refs->tree.count == 1 && !slab_zarr_node_is_array(refs->tree.nodes))
         SLAB_TRY(slab_zarr_tree_expand(&refs->tree, 0, &consolidated, err));
-    SLAB_TRY(slab_zarr_tree_build(&refs->tree, opening->options.group, opening->source,
-                                  opening->manifest, err));
+    SLAB_TRY(slab_zarr_tree_build(&refs->tree, request->options.group, request->source,
+                                  request->manifest, err));
     SLAB_TRY(slab_refs_attach(refs, columns, column_count, err));
     return slab_refs_check_queries(refs, err);
 }
 
-slab_status slab_references_open(const slab_format_request *opening, const char *origin,
+slab_status slab_references_open(const slab_format_request *request, const char *origin,
                                  const slab_reference_columns *columns, size_t column_count,
                                  slab_error *err)
 {
-    slab_refs refs = {.opening = opening};
+    slab_refs refs = {.request = request};
     if (origin) {
         const char *slash = strrchr(origin, '/');
         size_t size = slash == origin    ? 1
@@ -105,7 +105,7 @@ slab_status slab_references_open(const slab_format_request *opening, const char 
         if (!(refs.folder = slab_arena_dup(&refs.arena, origin, size)))
             return slab_fail_memory(err);
     }
-    opening->manifest->format = "kerchunk";
+    request->manifest->format = "kerchunk";
     slab_status rc = load(&refs, columns, column_count, err);
     for (size_t i = 0; i < refs.link_count; i++) slab_buf_release(&refs.links[i].text);
     slab_free(refs.links);

@@ -7,9 +7,9 @@
 /* Whether the head is that of a JSON object. */
 bool slab_references_detect(const uint8_t *head, size_t size);
 
-/* Reads the text from the opening's head and, if there is more, its file. `origin` is the url that
- * relative targets resolve against, or NULL. An opening without stores touches no target. */
-SLAB_CHECK slab_status slab_references_open(const slab_format_request *opening, const char *origin,
+/* Reads the text from the request's head and, if there is more, its file. `origin` is the url that
+ * relative targets resolve against, or NULL. A request without stores touches no target. */
+SLAB_CHECK slab_status slab_references_open(const slab_format_request *request, const char *origin,
                                             const slab_reference_columns *columns,
                                             size_t column_count, slab_error *err);
 

@@ -31,7 +31,7 @@ typedef struct slab_ref_link {
 } slab_ref_link;
 
 typedef struct slab_refs {
-    const slab_format_request *opening;
+    const slab_format_request *request;
     const char *folder; /* of the reference file, or NULL */
     slab_arena arena;
     slab_zarr_tree tree;

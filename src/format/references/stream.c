@@ -196,14 +196,14 @@ static slab_status read_all(stream *s, slab_error *err)
 
 slab_status slab_refs_read(slab_refs *refs, slab_error *err)
 {
-    const slab_format_request *opening = refs->opening;
+    const slab_format_request *request = refs->request;
     stream s = {
         .refs = refs,
-        .file = opening->file,
-        .taken = opening->head_size,
-        .size = opening->file ? opening->source->version->size : opening->head_size,
-        .start = (const char *)opening->head,
-        .scan = slab_json_scanner_over((const char *)opening->head, opening->head_size),
+        .file = request->file,
+        .taken = request->head_size,
+        .size = request->file ? request->source->version->size : request->head_size,
+        .start = (const char *)request->head,
+        .scan = slab_json_scanner_over((const char *)request->head, request->head_size),
     };
     slab_status rc = read_all(&s, err);
     slab_buf_release(&s.window);

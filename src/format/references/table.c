@@ -232,7 +232,7 @@ static slab_status give_table(tables *t, array *a, slab_entry *entries, size_t c
 slab_status slab_refs_attach(slab_refs *refs, const slab_reference_columns *columns,
                              size_t column_count, slab_error *err)
 {
-    tables t = {refs, refs->opening->manifest, NULL};
+    tables t = {refs, refs->request->manifest, NULL};
     SLAB_TRY(number_arrays(&t, err));
     SLAB_TRY(number_entries(&t, err));
     /* The caller's structs may be from a later version of the header, and so longer. */

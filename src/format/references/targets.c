@@ -31,7 +31,7 @@ slab_status slab_refs_target(slab_refs *refs, const char *text, bool rendered, u
 static slab_status probe(const slab_refs *refs, const char *path)
 {
     slab_object *file = NULL;
-    slab_status rc = slab_object_open(&refs->opening->io, path, NULL, &file, NULL);
+    slab_status rc = slab_object_open(&refs->request->io, path, NULL, &file, NULL);
     slab_object_close(file);
     return rc;
 }
@@ -62,20 +62,20 @@ static slab_status locate(slab_refs *refs, slab_ref_target *target, char **url, 
         text = refs->text.data;
     }
     target->bare = !strchr(text, '?');
-    SLAB_TRY(slab_url_resolve(text, refs->folder, &refs->opening->manifest->queries, url, err));
+    SLAB_TRY(slab_url_resolve(text, refs->folder, &refs->request->manifest->queries, url, err));
     if (!refs->folder || !slab_url_is_local(*url)) return SLAB_OK;
     if (!slab_url_is_local(refs->folder))
         return slab_fail(err, SLAB_ERR_FORMAT,
                          "references that came over the network may not point at the local file %s",
                          *url);
-    if (text[0] == '/' || !refs->opening->io.stores) return SLAB_OK;
+    if (text[0] == '/' || !refs->request->io.stores) return SLAB_OK;
     return prefer_existing(refs, text, url, err);
 }
 
 slab_status slab_refs_resolve(slab_refs *refs, slab_ref_target *target, slab_error *err)
 {
     if (target->url || target->problem) return SLAB_OK;
-    slab_arena *arena = &refs->opening->manifest->arena;
+    slab_arena *arena = &refs->request->manifest->arena;
     char *url = NULL;
     slab_error outcome;
     slab_status rc = locate(refs, target, &url, &outcome);
@@ -90,7 +90,7 @@ slab_status slab_refs_resolve(slab_refs *refs, slab_ref_target *target, slab_err
 
 slab_status slab_refs_check_queries(const slab_refs *refs, slab_error *err)
 {
-    const slab_url_secrets *queries = &refs->opening->manifest->queries;
+    const slab_url_secrets *queries = &refs->request->manifest->queries;
     for (size_t i = 0; queries->count && i < refs->target_count; i++) {
         const char *url = refs->targets[i].url;
         if (url && refs->targets[i].bare) SLAB_TRY(slab_url_secrets_check_bare(queries, url, err));
@@ -102,7 +102,7 @@ static slab_status fetch_link(void *arg, size_t index, slab_error *err)
 {
     slab_refs *refs = arg;
     slab_ref_link *link = &refs->links[index];
-    const slab_io *io = &refs->opening->io;
+    const slab_io *io = &refs->request->io;
     const char *url = refs->targets[link->entry.target].url;
     if (!io->stores) return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s is not inline", link->key);
     if (link->entry.length == SLAB_WHOLE_OBJECT)
@@ -134,7 +134,7 @@ slab_status slab_refs_follow_links(slab_refs *refs, slab_error *err)
             return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: %s", link->key, target->problem);
         if (!slab_url_is_local(target->url)) sample = target->url;
     }
-    SLAB_TRY(slab_format_each(refs->opening, sample, refs->link_count, fetch_link, refs, err));
+    SLAB_TRY(slab_format_each(refs->request, sample, refs->link_count, fetch_link, refs, err));
     for (size_t i = 0; i < refs->link_count; i++)
         SLAB_TRY(
             slab_zarr_tree_put_key(&refs->tree, refs->links[i].key, &refs->links[i].text, err));

@@ -16,42 +16,42 @@ bool slab_index_file_detect(const uint8_t *head, size_t size)
            memcmp(head, slab_index_envelope.signature, SLAB_SIGNATURE_SIZE) == 0;
 }
 
-static slab_status load_body(const slab_format_request *opening, slab_wire *wire, slab_error *err)
+static slab_status load_body(const slab_format_request *request, slab_wire *wire, slab_error *err)
 {
     const slab_envelope *kind = &slab_index_envelope;
-    slab_arena *arena = &opening->manifest->arena;
+    slab_arena *arena = &request->manifest->arena;
     slab_version version;
     slab_body body;
-    SLAB_TRY(slab_object_stat(opening->file, &version, err));
+    SLAB_TRY(slab_object_stat(request->file, &version, err));
     SLAB_TRY(
-        slab_envelope_header(kind, opening->head, opening->head_size, version.size, &body, err));
-    if (opening->head_size == version.size)
-        return slab_envelope_body(kind, &body, opening->head + body.offset, arena, wire, err);
+        slab_envelope_header(kind, request->head, request->head_size, version.size, &body, err));
+    if (request->head_size == version.size)
+        return slab_envelope_body(kind, &body, request->head + body.offset, arena, wire, err);
     uint8_t *stored = slab_malloc(body.stored);
     if (!stored) return slab_fail_memory(err);
-    slab_status rc = slab_object_read(opening->file, body.offset, body.stored, stored, err);
+    slab_status rc = slab_object_read(request->file, body.offset, body.stored, stored, err);
     if (rc == SLAB_OK) rc = slab_envelope_body(kind, &body, stored, arena, wire, err);
     slab_free(stored);
     return rc;
 }
 
 typedef struct placing {
-    const slab_format_request *opening;
+    const slab_format_request *request;
     const char *saved_in;
 } placing;
 
 static slab_status place(void *arg, slab_source *sources, size_t count, slab_error *err)
 {
     const placing *self = arg;
-    return slab_index_file_place(self->opening, self->saved_in, sources, count, err);
+    return slab_index_file_place(self->request, self->saved_in, sources, count, err);
 }
 
-slab_status slab_index_file_open(const slab_format_request *opening, slab_error *err)
+slab_status slab_index_file_open(const slab_format_request *request, slab_error *err)
 {
     slab_wire wire;
-    SLAB_TRY(load_body(opening, &wire, err));
-    placing self = {opening, slab_get_text(&wire)};
-    return slab_manifest_decode(&wire, opening->manifest, place, &self, err);
+    SLAB_TRY(load_body(request, &wire, err));
+    placing self = {request, slab_get_text(&wire)};
+    return slab_manifest_decode(&wire, request->manifest, place, &self, err);
 }
 
 static slab_status load_table(slab_object *file, const slab_map *map, slab_entry **entries,

@@ -6,10 +6,10 @@
 
 bool slab_index_file_detect(const uint8_t *head, size_t size);
 /* Fills the manifest as it was saved, its `format` and `source` included. */
-SLAB_CHECK slab_status slab_index_file_open(const slab_format_request *opening, slab_error *err);
+SLAB_CHECK slab_status slab_index_file_open(const slab_format_request *request, slab_error *err);
 /* Part of opening: points the sources of an index that was saved in the folder `saved_in` at where
  * they are now, and refuses those that it may not name. */
-SLAB_CHECK slab_status slab_index_file_place(const slab_format_request *opening,
+SLAB_CHECK slab_status slab_index_file_place(const slab_format_request *request,
                                              const char *saved_in, slab_source *sources,
                                              size_t count, slab_error *err);
 /* Loads the table of an INDEXED map. */

@@ -15,7 +15,7 @@ typedef struct candidate {
 } candidate;
 
 typedef struct walk {
-    const slab_format_request *opening;
+    const slab_format_request *request;
     const char *url;
     slab_zarr_tree tree;
     /* The round in progress: */
@@ -79,14 +79,14 @@ static slab_status fetch_doc(void *arg, size_t index, slab_error *err)
     candidate *c = &w->candidates[index / w->doc_count];
     slab_zarr_doc doc = w->first_doc + index % w->doc_count;
     bool local = slab_url_is_local(w->url);
-    if (!is_wanted(&w->opening->options, doc)) return SLAB_OK;
+    if (!is_wanted(&w->request->options, doc)) return SLAB_OK;
     if (local && superseded(c, doc)) return SLAB_OK; /* local documents are fetched in order */
     char *url =
         slab_sprintf("%s/%s%s%s", w->url, c->path, *c->path ? "/" : "", slab_zarr_doc_names[doc]);
     if (!url) return slab_fail_memory(err);
     slab_error outcome;
     slab_status rc =
-        slab_store_get(&w->opening->io, url, SLAB_MAX_METADATA, &c->text[doc], NULL, &outcome);
+        slab_store_get(&w->request->io, url, SLAB_MAX_METADATA, &c->text[doc], NULL, &outcome);
     slab_free(url);
     c->present[doc] = rc == SLAB_OK;
     if (rc == SLAB_ERR_DENIED && !local && !w->listed) {
@@ -102,7 +102,7 @@ static slab_status fetch_docs(walk *w, slab_zarr_doc first, slab_zarr_doc last, 
 {
     w->first_doc = first;
     w->doc_count = last - first + 1;
-    return slab_format_each(w->opening, w->url, w->count * w->doc_count, fetch_doc, w, err);
+    return slab_format_each(w->request, w->url, w->count * w->doc_count, fetch_doc, w, err);
 }
 
 static bool is_node(const candidate *c)
@@ -128,7 +128,7 @@ static slab_status list_group(void *arg, size_t index, slab_error *err)
     candidate *c = &w->candidates[index];
     char *url = join(w->url, c->path);
     if (!url) return slab_fail_memory(err);
-    slab_status rc = slab_store_list(&w->opening->io, url, false, &c->listing, err);
+    slab_status rc = slab_store_list(&w->request->io, url, false, &c->listing, err);
     slab_free(url);
     bool refused = w->denials[0][SLAB_ZARR_METADATA].code != SLAB_OK;
     if (rc == SLAB_ERR_UNSUPPORTED || (rc == SLAB_ERR_DENIED && !slab_url_is_local(w->url)))
@@ -142,7 +142,7 @@ static slab_status list_group(void *arg, size_t index, slab_error *err)
 /* Replaces the candidates, which are groups, by their subfolders. */
 static slab_status list_groups(walk *w, slab_error *err)
 {
-    SLAB_TRY(slab_format_each(w->opening, w->url, w->count, list_group, w, err));
+    SLAB_TRY(slab_format_each(w->request, w->url, w->count, list_group, w, err));
     w->listed = true;
     candidate *groups = w->candidates;
     size_t count = w->count;
@@ -192,13 +192,13 @@ static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, 
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "this folder holds kerchunk's Parquet references, which only the Python "
                          "package reads; open it there and save() an index file");
-    if (w->opening->options.consolidated == SLAB_CONSOLIDATED_FALSE) return SLAB_OK;
+    if (w->request->options.consolidated == SLAB_CONSOLIDATED_FALSE) return SLAB_OK;
     return slab_zarr_tree_expand(&w->tree, *node, complete, err);
 }
 
 static slab_status gather(walk *w, slab_error *err)
 {
-    const char *group = w->opening->options.group;
+    const char *group = w->request->options.group;
     SLAB_TRY(add_candidate(w, "", "", err));
     if (group && *group) SLAB_TRY(add_candidate(w, group, "", err));
     SLAB_TRY(fetch_docs(w, SLAB_ZARR_JSON, SLAB_ZARR_ATTRS, err));
@@ -218,13 +218,13 @@ static slab_status gather(walk *w, slab_error *err)
     return complete ? SLAB_OK : descend(w, node, err);
 }
 
-slab_status slab_zarr_open(const slab_format_request *opening, slab_error *err)
+slab_status slab_zarr_open(const slab_format_request *request, slab_error *err)
 {
-    slab_manifest *manifest = opening->manifest;
+    slab_manifest *manifest = request->manifest;
     slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);
     if (!source) return slab_fail_memory(err);
     source->url = manifest->source;
-    walk w = {.opening = opening, .url = manifest->source};
+    walk w = {.request = request, .url = manifest->source};
     slab_status rc = gather(&w, err);
     end_round(&w);
     if (rc == SLAB_OK) {
@@ -232,7 +232,7 @@ slab_status slab_zarr_open(const slab_format_request *opening, slab_error *err)
         for (size_t i = 0; i < w.tree.count; i++) {
             if (w.tree.nodes[i].docs[SLAB_ZARR_JSON].data) manifest->format = "zarr3";
         }
-        rc = slab_zarr_tree_build(&w.tree, opening->options.group, source, manifest, err);
+        rc = slab_zarr_tree_build(&w.tree, request->options.group, source, manifest, err);
     }
     slab_zarr_tree_release(&w.tree);
     return rc;

@@ -84,8 +84,8 @@ slab_status slab_zarr_tree_node(slab_zarr_tree *tree, const char *path, size_t s
 }
 
 /* Puts a document's key before the message of a failure. */
-static slab_status blame(const slab_zarr_node *node, slab_zarr_doc doc, slab_status rc,
-                         slab_error *err)
+static slab_status name_document(const slab_zarr_node *node, slab_zarr_doc doc, slab_status rc,
+                                 slab_error *err)
 {
     if (rc != SLAB_OK)
         slab_error_prefix(err, "%s%s%s", node->path, *node->path ? "/" : "",
@@ -100,9 +100,10 @@ slab_status slab_zarr_tree_put(slab_zarr_tree *tree, size_t node, slab_zarr_doc 
     slab_zarr_node *at = &tree->nodes[node];
     slab_json_token token;
     slab_status rc = slab_json_token_parse(text->data, text->size, &token, err);
-    const char *other = rc == SLAB_OK ? NULL : slab_recognise((uint8_t *)text->data, text->size);
+    const char *other =
+        rc == SLAB_OK ? NULL : slab_diagnose_head((uint8_t *)text->data, text->size);
     if (other) rc = slab_fail(err, SLAB_ERR_FORMAT, "%s", other);
-    SLAB_TRY(blame(at, doc, rc, err));
+    SLAB_TRY(name_document(at, doc, rc, err));
     char *data = text->data;
     *text = (slab_buf){0};
     if (!slab_arena_adopt(&tree->arena, data)) return slab_fail_memory(err);
@@ -170,7 +171,7 @@ slab_status slab_zarr_tree_expand(slab_zarr_tree *tree, size_t node, bool *conso
         rc = add_consolidated(tree, &key, items.value, err);
     }
     slab_buf_release(&key);
-    return blame(&top, doc, rc, err);
+    return name_document(&top, doc, rc, err);
 }
 
 static slab_status add_group(const slab_zarr_node *node, slab_manifest *manifest, slab_error *err)
@@ -219,7 +220,7 @@ slab_status slab_zarr_tree_build(const slab_zarr_tree *tree, const char *group,
                                                             : SLAB_ZARR_ARRAY;
         rc = is_group[i] ? add_group(node, manifest, err)
                          : slab_zarr_add_array(node, by_netcdf, source, manifest, err);
-        if (blame(node, doc, rc, err) == SLAB_OK) rc = slab_check_cancel(err);
+        if (name_document(node, doc, rc, err) == SLAB_OK) rc = slab_check_cancel(err);
     }
     slab_free(is_group);
     return rc;

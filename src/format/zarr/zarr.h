@@ -10,7 +10,7 @@
 
 /* Opens the store at the manifest's `source`. If there is none, the status is SLAB_ERR_NOT_FOUND,
  * or SLAB_ERR_DENIED if the server would not say, and the manifest is left empty. */
-SLAB_CHECK slab_status slab_zarr_open(const slab_format_request *opening, slab_error *err);
+SLAB_CHECK slab_status slab_zarr_open(const slab_format_request *request, slab_error *err);
 
 typedef enum slab_zarr_doc {
     SLAB_ZARR_JSON,
