@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "manifest/part_grid.h"
 
 #define DIM_NAMES(tens)                                                                            \
     "dim_" #tens "0", "dim_" #tens "1", "dim_" #tens "2", "dim_" #tens "3", "dim_" #tens "4",      \
@@ -13,12 +14,9 @@ static const char *const unnamed_dims[] = {DIM_NAMES(), DIM_NAMES(1), DIM_NAMES(
 /* The shape of the first part's chunks, with 1 for the axes that a join added. */
 static const int64_t *first_chunk(const slab_var *var, slab_arena *arena)
 {
-    const slab_layout *layout = var->parts[0].layout;
-    const int64_t *stored = layout->unreadable ? layout->cell : slab_layout_chunk(layout);
-    int added = var->rank - layout->rank;
     int64_t *chunk = slab_arena_alloc(arena, (size_t)var->rank, sizeof *chunk);
     for (int axis = 0; chunk && axis < var->rank; axis++)
-        chunk[axis] = axis < added ? 1 : stored[axis - added];
+        chunk[axis] = slab_part_chunk_length(var, var->parts, axis);
     return chunk;
 }
 
@@ -141,19 +139,16 @@ const slab_array_info *slab_array_describe(const slab_array *array)
     return &array->info;
 }
 
-/* Appends the lengths of a part's chunks over `length` stored positions from `from`. */
-static void add_lengths(const slab_part *part, int axis, int64_t from, int64_t length,
-                        slab_buf *out)
+static void add_lengths(const slab_var *var, int axis, slab_buf *out)
 {
-    const slab_layout *layout = part->layout;
-    for (int64_t at = from, end = from + length; at < end && !out->failed;) {
-        int64_t stop = end;
-        if (axis >= 0 && !layout->unreadable && at < part->extent[axis]) {
-            slab_span span = slab_layout_chunk_at(layout, axis, at);
-            stop = SLAB_MIN(span.start + span.length, end);
-        }
-        slab_buf_le(out, (uint64_t)(stop - at), 8);
-        at = stop;
+    const slab_part *part = NULL;
+    for (int64_t at = 0; at < var->shape[axis] && !out->failed;) {
+        if (!part || at >= part->start[axis] + part->size[axis])
+            part = slab_var_part_along(var, axis, at);
+        slab_span span =
+            part ? slab_part_chunk_span(var, part, axis, at, 0) : slab_var_span_at(var, axis, at);
+        slab_buf_le(out, (uint64_t)(span.start + span.length - at), 8);
+        at = span.start + span.length;
     }
 }
 
@@ -165,12 +160,7 @@ slab_status slab_array_chunk_lengths(const slab_array *array, int axis, int64_t 
         return slab_fail(err, SLAB_ERR_ARGUMENT, "array '%s' has no chunks along axis %d",
                          var->name, axis);
     slab_buf out = {0};
-    bool joined = axis == var->axis;
-    for (size_t i = 0; i < (joined ? var->part_count : 1); i++) {
-        const slab_part *part = &var->parts[i];
-        add_lengths(part, axis - (var->rank - part->layout->rank), joined ? part->skip : 0,
-                    joined ? part->length : var->shape[axis], &out);
-    }
+    add_lengths(var, axis, &out);
     if (!slab_buf_extend(&out, 0)) {
         slab_buf_release(&out);
         return slab_fail_memory(err);

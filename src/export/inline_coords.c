@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "cf/time.h"
+#include "manifest/part_grid.h"
 
 /* Bytes of a dimension's coordinate, of any other, and of all together. */
 #define DIMENSION_LIMIT (64 * SLAB_MIB)
@@ -105,10 +106,8 @@ static slab_status inline_var(const slab_engine *engine, const slab_manifest *ma
         .layout = &made->layout,
         .extent = var->shape,
         .map = {.entries = &made->entry, .entry_count = 1, .blob = values, .blob_size = size},
-        .length = var->rank ? var->shape[var->axis] : 1,
     };
-    var->parts = &made->part;
-    var->part_count = 1;
+    slab_var_set_only_part(var, &made->part);
     return SLAB_OK;
 }
 

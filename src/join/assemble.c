@@ -5,14 +5,7 @@
 #include "base/mem.h"
 #include "join/detach.h"
 #include "join/storage.h"
-
-typedef struct part_list {
-    slab_part *items;
-    size_t count;
-    size_t capacity;
-    int64_t length;
-    slab_recent_layouts layouts;
-} part_list;
+#include "manifest/part_list.h"
 
 static slab_status refuse_parts(const slab_join_shape *self, const slab_join_input_var *copy,
                                 const char *why, slab_error *err)
@@ -22,80 +15,61 @@ static slab_status refuse_parts(const slab_join_shape *self, const slab_join_inp
                      copy->var->name, slab_join_source_of(copy), self->plan->options.dim, why);
 }
 
-/* Adds the stored positions of `part` from `skip` for `length`. */
-static slab_status add_part(const slab_join_shape *self, const slab_join_input_var *copy,
-                            slab_part part, int64_t skip, int64_t length, part_list *list,
-                            slab_error *err)
+static slab_status adapt_part(const slab_join_shape *self, const slab_join_input_var *copy,
+                              slab_recent_layouts *layouts, slab_part *part, slab_error *err)
 {
-    part.start = list->length;
-    part.skip = skip;
-    part.length = length;
     if (self->decoded && copy->var->decode) {
-        if (part.unpack || !slab_dtype_equal(part.layout->type, copy->var->type)) {
+        if (part->unpack || !slab_dtype_equal(part->layout->type, copy->var->type))
             return refuse_parts(self, copy, "an earlier join has decoded it in part", err);
-        }
-        part.unpack = copy->var->decode;
+        part->unpack = copy->var->decode;
     }
-    if (self->widened && (part.layout->fill || part.layout->pad)) {
-        slab_layout *padded = slab_arena_dup(self->arena, part.layout, sizeof(*padded));
+    if (self->widened && (part->layout->fill || part->layout->pad)) {
+        slab_layout *padded = slab_arena_dup(self->arena, part->layout, sizeof *padded);
         if (!padded) return slab_fail_memory(err);
         padded->pad = "";
-        part.layout = padded;
+        part->layout = padded;
     }
-    if (self->arena == &self->plan->result->arena) {
-        SLAB_TRY(slab_part_detach(self->plan, copy->member, &list->layouts, &part, err));
-    }
-    SLAB_TRY(slab_grow((void *)&list->items, &list->capacity, list->count + 1, sizeof(part), err));
-    list->items[list->count++] = part;
-    list->length += length;
-    return SLAB_OK;
+    if (self->arena != &self->plan->result->arena) return SLAB_OK;
+    return slab_part_detach(self->plan, copy->member, layouts, part, err);
 }
 
-/* Whether the variable is all of one stored array, and so has no axis that it depends on. */
-static bool is_one_piece(const slab_var *var)
+static slab_status add_runs(slab_join_shape *self, slab_part_list *list, slab_error *err)
 {
-    const slab_part *part = var->parts;
-    int axis = var->axis - (var->rank - part->layout->rank);
-    if (var->part_count > 1 || part->skip > 0) return false;
-    return axis < 0 || var->rank == 0 || part->layout->unreadable ||
-           part->extent[axis] <= var->shape[var->axis];
-}
-
-static slab_status add_run(const slab_join_shape *self, const slab_join_run *run, part_list *list,
-                           slab_error *err)
-{
-    const slab_join_input_var *copy = slab_run_copy(run);
-    const slab_var *var = copy->var;
-    if (copy->role == SLAB_ROLE_STACKED || var->axis != copy->axis || run->length == 0) {
-        if (run->length > 0 && !is_one_piece(var)) {
-            return refuse_parts(self, copy, "it was joined along another dimension before", err);
+    slab_recent_layouts layouts = {0};
+    slab_placement where;
+    int along = self->var.row_axis;
+    slab_placement_whole(&self->var, &where);
+    for (size_t r = 0; r < self->series->run_count; r++) {
+        const slab_join_run *run = &self->series->runs[r];
+        const slab_join_input_var *copy = slab_run_copy(run);
+        int added = self->var.rank - copy->var->rank;
+        for (int axis = 0; axis < copy->var->rank; axis++) {
+            int to = axis + added;
+            where.axes[axis] = (slab_part_axis){to, to == along ? run->skip : 0, 1, NULL};
+            where.size[to] = copy->var->shape[axis];
         }
-        return add_part(self, copy, var->parts[0], run->skip, run->length, list, err);
+        where.size[along] = run->length;
+        size_t first = list->count;
+        SLAB_TRY(slab_part_list_add(list, copy->var, &where, err));
+        for (size_t i = first; i < list->count; i++) {
+            slab_part *part = &list->items[i];
+            SLAB_TRY(adapt_part(self, copy, &layouts, part, err));
+            if (self->widened)
+                ((int64_t *)part->size)[where.rank - 1] = self->var.shape[where.rank - 1];
+        }
+        where.start[along] += run->length;
     }
-    size_t low = slab_var_part_at(var, run->skip);
-    int64_t stop = run->skip + run->length;
-    for (size_t p = low; p < var->part_count && var->parts[p].start < stop; p++) {
-        const slab_part *part = &var->parts[p];
-        int64_t from = SLAB_MAX(part->start, run->skip);
-        int64_t length = SLAB_MIN(part->start + part->length, stop) - from;
-        if (length <= 0) continue;
-        SLAB_TRY(add_part(self, copy, *part, part->skip + from - part->start, length, list, err));
-    }
-    return SLAB_OK;
+    const slab_join_input_var *model = slab_run_copy(self->series->runs);
+    slab_part empty = *model->var->parts;
+    if (list->count == 0) SLAB_TRY(adapt_part(self, model, &layouts, &empty, err));
+    return slab_part_list_finish(list, &empty, &self->var, err);
 }
 
 static slab_status join_parts(slab_join_shape *self, slab_error *err)
 {
-    part_list list = {0};
-    slab_status rc = SLAB_OK;
-    for (size_t r = 0; r < self->series->run_count && rc == SLAB_OK; r++) {
-        rc = add_run(self, &self->series->runs[r], &list, err);
-    }
-    if (list.items && !slab_arena_adopt(self->arena, list.items) && rc == SLAB_OK) {
-        rc = slab_fail_memory(err);
-    }
-    self->var.parts = list.items;
-    self->var.part_count = list.count;
+    slab_part_list list = {.arena = self->arena};
+    slab_status rc = add_runs(self, &list, err);
+    slab_part_list_release(&list);
     return rc;
 }
 
@@ -136,7 +110,8 @@ static slab_status join_values(slab_join_shape *self, slab_error *err)
     slab_var *var = &self->var;
     size_t outer = 1, inner = 1;
     for (int axis = 0; axis < var->rank; axis++) {
-        if (axis != var->axis) *(axis < var->axis ? &outer : &inner) *= (size_t)var->shape[axis];
+        if (axis != var->row_axis)
+            *(axis < var->row_axis ? &outer : &inner) *= (size_t)var->shape[axis];
     }
     uint8_t *values = slab_arena_alloc(self->arena, (size_t)slab_var_count(var), var->type.size);
     if (!values) return slab_fail_memory(err);

@@ -54,10 +54,10 @@ static slab_status start_shape(slab_join_shape *self, int64_t **shape, const cha
     }
     self->var = *from;
     self->var.rank = rank;
-    self->var.axis = self->model->axis;
+    self->var.row_axis = self->model->axis;
     self->var.shape = *shape;
     self->var.dims = from->dims || added ? *dims : NULL;
-    (*shape)[self->var.axis] = self->series->length;
+    (*shape)[self->var.row_axis] = self->series->length;
     return SLAB_OK;
 }
 
@@ -67,12 +67,12 @@ static slab_status join_shapes(slab_join_shape *self, slab_error *err)
     const char **dims = NULL;
     SLAB_TRY(start_shape(self, &shape, &dims, err));
     int last = self->var.rank - 1;
-    bool chars = slab_var_is_chars(self->model->var) && last != self->var.axis;
+    bool chars = slab_var_is_chars(self->model->var) && last != self->var.row_axis;
     int64_t model_width = shape[last];
     for (size_t r = 0; r < self->series->run_count; r++) {
         const slab_join_input_var *copy = slab_run_copy(&self->series->runs[r]);
         int added = added_axes(copy);
-        bool same = copy->var->rank + added == self->var.rank && copy->axis == self->var.axis;
+        bool same = copy->var->rank + added == self->var.rank && copy->axis == self->var.row_axis;
         for (int axis = added; axis <= last && same; axis++) {
             char room[16];
             int64_t length = copy->var->shape[axis - added];
@@ -81,7 +81,7 @@ static slab_status join_shapes(slab_join_shape *self, slab_error *err)
                 shape[last] = SLAB_MAX(shape[last], length);
             } else {
                 same = strcmp(slab_var_dim(copy->var, axis - added, room), dims[axis]) == 0 &&
-                       (axis == self->var.axis || length == shape[axis]);
+                       (axis == self->var.row_axis || length == shape[axis]);
             }
         }
         if (!same) return slab_refuse_shapes(self->model, copy, err);

@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "cf/values.h"
 #include "manifest/packing.h"
+#include "manifest/part_grid.h"
 
 static const char *const packing_names[] = {"scale_factor", "add_offset", "_Unsigned", "_FillValue",
                                             "missing_value"};
@@ -142,10 +143,8 @@ slab_status slab_var_inline(slab_arena *arena, slab_var *var, const slab_source 
                                     .entries = &all->entry,
                                     .entry_count = size > 0,
                                     .blob = values,
-                                    .blob_size = size},
-                            .length = var->rank ? var->shape[0] : 1};
-    var->axis = 0;
-    var->parts = &all->part;
-    var->part_count = 1;
+                                    .blob_size = size}};
+    var->row_axis = 0;
+    slab_var_set_only_part(var, &all->part);
     return SLAB_OK;
 }

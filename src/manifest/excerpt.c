@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "manifest/part_grid.h"
 #include "manifest/serial/pages.h"
 #include "store/url.h"
 
@@ -15,24 +16,45 @@ typedef struct cell_box {
     int64_t last[SLAB_MAX_RANK];
 } cell_box;
 
+/* The stored positions from `*from` up to `*to` hold all that the window shows along an axis. */
+static void stored_range(const slab_var *var, const slab_part *part, int stored, int64_t *from,
+                         int64_t *to)
+{
+    slab_part_axis shown = slab_part_axis_of(var, part, stored);
+    int axis = shown.shown_as;
+    int64_t first = 0, last = 0;
+    if (axis >= 0) {
+        first = SLAB_MAX(var->window[axis] - part->start[axis], 0);
+        last = SLAB_MIN(var->window[var->rank + axis] - part->start[axis], part->size[axis]) - 1;
+    }
+    *from = INT64_MAX;
+    *to = 0;
+    for (int64_t i = first; i <= last; i += shown.list ? 1 : SLAB_MAX(last - first, 1)) {
+        int64_t at = slab_part_position(&shown, i);
+        if (at == SLAB_NO_POSITION) continue;
+        *from = SLAB_MIN(*from, at);
+        *to = SLAB_MAX(*to, at + 1);
+    }
+}
+
 /* False if the window touches no stored element. */
 static bool box_of(const slab_var *var, const slab_part *part, cell_box *box)
 {
     const slab_layout *layout = part->layout;
     box->rank = layout->rank;
     for (int axis = 0; axis < var->rank; axis++) {
-        int64_t from = var->window[axis], to = var->window[var->rank + axis];
-        if (axis == var->axis) {
-            from = SLAB_MAX(from - part->start, 0) + part->skip;
-            to = SLAB_MIN(to - part->start, part->length) + part->skip;
-        }
-        int own = axis - (var->rank - layout->rank);
-        if (own >= 0) to = SLAB_MIN(to, part->extent[own]);
+        if (SLAB_MAX(var->window[axis], part->start[axis]) >=
+            SLAB_MIN(var->window[var->rank + axis], part->start[axis] + part->size[axis]))
+            return false;
+    }
+    for (int stored = 0; stored < layout->rank; stored++) {
+        int64_t from, to;
+        stored_range(var, part, stored, &from, &to);
+        to = SLAB_MIN(to, part->extent[stored]);
         if (from >= to) return false;
-        if (own < 0) continue;
-        box->grid[own] = slab_layout_cells(layout, own, part->extent[own]);
-        box->first[own] = slab_layout_cell_at(layout, own, from).index;
-        box->last[own] = slab_layout_cell_at(layout, own, to - 1).index;
+        box->grid[stored] = slab_layout_cells(layout, stored, part->extent[stored]);
+        box->first[stored] = slab_layout_cell_at(layout, stored, from).index;
+        box->last[stored] = slab_layout_cell_at(layout, stored, to - 1).index;
     }
     return true;
 }
@@ -96,17 +118,16 @@ static slab_status narrow_table(slab_map *map, const cell_box *box, slab_arena *
 }
 
 /* The bytes in a row of a part that is one plain chunk in the blob, as inline coordinates are, and
- * whose first axis is the variable's. Zero for any other part. */
+ * whose first axis is shown plainly. Zero for any other part. */
 static int64_t inline_row_size(const slab_var *var, const slab_part *part)
 {
     const slab_layout *layout = part->layout;
     const slab_map *map = &part->map;
     if (map->kind != SLAB_MAP_TABLE || map->entry_count != 1 || map->entries->cell != 0 ||
         map->entries->target != SLAB_IN_BLOB || layout->chain.count || layout->shard_count ||
-        layout->edges || layout->order || layout->strings || layout->rank == 0 ||
-        var->axis != var->rank - layout->rank ||
+        layout->edges || layout->order || layout->strings || layout->rank == 0 || part->axes ||
         memcmp(layout->cell, part->extent, layout->rank * sizeof(int64_t)) != 0 ||
-        part->skip + part->length > layout->cell[0])
+        part->size[var->rank - layout->rank] > layout->cell[0])
         return 0;
     int64_t size;
     bool whole = slab_product(layout->cell, layout->rank, layout->type.size, &size) &&
@@ -118,25 +139,30 @@ static int64_t inline_row_size(const slab_var *var, const slab_part *part)
 static slab_status crop_inline(const slab_var *var, slab_part *part, int64_t row_size,
                                slab_arena *arena, slab_error *err)
 {
-    int64_t from = SLAB_MAX(var->window[var->axis], part->start);
-    int64_t rows = SLAB_MIN(var->window[var->rank + var->axis], part->start + part->length) - from;
+    int axis = var->rank - part->layout->rank;
+    int64_t from = SLAB_MAX(var->window[axis], part->start[axis]);
+    int64_t rows =
+        SLAB_MIN(var->window[var->rank + axis], part->start[axis] + part->size[axis]) - from;
+    int64_t *start = slab_arena_dup(arena, part->start, var->rank * sizeof *start);
+    int64_t *size = slab_arena_dup(arena, part->size, var->rank * sizeof *size);
     slab_layout *layout = slab_arena_dup(arena, part->layout, sizeof *layout);
     int64_t *shape = slab_arena_dup(arena, part->extent, part->layout->rank * sizeof *shape);
     slab_entry *entry = slab_arena_alloc(arena, 1, sizeof *entry);
-    if (!layout || !shape || !entry) return slab_fail_memory(err);
+    if (!start || !size || !layout || !shape || !entry) return slab_fail_memory(err);
     shape[0] = rows;
     layout->cell = shape;
     *entry = (slab_entry){.length = rows * row_size, .target = SLAB_IN_BLOB};
-    uint64_t offset = part->map.entries->offset + (from - part->start + part->skip) * row_size;
+    uint64_t offset = part->map.entries->offset + (from - part->start[axis]) * row_size;
     part->map = (slab_map){.entries = entry,
                            .entry_count = 1,
                            .blob = part->map.blob + offset,
                            .blob_size = entry->length};
     part->layout = layout;
     part->extent = shape;
-    part->start = from;
-    part->length = rows;
-    part->skip = 0;
+    start[axis] = from;
+    size[axis] = rows;
+    part->start = start;
+    part->size = size;
     return SLAB_OK;
 }
 
@@ -162,6 +188,37 @@ static slab_status keep_query(slab_manifest *to, const slab_manifest *from,
     return query ? slab_url_secrets_add(&to->queries, source->url, query, err) : SLAB_OK;
 }
 
+/* Appends the parts in the window's slots, each from the first slot that it has there. */
+static void collect_parts(const slab_var *var, int axis, slab_span *slots, slab_buf *parts)
+{
+    if (axis < var->rank) {
+        for (int64_t at = var->window[axis]; at < var->window[var->rank + axis];
+             at = slots[axis].start + slots[axis].length) {
+            slots[axis] = slab_var_span_at(var, axis, at);
+            collect_parts(var, axis + 1, slots, parts);
+        }
+        return;
+    }
+    const slab_part *part = slab_var_part(var, slots);
+    for (axis = 0; part && axis < var->rank; axis++) {
+        if (slots[axis].start > SLAB_MAX(part->start[axis], var->window[axis])) return;
+    }
+    if (part) slab_buf_add(parts, part, sizeof *part);
+}
+
+static slab_status keep_parts(slab_var *var, slab_arena *arena, slab_part **out, slab_error *err)
+{
+    slab_span slots[SLAB_MAX_RANK] = {{0}};
+    slab_buf parts = {0};
+    collect_parts(var, 0, slots, &parts);
+    if (parts.size == 0) slab_buf_add(&parts, var->parts, sizeof *var->parts);
+    var->parts = *out = parts.failed ? NULL : slab_arena_dup(arena, parts.data, parts.size);
+    var->part_count = parts.size / sizeof *var->parts;
+    var->grid = NULL;
+    slab_buf_release(&parts);
+    return *out ? SLAB_OK : slab_fail_memory(err);
+}
+
 static slab_status fill(slab_manifest *to, const slab_manifest *from, slab_var var,
                         const int64_t *start, const int64_t *stop, slab_error *err)
 {
@@ -170,24 +227,16 @@ static slab_status fill(slab_manifest *to, const slab_manifest *from, slab_var v
     to->kept[to->kept_count++] = slab_manifest_retain(from);
     to->opened_at = from->opened_at;
 
-    size_t first = 0, last = 0;
     int64_t *window = slab_arena_alloc(&to->arena, 2 * (size_t)var.rank, sizeof *window);
     if (!window) return slab_fail_memory(err);
     if (var.rank) {
         memcpy(window, start, var.rank * sizeof *window);
         memcpy(window + var.rank, stop, var.rank * sizeof *window);
-        first = slab_var_part_at(&var, start[var.axis]);
-        last = SLAB_MAX(first, slab_var_part_at(&var, stop[var.axis] - 1));
-    } else {
-        first = last = slab_var_part_at(&var, 0);
     }
     var.window = window;
     var.attrs = (slab_attrs){0};
-    var.part_count = last - first + 1;
-    slab_part *parts =
-        slab_arena_dup(&to->arena, var.parts + first, var.part_count * sizeof *parts);
-    if (!parts) return slab_fail_memory(err);
-    var.parts = parts;
+    slab_part *parts;
+    SLAB_TRY(keep_parts(&var, &to->arena, &parts, err));
     for (slab_part *part = parts; part < parts + var.part_count; part++) {
         SLAB_TRY(narrow(&var, part, &to->arena, err));
         SLAB_TRY(keep_query(to, from, part->source, err));

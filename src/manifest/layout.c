@@ -8,13 +8,8 @@ const int64_t *slab_layout_chunk(const slab_layout *layout)
     return layout->shard_count ? layout->shards[layout->shard_count - 1].inner : layout->cell;
 }
 
-slab_span slab_layout_cell_at(const slab_layout *layout, int axis, int64_t position)
+slab_span slab_edges_span_at(const slab_edges *edges, int64_t position)
 {
-    const slab_edges *edges = layout->edges ? &layout->edges[axis] : NULL;
-    if (!edges || !edges->at || edges->count == 0) {
-        int64_t length = layout->cell[axis], index = position / length;
-        return (slab_span){index, index * length, length};
-    }
     int64_t low = 0, high = edges->count;
     while (high - low > 1) {
         int64_t middle = low + (high - low) / 2;
@@ -24,6 +19,14 @@ slab_span slab_layout_cell_at(const slab_layout *layout, int axis, int64_t posit
             high = middle;
     }
     return (slab_span){low, edges->at[low], edges->at[low + 1] - edges->at[low]};
+}
+
+slab_span slab_layout_cell_at(const slab_layout *layout, int axis, int64_t position)
+{
+    const slab_edges *edges = layout->edges ? &layout->edges[axis] : NULL;
+    if (edges && edges->at && edges->count > 0) return slab_edges_span_at(edges, position);
+    int64_t length = layout->cell[axis], index = position / length;
+    return (slab_span){index, index * length, length};
 }
 
 slab_span slab_layout_chunk_at(const slab_layout *layout, int axis, int64_t position)

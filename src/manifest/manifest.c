@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "base/system.h"
+#include "manifest/part_grid.h"
 
 slab_status slab_manifest_new(const char *format, const char *source, slab_manifest **out,
                               slab_error *err)
@@ -85,12 +86,9 @@ slab_status slab_manifest_add_simple(slab_manifest *manifest, const slab_var *va
 {
     slab_part *only = slab_arena_dup(&manifest->arena, part, sizeof *part);
     if (!only) return slab_fail_memory(err);
-    only->start = only->skip = 0;
-    only->length = var->rank > 0 ? var->shape[0] : 1;
     slab_var whole = *var;
-    whole.axis = 0;
-    whole.parts = only;
-    whole.part_count = 1;
+    whole.row_axis = 0;
+    slab_var_set_only_part(&whole, only);
     return slab_manifest_add_var(manifest, &whole, err);
 }
 
@@ -116,17 +114,4 @@ const char *slab_attrs_text(slab_attrs attrs, const char *name)
     if (attr && attr->kind == SLAB_ATTR_STRINGS && attr->count == 1)
         return *(const char *const *)attr->data;
     return NULL;
-}
-
-size_t slab_var_part_at(const slab_var *var, int64_t position)
-{
-    size_t low = 0, high = var->part_count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (var->parts[middle].start <= position)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
 }

@@ -1,9 +1,9 @@
 /* The manifest: what every format becomes.
  *
- * A manifest holds groups and variables. A variable is a row of parts along one axis. A part is one
- * stored array: a layout, which says how elements lie in chunks, and a map, which says where the
- * chunks are. One thread builds a manifest; after slab_manifest_seal it never changes and needs no
- * lock. All it points to is in its arena, in a manifest that it keeps, or static. */
+ * A manifest holds groups and variables. A variable is a grid of parts. A part shows some of
+ * one stored array: a layout, which says how elements lie in chunks, and a map, which says where
+ * the chunks are. One thread builds a manifest; after slab_manifest_seal it never changes and needs
+ * no lock. All it points to is in its arena, in a manifest that it keeps, or static. */
 #ifndef SLAB_MANIFEST_MANIFEST_H
 #define SLAB_MANIFEST_MANIFEST_H
 
@@ -121,22 +121,33 @@ typedef struct slab_map {
     const slab_source *index_source;
 } slab_map;
 
-/* The layout's axes are the variable's last ones. Any before them were added by a join, and the
- * part is one element long there. */
+#define SLAB_NO_POSITION (-1)
+
+/* What a part shows of one stored axis: at offset i from its start, the stored position
+ * origin + i * step, or list[i]. */
+typedef struct slab_part_axis {
+    int shown_as; /* the variable's axis; -1 if there is none, and `origin` is all that is shown */
+    int64_t origin;
+    int64_t step;        /* not 0 */
+    const int64_t *list; /* or NULL. SLAB_NO_POSITION in it stands for the variable's fill */
+} slab_part_axis;
+
 typedef struct slab_part {
     const slab_source *source; /* the file, store or reference file that messages name */
     const slab_layout *layout;
     const int64_t *extent; /* the stored shape, which may be less than the variable shows */
     slab_map map;
-    /* Along the variable's `axis`, positions from `start` for `length` are the stored ones from
-     * `skip`. For rank 0 these are 0, 1 and 0. */
-    int64_t start;
-    int64_t length;
-    int64_t skip;
+    const int64_t *start; /* its box in the variable */
+    const int64_t *size;
+    /* One for each axis of the layout. Along any other axis of the variable, the part repeats. NULL
+     * if the layout's axes are the variable's last ones, each from position 0 on. */
+    const slab_part_axis *axes;
     /* Applied to stored values, unless NULL. The result is then cast, or if text padded, to the
      * variable's type. */
     const slab_unpack *unpack;
 } slab_part;
+
+typedef struct slab_part_grid slab_part_grid;
 
 typedef struct slab_var {
     const char *name; /* "group/name" */
@@ -145,9 +156,11 @@ typedef struct slab_var {
     const char *const *dims; /* NULL if the source names none */
     slab_dtype type;
     slab_attrs attrs;
-    int axis;
-    const slab_part *parts; /* at least one, by rising start; they cover the axis or the window */
+    int row_axis;           /* parts that are a plain row along this axis are serialised as one */
+    const slab_part *parts; /* at least one, which may be empty; their boxes do not overlap */
     size_t part_count;
+    const slab_part_grid *grid; /* set by sealing, unless one part is all; see part_grid.h */
+    const void *fill; /* one element of `type` for where no part has one; NULL if parts cover all */
     const int64_t *window; /* of an excerpt: `rank` starts, then `rank` stops; else NULL */
     /* What `decode` applies; NULL for nothing. Sealing derives it from the attributes if unset. */
     const slab_unpack *decode;
@@ -190,7 +203,7 @@ SLAB_CHECK slab_status slab_manifest_add_group(slab_manifest *manifest, const sl
                                                slab_error *err);
 SLAB_CHECK slab_status slab_manifest_add_var(slab_manifest *manifest, const slab_var *var,
                                              slab_error *err);
-/* Adds `var` with a copy of `part` as its only part, setting the part's start, length and skip. */
+/* Adds `var` with a copy of `part` as its only part, which is all of it. */
 SLAB_CHECK slab_status slab_manifest_add_simple(slab_manifest *manifest, const slab_var *var,
                                                 const slab_part *part, slab_error *err);
 
@@ -206,8 +219,6 @@ const char *slab_attrs_text(slab_attrs attrs, const char *name);
 
 /* Whether the entry stays within the map's targets and blob. */
 bool slab_entry_valid(const slab_map *map, const slab_entry *entry);
-/* The index of the part that holds `position` along the variable's axis. */
-size_t slab_var_part_at(const slab_var *var, int64_t position);
 
 /* The shape of a chunk: the innermost shard level's, else the cell's. */
 const int64_t *slab_layout_chunk(const slab_layout *layout);
@@ -221,6 +232,8 @@ typedef struct slab_span {
     int64_t length; /* as stored: it may overhang the extent */
 } slab_span;
 
+/* The edges have at least one span. */
+slab_span slab_edges_span_at(const slab_edges *edges, int64_t position);
 slab_span slab_layout_cell_at(const slab_layout *layout, int axis, int64_t position);
 slab_span slab_layout_chunk_at(const slab_layout *layout, int axis, int64_t position);
 

@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "manifest/packing.h"
+#include "manifest/part_grid.h"
 
 #define REQUIRE(condition, ...)                                                                    \
     do {                                                                                           \
@@ -146,16 +147,49 @@ static slab_status check_map(const slab_part *part, slab_error *err)
     return slab_fail(err, SLAB_ERR_FORMAT, "the kind of chunk map is unknown");
 }
 
+static bool positions_valid(const slab_var *var, const slab_part_axis *shown, int64_t count)
+{
+    for (int64_t i = 0; shown->list && i < count; i++) {
+        int64_t least = var->fill ? SLAB_NO_POSITION : 0;
+        if (shown->list[i] < least || shown->list[i] > SLAB_MAX_BYTES) return false;
+    }
+    int64_t last;
+    return shown->origin >= 0 && shown->origin <= SLAB_MAX_BYTES && shown->step != 0 &&
+           shown->step >= -SLAB_MAX_BYTES && shown->step <= SLAB_MAX_BYTES &&
+           slab_mul(SLAB_MAX(count - 1, 0), shown->step, &last) &&
+           slab_add(last, shown->origin, &last) && last >= 0 && last <= 2 * SLAB_MAX_BYTES;
+}
+
+static slab_status check_place(const slab_var *var, const slab_part *part, slab_error *err)
+{
+    for (int axis = 0; axis < var->rank; axis++)
+        REQUIRE(part->start[axis] >= 0 && part->size[axis] >= 0 &&
+                    part->size[axis] <= var->shape[axis] - part->start[axis],
+                "a part lies outside it");
+    int rank = part->layout->rank, hidden = 0;
+    REQUIRE(rank >= 0 && rank <= (part->axes ? SLAB_MAX_RANK : var->rank),
+            "a part has too many dimensions");
+    uint64_t seen = 0;
+    for (int stored = 0; part->axes && stored < rank; stored++) {
+        const slab_part_axis *shown = &part->axes[stored];
+        int axis = shown->shown_as;
+        REQUIRE(axis < 0 ? axis == -1 && !shown->list : axis < var->rank && !(seen >> axis & 1),
+                "a part's axes do not match its own");
+        REQUIRE(positions_valid(var, shown, axis < 0 ? 1 : part->size[axis]),
+                "a part starts outside its source");
+        hidden += axis < 0;
+        if (axis >= 0) seen |= (uint64_t)1 << axis;
+    }
+    REQUIRE(var->rank + hidden <= SLAB_MAX_RANK, "a part has too many dimensions");
+    return SLAB_OK;
+}
+
 static slab_status check_part(const slab_var *var, const slab_part *part, slab_error *err)
 {
     const slab_layout *layout = part->layout;
     REQUIRE(part->source && part->source->url && layout, "a part has no source");
-    REQUIRE(layout->rank >= 0 && layout->rank <= var->rank, "a part has too many dimensions");
+    SLAB_TRY(check_place(var, part, err));
     if (part == var->parts || layout != part[-1].layout) SLAB_TRY(check_layout(layout, err));
-    REQUIRE(part->skip >= 0 && part->skip <= SLAB_MAX_BYTES, "a part starts outside its source");
-    for (int axis = 0; axis < var->rank - layout->rank; axis++)
-        REQUIRE((axis == var->axis ? part->length : var->shape[axis]) <= 1,
-                "a part lacks a dimension");
     if (layout->unreadable) return SLAB_OK;
     REQUIRE(fits(part->extent, layout->rank, 1), "the array is larger than 2^60 bytes");
     REQUIRE(!part->unpack || unpack_valid(part->unpack, layout->type), "the packing is invalid");
@@ -171,24 +205,10 @@ static slab_status check_var(const slab_var *var, slab_error *err)
     REQUIRE(slab_dtype_valid(var->type), "the element type is invalid");
     REQUIRE(fits(var->shape, var->rank, var->type.size),
             "its shape is negative or larger than 2^60 bytes");
-    REQUIRE(var->axis >= 0 && var->axis < SLAB_MAX(var->rank, 1) && var->part_count > 0,
+    REQUIRE(var->row_axis >= 0 && var->row_axis < SLAB_MAX(var->rank, 1) && var->part_count > 0,
             "it has no parts");
     REQUIRE(!var->decode || unpack_valid(var->decode, var->type), "the packing is invalid");
-    int64_t length = var->rank ? var->shape[var->axis] : 1, from = 0, to = length;
-    if (var->window && var->rank) {
-        from = var->window[var->axis];
-        to = var->window[var->rank + var->axis];
-    }
-    int64_t at = var->parts[0].start;
-    REQUIRE(at >= 0 && (at <= from || from >= to), "its parts leave a gap");
-    for (size_t i = 0; i < var->part_count; i++) {
-        const slab_part *part = &var->parts[i];
-        REQUIRE(part->start == at && part->length >= 0 && part->length <= length - at,
-                "its parts overlap or leave a gap");
-        at += part->length;
-        SLAB_TRY(check_part(var, part, err));
-    }
-    REQUIRE(at >= to || from >= to, "its parts leave a gap");
+    for (size_t i = 0; i < var->part_count; i++) SLAB_TRY(check_part(var, &var->parts[i], err));
     return SLAB_OK;
 }
 
@@ -219,9 +239,11 @@ slab_status slab_manifest_seal(slab_manifest *manifest, slab_error *err)
         memmove(manifest->groups + 1, manifest->groups, (manifest->group_count - 1) * sizeof root);
         manifest->groups[0] = root;
     }
+    int64_t slots_left = SLAB_MAX_SLOTS;
     for (size_t i = 0; i < manifest->var_count; i++) {
         slab_var *var = &manifest->vars[i];
         slab_status rc = check_var(var, err);
+        if (rc == SLAB_OK) rc = slab_var_make_grid(var, &manifest->arena, &slots_left, err);
         if (rc == SLAB_OK) rc = derive_decoding(manifest, var, err);
         if (rc != SLAB_OK) {
             slab_error_prefix(err, "array '%s'", var->name);

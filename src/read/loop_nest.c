@@ -39,7 +39,7 @@ static void nest_points(slab_loop_nest *walk, const slab_box_selection *patch,
             const slab_axis_selection *picks = &patch->axes[axis];
             if (!picks->coords) continue;
             list[i].at +=
-                (picks->at + picks->coords[number] - patch->box[axis].start) * strides[axis];
+                (slab_axis_selection_point(picks, number) - patch->box[axis].start) * strides[axis];
         }
     }
     slab_index_pairs_sort(list, patch->point_count);

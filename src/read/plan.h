@@ -17,6 +17,7 @@
 #define SLAB_READ_PLAN_H
 
 #include "codec/blosc_decode.h"
+#include "read/part_selection.h"
 #include "read/read.h"
 #include "read/scatter.h"
 
@@ -38,6 +39,7 @@ typedef struct slab_request_state {
     slab_io io;
     slab_result result;
     slab_arena arena;
+    slab_position_lists lists;
     slab_selection selection;
 } slab_request_state;
 
@@ -70,7 +72,7 @@ typedef struct slab_part_read {
     slab_request_state *order;
     slab_read_op *reading;
     const slab_part *part;
-    int added; /* the variable's leading axes that the layout lacks; position 0 is all they have */
+    int added; /* leading axes along which the part repeats; position 0 is all they have */
     slab_converter converter;
     slab_hash chain_hash;
     slab_missing_chunks absences;

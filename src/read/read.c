@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "manifest/part_grid.h"
 #include "read/tiling.h"
 
 /* A result this large is written past the CPU's cache. */
@@ -109,7 +110,10 @@ slab_status slab_read_op_new(const slab_engine *engine, const slab_var_request *
 void slab_read_op_free(slab_read_op *reading)
 {
     if (!reading) return;
-    for (size_t i = 0; i < reading->count; i++) slab_arena_release(&reading->orders[i].arena);
+    for (size_t i = 0; i < reading->count; i++) {
+        slab_position_lists_release(&reading->orders[i].lists);
+        slab_arena_release(&reading->orders[i].arena);
+    }
     slab_free(reading);
 }
 
@@ -131,10 +135,7 @@ typedef struct survey {
 
 static slab_span part_span(const void *arg, int axis, int64_t position)
 {
-    const slab_var *var = arg;
-    if (axis != var->axis) return (slab_span){0, 0, var->shape[axis]};
-    size_t index = slab_var_part_at(var, position);
-    return (slab_span){(int64_t)index, var->parts[index].start, var->parts[index].length};
+    return slab_var_span_at(arg, axis, position);
 }
 
 static slab_status read_part(void *arg, size_t index, slab_error *err)
@@ -147,18 +148,19 @@ static slab_status read_part(void *arg, size_t index, slab_error *err)
     slab_part_read *site = &parts->sites[index];
     site->order = order;
     site->reading = order->reading;
-    site->part = &var->parts[var->rank ? patch.box[var->axis].index : 0];
+    site->part = slab_var_part(var, patch.box);
+    if (!site->part) return slab_part_selection_fill(var, &order->result, &patch, err);
+    if (!slab_part_selection_widen(&order->selection.whole, site->part, &patch)) return SLAB_OK;
     const slab_layout *layout = site->part->layout;
     if (layout->unreadable)
         return slab_read_add_context(
             site, NULL, NULL, slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s", layout->unreadable), err);
     slab_converter_init(&site->converter, var, site->part, &order->result);
     if (site->reading->caching) site->chain_hash = slab_chain_hash(layout->chain);
-    site->added = var->rank - layout->rank;
-    if (var->rank)
-        patch.axes[var->axis].at +=
-            (var->axis < site->added ? 0 : site->part->skip) - site->part->start;
-    return slab_part_read_run(site, &patch, err);
+    bool any;
+    SLAB_TRY(slab_part_selection_stored(var, site->part, &order->result, &order->lists, &patch,
+                                        &site->added, &any, err));
+    return any ? slab_part_read_run(site, &patch, err) : SLAB_OK;
 }
 
 static void survey_free(void *arg)

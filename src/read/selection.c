@@ -18,6 +18,21 @@ void slab_index_pairs_sort(slab_index_pair *picks, int64_t count)
     if (sorted < count) qsort(picks, (size_t)count, sizeof *picks, compare_picks);
 }
 
+int64_t slab_axis_selection_find(const slab_axis_selection *picks, int64_t low, int64_t position)
+{
+    if (!picks->list)
+        return SLAB_MIN(slab_ceil_div(SLAB_MAX(position - picks->at, 0), picks->step),
+                        picks->count);
+    for (int64_t high = picks->count; low < high;) {
+        int64_t middle = low + (high - low) / 2;
+        if (slab_axis_selection_at(picks, middle) < position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 void slab_box_selection_copy(slab_box_selection *to, const slab_box_selection *from)
 {
     memcpy(to, from, offsetof(slab_box_selection, box) + (size_t)from->rank * sizeof *from->box);
@@ -50,10 +65,14 @@ static slab_status from_slice(const slab_var *var, int axis, const slab_index *i
         return slab_fail(err, SLAB_ERR_INDEX, "the slice of axis %d runs out of bounds", axis);
     SLAB_TRY(place(var, axis, &last, err));
     if (step > 0)
-        *picks = (slab_axis_selection){index->count, first, step, 0, stride, NULL, NULL};
+        *picks = (slab_axis_selection){
+            .count = index->count, .at = first, .step = step, .out_step = stride};
     else
-        *picks = (slab_axis_selection){index->count, last, -step, (index->count - 1) * stride,
-                                       -stride,      NULL, NULL};
+        *picks = (slab_axis_selection){.count = index->count,
+                                       .at = last,
+                                       .step = -step,
+                                       .out = (index->count - 1) * stride,
+                                       .out_step = -stride};
     return SLAB_OK;
 }
 
@@ -75,7 +94,11 @@ static slab_status from_list(const slab_var *var, int axis, const slab_index *in
            list[even].out - list[even - 1].out == out_step)
         even++;
     if (even == count && step > 0)
-        *picks = (slab_axis_selection){count, list[0].at, step, list[0].out, out_step, NULL, NULL};
+        *picks = (slab_axis_selection){.count = count,
+                                       .at = list[0].at,
+                                       .step = step,
+                                       .out = list[0].out,
+                                       .out_step = out_step};
     else
         *picks = (slab_axis_selection){.count = count, .list = list};
     return SLAB_OK;
@@ -87,7 +110,7 @@ static slab_status from_points(const slab_var *var, int axis, const slab_index *
     int64_t *coords = slab_arena_dup(arena, index->list, (size_t)index->count * sizeof *coords);
     if (!coords) return slab_fail_memory(err);
     for (int64_t i = 0; i < index->count; i++) SLAB_TRY(place(var, axis, &coords[i], err));
-    *picks = (slab_axis_selection){.count = 1, .coords = coords};
+    *picks = (slab_axis_selection){.count = 1, .coords = coords, .coord_step = 1};
     return SLAB_OK;
 }
 

@@ -11,7 +11,8 @@ typedef struct slab_index_pair {
 } slab_index_pair;
 
 /* Position i is at + i * step, or at + list[i].at; its place is out + i * out_step, or list[i].out.
- * On a pointwise axis, point p of the selection is at `at` + coords[p]. */
+ * On a pointwise axis, point p of the selection is at position coords[p] of the variable; see
+ * slab_axis_selection_point. */
 typedef struct slab_axis_selection {
     int64_t count;
     int64_t at;
@@ -20,6 +21,9 @@ typedef struct slab_axis_selection {
     int64_t out_step;
     const slab_index_pair *list;
     const int64_t *coords;
+    int64_t coord_base;
+    int64_t coord_step;
+    const int64_t *lookup;
 } slab_axis_selection;
 
 /* The part of a selection that falls in one box. Only `rank` items of each array are set. */
@@ -52,5 +56,15 @@ static inline int64_t slab_axis_selection_at(const slab_axis_selection *picks, i
 {
     return picks->at + (picks->list ? picks->list[i].at : i * picks->step);
 }
+
+/* Where point `number` is along a pointwise axis. */
+static inline int64_t slab_axis_selection_point(const slab_axis_selection *picks, int64_t number)
+{
+    int64_t offset = picks->coords[number] - picks->coord_base;
+    return picks->lookup ? picks->lookup[offset] : picks->at + offset * picks->coord_step;
+}
+
+/* The first index from `low` on whose position is at or after `position`; else the count. */
+int64_t slab_axis_selection_find(const slab_axis_selection *picks, int64_t low, int64_t position);
 
 #endif

@@ -10,21 +10,6 @@ static slab_span span_at(const slab_grid *grid, int axis, int64_t position)
     return grid->span_at(grid->arg, axis, position);
 }
 
-/* The first pick from `low` on that is at or after `position`. */
-static int64_t pick_from(const slab_axis_selection *picks, int64_t low, int64_t position)
-{
-    if (!picks->list)
-        return SLAB_MIN(slab_ceil_div(position - picks->at, picks->step), picks->count);
-    for (int64_t high = picks->count; low < high;) {
-        int64_t middle = low + (high - low) / 2;
-        if (slab_axis_selection_at(picks, middle) < position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static slab_status add_cut(slab_tiling *tiling, int64_t cut, slab_error *err)
 {
     SLAB_TRY(slab_grow((void *)&tiling->cuts, &tiling->cut_capacity,
@@ -43,7 +28,8 @@ static slab_status cut_axis(slab_tiling *tiling, int axis, slab_error *err)
         slab_span span = span_at(grid, axis, slab_axis_selection_at(picks, i));
         if (span.index == SLAB_BEYOND) break;
         int64_t stop = span.start + span.length;
-        i = pick_from(picks, i, grid->extent ? SLAB_MIN(stop, grid->extent[axis]) : stop);
+        i = slab_axis_selection_find(picks, i,
+                                     grid->extent ? SLAB_MIN(stop, grid->extent[axis]) : stop);
     }
     return add_cut(tiling, picks->count, err);
 }
@@ -56,12 +42,13 @@ static void number_points(const slab_tiling *tiling, int axis)
     const slab_axis_selection *picks = &patch->axes[axis];
     int64_t last = 0;
     for (int64_t i = 0; i < patch->point_count; i++)
-        last = SLAB_MAX(last, picks->at + picks->coords[patch->points[i].out]);
+        last = SLAB_MAX(last, slab_axis_selection_point(picks, patch->points[i].out));
     if (tiling->grid.extent) last = SLAB_MIN(last, SLAB_MAX(tiling->grid.extent[axis] - 1, 0));
     int64_t radix = span_at(&tiling->grid, axis, last).index + 1;
     for (int64_t i = 0; i < patch->point_count; i++) {
         slab_index_pair *point = &tiling->points[i];
-        int64_t index = span_at(&tiling->grid, axis, picks->at + picks->coords[point->out]).index;
+        int64_t index =
+            span_at(&tiling->grid, axis, slab_axis_selection_point(picks, point->out)).index;
         bool beyond = index == SLAB_BEYOND || point->at == SLAB_BEYOND;
         point->at = beyond ? SLAB_BEYOND : point->at * radix + index;
     }
@@ -136,7 +123,7 @@ bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_box_selectio
     for (int axis = 0; axis < patch->rank; axis++) {
         const slab_axis_selection *picks = &out->axes[axis];
         int64_t position = picks->coords && out->points
-                               ? picks->at + picks->coords[out->points->out]
+                               ? slab_axis_selection_point(picks, out->points->out)
                                : slab_axis_selection_at(picks, 0);
         out->box[axis] = span_at(&tiling->grid, axis, position);
         within &= out->box[axis].index != SLAB_BEYOND;

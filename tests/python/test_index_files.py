@@ -258,8 +258,8 @@ def test_any_damage_is_noticed(tmp_path):
             index.write_bytes(bad)
             with pytest.raises(hs.FormatError, match=r"all\.slab"):
                 assert_reads(index)
-    index.write_bytes(good[:8] + b"\2" + good[9:])
-    with pytest.raises(hs.FormatError, match=r"version 2.*upgrade"):
+    index.write_bytes(good[:8] + b"\3" + good[9:])
+    with pytest.raises(hs.FormatError, match=r"version 3.*upgrade"):
         hs.open(index)
 
 

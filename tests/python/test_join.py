@@ -211,7 +211,7 @@ def test_a_dimension_that_no_file_has(tmp_path):
     refused([a, c], "no source has a dimension 'tiem'", concat_dim="tiem")
     refused([a, b], "'v' is a variable", concat_dim="v")
     series = hs.open([a, c])
-    refused([series, series], "'v'", "another dimension", concat_dim="member")
+    assert hs.open([series, series], concat_dim="member")["v"].shape == (2, *series["v"].shape)
 
 
 @settings(max_examples=15)

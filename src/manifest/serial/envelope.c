@@ -10,12 +10,11 @@
 #define MAX_RATIO 32768
 
 /* As in PNG, the odd bytes show a transfer in text mode. */
-const slab_envelope slab_index_envelope = {"\x89SLAB\r\n\x1a", "index file", 1};
-const slab_envelope slab_pickle_envelope = {"\x89SLABSER", "serialised dataset", 1};
+const slab_envelope slab_index_envelope = {"\x89SLAB\r\n\x1a", "index file", 2};
+const slab_envelope slab_pickle_envelope = {"\x89SLABSER", "serialised dataset", 2};
 
 typedef struct header {
     char signature[SLAB_SIGNATURE_SIZE];
-    uint64_t version;
     slab_body body;
     uint64_t checksum;
 } header;
@@ -44,8 +43,8 @@ slab_status slab_envelope_close(const slab_envelope *kind, const slab_buf *body,
         stored = body->size;
         memcpy(to, body->data, stored);
     }
-    header head = {.version = kind->version,
-                   .body = {offset, stored, body->size, slab_hash_of(to, stored).low}};
+    header head = {
+        .body = {kind->version, offset, stored, body->size, slab_hash_of(to, stored).low}};
     memcpy(head.signature, kind->signature, sizeof head.signature);
     head.checksum = checksum_of(&head);
     memcpy(out->data, &head, sizeof head);
@@ -66,12 +65,12 @@ slab_status slab_envelope_header(const slab_envelope *kind, const uint8_t *head,
         return slab_fail(err, SLAB_ERR_FORMAT, "not a hyperslab %s", kind->noun);
     if (got < sizeof h) return slab_fail(err, SLAB_ERR_FORMAT, "the %s is truncated", kind->noun);
     memcpy(&h, head, sizeof h);
-    if (h.version > kind->version)
+    if (h.body.version > kind->version)
         return slab_fail(err, SLAB_ERR_FORMAT,
                          "the %s has format version %" PRIu64 ", but hyperslab " SLAB_VERSION
                          " reads up to version %" PRIu64 ": upgrade hyperslab",
-                         kind->noun, h.version, kind->version);
-    if (h.checksum != checksum_of(&h) || h.version == 0 || h.body.offset < sizeof h ||
+                         kind->noun, h.body.version, kind->version);
+    if (h.checksum != checksum_of(&h) || h.body.version == 0 || h.body.offset < sizeof h ||
         h.body.offset > INT64_MAX || h.body.stored > h.body.size ||
         h.body.size > h.body.stored * MAX_RATIO)
         return damaged(kind, err);
@@ -106,6 +105,7 @@ slab_status slab_envelope_body(const slab_envelope *kind, const slab_body *body,
         if (space.state) space.free_state(space.state);
         if (rc != SLAB_OK) return rc == SLAB_ERR_FORMAT ? damaged(kind, err) : rc;
     }
-    *out = (slab_wire){.in = slab_cursor_over(view.data, view.size), .arena = arena};
+    *out = (slab_wire){
+        .in = slab_cursor_over(view.data, view.size), .arena = arena, .version = body->version};
     return SLAB_OK;
 }

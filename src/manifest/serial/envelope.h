@@ -22,6 +22,7 @@ typedef struct slab_envelope {
 extern const slab_envelope slab_index_envelope, slab_pickle_envelope;
 
 typedef struct slab_body {
+    uint64_t version;
     uint64_t offset;
     uint64_t stored;
     uint64_t size;

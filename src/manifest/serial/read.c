@@ -1,8 +1,9 @@
 #include "base/checked.h"
+#include "manifest/part_grid.h"
 #include "manifest/serial/serial.h"
 
 /* The fewest bytes that each takes on the wire. */
-#define LEAST_PART_BYTES 4
+#define LEAST_PART_BYTES 3
 #define LEAST_VAR_BYTES 16
 #define LEAST_GROUP_BYTES 4
 
@@ -139,15 +140,84 @@ static const int64_t *get_extent(slab_wire *wire, int rank, const slab_part *bef
     return slab_get_shape(wire, rank);
 }
 
-static void get_part(reader *r, slab_part *part, const slab_part *before)
+/* `*next` is where the part starts along the row, and then where the next does. */
+static void get_row_place(slab_wire *wire, const slab_var *var, slab_part *part, int64_t *next)
+{
+    int rank = var->rank, along = var->row_axis, added = rank - part->layout->rank;
+    int64_t length = (int64_t)slab_get_number(wire, INT64_MAX - *next);
+    int64_t skip = (int64_t)slab_get_number(wire, SLAB_MAX_BYTES);
+    part->start = slab_part_at_zero;
+    part->size = var->shape;
+    if (!slab_wire_require(wire, added >= 0 && (rank ? along < rank : length == 1)) || !rank)
+        return;
+    if (*next != 0 || length != var->shape[along]) {
+        int64_t *box = slab_wire_alloc(wire, 2 * (size_t)rank, sizeof *box);
+        if (!box) return;
+        part->start = box;
+        part->size = memcpy(box + rank, var->shape, rank * sizeof *box);
+        box[along] = *next;
+        box[rank + along] = length;
+    }
+    *next += length;
+    if (skip == 0 || along < added) return;
+    slab_part_axis *axes = slab_wire_alloc(wire, part->layout->rank, sizeof *axes);
+    for (int axis = added; axes && axis < rank; axis++)
+        axes[axis - added] = (slab_part_axis){axis, axis == along ? skip : 0, 1, NULL};
+    part->axes = axes;
+}
+
+static int64_t get_sum(slab_wire *wire, int64_t before)
+{
+    int64_t sum;
+    return slab_wire_require(wire, slab_add(before, slab_get_signed(wire), &sum)) ? sum : 0;
+}
+
+static void get_part_axis(slab_wire *wire, const slab_var *var, const slab_part *part,
+                          slab_part_axis *shown)
+{
+    shown->shown_as = (int)slab_get_number(wire, var->rank) - 1;
+    shown->step = slab_get_signed(wire);
+    if (shown->step != 0) {
+        shown->origin = (int64_t)slab_get_number(wire, SLAB_MAX_BYTES);
+        return;
+    }
+    size_t count = shown->shown_as < 0 ? SIZE_MAX : (size_t)part->size[shown->shown_as];
+    if (!slab_wire_require(wire, count <= slab_cursor_left(&wire->in))) return;
+    int64_t *at = slab_wire_alloc(wire, count, sizeof *at);
+    for (size_t i = 0; at && i < count; i++) at[i] = get_sum(wire, i ? at[i - 1] : 0);
+    shown->step = 1;
+    shown->list = at;
+}
+
+static void get_grid_place(slab_wire *wire, const slab_var *var, slab_part *part)
+{
+    int64_t *box = slab_wire_alloc(wire, 2 * (size_t)var->rank, sizeof *box);
+    if (!box) return;
+    part->start = box;
+    part->size = box + var->rank;
+    for (int axis = 0; axis < var->rank; axis++) {
+        box[axis] = get_sum(wire, part == var->parts ? 0 : part[-1].start[axis]);
+        box[var->rank + axis] = (int64_t)slab_get_number(wire, INT64_MAX);
+    }
+    if (!slab_get_number(wire, 1)) return;
+    slab_part_axis *axes = slab_wire_alloc(wire, part->layout->rank, sizeof *axes);
+    for (int stored = 0; axes && stored < part->layout->rank; stored++)
+        get_part_axis(wire, var, part, &axes[stored]);
+    part->axes = axes;
+}
+
+/* `row_start` is NULL for a part of a grid. */
+static void get_part(reader *r, const slab_var *var, slab_part *part, int64_t *row_start)
 {
     slab_wire *wire = r->wire;
     part->source = get_reference(r, SLAB_POOL_SOURCES);
     part->layout = get_reference(r, SLAB_POOL_LAYOUTS);
     if (!part->layout) return;
-    part->extent = get_extent(wire, part->layout->rank, before);
-    part->length = (int64_t)slab_get_number(wire, INT64_MAX - part->start);
-    part->skip = (int64_t)slab_get_number(wire, SLAB_MAX_BYTES);
+    part->extent = get_extent(wire, part->layout->rank, part == var->parts ? NULL : part - 1);
+    if (row_start)
+        get_row_place(wire, var, part, row_start);
+    else
+        get_grid_place(wire, var, part);
     if (part->layout->unreadable) return;
     part->unpack = get_optional_reference(r, SLAB_POOL_UNPACKS);
     get_map(r, &part->map);
@@ -173,17 +243,16 @@ static void get_var(reader *r, slab_var *var)
     }
     var->decode = get_optional_reference(r, SLAB_POOL_UNPACKS);
     var->undecodable = slab_get_optional_text(wire);
-    var->axis = (int)slab_get_number(wire, SLAB_MAX_RANK);
-
-    int64_t start = (int64_t)slab_get_number(wire, INT64_MAX);
+    int axis = (int)slab_get_number(wire, wire->version >= 2 ? SLAB_SERIAL_GRID : SLAB_MAX_RANK);
+    bool row = axis != SLAB_SERIAL_GRID;
+    int64_t start = row ? (int64_t)slab_get_number(wire, INT64_MAX) : 0;
+    var->row_axis = row ? axis : 0;
+    if (!row && !wire->in.failed) var->fill = slab_get_element(wire, var->type);
     var->part_count = slab_get_count(wire, LEAST_PART_BYTES);
     slab_part *parts = slab_wire_alloc(wire, var->part_count, sizeof *parts);
-    for (size_t i = 0; parts && i < var->part_count && !wire->in.failed; i++) {
-        parts[i].start = start;
-        get_part(r, &parts[i], i ? &parts[i - 1] : NULL);
-        start += parts[i].length;
-    }
     var->parts = parts;
+    for (size_t i = 0; parts && i < var->part_count && !wire->in.failed; i++)
+        get_part(r, var, &parts[i], row ? &start : NULL);
 }
 
 static void get_group(slab_wire *wire, slab_group *group)

@@ -4,11 +4,17 @@
  * reference into a pool is the difference from the last reference into that pool, so the parts of
  * a uniform series are equal bytes, which the envelope's compression removes along with the common
  * bytes of urls and recipes. Items are pooled by content, in order of first use: manifests that say
- * the same give the same bytes. Neither queries nor `opened_at` are included. */
+ * the same give the same bytes. Neither queries nor `opened_at` are included.
+ *
+ * A variable whose parts are a plain row along one axis has the short form of version 1, since the
+ * digest of a dataset is the hash of these bytes. Version 2 adds the form of any other grid. */
 #ifndef SLAB_MANIFEST_SERIAL_SERIAL_H
 #define SLAB_MANIFEST_SERIAL_SERIAL_H
 
 #include "manifest/serial/wire.h"
+
+/* In the place of a row's axis, this announces a grid. */
+#define SLAB_SERIAL_GRID (SLAB_MAX_RANK + 1)
 
 /* In stored order. An item refers only to pools before its own. */
 typedef enum slab_pool_kind {

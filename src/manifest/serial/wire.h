@@ -15,6 +15,8 @@ void slab_put_bytes(slab_buf *out, const void *data, size_t size);
 void slab_put_text(slab_buf *out, const char *text);
 void slab_put_shape(slab_buf *out, const int64_t *shape, size_t count);
 void slab_put_type(slab_buf *out, slab_dtype type);
+/* One element, which may be NULL. */
+void slab_put_element(slab_buf *out, slab_dtype type, const void *element);
 void slab_put_layout(slab_buf *out, const slab_layout *layout);
 void slab_put_unpack(slab_buf *out, const slab_unpack *unpack);
 void slab_put_attrs(slab_buf *out, slab_attrs attrs);
@@ -25,6 +27,7 @@ void slab_put_entries(slab_buf *out, const slab_entry *entries, size_t count);
 typedef struct slab_wire {
     slab_cursor in;
     slab_arena *arena;
+    uint64_t version; /* of the envelope that it came in */
     bool out_of_memory;
 } slab_wire;
 
@@ -50,6 +53,7 @@ const char *slab_get_optional_text(slab_wire *wire);
 const char *slab_get_text(slab_wire *wire);
 const int64_t *slab_get_shape(slab_wire *wire, size_t count);
 slab_dtype slab_get_type(slab_wire *wire);
+const void *slab_get_element(slab_wire *wire, slab_dtype type);
 void slab_get_layout(slab_wire *wire, slab_layout *layout);
 void slab_get_unpack(slab_wire *wire, slab_unpack *unpack);
 slab_attrs slab_get_attrs(slab_wire *wire);

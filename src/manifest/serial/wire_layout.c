@@ -25,7 +25,7 @@ static const void *get_optional(slab_wire *wire, size_t size)
     return copy ? memcpy(copy, data, size) : NULL;
 }
 
-static void put_element(slab_buf *out, slab_dtype type, const void *element)
+void slab_put_element(slab_buf *out, slab_dtype type, const void *element)
 {
     if (!slab_dtype_is_variable(type)) {
         put_optional(out, element, type.size);
@@ -36,7 +36,7 @@ static void put_element(slab_buf *out, slab_dtype type, const void *element)
     if (string) slab_put_bytes(out, string->data, string->size);
 }
 
-static const void *get_element(slab_wire *wire, slab_dtype type)
+const void *slab_get_element(slab_wire *wire, slab_dtype type)
 {
     if (!slab_dtype_is_variable(type)) return get_optional(wire, type.size);
     if (!get_flag(wire)) return NULL;
@@ -190,8 +190,8 @@ void slab_put_layout(slab_buf *out, const slab_layout *layout)
     }
     put_optional(out, layout->order, layout->rank);
     put_chain(out, layout->chain);
-    put_element(out, layout->type, layout->fill);
-    put_element(out, layout->type, layout->pad);
+    slab_put_element(out, layout->type, layout->fill);
+    slab_put_element(out, layout->type, layout->pad);
     slab_put_number(out, layout->keys);
     slab_put_number(out, (uint8_t)layout->separator);
     slab_put_number(out, layout->strings);
@@ -219,8 +219,8 @@ void slab_get_layout(slab_wire *wire, slab_layout *layout)
     layout->shards = shards;
     layout->order = get_optional(wire, rank);
     layout->chain = get_chain(wire, 0);
-    layout->fill = get_element(wire, layout->type);
-    layout->pad = get_element(wire, layout->type);
+    layout->fill = slab_get_element(wire, layout->type);
+    layout->pad = slab_get_element(wire, layout->type);
     layout->keys = (slab_key_style)slab_get_number(wire, SLAB_KEYS_V3);
     layout->separator = (char)slab_get_number(wire, INT8_MAX);
     layout->strings = (slab_strings)slab_get_number(wire, SLAB_STRINGS_JSON);

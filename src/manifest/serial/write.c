@@ -1,4 +1,5 @@
 #include "base/checked.h"
+#include "manifest/part_grid.h"
 #include "manifest/serial/serial.h"
 
 typedef struct pool {
@@ -114,15 +115,62 @@ static void put_map(writer *w, const slab_map *map)
     }
 }
 
-static void put_part(writer *w, const slab_part *part)
+/* Whether the parts follow each other along `row_axis`, and show their arrays plainly otherwise. */
+static bool is_row(const slab_var *var)
+{
+    int along = var->row_axis;
+    for (const slab_part *part = var->parts; part < var->parts + var->part_count; part++) {
+        int added = var->rank - part->layout->rank;
+        if (var->fill || added < 0) return false;
+        for (int axis = 0; axis < var->rank; axis++) {
+            bool placed = axis != along
+                              ? part->start[axis] == 0 && part->size[axis] == var->shape[axis]
+                              : part == var->parts ||
+                                    part->start[axis] == part[-1].start[axis] + part[-1].size[axis];
+            if (!placed || (axis < added && part->size[axis] > 1)) return false;
+            if (axis < added) continue;
+            slab_part_axis shown = slab_part_axis_of(var, part, axis - added);
+            if (shown.shown_as != axis || shown.step != 1 || shown.list ||
+                (axis != along && shown.origin != 0))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void put_row_place(slab_buf *out, const slab_var *var, const slab_part *part)
+{
+    int stored = slab_part_stored_axis(var, part, var->row_axis);
+    slab_put_number(out, var->rank ? part->size[var->row_axis] : 1);
+    slab_put_number(out, stored < 0 ? 0 : slab_part_axis_of(var, part, stored).origin);
+}
+
+/* Starts and lists are differences, which repeat and so compress. */
+static void put_grid_place(slab_buf *out, const slab_var *var, const slab_part *part)
+{
+    for (int axis = 0; axis < var->rank; axis++) {
+        slab_put_signed(out, part->start[axis] - (part == var->parts ? 0 : part[-1].start[axis]));
+        slab_put_number(out, part->size[axis]);
+    }
+    slab_put_number(out, part->axes != NULL);
+    for (int stored = 0; part->axes && stored < part->layout->rank; stored++) {
+        const slab_part_axis *shown = &part->axes[stored];
+        slab_put_number(out, shown->shown_as + 1);
+        slab_put_signed(out, shown->list ? 0 : shown->step);
+        if (!shown->list) slab_put_number(out, shown->origin);
+        for (int64_t i = 0; shown->list && i < part->size[shown->shown_as]; i++)
+            slab_put_signed(out, shown->list[i] - (i ? shown->list[i - 1] : 0));
+    }
+}
+
+static void put_part(writer *w, const slab_var *var, const slab_part *part, bool row)
 {
     slab_buf *out = &w->body;
     const slab_layout *layout = part->layout;
     put_reference(w, out, SLAB_POOL_SOURCES, part->source, 1);
     put_reference(w, out, SLAB_POOL_LAYOUTS, layout, 1);
     slab_put_shape(out, part->extent ? part->extent : layout->cell, layout->rank);
-    slab_put_number(out, part->length);
-    slab_put_number(out, part->skip);
+    (row ? put_row_place : put_grid_place)(out, var, part);
     if (layout->unreadable) return;
     put_reference(w, out, SLAB_POOL_UNPACKS, part->unpack, 1);
     put_map(w, &part->map);
@@ -142,10 +190,14 @@ static void put_var(writer *w, const slab_var *var)
     if (var->window) slab_put_shape(out, var->window, 2 * (size_t)var->rank);
     put_reference(w, out, SLAB_POOL_UNPACKS, var->decode, 1);
     slab_put_text(out, var->undecodable);
-    slab_put_number(out, var->axis);
-    slab_put_number(out, var->parts[0].start);
+    bool row = is_row(var);
+    slab_put_number(out, row ? var->row_axis : SLAB_SERIAL_GRID);
+    if (row)
+        slab_put_number(out, var->rank ? var->parts->start[var->row_axis] : 0);
+    else
+        slab_put_element(out, var->type, var->fill);
     slab_put_number(out, var->part_count);
-    for (size_t i = 0; i < var->part_count; i++) put_part(w, &var->parts[i]);
+    for (size_t i = 0; i < var->part_count; i++) put_part(w, var, &var->parts[i], row);
 }
 
 static void put_group(slab_buf *out, const slab_group *group)

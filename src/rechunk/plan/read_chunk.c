@@ -1,5 +1,7 @@
 #include "rechunk/plan/read_chunk.h"
 
+#include "manifest/part_grid.h"
+
 /* The grain of a chunk that can be read in parts. */
 #define LOCAL_RUN_BYTES ((int64_t)64 << 10)
 #define BLOCK_BYTES ((int64_t)1 << 20)
@@ -12,10 +14,8 @@ static bool is_remote(const slab_part *part)
 }
 
 /* Cuts a chunk down to about `bytes`, slowest axes first. */
-static void narrow(slab_read_chunk *grain, int64_t bytes)
+static void narrow(const slab_layout *layout, int64_t *stored, int64_t bytes)
 {
-    const slab_layout *layout = grain->part->layout;
-    int64_t *stored = grain->stored + grain->output->var->rank - layout->rank;
     int64_t room = SLAB_MAX(1, bytes / layout->type.size);
     for (int i = layout->rank; i-- > 0;) {
         int axis = layout->order ? layout->order[i] : i;
@@ -27,25 +27,24 @@ static void narrow(slab_read_chunk *grain, int64_t bytes)
 void slab_read_chunk_of(const slab_output *output, slab_read_chunk *out)
 {
     const slab_var *var = output->var;
-    const slab_part *part = &var->parts[0];
-    for (size_t i = 1; i < var->part_count; i++) {
-        if (var->parts[i].length > part->length) part = &var->parts[i];
-    }
+    const slab_part *part = slab_var_largest_part(var);
     const slab_layout *layout = part->layout;
     const int64_t *chunk = slab_layout_chunk(layout);
     *out = (slab_read_chunk){.output = output, .part = part, .remote = is_remote(part)};
-    int added = var->rank - layout->rank;
-    for (int axis = 0; axis < var->rank; axis++) {
-        int64_t size = axis < added ? 1 : SLAB_MIN(chunk[axis - added], part->extent[axis - added]);
-        out->stored[axis] = SLAB_MAX(size, 1);
-    }
+    int64_t stored[SLAB_MAX_RANK];
+    for (int axis = 0; axis < layout->rank; axis++)
+        stored[axis] = SLAB_MAX(SLAB_MIN(chunk[axis], part->extent[axis]), 1);
     slab_chunk_pipeline coding = {layout->chain, 0,
                                   (uint64_t)slab_volume(chunk, layout->rank) * layout->type.size};
     slab_decode_requirements needs = slab_chunk_requirements(&coding);
     out->compressed = needs.access != SLAB_ACCESS_RAW;
     if (needs.access <= SLAB_ACCESS_BLOCKS && !needs.verified && !layout->strings)
-        narrow(out, out->compressed || out->remote ? BLOCK_BYTES : LOCAL_RUN_BYTES);
-    out->bytes = (double)slab_volume(out->stored, var->rank) * layout->type.size;
+        narrow(layout, stored, out->compressed || out->remote ? BLOCK_BYTES : LOCAL_RUN_BYTES);
+    out->bytes = (double)slab_volume(stored, layout->rank) * layout->type.size;
+    for (int axis = 0; axis < var->rank; axis++) {
+        int own = slab_part_stored_axis(var, part, axis);
+        out->stored[axis] = own < 0 ? 1 : stored[own];
+    }
 
     out->shape[0] = 1;
     for (int axis = 0; !output->scalar && axis < output->rank; axis++) {
@@ -54,21 +53,9 @@ void slab_read_chunk_of(const slab_output *output, slab_read_chunk *out)
         int64_t length = SLAB_MAX(output->shape[axis], 1);
         int64_t step =
             index->list ? var->shape[from] / length : SLAB_MAX(index->step, -index->step);
-        out->shape[axis] = SLAB_MIN(slab_ceil_div(out->stored[from], SLAB_MAX(step, 1)), length);
+        int64_t spanned = SLAB_MIN(out->stored[from], slab_part_chunk_length(var, part, from));
+        out->shape[axis] = SLAB_MIN(slab_ceil_div(spanned, SLAB_MAX(step, 1)), length);
     }
-}
-
-static const slab_part *part_holding(const slab_var *var, int64_t position)
-{
-    size_t low = 0, high = var->part_count - 1;
-    while (low < high) {
-        size_t middle = (low + high + 1) / 2;
-        if (var->parts[middle].start <= position)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return &var->parts[low];
 }
 
 int64_t slab_read_chunk_start(const slab_read_chunk *grain, int axis, int64_t position)
@@ -80,20 +67,13 @@ int64_t slab_read_chunk_start(const slab_read_chunk *grain, int axis, int64_t po
     const slab_index *index = &output->index[from];
     if (index->list) return position - position % grain->shape[axis];
 
-    int64_t at = index->start + position * index->step, low = 0, high = var->shape[from];
+    int64_t at = index->start + position * index->step;
     const slab_part *part = grain->part;
-    if (from == var->axis) {
-        part = part_holding(var, at);
-        at += part->skip - part->start;
-        low = part->skip;
-        high = low + part->length;
-    }
-    int own = from - (var->rank - part->layout->rank);
-    if (own < 0 || at >= part->extent[own]) return position;
-    slab_span chunk = slab_layout_chunk_at(part->layout, own, at);
-    int64_t start = at - (at - chunk.start) % grain->stored[from];
-    low = SLAB_MAX(low, start);
-    high = SLAB_MIN(high, SLAB_MIN(start + grain->stored[from], chunk.start + chunk.length));
+    if (at < part->start[from] || at >= part->start[from] + part->size[from])
+        part = slab_var_part_along(var, from, at);
+    if (!part) return position;
+    slab_span span = slab_part_chunk_span(var, part, from, at, grain->stored[from]);
+    int64_t low = span.start, high = span.start + span.length;
     int64_t behind = index->step > 0 ? (at - low) / index->step : (high - 1 - at) / -index->step;
     return SLAB_MAX(position - behind, 0);
 }

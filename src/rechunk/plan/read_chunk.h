@@ -7,7 +7,7 @@
 
 typedef struct slab_read_chunk {
     const slab_output *output;
-    const slab_part *part;         /* the longest, which stands for all on the axes they share */
+    const slab_part *part;         /* the largest, which stands for all on the axes they share */
     int64_t stored[SLAB_MAX_RANK]; /* its shape on the variable's axes */
     int64_t shape[SLAB_MAX_RANK];  /* how many selected elements that spans on the result's */
     double bytes;

@@ -1,0 +1,171 @@
+#include "read/part_selection.h"
+
+#include "base/mem.h"
+#include "manifest/part_grid.h"
+
+struct slab_position_list {
+    struct slab_position_list *next;
+    slab_index_pair items[];
+};
+
+static slab_index_pair *new_list(slab_position_lists *lists, int64_t count)
+{
+    struct slab_position_list *list =
+        slab_malloc(sizeof *list + (size_t)count * sizeof *list->items);
+    if (!list) return NULL;
+    list->next = atomic_exchange(lists, list);
+    return list->items;
+}
+
+void slab_position_lists_release(slab_position_lists *lists)
+{
+    for (struct slab_position_list *list = atomic_exchange(lists, NULL), *next; list; list = next) {
+        next = list->next;
+        slab_free(list);
+    }
+}
+
+bool slab_part_selection_widen(const slab_box_selection *whole, const slab_part *part,
+                               slab_box_selection *box)
+{
+    for (int axis = 0; axis < box->rank; axis++) {
+        const slab_axis_selection *all = &whole->axes[axis];
+        if (all->coords || box->box[axis].length == part->size[axis]) continue;
+        int64_t first = slab_axis_selection_find(all, 0, part->start[axis]);
+        if (slab_axis_selection_at(all, first) < box->box[axis].start) return false;
+        box->axes[axis].count =
+            slab_axis_selection_find(all, first, part->start[axis] + part->size[axis]) - first;
+    }
+    return true;
+}
+
+slab_status slab_part_selection_fill(const slab_var *var, const slab_result *result,
+                                     const slab_box_selection *box, slab_error *err)
+{
+    if (!result->data) return SLAB_OK;
+    const slab_layout plain = {.type = var->type};
+    slab_converter converter;
+    slab_converter_init(&converter, var, &(slab_part){.layout = &plain}, result);
+    void *memory = slab_malloc(slab_loop_nest_size(box));
+    if (!memory) return slab_fail_memory(err);
+    slab_loop_nest nest;
+    slab_loop_nest_init(&nest, memory, box, NULL);
+    slab_status rc = slab_scatter_fill(&converter, &nest, var->fill, err);
+    slab_free(memory);
+    return rc;
+}
+
+typedef struct mapping {
+    const slab_var *var;
+    const slab_part *part;
+    const slab_result *result;
+    slab_position_lists *lists;
+    slab_box_selection *box;
+    bool any;
+} mapping;
+
+/* Maps the points along one axis, and fills and drops those that have no stored position. */
+static slab_status map_points(mapping *self, int axis, const slab_part_axis *shown, slab_error *err)
+{
+    slab_box_selection *box = self->box;
+    slab_axis_selection *picks = &box->axes[axis];
+    picks->coord_base = self->part->start[axis];
+    picks->at = shown->origin;
+    picks->coord_step = shown->step;
+    picks->lookup = shown->list;
+    if (!shown->list) return SLAB_OK;
+    int64_t count = box->point_count, kept = 0, holes = count;
+    slab_index_pair *points = new_list(self->lists, count);
+    if (!points) return slab_fail_memory(err);
+    for (int64_t i = 0; i < count; i++) {
+        bool stored = slab_axis_selection_point(picks, box->points[i].out) != SLAB_NO_POSITION;
+        points[stored ? kept++ : --holes] = box->points[i];
+    }
+    box->points = points + kept;
+    box->point_count = count - kept;
+    if (kept < count) SLAB_TRY(slab_part_selection_fill(self->var, self->result, box, err));
+    box->points = points;
+    box->point_count = kept;
+    self->any = kept > 0;
+    return SLAB_OK;
+}
+
+/* Likewise for an axis whose stored positions are not evenly spaced and rising or falling. */
+static slab_status map_to_list(mapping *self, int axis, const slab_part_axis *shown,
+                               slab_error *err)
+{
+    slab_axis_selection *picks = &self->box->axes[axis];
+    int64_t count = picks->count, holes = 0;
+    slab_index_pair *list = new_list(self->lists, count);
+    if (!list) return slab_fail_memory(err);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t offset = slab_axis_selection_at(picks, i) - self->part->start[axis];
+        int64_t out = picks->out + (picks->list ? picks->list[i].out : i * picks->out_step);
+        list[i] = (slab_index_pair){slab_part_position(shown, offset), out};
+        holes += list[i].at == SLAB_NO_POSITION;
+    }
+    slab_index_pairs_sort(list, count);
+    *picks = (slab_axis_selection){.count = holes, .list = list};
+    if (holes) SLAB_TRY(slab_part_selection_fill(self->var, self->result, self->box, err));
+    *picks = (slab_axis_selection){.count = count - holes, .list = list + holes};
+    self->any = holes < count;
+    return SLAB_OK;
+}
+
+/* A `shown` with a step of 0 stands for an axis along which the part repeats. */
+static slab_status map_axis(mapping *self, int axis, const slab_part_axis *shown, slab_error *err)
+{
+    slab_axis_selection *picks = &self->box->axes[axis];
+    int64_t start = self->part->start[axis];
+    if (picks->coords) return map_points(self, axis, shown, err);
+    if (!shown->list && (shown->step == 1 || (!shown->step && self->part->size[axis] == 1))) {
+        picks->at += shown->origin - start;
+        return SLAB_OK;
+    }
+    if (shown->list || picks->list || !shown->step) return map_to_list(self, axis, shown, err);
+    picks->at = slab_part_position(shown, picks->at - start);
+    picks->step = picks->count > 1 ? picks->step * shown->step : 1;
+    if (picks->step > 0) return SLAB_OK;
+    picks->at += (picks->count - 1) * picks->step;
+    picks->out += (picks->count - 1) * picks->out_step;
+    picks->step = -picks->step;
+    picks->out_step = -picks->out_step;
+    return SLAB_OK;
+}
+
+/* Puts the axes in the order of slab_part_selection_stored. */
+static void reorder(const slab_part *part, const int *stored_axes, int added,
+                    slab_box_selection *box)
+{
+    slab_axis_selection shown[SLAB_MAX_RANK];
+    int rank = box->rank, repeated = 0;
+    memcpy(shown, box->axes, (size_t)rank * sizeof *shown);
+    box->rank = added + part->layout->rank;
+    for (int stored = 0; stored < part->layout->rank; stored++) {
+        box->axes[added + stored] =
+            (slab_axis_selection){.count = 1, .at = part->axes[stored].origin, .step = 1};
+    }
+    for (int axis = 0; axis < rank; axis++)
+        box->axes[stored_axes[axis] < 0 ? repeated++ : added + stored_axes[axis]] = shown[axis];
+    for (int axis = 0; axis < box->rank; axis++) box->box[axis] = (slab_span){0, 0, 1};
+}
+
+slab_status slab_part_selection_stored(const slab_var *var, const slab_part *part,
+                                       const slab_result *result, slab_position_lists *lists,
+                                       slab_box_selection *box, int *added, bool *any,
+                                       slab_error *err)
+{
+    mapping self = {var, part, result, lists, box, true};
+    int stored_axes[SLAB_MAX_RANK] = {0};
+    *added = 0;
+    for (int axis = 0; axis < var->rank && self.any; axis++) {
+        int stored = stored_axes[axis] = slab_part_stored_axis(var, part, axis);
+        slab_part_axis shown = {0};
+        if (stored >= 0) shown = slab_part_axis_of(var, part, stored);
+        *added += stored < 0;
+        SLAB_TRY(map_axis(&self, axis, &shown, err));
+    }
+    *any = self.any;
+    if (self.any && part->axes) reorder(part, stored_axes, *added, box);
+    return SLAB_OK;
+}
