@@ -84,24 +84,21 @@ static bool give_back(slab_budget *carved)
     return true;
 }
 
-slab_status slab_budget_enter(slab_budget *carved, slab_error *err)
+slab_status slab_budget_enter(slab_budget *carved, bool *entered, slab_error *err)
 {
     slab_budget *parent = carved->parent;
-    for (;;) {
-        pthread_mutex_lock(&parent->children_lock);
-        carved->yields = true;
-        bool wanted = atomic_load(&parent->has_waiters);
-        if (wanted) give_back(carved);
-        bool reserved = carved->reserved;
-        carved->inside += reserved && !wanted;
-        pthread_mutex_unlock(&parent->children_lock);
-        if (!reserved) break;
-        if (!wanted) return SLAB_OK;
-        SLAB_TRY(slab_sleep(RECLAIM_INTERVAL, err));
-    }
+    pthread_mutex_lock(&parent->children_lock);
+    carved->yields = true;
+    bool wanted = atomic_load(&parent->has_waiters);
+    if (wanted) give_back(carved);
+    bool reserved = carved->reserved;
+    *entered = reserved && !wanted;
+    carved->inside += *entered;
+    pthread_mutex_unlock(&parent->children_lock);
+    if (reserved) return SLAB_OK;
     SLAB_TRY(slab_budget_reserve(parent, carved->limit, err));
     pthread_mutex_lock(&parent->children_lock);
-    carved->reserved = true;
+    carved->reserved = *entered = true;
     carved->inside++;
     pthread_mutex_unlock(&parent->children_lock);
     return SLAB_OK;

@@ -19,9 +19,9 @@ bool slab_budget_is_carved(const slab_budget *budget);
 
 /* A long job goes through these two round each task that uses its carved budget, or budgets carved
  * from that, so that other users of the parent get turns. While no task is inside, the parent's
- * waiters take the memory back. Entering waits for them, and is for one thread at a time. A task
- * leaves once it has released its memory, without waiting for the thread that entered. */
-SLAB_CHECK slab_status slab_budget_enter(slab_budget *carved, slab_error *err);
+ * waiters take the memory back. If it has any, entering is refused until all tasks have left, and
+ * then waits its turn. One thread at a time may enter. A task leaves once it holds no memory. */
+SLAB_CHECK slab_status slab_budget_enter(slab_budget *carved, bool *entered, slab_error *err);
 void slab_budget_leave(slab_budget *carved);
 
 uint64_t slab_budget_limit(const slab_budget *budget);

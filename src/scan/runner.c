@@ -71,6 +71,7 @@ static void release_box(task_slot *slot)
 {
     slab_workbuf_release(slot->space);
     slot->task.box = NULL;
+    slab_budget_leave(slot->runner->whole);
 }
 
 static void on_done(void *arg, const slab_error *outcome)
@@ -164,11 +165,11 @@ static slab_status dispatch(runner *r, slab_error *err)
         size_t running = r->started - r->collected;
         if (r->started < job->count && running < job->width) {
             slab_scan_need need = job->ops->need(job->arg, r->started);
-            if (!running ||
-                r->boxes_used + slab_workbuf_cost(need.size, need.extra) <= job->boxes) {
-                rc = start(r, need, err);
-                continue;
-            }
+            bool entered = false;
+            if (!running || r->boxes_used + slab_workbuf_cost(need.size, need.extra) <= job->boxes)
+                rc = slab_budget_enter(r->whole, &entered, err);
+            if (entered) rc = start(r, need, err);
+            if (entered || rc != SLAB_OK) continue;
         }
         rc = collect(r, SLAB_OK, err);
         if (rc == SLAB_OK && job->ops->report) rc = job->ops->report(job->arg, err);

@@ -274,7 +274,9 @@ static void a_carved_budget_goes_back_between_tasks(void **state)
     assert_ok(slab_budget_carve(parent, 7 * SLAB_MIB, &job, &err));
     assert_ok(slab_budget_carve(job, 4 * SLAB_MIB, &boxes, &err));
     for (int round = 0; round < 2; round++) {
-        assert_ok(slab_budget_enter(job, &err));
+        bool entered;
+        assert_ok(slab_budget_enter(job, &entered, &err));
+        assert_true(entered);
         assert_int_equal(slab_budget_used(parent), 7 * SLAB_MIB);
         assert_ok(slab_workbuf_acquire(boxes, SLAB_MIB, 0, &box, &err));
         slab_workbuf_release(box);
