@@ -63,17 +63,17 @@ typedef struct cli_command {
 /* Parses argv, whose first item is the command's name, runs it and returns the exit code. */
 int cli_run(const cli_command *command, void *arg, int argc, char **argv);
 
-/* Opens the sources as the session's dataset. A local folder that is not a Zarr store stands for
- * the NetCDF files and Zarr stores in it. */
+/* Makes the session's context, unless it has one. */
+SLAB_CHECK slab_status cli_context(cli_session *session);
+/* Opens the sources as the session's dataset. */
 SLAB_CHECK slab_status cli_open(cli_session *session);
 /* The same for other sources, with the session's options. The dataset is the caller's. */
 SLAB_CHECK slab_status cli_open_list(cli_session *session, cli_list sources, slab_dataset **out);
-/* Appends what `source` stands for, as strings to be freed with cli_paths_free. */
-SLAB_CHECK slab_status cli_expand(cli_session *session, const char *source, cli_list *out);
-void cli_paths_free(cli_list *paths);
 /* `path`, or a copy in `room` in which a "~/" that the shell left alone is the home folder. */
 const char *cli_home(const char *path, char room[PATH_MAX]);
-/* Refuses to write a file over a source, or under a name such as a source has. */
+/* Refuses to write over a file that is named as sources are, as after "-o *.nc". */
+SLAB_CHECK slab_status cli_check_output_name(cli_session *session, const char *path);
+/* Also refuses to write over one of the sources. */
 SLAB_CHECK slab_status cli_check_output(cli_session *session, const char *path);
 
 /* Whether Ctrl-C or a request to terminate has come. Calls of the library notice by themselves. */

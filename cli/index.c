@@ -4,7 +4,7 @@ static slab_status run(cli_session *session, void *arg)
 {
     const char *output = *(const char **)arg;
     if (!output) return cli_fail(session, SLAB_ERR_ARGUMENT, "-o must name the index file");
-    CLI_TRY(cli_check_output(session, output));
+    CLI_TRY(cli_check_output_name(session, output));
     CLI_TRY(cli_open(session));
     return slab_dataset_save(session->dataset, output, &session->err);
 }

@@ -227,23 +227,42 @@ static slab_status describe(cli_session *session, const slab_dataset *dataset, b
     return rc;
 }
 
-/* A source that fails is reported, and the rest are still described. */
-static slab_status describe_each(cli_session *session, cli_list paths, bool json)
+/* Describes the sources that one argument stands for. One that fails is reported and sets
+ * `*outcome`, and the rest are still described. */
+static void describe_matches(cli_session *session, const char *argument, bool json, size_t *shown,
+                             slab_status *outcome)
 {
-    slab_status outcome = SLAB_OK;
-    if (json) putchar('[');
-    for (size_t i = 0, shown = 0; i < paths.count && outcome != SLAB_ERR_ARGUMENT; i++) {
-        if (cli_interrupted()) return SLAB_ERR_CANCELLED;
+    slab_string *urls = NULL;
+    size_t count = 0;
+    slab_status rc =
+        slab_find_sources(session->context, &argument, 1, &urls, &count, &session->err);
+    if (rc != SLAB_OK) *outcome = rc;
+    if (rc != SLAB_OK) cli_report(session);
+    for (size_t i = 0; i < count && *outcome != SLAB_ERR_ARGUMENT && !cli_interrupted(); i++) {
         slab_dataset *dataset = NULL;
-        slab_status rc = cli_open_list(session, (cli_list){paths.items + i, 1}, &dataset);
+        const char *url = urls[i].data;
+        rc = cli_open_list(session, (cli_list){&url, 1}, &dataset);
         if (rc == SLAB_OK) {
-            if (shown++) fputs(json ? ",\n" : "\n", stdout);
+            if ((*shown)++) fputs(json ? ",\n" : "\n", stdout);
             rc = describe(session, dataset, json);
             slab_dataset_close(dataset);
         }
         if (rc == SLAB_OK) continue;
-        outcome = rc;
+        *outcome = rc;
         cli_report(session);
+    }
+    slab_strings_free(urls, count);
+    slab_free(urls);
+}
+
+static slab_status describe_each(cli_session *session, bool json)
+{
+    CLI_TRY(cli_context(session));
+    slab_status outcome = SLAB_OK;
+    if (json) putchar('[');
+    for (size_t i = 0, shown = 0; i < session->sources.count && outcome != SLAB_ERR_ARGUMENT; i++) {
+        describe_matches(session, session->sources.items[i], json, &shown, &outcome);
+        if (cli_interrupted()) return SLAB_ERR_CANCELLED;
     }
     if (json) puts("]");
     return outcome;
@@ -252,16 +271,9 @@ static slab_status describe_each(cli_session *session, cli_list paths, bool json
 static slab_status run(cli_session *session, void *arg)
 {
     const info_options *options = arg;
-    slab_status rc = SLAB_OK;
-    if (options->each) {
-        cli_list paths = {0};
-        for (size_t i = 0; rc == SLAB_OK && i < session->sources.count; i++)
-            rc = cli_expand(session, session->sources.items[i], &paths);
-        if (rc == SLAB_OK) rc = describe_each(session, paths, options->json);
-        cli_paths_free(&paths);
-        return rc;
-    }
-    if ((rc = cli_open(session)) == SLAB_ERR_COMBINE) {
+    if (options->each) return describe_each(session, options->json);
+    slab_status rc = cli_open(session);
+    if (rc == SLAB_ERR_COMBINE) {
         cli_report(session);
         fputs("Add --each to describe the sources one by one.\n", stderr);
     }

@@ -226,10 +226,20 @@ typedef struct slab_open_options {
     {sizeof(slab_open_options), NULL, NULL, NULL, 0, NULL, NULL, NULL, 0, NULL, 0}
 
 /* Opens and joins `count` paths, URLs or globs of Zarr stores, NetCDF files, kerchunk references or
- * index files. `options` may be NULL. */
+ * index files. Any other folder stands for the sources directly in it. `options` may be NULL. */
 SLAB_API SLAB_CHECK slab_status slab_open(slab_context *context, const char *const *sources,
                                           size_t count, const slab_open_options *options,
                                           slab_dataset **out, slab_error *err);
+
+/* The single sources that slab_open would open, each as it could be given, secrets included. Free
+ * `*urls` with slab_strings_free and then slab_free. */
+SLAB_API SLAB_CHECK slab_status slab_find_sources(slab_context *context, const char *const *sources,
+                                                  size_t count, slab_string **urls,
+                                                  size_t *url_count, slab_error *err);
+/* Reads the metadata of one source and gives a static name as in slab_dataset_info, or "index", or
+ * "kerchunk-parquet" for what slab_open_references takes as columns. */
+SLAB_API SLAB_CHECK slab_status slab_detect_format(slab_context *context, const char *source,
+                                                   const char **format, slab_error *err);
 
 /* Columns of references to consecutive chunks of one array, as kerchunk's Parquet files hold them.
  * Row i is chunk `first` + i in C order. */

@@ -212,12 +212,47 @@ static PyObject *fetch(PyObject *module, PyObject *args)
     return result;
 }
 
+static PyObject *find_sources(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *context, *result = NULL;
+    const char *source;
+    if (!PyArg_ParseTuple(args, "O!y", ext_context_type, &context, &source)) return NULL;
+    slab_string *urls = NULL;
+    size_t count = 0;
+    slab_error err;
+    PyThreadState *state = ext_call_begin();
+    slab_status rc = slab_find_sources(handle_of(context), &source, 1, &urls, &count, &err);
+    if (ext_call_end(state, rc, &err) == 0) result = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; result && i < count; i++) {
+        PyObject *url = PyUnicode_DecodeFSDefault(urls[i].data);
+        if (!url || PyList_SetItem(result, (Py_ssize_t)i, url) < 0) Py_CLEAR(result);
+    }
+    slab_strings_free(urls, count);
+    slab_free(urls);
+    return result;
+}
+
+static PyObject *detect_format(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *context;
+    const char *source, *format = NULL;
+    if (!PyArg_ParseTuple(args, "O!y", ext_context_type, &context, &source)) return NULL;
+    slab_error err;
+    PyThreadState *state = ext_call_begin();
+    slab_status rc = slab_detect_format(handle_of(context), source, &format, &err);
+    return ext_call_end(state, rc, &err) == 0 ? ext_text(format) : NULL;
+}
+
 int ext_open_register(PyObject *module)
 {
     static PyMethodDef functions[] = {
         {"open", (PyCFunction)(void (*)(void))open_sources, METH_VARARGS | METH_KEYWORDS, NULL},
         {"open_references", (PyCFunction)(void (*)(void))open_references,
          METH_VARARGS | METH_KEYWORDS, NULL},
+        {"find_sources", find_sources, METH_VARARGS, NULL},
+        {"detect_format", detect_format, METH_VARARGS, NULL},
         {"fetch", fetch, METH_VARARGS, NULL},
         {"join", (PyCFunction)(void (*)(void))join, METH_VARARGS | METH_KEYWORDS, NULL},
         {"restore", restore, METH_VARARGS, NULL},

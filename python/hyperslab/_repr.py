@@ -74,9 +74,15 @@ def _dataset_parts(dataset: Dataset) -> tuple[str, dict[str, _Rows]]:
     }
 
 
+def _printable(text: str) -> str:
+    """Names come from files, and must neither drive a terminal nor fail to encode."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def _text(title: str, sections: dict[str, _Rows]) -> str:
-    lines = [f"<{title}>"]
-    for heading, rows in sections.items():
+    lines = [f"<{_printable(title)}>"]
+    for heading, cells in sections.items():
+        rows = [list(map(_printable, row)) for row in cells]
         if rows:
             widths = [max(len(r[n]) for r in rows if n < len(r)) for n in range(len(rows[0]))]
             lines.append(f"{heading}:")
@@ -85,13 +91,14 @@ def _text(title: str, sections: dict[str, _Rows]) -> str:
 
 
 def _html(title: str, sections: dict[str, _Rows]) -> str:
-    html = [f"<div><strong>{escape(title)}</strong>"]
+    html = [f"<div><strong>{escape(_printable(title))}</strong>"]
     for heading, rows in sections.items():
         if rows:
             state = "" if heading == "Attributes" else " open"
             html.append(f"<details{state}><summary>{heading}</summary><table>")
             for row in rows:
-                cells = (f'<td style="text-align:left">{escape(cell)}</td>' for cell in row)
+                shown = map(_printable, row)
+                cells = (f'<td style="text-align:left">{escape(cell)}</td>' for cell in shown)
                 html.append(f"<tr>{''.join(cells)}</tr>")
             html.append("</table></details>")
     return "".join(html) + "</div>"

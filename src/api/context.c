@@ -4,7 +4,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
-#include "format/format.h"
+#include "format/loaders.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* Opening sources, and joining what was opened. */
+#include "format/open.h"
 #include "api/handles.h"
 #include "base/checked.h"
 #include "base/mem.h"
-#include "base/parallel.h"
-#include "format/format.h"
+#include "format/sources.h"
 #include "join/join.h"
 #include "join/view.h"
 
@@ -13,12 +13,8 @@ typedef struct opener {
     slab_format_options format;
     slab_view_options view;
     slab_join_options join;
-    slab_url_secrets queries;
+    slab_source_list found;
     slab_io io;
-    size_t count;
-    char **patterns;
-    slab_listing *matches;           /* of each pattern */
-    const char **urls;               /* all matches, in order */
     slab_dataset *const *datasets;   /* of slab_join */
     const slab_manifest *references; /* of slab_open_references */
 } opener;
@@ -80,20 +76,15 @@ static slab_status opener_start(opener *self, slab_context *context,
     SLAB_TRY(slab_view_options_of(&options, &self->view, err));
     SLAB_TRY(format_options_of(&options, self->view.group, &self->format, err));
     SLAB_TRY(slab_context_engine(context, &self->engine, err));
-    self->io = (slab_io){self->engine->stores, &self->queries};
+    const slab_engine *engine = self->engine;
+    self->found = (slab_source_list){engine->stores, engine->pool, .warner = &engine->warner};
+    self->io = (slab_io){engine->stores, &self->found.queries};
     return SLAB_OK;
 }
 
 static void opener_release(opener *self)
 {
-    for (size_t i = 0; i < self->count; i++) {
-        slab_free(self->patterns[i]);
-        slab_listing_release(&self->matches[i]);
-    }
-    slab_free(self->patterns);
-    slab_free(self->matches);
-    slab_free(self->urls);
-    slab_url_secrets_release(&self->queries);
+    slab_source_list_release(&self->found);
     slab_view_options_release(&self->view);
 }
 
@@ -106,71 +97,41 @@ static slab_status opener_finish(opener *self, slab_context *context,
     return slab_dataset_wrap(context, manifest, out, err);
 }
 
-static slab_status expand(void *arg, size_t index, slab_error *err)
-{
-    opener *self = arg;
-    return slab_store_glob(&self->io, self->patterns[index], &self->matches[index], err);
-}
-
-static slab_status find_urls(opener *self, const char *const *sources, size_t count,
-                             slab_join_sources *found, slab_error *err)
-{
-    if (count == 0 || !sources) return slab_fail(err, SLAB_ERR_ARGUMENT, "no sources to open");
-    self->patterns = slab_calloc(count, sizeof(*self->patterns));
-    self->matches = slab_calloc(count, sizeof(*self->matches));
-    if (!self->patterns || !self->matches) return slab_fail_memory(err);
-    self->count = count;
-
-    size_t listings = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!sources[i]) return slab_fail(err, SLAB_ERR_ARGUMENT, "source %zu is null", i);
-        SLAB_TRY(slab_url_resolve(sources[i], NULL, &self->queries, &self->patterns[i], err));
-        found->remote |= !slab_url_is_local(self->patterns[i]);
-        listings += strpbrk(self->patterns[i], "*?[") != NULL;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (!strchr(sources[i], '?'))
-            SLAB_TRY(slab_url_secrets_check_bare(&self->queries, self->patterns[i], err));
-    }
-    if (listings > 1) {
-        slab_pool *pool = self->engine->pool;
-        SLAB_TRY(slab_parallel_bounded(pool, count, slab_parallel_width(found->remote), expand,
-                                       self, err));
-    } else {
-        for (size_t i = 0; i < count; i++) SLAB_TRY(expand(self, i, err));
-    }
-
-    size_t capacity = 0;
-    for (size_t i = 0; i < count; i++) {
-        const slab_listing *matches = &self->matches[i];
-        SLAB_TRY(slab_grow((void *)&self->urls, &capacity, found->count + matches->count,
-                           sizeof(*self->urls), err));
-        for (size_t m = 0; m < matches->count; m++) {
-            self->urls[found->count++] = matches->items[m].name;
-        }
-    }
-    return SLAB_OK;
-}
-
 static slab_status open_url(void *arg, size_t index, slab_manifest **out, slab_error *err)
 {
     opener *self = arg;
     slab_manifest *whole = NULL;
-    SLAB_TRY(slab_format_open(&self->io, self->engine->pool, self->urls[index], &self->format,
+    SLAB_TRY(slab_format_open(&self->io, self->engine->pool, self->found.urls[index], &self->format,
                               &whole, err));
     slab_status rc = slab_view_of(whole, &self->view, out, err);
     slab_manifest_release(whole);
     return rc;
 }
 
+static slab_status open_found(opener *self, slab_context *context, slab_dataset **out,
+                              slab_error *err)
+{
+    slab_join_sources sources = {
+        .count = self->found.count, .remote = self->found.remote, .open = open_url, .arg = self};
+    return opener_finish(self, context, &sources, out, err);
+}
+
 slab_status slab_open(slab_context *context, const char *const *sources, size_t count,
                       const slab_open_options *options, slab_dataset **out, slab_error *err)
 {
     opener self;
-    slab_join_sources found = {.open = open_url, .arg = &self};
     slab_status rc = opener_start(&self, context, options, out, err);
-    if (rc == SLAB_OK) rc = find_urls(&self, sources, count, &found, err);
-    if (rc == SLAB_OK) rc = opener_finish(&self, context, &found, out, err);
+    if (rc == SLAB_OK) rc = slab_source_list_find(&self.found, sources, count, err);
+    if (rc == SLAB_OK) rc = open_found(&self, context, out, err);
+    /* A remote url that is no store may be a folder of files. */
+    if (rc == SLAB_ERR_FORMAT && self.found.count && self.found.remote) {
+        bool expanded;
+        slab_error outcome;
+        if (slab_source_list_expand_remote(&self.found, &expanded, &outcome) != SLAB_OK)
+            rc = slab_error_copy(err, &outcome);
+        else if (expanded)
+            rc = open_found(&self, context, out, err);
+    }
     opener_release(&self);
     return rc;
 }
@@ -194,7 +155,8 @@ slab_status slab_open_references(slab_context *context, const char *json, size_t
     if (rc == SLAB_OK && (!json || (column_count && !columns))) {
         rc = slab_fail(err, SLAB_ERR_ARGUMENT, "no references to open");
     }
-    if (rc == SLAB_OK && origin) rc = slab_url_resolve(origin, NULL, &self.queries, &url, err);
+    if (rc == SLAB_OK && origin)
+        rc = slab_url_resolve(origin, NULL, &self.found.queries, &url, err);
     if (rc == SLAB_OK) {
         rc = slab_format_open_references(&self.io, json, size, columns, column_count, url, &whole,
                                          err);

@@ -60,7 +60,11 @@ static slab_status step(void *arg, size_t unused, slab_error *err)
 slab_status slab_parallel_bounded(slab_pool *pool, size_t count, size_t width, slab_task_fn task,
                                   void *arg, slab_error *err)
 {
-    if (count == 0) return SLAB_OK;
+    for (size_t i = 0; !pool && i < count; i++) {
+        SLAB_TRY(slab_check_cancel(err));
+        SLAB_TRY(task(arg, i, err));
+    }
+    if (count == 0 || !pool) return SLAB_OK;
     run self = {.task = task, .arg = arg, .lock = PTHREAD_MUTEX_INITIALIZER, .limit = count};
     width = SLAB_MAX(SLAB_MIN(width, SLAB_COUNT(self.running)), 1);
     slab_status rc = slab_parallel(pool, SLAB_MIN(count, width), step, &self, err);

@@ -9,7 +9,8 @@
 size_t slab_parallel_width(bool remote);
 
 /* slab_parallel with at most `width` tasks begun and not ended. If several fail, the outcome is
- * that of the lowest index, whatever the timing. */
+ * that of the lowest index, whatever the timing. Without a pool they run on this thread, in order.
+ */
 SLAB_CHECK slab_status slab_parallel_bounded(slab_pool *pool, size_t count, size_t width,
                                              slab_task_fn task, void *arg, slab_error *err);
 

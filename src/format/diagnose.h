@@ -9,9 +9,4 @@ SLAB_CHECK slab_status slab_diagnose_file(const slab_format_request *request, sl
 /* For a url that is neither a file nor a Zarr store. */
 SLAB_CHECK slab_status slab_diagnose_folder(const slab_format_request *request, slab_error *err);
 
-/* What is wrong with a file that starts so, if it is a thing that people mistake for a source. */
-const char *slab_diagnose_head(const uint8_t *head, size_t size);
-/* Whether the head is that of an HTML or XML page. */
-bool slab_diagnose_is_markup(const uint8_t *head, size_t size);
-
 #endif

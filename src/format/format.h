@@ -1,4 +1,4 @@
-/* From a source's bytes to a manifest. */
+/* What every format is given, and what it provides. registry.c lists the formats. */
 #ifndef SLAB_FORMAT_FORMAT_H
 #define SLAB_FORMAT_FORMAT_H
 
@@ -29,7 +29,7 @@ typedef struct slab_format_request {
     slab_io io;      /* its queries are the manifest's */
     slab_pool *pool; /* to overlap round trips */
     slab_format_options options;
-    slab_manifest *manifest; /* to fill, `format` included; `source` is the url */
+    slab_manifest *manifest; /* to fill; `source` is the url, and `format` the row's name */
     /* For a source that is one file: */
     slab_object *file;
     const slab_source *source; /* its url and version, in the manifest's arena */
@@ -37,24 +37,18 @@ typedef struct slab_format_request {
     size_t head_size;
 } slab_format_request;
 
-/* Tells the format of `url` by its content and returns its sealed manifest, with a copy of the
- * queries that apply to it. Messages name the url. `options` may be NULL. */
-SLAB_CHECK slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url,
-                                        const slab_format_options *options, slab_manifest **out,
-                                        slab_error *err);
+typedef struct slab_format_ops {
+    const char *name;
+    /* Of the names that stand for such sources in a folder of them, as ".nc .nc4"; or NULL. */
+    const char *extensions;
+    /* For a format whose sources are folders: one of these names is in each. Else NULL. */
+    const char *markers;
+    /* Whether a file that starts so may be of this format. NULL: only `open` can tell. */
+    bool (*detect)(const uint8_t *head, size_t size);
+    /* Returns slab_format_other if the source is of another format. */
+    slab_status (*open)(const slab_format_request *request, slab_error *err);
+} slab_format_ops;
 
-/* The same for the arguments of slab_open_references. */
-SLAB_CHECK slab_status slab_format_open_references(const slab_io *io, const char *json, size_t size,
-                                                   const slab_reference_columns *columns,
-                                                   size_t column_count, const char *origin,
-                                                   slab_manifest **out, slab_error *err);
-
-/* Runs task(arg, 0 .. count - 1): side by side if `url` is remote and there is a pool, else in
- * order. */
-SLAB_CHECK slab_status slab_format_each(const slab_format_request *request, const char *url,
-                                        size_t count, slab_task_fn task, void *arg,
-                                        slab_error *err);
-
-extern const slab_loaders slab_format_loaders;
+#define slab_format_other(err) slab_fail(err, SLAB_ERR_NOT_FOUND, "%s", "")
 
 #endif

@@ -316,7 +316,6 @@ slab_status slab_netcdf3_open(const slab_format_request *request, slab_error *er
         .version = request->head[3],
         .width = request->head[3] == 5 ? 8 : 4,
     };
-    request->manifest->format = "netcdf3";
     slab_status rc = read_header(&h, err);
     slab_buf_release(&h.more);
     slab_free(h.vars);

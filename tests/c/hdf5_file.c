@@ -57,9 +57,8 @@ slab_status hdf5_parse_all(const uint8_t *data, size_t size, size_t head_size, h
     *tally = (hdf5_tally){0};
     slab_status rc = slab_object_from_memory(source.url, data, size, &opening.file, err);
     if (rc == SLAB_OK) rc = slab_manifest_new("", source.url, &opening.manifest, err);
-    bool found = false;
-    if (rc == SLAB_OK) rc = slab_hdf5_open(&opening, &found, err);
-    if (rc == SLAB_OK && !found) rc = slab_fail(err, SLAB_ERR_FORMAT, "not an HDF5 file");
+    if (rc == SLAB_OK) rc = slab_hdf5_open(&opening, err);
+    if (rc == SLAB_ERR_NOT_FOUND) rc = slab_fail(err, SLAB_ERR_FORMAT, "not an HDF5 file");
     if (rc == SLAB_OK) rc = slab_manifest_seal(opening.manifest, err);
     for (size_t i = 0; rc == SLAB_OK && i < opening.manifest->var_count; i++) {
         tally->variables++;

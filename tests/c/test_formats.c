@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "format/format.h"
+#include "format/open.h"
 #include "format/references/refs.h"
 #include "formats.h"
 

@@ -199,6 +199,16 @@ def test_relative_targets_are_beside_the_file_or_else_in_the_working_directory(
     assert dataset[""][:].tobytes() == b"ABok"
 
 
+def test_a_relative_target_in_two_places_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"data": b"1234"}))
+    with pytest.raises(hs.FormatError, match=f"{tmp_path}/data, where fsspec looks, or .*sub/data"):
+        open_refs(tmp_path / "sub", {".zarray": v2(), "0": ["data", 0, 2]})
+
+
+def test_bytes_in_base64_are_decoded_as_in_fsspec():
+    assert hs.open({".zarray": v2(), "0": b"base64:YWI=", "1": b"cd"})[""][:].tobytes() == b"abcd"
+
+
 def test_a_file_larger_than_the_window_with_a_value_larger_too(tmp_path):
     count = 30_000
     refs = {str(i): ["data", i % 256, 1] for i in range(count)}

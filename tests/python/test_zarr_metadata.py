@@ -84,7 +84,7 @@ def test_an_unknown_array_fails_alone_and_when_read(tmp_path, array, cause):
         (v2(dimension_separator="-"), "separator must"),
         (v2(compressor="zlib"), "object with an id"),
         (v3(node_type="table"), "node_type must"),
-        (v3(fill_value=None), "fill_value"),
+        ({k: v for k, v in v3().items() if k != "fill_value"}, "fill_value"),
         (v3(data_type="float32", fill_value="0x7fc0"), "not a value"),
         (v3(codecs=[]), "turns elements into bytes"),
         (v3(codecs=["gzip", "bytes"]), "must come after"),

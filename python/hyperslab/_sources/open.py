@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias, cast
 
@@ -58,8 +59,9 @@ def open(
 ) -> Dataset:
     """Opens Zarr stores, NetCDF files, kerchunk references or index files as one dataset.
 
-    `sources` is a path, URL, glob, reference dict, fsspec reference mapper or open dataset, or a
-    list of them. With `executor`, one of its workers opens them, so this process need not see them.
+    `sources` is a path, URL, glob, folder, reference dict, fsspec reference mapper or open dataset,
+    or a list of them. With `executor`, one of its workers opens them, so this process need not see
+    them.
     """
     listed = as_list(sources)
     if isinstance(concat_dim, (list, tuple)) and len(concat_dim) == 1:
@@ -95,11 +97,9 @@ def open(
 def _open(sources: list[Source], context: Context, options: OpenOptions) -> _core.Dataset:
     paths = [source for source in sources if isinstance(source, (str, bytes, os.PathLike))]
     if len(paths) == len(sources):
-        try:
+        # Parquet references are refused so. For anything else the slower way raises the same.
+        with suppress(UnsupportedError):
             return _core.open(context._handle, tuple(map(location, paths)), **options.keywords())
-        except UnsupportedError as error:
-            if "Parquet" not in str(error):
-                raise
     return _open_each(sources, context, options)
 
 

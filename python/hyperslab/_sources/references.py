@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import glob
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -23,6 +22,8 @@ def _plain(value: object) -> Any:
     if hasattr(value, "to_bytes") and not isinstance(value, (int, np.integer)):
         value = value.to_bytes()  # a zarr buffer, as kerchunk leaves them
     if isinstance(value, (bytes, bytearray, memoryview)):
+        if bytes(value[:7]) == b"base64:":  # encoded already, as fsspec takes it
+            return bytes(value).decode("latin-1")
         return "base64:" + base64.b64encode(value).decode()
     if isinstance(value, (np.generic, np.ndarray)):
         return value.tolist()
@@ -76,13 +77,11 @@ def _lacks_target(value: object) -> bool:
 
 
 def _open_path(path: str, context: Context, options: OpenOptions) -> Iterator[_core.Dataset]:
-    local = os.path.expanduser(path.removeprefix("file://"))
-    matches = [] if "://" in local or os.path.exists(local) else sorted(glob.glob(local))
-    for match in matches or [path]:
+    for match in _core.find_sources(context._handle, location(path)):
         try:
             yield _core.open(context._handle, (location(match),), **options.of_format().keywords())
-        except UnsupportedError as error:
-            if "Parquet" not in str(error):
+        except UnsupportedError:
+            if _core.detect_format(context._handle, location(match)) != "kerchunk-parquet":
                 raise
             from .parquet import open_parquet
 

@@ -153,6 +153,10 @@ def arrays_by_group(dataset: Dataset) -> dict[str, dict[str, Array]]:
     return groups
 
 
+def _nothing() -> None:
+    """No file stays open."""
+
+
 def to_xarray(
     dataset: Dataset, group: str, arrays: dict[str, Array], decoders: Mapping[str, Any]
 ) -> xr.Dataset:
@@ -164,7 +168,7 @@ def to_xarray(
     for name in unreadable:
         store.variables[name].attrs["units"] = ""
     result = StoreBackendEntrypoint().open_dataset(store, **decoders)
-    result.set_close(None)  # nothing stays open
+    result.set_close(_nothing)  # which xarray's own open_mfdataset calls for each file
     for key, variable in result.variables.items():
         name = str(key)
         array, lazy = arrays[name], stored[name]

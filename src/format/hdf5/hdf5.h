@@ -4,9 +4,9 @@
 
 #include "format/format.h"
 
-/* If the file has no HDF5 signature, `*found` is false and the manifest and `err` are untouched. */
-SLAB_CHECK slab_status slab_hdf5_open(const slab_format_request *request, bool *found,
-                                      slab_error *err);
+/* Whether the signature comes first. `open` also finds one after a user block. */
+bool slab_hdf5_detect(const uint8_t *head, size_t size);
+SLAB_CHECK slab_status slab_hdf5_open(const slab_format_request *request, slab_error *err);
 
 /* The slab_loaders of this format. */
 SLAB_CHECK slab_status slab_hdf5_table(const slab_io *io, const slab_part *part,

@@ -66,7 +66,6 @@ static slab_status describe(h5_file *file, uint64_t base, const slab_format_requ
     slab_arena *results = &request->manifest->arena;
     uint64_t address;
     h5_group *root;
-    request->manifest->format = "netcdf4";
     SLAB_TRY(slab_h5_superblock(file, base, &address));
     SLAB_TRY(slab_h5_walk(file, address, results, &root));
     SLAB_TRY(slab_h5_dimensions(file, root, results));
@@ -80,7 +79,12 @@ static slab_status describe(h5_file *file, uint64_t base, const slab_format_requ
     return SLAB_OK;
 }
 
-slab_status slab_hdf5_open(const slab_format_request *request, bool *found, slab_error *err)
+bool slab_hdf5_detect(const uint8_t *head, size_t size)
+{
+    return size >= 8 && memcmp(head, "\x89HDF\r\n\x1a\n", 8) == 0;
+}
+
+slab_status slab_hdf5_open(const slab_format_request *request, slab_error *err)
 {
     slab_version version;
     SLAB_TRY(slab_object_stat(request->file, &version, err));
@@ -91,8 +95,10 @@ slab_status slab_hdf5_open(const slab_format_request *request, bool *found, slab
     file.allowance = SLAB_MIN(file.allowance, H5_MAX_METADATA);
     uint64_t base = H5_UNDEFINED;
     slab_status rc = slab_h5_find_superblock(&file, &base);
-    *found = base != H5_UNDEFINED;
-    if (*found) rc = describe(&file, base, request);
+    if (base != H5_UNDEFINED)
+        rc = describe(&file, base, request);
+    else if (rc == SLAB_OK)
+        rc = slab_format_other(err);
     slab_h5_file_release(&file);
     return rc;
 }

@@ -12,5 +12,8 @@ bool slab_references_detect(const uint8_t *head, size_t size);
 SLAB_CHECK slab_status slab_references_open(const slab_format_request *request, const char *origin,
                                             const slab_reference_columns *columns,
                                             size_t column_count, slab_error *err);
+/* The same for a file of references. */
+SLAB_CHECK slab_status slab_references_open_file(const slab_format_request *request,
+                                                 slab_error *err);
 
 #endif

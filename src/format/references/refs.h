@@ -19,6 +19,7 @@ typedef struct slab_ref_target {
     bool bare;           /* it was written without a query */
     const char *url;     /* once resolved; this and `problem` are in the manifest's arena */
     const char *problem; /* why it cannot be read */
+    uint64_t least_size; /* that it must have to hold its references */
     size_t last_user;    /* 1 + the index of the last array that used it */
     uint32_t place;      /* among that array's targets */
 } slab_ref_target;

@@ -1,7 +1,10 @@
 /* The files that references point into. */
 #include "base/mem.h"
+#include "base/parallel.h"
 #include "format/references/refs.h"
 #include "store/url.h"
+
+#include <sys/stat.h>
 
 slab_status slab_refs_target(slab_refs *refs, const char *text, bool rendered, uint32_t *index,
                              slab_error *err)
@@ -27,29 +30,31 @@ slab_status slab_refs_target(slab_refs *refs, const char *text, bool rendered, u
     return SLAB_OK;
 }
 
-/* SLAB_ERR_NOT_FOUND unless there is such a local file. */
-static slab_status probe(const slab_refs *refs, const char *path)
-{
-    slab_object *file = NULL;
-    slab_status rc = slab_object_open(&refs->request->io, path, NULL, &file, NULL);
-    slab_object_close(file);
-    return rc;
-}
-
-/* Replaces `*url` by `text` as seen from the working directory, if only that exists. */
-static slab_status prefer_existing(const slab_refs *refs, const char *text, char **url,
-                                   slab_error *err)
+/* Chooses between `*url`, beside the references, and `text` as seen from the working directory,
+ * which is where fsspec looks. */
+static slab_status choose_place(const slab_ref_target *target, const char *text, char **url,
+                                slab_error *err)
 {
     char *other = NULL;
+    struct stat beside, here;
     slab_status rc = slab_url_resolve(text, NULL, NULL, &other, NULL);
-    if (rc == SLAB_OK && strcmp(other, *url) != 0 &&
-        (rc = probe(refs, *url)) == SLAB_ERR_NOT_FOUND && (rc = probe(refs, other)) == SLAB_OK) {
+    if (rc != SLAB_OK) return rc == SLAB_ERR_MEMORY ? slab_fail_memory(err) : SLAB_OK;
+    if (stat(other, &here) != 0 || !S_ISREG(here.st_mode)) {
+        rc = SLAB_OK;
+    } else if (stat(*url, &beside) != 0 || !S_ISREG(beside.st_mode)) {
         slab_free(*url);
         *url = other;
-        other = NULL;
+        return SLAB_OK;
+    } else if ((here.st_ino != beside.st_ino || here.st_dev != beside.st_dev) &&
+               (uint64_t)here.st_size >= target->least_size) {
+        rc =
+            slab_fail(err, SLAB_ERR_FORMAT,
+                      "the relative target \"%s\" may be %s, where fsspec looks, or %s, beside the "
+                      "references; work in their folder, or give them absolute paths",
+                      text, other, *url);
     }
     slab_free(other);
-    return rc == SLAB_ERR_MEMORY ? slab_fail_memory(err) : SLAB_OK;
+    return rc;
 }
 
 static slab_status locate(slab_refs *refs, slab_ref_target *target, char **url, slab_error *err)
@@ -69,7 +74,7 @@ static slab_status locate(slab_refs *refs, slab_ref_target *target, char **url, 
                          "references that came over the network may not point at the local file %s",
                          *url);
     if (text[0] == '/' || !refs->request->io.stores) return SLAB_OK;
-    return prefer_existing(refs, text, url, err);
+    return choose_place(target, text, url, err);
 }
 
 slab_status slab_refs_resolve(slab_refs *refs, slab_ref_target *target, slab_error *err)
@@ -122,7 +127,7 @@ static slab_status fetch_link(void *arg, size_t index, slab_error *err)
 
 slab_status slab_refs_follow_links(slab_refs *refs, slab_error *err)
 {
-    const char *sample = "/"; /* a remote target, if there is one */
+    slab_pool *pool = NULL; /* only round trips are worth overlapping */
     for (size_t i = 0; i < refs->link_count; i++) {
         const slab_ref_link *link = &refs->links[i];
         if (link->entry.target == SLAB_REF_MALFORMED)
@@ -132,9 +137,10 @@ slab_status slab_refs_follow_links(slab_refs *refs, slab_error *err)
         SLAB_TRY(slab_refs_resolve(refs, target, err));
         if (target->problem)
             return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: %s", link->key, target->problem);
-        if (!slab_url_is_local(target->url)) sample = target->url;
+        if (!slab_url_is_local(target->url)) pool = refs->request->pool;
     }
-    SLAB_TRY(slab_format_each(refs->request, sample, refs->link_count, fetch_link, refs, err));
+    SLAB_TRY(slab_parallel_bounded(pool, refs->link_count, slab_parallel_width(true), fetch_link,
+                                   refs, err));
     for (size_t i = 0; i < refs->link_count; i++)
         SLAB_TRY(
             slab_zarr_tree_put_key(&refs->tree, refs->links[i].key, &refs->links[i].text, err));

@@ -138,8 +138,14 @@ slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err)
 {
     slab_dtype type = array->layout->type;
     if (!slab_json_token_type(array->fill)) {
-        if (array->version == 2) return SLAB_OK;
-        return slab_fail(err, SLAB_ERR_FORMAT, "fill_value is missing or null");
+        /* Version 3 allows no null, but GDAL writes one for an array without a nodata value. */
+        if (array->version != 2 && !array->fill.data)
+            return slab_fail(err, SLAB_ERR_FORMAT, "fill_value is missing");
+        /* zarr-python leaves out chunks of NaT, and reads the rest of what is absent as zeros. */
+        static const int64_t not_a_time = INT64_MIN;
+        if (type.kind == SLAB_KIND_DATETIME || type.kind == SLAB_KIND_TIMEDELTA)
+            array->layout->fill = &not_a_time;
+        return SLAB_OK;
     }
     bool variable = slab_dtype_is_variable(type), valid;
     slab_buf bytes = {0};

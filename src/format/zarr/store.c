@@ -4,7 +4,10 @@
  * root array. Any other store takes two more rounds for each level of groups: one lists them, and
  * one fetches the documents of all their children. */
 #include "base/mem.h"
-#include "format/zarr/zarr.h"
+#include "base/parallel.h"
+#include "format/zarr/consolidated.h"
+
+#include <sys/stat.h>
 
 /* A folder that may be a node. */
 typedef struct candidate {
@@ -16,8 +19,10 @@ typedef struct candidate {
 
 typedef struct walk {
     const slab_format_request *request;
+    slab_format_options options;
     const char *url;
     slab_zarr_tree tree;
+    bool consolidated; /* the tree came from consolidated metadata */
     /* The round in progress: */
     candidate *candidates;
     size_t count;
@@ -59,6 +64,13 @@ static slab_status add_candidate(walk *w, const char *folder, const char *name, 
     return w->candidates[w->count++].path ? SLAB_OK : slab_fail_memory(err);
 }
 
+/* Only round trips are worth overlapping. */
+static slab_status for_each(walk *w, size_t count, slab_task_fn task, slab_error *err)
+{
+    slab_pool *pool = count > 1 && !slab_url_is_local(w->url) ? w->request->pool : NULL;
+    return slab_parallel_bounded(pool, count, slab_parallel_width(true), task, w, err);
+}
+
 /* Whether a document already fetched makes `doc` irrelevant. */
 static bool superseded(const candidate *c, slab_zarr_doc doc)
 {
@@ -79,7 +91,7 @@ static slab_status fetch_doc(void *arg, size_t index, slab_error *err)
     candidate *c = &w->candidates[index / w->doc_count];
     slab_zarr_doc doc = w->first_doc + index % w->doc_count;
     bool local = slab_url_is_local(w->url);
-    if (!is_wanted(&w->request->options, doc)) return SLAB_OK;
+    if (!is_wanted(&w->options, doc)) return SLAB_OK;
     if (local && superseded(c, doc)) return SLAB_OK; /* local documents are fetched in order */
     char *url =
         slab_sprintf("%s/%s%s%s", w->url, c->path, *c->path ? "/" : "", slab_zarr_doc_names[doc]);
@@ -102,7 +114,7 @@ static slab_status fetch_docs(walk *w, slab_zarr_doc first, slab_zarr_doc last, 
 {
     w->first_doc = first;
     w->doc_count = last - first + 1;
-    return slab_format_each(w->request, w->url, w->count * w->doc_count, fetch_doc, w, err);
+    return for_each(w, w->count * w->doc_count, fetch_doc, err);
 }
 
 static bool is_node(const candidate *c)
@@ -119,6 +131,24 @@ static slab_status add_node(walk *w, candidate *c, size_t *node, slab_error *err
         SLAB_TRY(slab_zarr_tree_put(&w->tree, *node, doc, &c->text[doc], err));
         if (doc == SLAB_ZARR_JSON || doc == SLAB_ZARR_METADATA) break;
     }
+    return SLAB_OK;
+}
+
+/* Whether a symbolic link has led from a local group back to itself or one above it. */
+static slab_status find_loop(const walk *w, const char *path, bool *loops, slab_error *err)
+{
+    *loops = false;
+    if (!slab_url_is_local(w->url)) return SLAB_OK;
+    char *url = join(w->url, path), *slash;
+    if (!url) return slab_fail_memory(err);
+    struct stat folder, above;
+    bool exists = stat(url, &folder) == 0;
+    while (exists && !*loops && (slash = strrchr(url + strlen(w->url), '/'))) {
+        *slash = '\0';
+        *loops = stat(url, &above) == 0 && above.st_ino == folder.st_ino &&
+                 above.st_dev == folder.st_dev;
+    }
+    slab_free(url);
     return SLAB_OK;
 }
 
@@ -142,7 +172,7 @@ static slab_status list_group(void *arg, size_t index, slab_error *err)
 /* Replaces the candidates, which are groups, by their subfolders. */
 static slab_status list_groups(walk *w, slab_error *err)
 {
-    SLAB_TRY(slab_format_each(w->request, w->url, w->count, list_group, w, err));
+    SLAB_TRY(for_each(w, w->count, list_group, err));
     w->listed = true;
     candidate *groups = w->candidates;
     size_t count = w->count;
@@ -174,7 +204,10 @@ static slab_status descend(walk *w, size_t top, slab_error *err)
         SLAB_TRY(v3 ? fetch_docs(w, SLAB_ZARR_JSON, SLAB_ZARR_JSON, err)
                     : fetch_docs(w, SLAB_ZARR_ARRAY, SLAB_ZARR_ATTRS, err));
         for (size_t i = 0, node; i < w->count; i++) {
-            if (is_node(&w->candidates[i])) SLAB_TRY(add_node(w, &w->candidates[i], &node, err));
+            candidate *c = &w->candidates[i];
+            bool loops = false;
+            if (is_node(c)) SLAB_TRY(find_loop(w, c->path, &loops, err));
+            if (is_node(c) && !loops) SLAB_TRY(add_node(w, c, &node, err));
         }
     }
     return SLAB_OK;
@@ -188,17 +221,19 @@ static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, 
     if (denial->code != SLAB_OK && !superseded(c, SLAB_ZARR_ATTRS))
         return slab_error_copy(err, denial);
     SLAB_TRY(add_node(w, c, node, err));
-    if (slab_json_token_get(w->tree.nodes[*node].docs[SLAB_ZARR_METADATA], "record_size").data)
+    if (slab_json_token_get(w->tree.nodes[*node].docs[SLAB_ZARR_METADATA], "record_size").data) {
+        w->request->manifest->format = "kerchunk-parquet";
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "this folder holds kerchunk's Parquet references, which only the Python "
                          "package reads; open it there and save() an index file");
-    if (w->request->options.consolidated == SLAB_CONSOLIDATED_FALSE) return SLAB_OK;
+    }
+    if (w->options.consolidated == SLAB_CONSOLIDATED_FALSE) return SLAB_OK;
     return slab_zarr_tree_expand(&w->tree, *node, complete, err);
 }
 
 static slab_status gather(walk *w, slab_error *err)
 {
-    const char *group = w->request->options.group;
+    const char *group = w->options.group;
     SLAB_TRY(add_candidate(w, "", "", err));
     if (group && *group) SLAB_TRY(add_candidate(w, group, "", err));
     SLAB_TRY(fetch_docs(w, SLAB_ZARR_JSON, SLAB_ZARR_ATTRS, err));
@@ -208,32 +243,64 @@ static slab_status gather(walk *w, slab_error *err)
             if (w->denials[0][doc].code != SLAB_OK)
                 return slab_error_copy(err, &w->denials[0][doc]);
         }
-        return slab_fail(err, SLAB_ERR_NOT_FOUND, "no Zarr metadata");
+        return slab_format_other(err);
     }
     size_t node = 0;
-    bool complete = false;
-    if (is_node(root)) SLAB_TRY(add_top(w, root, &node, &complete, err));
-    if (complete || !is_node(wanted)) return SLAB_OK;
-    if (wanted != root) SLAB_TRY(add_top(w, wanted, &node, &complete, err));
-    return complete ? SLAB_OK : descend(w, node, err);
+    if (is_node(root)) SLAB_TRY(add_top(w, root, &node, &w->consolidated, err));
+    if (!w->consolidated && is_node(wanted) && wanted != root)
+        SLAB_TRY(add_top(w, wanted, &node, &w->consolidated, err));
+    if (w->consolidated || !is_node(wanted)) return SLAB_OK;
+    if (w->options.consolidated == SLAB_CONSOLIDATED_TRUE &&
+        !slab_zarr_node_is_array(&w->tree.nodes[node]))
+        return slab_fail(err, SLAB_ERR_FORMAT,
+                         "consolidated is true, but this store has no consolidated metadata");
+    return descend(w, node, err);
+}
+
+static slab_status gather_into(walk *w, slab_error *err)
+{
+    slab_status rc = gather(w, err);
+    end_round(w);
+    return rc;
+}
+
+/* `other` is a second walk over the store, whose documents the first may come to point at. */
+static slab_status describe(walk *w, walk *other, slab_error *err)
+{
+    slab_status rc = gather_into(w, err);
+    bool by_default = w->options.consolidated == SLAB_CONSOLIDATED_AUTO;
+    if (rc == SLAB_ERR_NOT_FOUND && (w->options.zarr_format || !by_default)) {
+        other->options = (slab_format_options){.group = w->options.group};
+        SLAB_TRY(gather_into(other, err));
+        return slab_fail(err, SLAB_ERR_FORMAT,
+                         "this Zarr store has no metadata of the kind that zarr_format and "
+                         "consolidated ask for");
+    }
+    SLAB_TRY(rc);
+    /* From afar this would take a request for each document, so there the reader checks those of
+     * the arrays that it reads. */
+    if (w->consolidated && by_default && slab_url_is_local(w->url)) {
+        other->options.consolidated = SLAB_CONSOLIDATED_FALSE;
+        rc = gather_into(other, err);
+        if (rc != SLAB_ERR_NOT_FOUND) SLAB_TRY(rc);
+        SLAB_TRY(slab_zarr_consolidated_update(&w->tree, &other->tree, err));
+    }
+    slab_manifest *manifest = w->request->manifest;
+    slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);
+    if (!source) return slab_fail_memory(err);
+    source->url = manifest->source;
+    manifest->format = "zarr2";
+    for (size_t i = 0; i < w->tree.count; i++)
+        if (w->tree.nodes[i].docs[SLAB_ZARR_JSON].data) manifest->format = "zarr3";
+    return slab_zarr_tree_build(&w->tree, w->options.group, source, manifest, err);
 }
 
 slab_status slab_zarr_open(const slab_format_request *request, slab_error *err)
 {
-    slab_manifest *manifest = request->manifest;
-    slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);
-    if (!source) return slab_fail_memory(err);
-    source->url = manifest->source;
-    walk w = {.request = request, .url = manifest->source};
-    slab_status rc = gather(&w, err);
-    end_round(&w);
-    if (rc == SLAB_OK) {
-        manifest->format = "zarr2";
-        for (size_t i = 0; i < w.tree.count; i++) {
-            if (w.tree.nodes[i].docs[SLAB_ZARR_JSON].data) manifest->format = "zarr3";
-        }
-        rc = slab_zarr_tree_build(&w.tree, request->options.group, source, manifest, err);
-    }
+    walk w = {.request = request, .options = request->options, .url = request->manifest->source};
+    walk other = w;
+    slab_status rc = describe(&w, &other, err);
     slab_zarr_tree_release(&w.tree);
+    slab_zarr_tree_release(&other.tree);
     return rc;
 }

@@ -1,40 +1,8 @@
 /* The tree of metadata documents. */
 #include "base/mem.h"
 #include "base/utf8.h"
-#include "format/diagnose.h"
+#include "format/signatures.h"
 #include "format/zarr/array.h"
-
-const char *const slab_zarr_doc_names[] = {"zarr.json", ".zmetadata", ".zarray", ".zgroup",
-                                           ".zattrs"};
-
-slab_zarr_doc slab_zarr_doc_of(const char *key, size_t size)
-{
-    const char *slash = memrchr(key, '/', size);
-    const char *name = slash ? slash + 1 : key;
-    size -= (size_t)(name - key);
-    slab_zarr_doc doc = 0;
-    while (doc < SLAB_ZARR_DOC_COUNT && (size != strlen(slab_zarr_doc_names[doc]) ||
-                                         memcmp(name, slab_zarr_doc_names[doc], size) != 0))
-        doc++;
-    return doc;
-}
-
-static bool has_node_type(const slab_zarr_node *node, const char *type)
-{
-    return slab_json_token_is(slab_json_token_get(node->docs[SLAB_ZARR_JSON], "node_type"), type);
-}
-
-bool slab_zarr_node_is_array(const slab_zarr_node *node)
-{
-    if (node->docs[SLAB_ZARR_JSON].data) return has_node_type(node, "array");
-    return node->docs[SLAB_ZARR_ARRAY].data;
-}
-
-bool slab_zarr_node_is_group(const slab_zarr_node *node)
-{
-    if (node->docs[SLAB_ZARR_JSON].data) return has_node_type(node, "group");
-    return node->docs[SLAB_ZARR_GROUP].data && !node->docs[SLAB_ZARR_ARRAY].data;
-}
 
 /* Paths become parts of urls, so they must stay inside the store. */
 static bool valid_name(const char *name, size_t size)
@@ -101,7 +69,7 @@ slab_status slab_zarr_tree_put(slab_zarr_tree *tree, size_t node, slab_zarr_doc 
     slab_json_token token;
     slab_status rc = slab_json_token_parse(text->data, text->size, &token, err);
     const char *other =
-        rc == SLAB_OK ? NULL : slab_diagnose_head((uint8_t *)text->data, text->size);
+        rc == SLAB_OK ? NULL : slab_signature_problem((uint8_t *)text->data, text->size);
     if (other) rc = slab_fail(err, SLAB_ERR_FORMAT, "%s", other);
     SLAB_TRY(name_document(at, doc, rc, err));
     char *data = text->data;

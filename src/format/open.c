@@ -1,14 +1,12 @@
 /* Telling a source's format by its content. A name only decides which guess is tried first. */
-#include "format/format.h"
+#include "format/open.h"
 
 #include "base/checked.h"
 #include "base/system.h"
 #include "format/diagnose.h"
-#include "format/hdf5/hdf5.h"
-#include "format/netcdf3.h"
 #include "format/references/references.h"
-#include "format/slab/index_file.h"
-#include "format/zarr/zarr.h"
+#include "format/registry.h"
+#include "format/signatures.h"
 #include "store/url.h"
 
 #include <ctype.h>
@@ -18,49 +16,41 @@
 #define REMOTE_HEAD (64 * SLAB_KIB)
 #define PROMPT_ANSWER 5.0 /* seconds */
 
-static slab_status load_table(const slab_io *io, const slab_part *part, slab_entry **entries,
-                              size_t *count, slab_error *err)
+/* Tries the formats of files, or those of folders. SLAB_ERR_NOT_FOUND if it is none of them. One
+ * that fails before it has described anything leaves the source to the rest. */
+static slab_status try_formats(const slab_format_request *request, const char **name,
+                               slab_error *err)
 {
-    if (part->map.kind == SLAB_MAP_HDF5) return slab_hdf5_table(io, part, entries, count, err);
-    return slab_index_file_table(io, part, entries, count, err);
-}
-
-const slab_loaders slab_format_loaders = {load_table, slab_hdf5_heap_strings};
-
-slab_status slab_format_each(const slab_format_request *request, const char *url, size_t count,
-                             slab_task_fn task, void *arg, slab_error *err)
-{
-    if (count > 1 && request->pool && !slab_url_is_local(url))
-        return slab_parallel(request->pool, count, task, arg, err);
-    for (size_t i = 0; i < count; i++) {
-        SLAB_TRY(slab_check_cancel(err));
-        SLAB_TRY(task(arg, i, err));
+    slab_manifest *manifest = request->manifest;
+    slab_error first = {SLAB_ERR_NOT_FOUND, ""}, outcome;
+    for (const slab_format_ops *format = slab_formats; format->name; format++) {
+        if (!format->markers == !request->file) continue;
+        if (format->detect && !format->detect(request->head, request->head_size)) continue;
+        manifest->format = format->name;
+        slab_status rc = format->open(request, &outcome);
+        if (rc != SLAB_ERR_NOT_FOUND) *name = request->file ? format->name : manifest->format;
+        if (rc == SLAB_OK) return rc;
+        bool described = manifest->group_count || manifest->var_count;
+        if (described || (rc != SLAB_ERR_FORMAT && rc != SLAB_ERR_NOT_FOUND))
+            return slab_error_copy(err, &outcome);
+        if (first.code == SLAB_ERR_NOT_FOUND && (rc != first.code || !first.message[0]))
+            first = outcome;
+        /* A signature that is a format's own settles it. */
+        if (format->detect && format->extensions) break;
     }
-    return SLAB_OK;
+    return slab_error_copy(err, &first);
 }
 
 /* `*found` is false for a page, which is what a web server may show for a store's folder. */
-static slab_status parse_file(const slab_format_request *request, bool *found, slab_error *err)
+static slab_status parse_file(const slab_format_request *request, const char **name, bool *found,
+                              slab_error *err)
 {
-    const uint8_t *head = request->head;
-    size_t size = request->head_size;
     *found = true;
-    if (slab_netcdf3_detect(head, size)) return slab_netcdf3_open(request, err);
-    if (slab_index_file_detect(head, size)) return slab_index_file_open(request, err);
-    slab_status rc = SLAB_OK;
-    bool json = slab_references_detect(head, size), hdf5 = false;
-    if (json) {
-        rc = slab_references_open(request, request->source->url, NULL, 0, err);
-        /* It may yet be an HDF5 file with JSON in its user block. */
-        if (rc != SLAB_ERR_FORMAT || request->manifest->group_count || request->manifest->var_count)
-            return rc;
-    }
-    SLAB_TRY(slab_hdf5_open(request, &hdf5, err));
-    if (hdf5) return SLAB_OK;
-    if (json) return rc;
+    slab_status rc = try_formats(request, name, err);
+    if (rc != SLAB_ERR_NOT_FOUND || *err->message) return rc;
     /* Some buckets keep an empty object for each folder. */
-    *found =
-        slab_url_is_local(request->source->url) || (size && !slab_diagnose_is_markup(head, size));
+    *found = slab_url_is_local(request->source->url) ||
+             (request->head_size && !slab_signature_is_markup(request->head, request->head_size));
     return slab_diagnose_file(request, err);
 }
 
@@ -80,13 +70,14 @@ static slab_status read_head(slab_format_request *request, slab_buf *head, slab_
     return slab_object_stat(request->file, version, err);
 }
 
-static slab_status open_file(const slab_format_request *shared, bool *found, slab_error *err)
+static slab_status open_file(const slab_format_request *shared, const char **name, bool *found,
+                             slab_error *err)
 {
     slab_format_request request = *shared;
     slab_buf head = {0};
     *found = false;
     slab_status rc = read_head(&request, &head, err);
-    if (rc == SLAB_OK) rc = parse_file(&request, found, err);
+    if (rc == SLAB_OK) rc = parse_file(&request, name, found, err);
     if (rc == SLAB_OK) rc = slab_object_unchanged(request.file, err);
     slab_object_close(request.file);
     slab_buf_release(&head);
@@ -111,27 +102,28 @@ static bool worth_another_guess(const slab_format_request *request, slab_status 
            (rc == SLAB_ERR_STORE && seconds < PROMPT_ANSWER);
 }
 
-static slab_status open_source(const slab_format_request *request, slab_error *err)
+static slab_status open_source(const slab_format_request *request, const char **name,
+                               slab_error *err)
 {
     const char *url = request->manifest->source;
     bool file_first = slab_url_is_local(url) || named_like_file(url);
-    slab_error telling = {SLAB_ERR_NOT_FOUND, ""}, outcome;
+    slab_error clearest = {SLAB_ERR_NOT_FOUND, ""}, outcome;
     for (int guess = 0; guess < 2; guess++) {
         bool file = (guess == 0) == file_first, found = false;
         if (file && !*slab_url_path(url)) continue; /* a bucket is no file */
         double started = slab_clock();
-        slab_status rc =
-            file ? open_file(request, &found, &outcome) : slab_zarr_open(request, &outcome);
+        slab_status rc = file ? open_file(request, name, &found, &outcome)
+                              : try_formats(request, name, &outcome);
         if (rc == SLAB_OK) return rc;
         if (found || !worth_another_guess(request, rc, slab_clock() - started))
             return slab_error_copy(err, &outcome);
         /* A refusal of the url itself says more than one of a key under it. */
-        bool plainer = file && rc == telling.code && rc != SLAB_ERR_FORMAT;
+        bool plainer = file && rc == clearest.code && rc != SLAB_ERR_FORMAT;
         /* A folder's index page says less than what is wrong with the store in it. */
         plainer = plainer || (!file && rc == SLAB_ERR_FORMAT);
-        if (telling.code == SLAB_ERR_NOT_FOUND || plainer) telling = outcome;
+        if (clearest.code == SLAB_ERR_NOT_FOUND || plainer) clearest = outcome;
     }
-    if (telling.code != SLAB_ERR_NOT_FOUND) return slab_error_copy(err, &telling);
+    if (clearest.code != SLAB_ERR_NOT_FOUND) return slab_error_copy(err, &clearest);
     return slab_diagnose_folder(request, err);
 }
 
@@ -164,8 +156,22 @@ slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url
     slab_format_request request = {.pool = pool};
     if (options) request.options = *options;
     slab_status rc = begin(io, url, &request, err);
-    if (rc == SLAB_OK) rc = open_source(&request, err);
+    const char *name;
+    if (rc == SLAB_OK) rc = open_source(&request, &name, err);
     return finish(rc, url, request.manifest, out, err);
+}
+
+slab_status slab_format_detect(const slab_io *io, slab_pool *pool, const char *url,
+                               const char **name, slab_error *err)
+{
+    slab_format_request request = {.pool = pool};
+    slab_manifest *manifest;
+    *name = NULL;
+    slab_status rc = begin(io, url, &request, err);
+    if (rc == SLAB_OK) rc = open_source(&request, name, err);
+    rc = finish(rc, url, request.manifest, &manifest, err);
+    slab_manifest_release(manifest);
+    return rc == SLAB_ERR_UNSUPPORTED && *name ? SLAB_OK : rc;
 }
 
 slab_status slab_format_open_references(const slab_io *io, const char *json, size_t size,

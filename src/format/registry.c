@@ -1,0 +1,60 @@
+#include "format/registry.h"
+
+#include "format/hdf5/hdf5.h"
+#include "format/netcdf3.h"
+#include "format/references/references.h"
+#include "format/slab/index_file.h"
+#include "format/zarr/zarr.h"
+
+#include <strings.h>
+
+const slab_format_ops slab_formats[] = {
+    {.name = "netcdf3",
+     .extensions = ".nc .nc3 .cdf",
+     .detect = slab_netcdf3_detect,
+     .open = slab_netcdf3_open},
+    {.name = "netcdf4",
+     .extensions = ".nc .nc4 .h5 .hdf5 .he5",
+     .detect = slab_hdf5_detect,
+     .open = slab_hdf5_open},
+    {.name = "index", .detect = slab_index_file_detect, .open = slab_index_file_open},
+    {.name = "kerchunk", .detect = slab_references_detect, .open = slab_references_open_file},
+    /* After a user block, which may hold anything. */
+    {.name = "netcdf4", .open = slab_hdf5_open},
+    {.name = "zarr",
+     .extensions = ".zarr",
+     .markers = "zarr.json .zgroup .zarray .zmetadata",
+     .open = slab_zarr_open},
+    {0},
+};
+
+/* `words` are parted by spaces, and may be NULL. */
+static bool is_among(const char *word, const char *words,
+                     int (*compare)(const char *, const char *, size_t))
+{
+    for (size_t size; words && (size = strcspn(words, " ")); words += size + (words[size] == ' '))
+        if (compare(word, words, size) == 0 && !word[size]) return true;
+    return false;
+}
+
+const char *slab_format_extension(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    for (const slab_format_ops *format = slab_formats; dot && format->name; format++)
+        if (is_among(dot, format->extensions, strncasecmp)) return dot;
+    return NULL;
+}
+
+bool slab_format_is_marker(const char *name)
+{
+    for (const slab_format_ops *format = slab_formats; format->name; format++)
+        if (is_among(name, format->markers, strncmp)) return true;
+    return false;
+}
+
+bool slab_format_is_data(const uint8_t *head, size_t size)
+{
+    for (const slab_format_ops *format = slab_formats; format->name; format++)
+        if (format->extensions && format->detect && format->detect(head, size)) return true;
+    return false;
+}

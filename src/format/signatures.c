@@ -1,0 +1,60 @@
+#include "format/signatures.h"
+
+#include "base/checked.h"
+#include "base/json_read.h"
+
+#include <string.h>
+
+#define SIGNATURE(text) text, sizeof(text) - 1
+#define PARQUET "only the Python package reads kerchunk's Parquet references, given their folder"
+
+static const struct {
+    const char *start;
+    size_t size;
+    const char *message;
+} signatures[] = {
+    {SIGNATURE("GRIB"), "this is a GRIB file; convert it to NetCDF or Zarr"},
+    {SIGNATURE("BUFR"), "this is a BUFR file; convert it to NetCDF or Zarr"},
+    {SIGNATURE("\x0E\x03\x13\x01"), "this is an HDF4 file; convert it to NetCDF-4"},
+    {SIGNATURE("II*\0"), "this is a TIFF file; convert it to NetCDF or Zarr"},
+    {SIGNATURE("MM\0*"), "this is a TIFF file; convert it to NetCDF or Zarr"},
+    {SIGNATURE("\x1F\x8B"), "this file is compressed with gzip; decompress it first"},
+    {SIGNATURE("BZh"), "this file is compressed with bzip2; decompress it first"},
+    {SIGNATURE("\x28\xB5\x2F\xFD"), "this file is compressed with zstd; decompress it first"},
+    {SIGNATURE("\xFD\x37zXZ"), "this file is compressed with xz; decompress it first"},
+    {SIGNATURE("PK\x03\x04"), "this is a zip archive; unpack it first"},
+    {SIGNATURE("PAR1"), "this is a Parquet file; " PARQUET},
+    {SIGNATURE("version https://git-lfs"),
+     "this is a Git LFS pointer, not the data; run \"git lfs pull\""},
+    {SIGNATURE("netcdf "), "this is CDL text; make a NetCDF file of it with ncgen"},
+    {SIGNATURE("CDF"), "this NetCDF file is truncated, or of an unknown version"},
+    {SIGNATURE("\x89HDF"), "this HDF5 file is truncated, or was transferred as text"},
+    {SIGNATURE("\xFF\xFE"), "this is UTF-16 text; JSON must be saved as UTF-8"},
+    {SIGNATURE("\xFE\xFF"), "this is UTF-16 text; JSON must be saved as UTF-8"},
+};
+
+bool slab_signature_is_markup(const uint8_t *head, size_t size)
+{
+    slab_json_scanner scan = slab_json_scanner_over((const char *)head, size);
+    return slab_json_peek(&scan) == '<';
+}
+
+const char *slab_signature_problem(const uint8_t *head, size_t size)
+{
+    if (size == 0) return "the file is empty";
+    for (size_t i = 0; i < SLAB_COUNT(signatures); i++) {
+        if (size >= signatures[i].size &&
+            memcmp(head, signatures[i].start, signatures[i].size) == 0)
+            return signatures[i].message;
+    }
+    if (slab_signature_is_markup(head, size))
+        return "this is an HTML or XML page, not data; it may be a server's error or login page";
+    if (memmem(head, SLAB_MIN(size, 128), "\r\nGRIB", 6)) /* after a WMO bulletin header */
+        return signatures[0].message;
+    if (head[0] == 0 && memcmp(head, head + 1, size - 1) == 0)
+        return "the file starts with zeros, as an unfinished download does";
+    bool remark = strchr("#/`", head[0]) && head[0] && !memchr(head, 0, size);
+    if (remark && memchr(head, '{', size))
+        return "a comment or a code fence comes first, which JSON does not allow";
+    return NULL;
+}
