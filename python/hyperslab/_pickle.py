@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ._context import Context, Credentials
     from ._dataset import Dataset
     from ._xarray.lazy import LazyArray
+    from ._xarray.views import View
 
 VERSION = 1
 
@@ -53,6 +54,28 @@ def lazy_array(
 
     _check(version)
     return LazyArray(array, decode, dtype, Selection(shape, axes))
+
+
+def selected(version: int, data: Any, array: Array, shape: tuple[int, ...], axes: Any) -> View:
+    from ._selection import Selection
+    from ._xarray.views import Selected
+
+    _check(version)
+    return Selected(data, array, Selection(shape, axes))
+
+
+def deferred(
+    version: int, view: View, like_dask: bool, keep: bool, share: float, chunks: Any = None
+) -> Any:
+    from ._xarray.chunking import edges_of
+    from ._xarray.deferred import Manner, defer
+
+    _check(version)
+    if chunks is None:
+        return defer(view, Manner(like_dask, keep, share))
+    from ._xarray.dask_arrays import DaskSelection
+
+    return DaskSelection(view, Manner(like_dask, keep, share), lambda: edges_of(chunks))
 
 
 def loaded_array(version: int, values: Any) -> Any:

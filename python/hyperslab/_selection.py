@@ -70,6 +70,36 @@ class Selection(NamedTuple):
                 order += dims
         return Plan(tuple(index), points, order)
 
+    @property
+    def is_outer(self) -> bool:
+        """Whether each axis of the array is selected from on its own."""
+        used = [d for dims, _ in self.axes for d in dims]
+        return len(used) == len(set(used)) and all(len(dims) < 2 for dims, _ in self.axes)
+
+    def key(self) -> tuple[tuple[Any, ...], list[int]]:
+        """An outer key if `is_outer`, else a vectorised one; and the `order` of what it gives."""
+        order = [d for dims, _ in self.axes for d in dims]
+        if self.is_outer:
+            return tuple(_slice(v) if isinstance(v, range) else v for _, v in self.axes), order
+        order = sorted(set(order))
+        return tuple(_spread(axis, order) for axis in self.axes), order
+
+    def take(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The selection from an array in memory."""
+        key, order = self.key()
+        if not self.is_outer:
+            return self.arrange(values[key], order)
+        for axis, item in reversed(list(enumerate(key))):
+            values = values[(*[slice(None)] * axis, item, ...)]
+        return self.arrange(values, order)
+
+    def bounds(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The starts and stops of the least box that holds the selection."""
+        if 0 in self.shape:
+            return (0,) * len(self.axes), (0,) * len(self.axes)
+        ends = [(v[0], v[-1]) if isinstance(v, range) else v for _, v in self.axes]
+        return tuple(int(np.min(e)) for e in ends), tuple(int(np.max(e)) + 1 for e in ends)
+
     def arrange(self, raw: NDArray[Any], order: list[int]) -> NDArray[Any]:
         """The result, from values that the engine laid out in `order`."""
         if order != sorted(order):
@@ -78,6 +108,10 @@ class Selection(NamedTuple):
             return raw
         raw = raw.reshape([size if d in order else 1 for d, size in enumerate(self.shape)])
         return raw if raw.shape == self.shape else np.broadcast_to(raw, self.shape).copy()
+
+
+def _slice(run: range) -> slice:
+    return slice(run.start, run.stop if run.stop >= 0 else None, run.step) if run else slice(0)
 
 
 def _item(values: int | range | NDArray[np.int64]) -> tuple[int, int, int] | bytes:

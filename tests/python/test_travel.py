@@ -165,8 +165,8 @@ def test_chunks_of_variables_that_xarray_decodes(tmp_path):
     lazy = hs.open_mfdataset(write_series(tmp_path, truth), chunks={"time": 5})
     assert all(dask.is_dask_collection(array) for array in lazy.data_vars.values())
     xr.testing.assert_identical(travelled(lazy).compute(), truth)
-    with pytest.raises(hs.ArgumentError, match="tim'"):
-        hs.open_mfdataset(tmp_path / "*.nc", chunks={"tim": 5})
+    # As in xarray, one `chunks` serves files that have only some of its dimensions.
+    xr.testing.assert_identical(hs.open_mfdataset(tmp_path / "*.nc", chunks={"z": 5}), truth)
 
 
 def test_a_huge_uncompressed_chunk_is_split(tmp_path):
@@ -184,7 +184,9 @@ def test_a_huge_uncompressed_chunk_is_split(tmp_path):
     lazy = hs.open_mfdataset(refs, chunks={}, context=context).v
     assert lazy.chunks == ((1, 1), (33, 27), (1000,), (1000,))
     assert not lazy.isel(t=1, z=40).values.any()
-    assert context.stats()["bytes_fetched"] == 27 * 4_000_000
+    assert context.stats()["bytes_fetched"] == 4_000_000
+    assert not (lazy + 0).isel(t=1, z=40).values.any()
+    assert context.stats()["bytes_fetched"] == (1 + 27) * 4_000_000
 
 
 def test_threads_share_a_threaded_client(folder):

@@ -60,7 +60,10 @@ class Recipe:
     """What is the same for every batch: each variable's type and normalisation."""
 
     def __init__(self, source: object, normalize: Any, dtype: np.dtype[Any] | None) -> None:
-        self.dataset = dataset = _as_dataset(source, "data", "dataset")
+        self.dataset = dataset = _as_dataset(source, "data", "dataset").copy()
+        for variable in dataset.variables.values():
+            if isinstance(data := unwrapped(variable), LazyArray):
+                variable.data = data  # which is the quickest to index
         if dtype is not None and (dtype.kind not in "biuf" or not dtype.isnative):
             raise ArgumentError(f"dtype must be a native type of real numbers, not {dtype}")
         numeric = [name for name, array in dataset.data_vars.items() if array.dtype.kind in "biuf"]

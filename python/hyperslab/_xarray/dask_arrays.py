@@ -1,122 +1,258 @@
-"""Dask arrays over lazy variables: one layer each, whose tasks are made when they are needed."""
+"""A selection as a Dask array: one layer of tasks that each read a block, built when Dask asks."""
 
 from __future__ import annotations
 
-import itertools
-import math
 import operator
-from collections.abc import Collection, Iterator, Mapping, Set
+import sys
+import uuid
+import weakref
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 from typing import Any
 
 import dask.array
 import numpy as np
-import xarray as xr
-from dask.base import tokenize
-from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
-from dask.task_spec import Task
-from numpy.typing import NDArray
-from xarray.core import indexing
+from dask.base import get_scheduler, tokenize
+from dask.core import flatten
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+from numpy.typing import DTypeLike, NDArray
 
-from .._array import Array
-from .._dataset import Dataset
-from ..errors import ArgumentError
-from .decoding import stored_chunks
-from .lazy import unwrapped, with_source
+from .. import _pickle
+from .._dask import block_slices, read_layer
+from .._selection import Selection, outer, vectorized
+from .chunking import Chunks, Edges, chunks_of, edges_of, fitted, narrowed, times_decoded
+from .deferred import Indexer, Manner, defer, index_arrays
+from .functions import rearranged
+from .views import View
 
-
-def read_chunk(data: Any) -> NDArray[Any]:
-    return np.asarray(data.get_duck_array())
-
-
-class ReadLayer(Layer):
-    """`data` is `array` as xarray decodes it. A task holds only an excerpt of `array`."""
-
-    has_legacy_tasks = False
-
-    def __init__(
-        self, name: str, data: Any, array: Array, chunks: tuple[tuple[int, ...], ...]
-    ) -> None:
-        super().__init__()
-        self.name, self._array = name, array
-        self._data = with_source(data, array, array)
-        self._edges = [[0, *itertools.accumulate(lengths)] for lengths in chunks]
-        self._grid = [range(len(lengths)) for lengths in chunks]
-
-    def __contains__(self, key: object) -> bool:
-        return (
-            isinstance(key, tuple)
-            and len(key) == len(self._grid) + 1
-            and key[0] == self.name
-            and all(map(operator.contains, self._grid, key[1:]))
-        )
-
-    def __iter__(self) -> Iterator[Any]:
-        return itertools.product([self.name], *self._grid)
-
-    def __len__(self) -> int:
-        return math.prod(map(len, self._grid))
-
-    def __getitem__(self, key: Any) -> Task:
-        if key not in self:
-            raise KeyError(key)
-        start = tuple(edges[n] for edges, n in zip(self._edges, key[1:], strict=True))
-        stop = tuple(edges[n + 1] for edges, n in zip(self._edges, key[1:], strict=True))
-        array = self._array
-        joined = array.shape[len(start) :]  # the axis of characters that xarray made strings of
-        handle = array._handle.excerpt(start + (0,) * len(joined), stop + joined)
-        (excerpt,) = Dataset(handle, array.context).values()
-        data = self._data[indexing.BasicIndexer(tuple(map(slice, start, stop)))]
-        return Task(key, read_chunk, with_source(data, array, excerpt))
-
-    def is_materialized(self) -> bool:
-        return False
-
-    def get_output_keys(self) -> Set[Any]:
-        return self.keys()
-
-    def cull(
-        self, keys: set[Any], all_hlg_keys: Collection[Any]
-    ) -> tuple[Layer, Mapping[Any, set[Any]]]:
-        tasks = {key: self[key] for key in keys if key in self}
-        return MaterializedLayer(tasks, self.annotations), {key: set() for key in tasks}
+# Tasks of other chunks than the stored ones read for themselves, until that decodes this many
+# times as much as reading once and letting Dask move the pieces.
+_MOST_DECODED = 2
 
 
-def _chunks_of(variable: xr.Variable, array: Array, wanted: Any) -> tuple[tuple[int, ...], ...]:
-    normalize: Any = dask.array.core.normalize_chunks
-    stored = normalize(tuple(stored_chunks(array)[: variable.ndim]), variable.shape)
-    if not isinstance(wanted, Mapping):
-        wanted = dict.fromkeys(variable.dims, wanted)
-    spec = tuple(
-        lengths if wanted.get(dim) is None else wanted[dim]
-        for dim, lengths in zip(variable.dims, stored, strict=True)
-    )
-    # Dask sizes "auto" by the type, and refuses to guess for objects.
-    dtype = np.dtype("V64") if variable.dtype.hasobject else variable.dtype
-    chunks: tuple[tuple[int, ...], ...] = normalize(
-        spec, variable.shape, dtype=dtype, previous_chunks=stored
-    )
-    return chunks
+def from_values(values: NDArray[Any]) -> Any:
+    """One chunk that is `values` itself, which `from_array` would copy and hash."""
+    name = f"array-{uuid.uuid4().hex}"
+    chunks = tuple((size,) for size in values.shape)
+    return dask.array.Array({(name, *[0] * values.ndim): values}, name, chunks, meta=values)
 
 
-def chunked(lazy: xr.Dataset, dataset: Dataset, wanted: Any, decoders: object) -> xr.Dataset:
-    """Gives the unread variables of `lazy`, which shows `dataset`, Dask arrays in place."""
-    if isinstance(wanted, Mapping):
-        unknown = set(wanted) - set(lazy.dims)
-        if unknown:
-            raise ArgumentError(f"chunks names {unknown}, but the dimensions are {list(lazy.dims)}")
-    elif not isinstance(wanted, (int, str)):
-        raise ArgumentError(f"chunks must be a dict, a number or 'auto', not {wanted!r}")
-    token = tokenize(dataset, decoders)
-    for key, variable in lazy.variables.items():
-        data = unwrapped(variable)
-        if isinstance(variable, xr.IndexVariable):
-            continue
-        if isinstance(data, (np.ndarray, indexing.NumpyIndexingAdapter)):
-            continue
-        array = dataset[str(key)]
-        chunks = _chunks_of(variable, array, wanted)
-        name = f"{key}-{tokenize(token, key, chunks)}"
-        graph = HighLevelGraph({name: ReadLayer(name, data, array, chunks)}, {name: set()})
-        meta = np.empty((0,) * variable.ndim, variable.dtype)
-        variable.data = dask.array.Array(graph, name, chunks, meta=meta)
-    return lazy
+def _plain(view: View, chunks: Chunks) -> dask.array.Array:
+    name = f"{view.array.name or 'array'}-{tokenize(view, chunks)}"
+    graph = HighLevelGraph({name: read_layer(name, view, edges_of(chunks))}, {name: set()})
+    return dask.array.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), view.dtype))
+
+
+def scheduler_chosen() -> bool:
+    """Whether the user has said where Dask's tasks run. A worker reads for itself."""
+    if (distributed := sys.modules.get("distributed")) is not None:
+        try:
+            distributed.get_worker()
+        except ValueError:
+            pass
+        else:
+            return False
+    return get_scheduler() is not None
+
+
+class _EqualsDaskArray(type):
+    """xarray refuses to compute arrays together unless the set of their types has one member."""
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is dask.array.Array
+
+    def __hash__(cls) -> int:
+        return hash(dask.array.Array)
+
+
+class DaskSelection(dask.array.Array, metaclass=_EqualsDaskArray):
+    """With `edges` it has the chunks that its user chose, and its selections stay Dask arrays.
+
+    None of Dask's own fields is set: they are looked up in `_tasks`, an ordinary Dask array.
+    """
+
+    __slots__ = ()
+    _view: View
+    _manner: Manner
+    _edges: Callable[[], Edges] | None
+    _kept: NDArray[Any] | None = None
+    _wholes: list[weakref.ref[NDArray[Any]]]
+
+    def __new__(
+        cls, view: View, manner: Manner, edges: Callable[[], Edges] | None = None
+    ) -> DaskSelection:
+        self = object.__new__(cls)
+        vars(self).update(_view=view, _manner=manner, _edges=edges and cache(edges), _wholes=[])
+        vars(self).update(shape=view.shape, ndim=len(view.shape))
+        return self
+
+    @cached_property
+    def _tasks(self) -> dask.array.Array:
+        view = self._view
+        edges = self._edges() if self._edges else fitted(view.edges(), view.array, view.dtype)
+        return _plain(view, chunks_of(edges))
+
+    def __getattr__(self, name: str) -> Any:
+        if not hasattr(dask.array.Array, name):
+            raise AttributeError(f"'Array' object has no attribute {name!r}")
+        return getattr(self._tasks, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Dask changes an array in place, as for an assignment. It is then an ordinary one."""
+        state: Any = object.__getstate__(self._tasks)
+        vars(self).clear()
+        object.__setattr__(self, "__class__", dask.array.Array)
+        for field, content in [*state[1].items(), (name, value)]:
+            object.__setattr__(self, field, content)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._view.dtype
+
+    @property
+    def unread(self) -> View | None:
+        return self._view if self._kept is None else None
+
+    # ---- Selecting ----
+
+    def _select(self, step: Selection) -> Any:
+        if self._kept is not None:
+            return step.take(self._kept)
+        view, edges = self._view.select(step), self._edges
+        if edges is None:
+            return defer(view, self._manner)
+        return DaskSelection(view, self._manner, lambda: narrowed(edges(), step))
+
+    def __getitem__(self, key: Any) -> Any:
+        items = key if isinstance(key, tuple) else (key,)
+        lists = [items[n] for n in index_arrays(key)]
+        fields = any(isinstance(item, (str, dask.array.Array)) for item in items)
+        if fields or len(lists) > 1 or any(np.ndim(item) != 1 for item in lists):
+            return self._tasks[key]
+        step = outer(key, self.shape)
+        if lists and not self._manner.like_dask and _moves_axis(key, step, self.shape):
+            # On this error xarray indexes one axis at a time.
+            raise NotImplementedError(
+                "NumPy and Dask order the axes differently where a slice stands between an integer "
+                "and a list: index one axis at a time"
+            )
+        return self._select(step)
+
+    @property
+    def vindex(self) -> Any:
+        def select(key: Any) -> Any:
+            items = key if isinstance(key, tuple) else (key,)
+            if any(isinstance(item, dask.array.Array) for item in items):
+                return self._tasks.vindex[key]
+            return self._select(vectorized(key, self.shape, points_first=True))
+
+        return Indexer(select)
+
+    def transpose(self, *axes: Any) -> Any:
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def squeeze(self, axis: Any = None) -> Any:
+        return np.squeeze(self, axis)
+
+    def rechunk(self, chunks: Any = "auto", *args: Any, **kwargs: Any) -> Any:
+        if self._kept is None and not args and not any(kwargs.values()):
+            wanted = chunks
+            if isinstance(chunks, dict):
+                wanted = tuple(chunks.get(k, chunks.get(k - self.ndim)) for k in range(self.ndim))
+            if isinstance(wanted, (list, tuple)) and len(wanted) == self.ndim:
+                pairs = zip(wanted, self.chunks, strict=True)
+                wanted = tuple(old if new is None else new for new, old in pairs)
+            normalize: Any = dask.array.core.normalize_chunks
+            edges = edges_of(normalize(wanted, self.shape, None, self.dtype, self.chunks))
+            view = self._view
+            raw = not view.array._handle.storage()["compressed"]
+            if raw or times_decoded(view.edges(), edges) <= _MOST_DECODED:
+                return DaskSelection(view, self._manner, lambda: edges)
+        return self._tasks.rechunk(chunks, *args, **kwargs)
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if args and args[0] is self:
+            step = rearranged(func, self.shape, args[1:], kwargs)
+            if step is not None:
+                return self._select(step)
+        return super().__array_function__(func, types, args, kwargs)  # type: ignore[no-untyped-call]
+
+    # ---- Reading ----
+
+    def compute(self, **kwargs: Any) -> Any:
+        if self._kept is not None:
+            return self._kept
+        if kwargs or scheduler_chosen():
+            return self._tasks.compute(**kwargs)
+        return self._view.read()[()]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: Any = None, **kwargs: Any) -> Any:
+        values = np.asarray(self.compute())
+        if not self._manner.keep:
+            return np.asarray(values, dtype)
+        # As in xarray the values stay, and so does what is written to them.
+        vars(self).update(_kept=values, _tasks=from_values(values))
+        for stale in "numblocks", "npartitions":
+            vars(self).pop(stale, None)
+        return np.array(values, dtype) if copy else np.asarray(values, dtype)
+
+    def item(self, *position: int) -> Any:
+        return np.asarray(self).item(*position)
+
+    def __dask_keys__(self) -> Any:
+        return self._tasks.__dask_keys__()
+
+    def __dask_optimize__(self, graph: Any, keys: Any, **kwargs: Any) -> Any:
+        """Dask calls this only to compute the whole array, as `load()` does. One read then serves
+        all blocks, which need no second copy to join them.
+        """
+        ours = list(flatten(keys)) == list(flatten(self.__dask_keys__()))
+        if not ours or self._kept is not None or scheduler_chosen():
+            return dask.array.optimize(graph, keys, **kwargs)
+        whole, edges = f"whole-{self.name}", edges_of(self.chunks)
+        tasks = {
+            key: Task(key, operator.getitem, TaskRef(whole), (*block_slices(edges, key[1:]), ...))
+            for key in flatten(keys)
+        }
+        return tasks | {whole: Task(whole, partial(_read_whole, self._view, self._wholes))}
+
+    def __dask_postcompute__(self) -> Any:
+        join, args = self._tasks.__dask_postcompute__()
+        return (join, args) if scheduler_chosen() else (partial(_joined, self._wholes, join), args)
+
+    def to_delayed(self, optimize_graph: bool = True) -> Any:
+        return self._tasks.to_delayed(optimize_graph)
+
+    # ---- Copies ----
+
+    def copy(self) -> Any:
+        if self._kept is not None:
+            return self._kept.copy()
+        return DaskSelection(self._view, self._manner, self._edges)
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._kept is not None:
+            return np.asarray, (self._kept,)
+        chunks = self.chunks if self._edges else None
+        return _pickle.deferred, (_pickle.VERSION, self._view, *self._manner, chunks)
+
+
+def _moves_axis(key: Any, step: Selection, shape: tuple[int, ...]) -> bool:
+    return vectorized(key, shape).plan().order != step.plan().order
+
+
+def _read_whole(view: View, wholes: list[weakref.ref[NDArray[Any]]]) -> NDArray[Any]:
+    values = view.read()
+    wholes.append(weakref.ref(values))
+    return values
+
+
+def _joined(
+    wholes: list[weakref.ref[NDArray[Any]]], join: Callable[..., Any], blocks: Any, *args: Any
+) -> Any:
+    whole = wholes.pop()() if wholes else None
+    return join(blocks, *args) if whole is None else whole

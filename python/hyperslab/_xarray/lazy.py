@@ -49,21 +49,21 @@ class LazyArray(indexing.ExplicitlyIndexedNDArrayMixin):
     def dtype(self) -> np.dtype[Any]:
         return self._dtype
 
-    def _with(self, selection: Selection) -> LazyArray:
+    def with_selection(self, selection: Selection) -> LazyArray:
         return LazyArray(self.source, self.decode, self._dtype, selection, self.coordinate)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> LazyArray:
-        return self._with(self.selection.then(outer(key.tuple, self.shape)))
+        return self.with_selection(self.selection.then(outer(key.tuple, self.shape)))
 
     def _oindex_get(self, indexer: indexing.OuterIndexer) -> LazyArray:
         return self[indexer]
 
     def _vindex_get(self, indexer: indexing.VectorizedIndexer) -> LazyArray:
         points = vectorized(indexer.tuple, self.shape, points_first=True)
-        return self._with(self.selection.then(points))
+        return self.with_selection(self.selection.then(points))
 
     def transpose(self, order: Sequence[int]) -> LazyArray:
-        return self._with(self.selection.transpose(order))
+        return self.with_selection(self.selection.transpose(order))
 
     def _typed(self, values: NDArray[Any]) -> NDArray[Any]:
         """Only strings differ: xarray marks their type, or takes NumPy's StringDType."""
@@ -118,8 +118,12 @@ def with_source(data: Any, old: Array, new: Array) -> Any:
 
 
 def unwrapped(variable: xr.Variable) -> Any:
-    """A variable's data without xarray's caching and copy-on-write. No public call gives it."""
-    data = variable._data
+    """A variable's data: a `LazyArray` if the engine alone can read it, wherever that lies among
+    xarray's wrappers and ours. No public call gives it.
+    """
+    data: Any = variable._data
     while isinstance(data, (indexing.MemoryCachedArray, indexing.CopyOnWriteArray)):
         data = data.array
+    if hasattr(type(data), "unread") and (lazy := getattr(data.unread, "lazy", None)) is not None:
+        return lazy
     return data

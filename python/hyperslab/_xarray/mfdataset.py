@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._args import Executor, names, run_on
 from .._context import Context
-from .._dataset import Dataset
 from .._sources.open import Source, Sources, as_list, open
 from ..errors import ArgumentError
 from .keywords import ADVICE, check_keywords, format_keywords
@@ -47,15 +46,15 @@ def _labelled(result: xr.Dataset, labels: xr.DataArray) -> xr.Dataset:
     return result.assign_coords({dim: labels.variable})
 
 
-def _open_both(
+def _open_lazy(
     sources: list[Source], options: dict[str, Any], decoders: dict[str, Any]
-) -> tuple[Dataset, xr.Dataset]:
+) -> xr.Dataset:
     import xarray as xr
 
     from ..xarray_backend import HyperslabBackend
 
     dataset: Any = open(sources, **options)
-    return dataset, xr.open_dataset(dataset, engine=HyperslabBackend, cache=False, **decoders)
+    return xr.open_dataset(dataset, engine=HyperslabBackend, cache=False, **decoders)
 
 
 def open_mfdataset(
@@ -125,10 +124,9 @@ def open_mfdataset(
         "decode_coords": decode_coords,
         "create_default_indexes": create_default_indexes,
     }
-    job = partial(_open_both, as_list(sources), options, decoders)
-    dataset, result = job() if executor is None else run_on(executor, job)
-    if chunks is not None:
-        from .dask_arrays import chunked
+    job = partial(_open_lazy, as_list(sources), options, decoders)
+    result = job() if executor is None else run_on(executor, job)
+    from .variables import deferred
 
-        result = chunked(result, dataset, chunks, decoders)
+    result = deferred(result, chunks)
     return result if labels is None else _labelled(result, labels)

@@ -1,0 +1,343 @@
+"""The array under a variable of `hyperslab.open_mfdataset` and its kin.
+
+Indexing and rearranging it give another such array, and read nothing. Anything else reads it and
+goes on in NumPy. A selection that is too large for that is a Dask array instead (`dask_arrays`).
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike, NDArray
+from xarray.core import indexing
+from xarray.namedarray.utils import is_duck_dask_array
+
+from .. import _pickle
+from .._selection import Selection, outer, vectorized
+from ..errors import EngineWarning
+from .functions import rearranged
+from .views import View
+
+# A selection of at most this many bytes is kept once it is computed with.
+SMALL = 16 << 20
+# The same for `.values`, whose caller gets a copy to change, and pays for that.
+_TINY = 1 << 20
+# What scripts that were written for Dask arrays call. `chunks` would make xarray take this for one.
+_DASK_MEMBERS = {"blocks", "chunksize", "npartitions", "numblocks", "partitions", "rechunk", "topk"}
+_DASK_MEMBERS |= {"map_blocks", "map_overlap", "store", "visualize"}
+_DASK_MEMBERS |= {"to_dask_dataframe", "to_delayed", "to_hdf5", "to_zarr"}
+
+
+class Manner(NamedTuple):
+    """How a variable's arrays behave, which follows what xarray's own call would have given."""
+
+    like_dask: bool  # not like NumPy: in its rules of indexing, and in that `.values` is a copy
+    keep: bool  # whatever is read is kept, as with xarray's `cache=True`
+    share: float  # of the budget, that a selection may take in NumPy
+
+
+@cache
+def has_dask() -> bool:
+    return find_spec("dask") is not None
+
+
+def nbytes(view: View) -> int:
+    return math.prod(view.shape) * view.dtype.itemsize
+
+
+def fits(view: View, manner: Manner) -> bool:
+    return bool(nbytes(view) <= manner.share * view.array.context.stats()["memory_limit"])
+
+
+def defer(view: View, manner: Manner) -> Any:
+    if fits(view, manner) or not has_dask():
+        return Deferred(view, manner)
+    from .dask_arrays import DaskSelection
+
+    return DaskSelection(view, manner)
+
+
+def index_arrays(key: Any) -> list[int]:
+    """The places in `key` of lists and arrays."""
+    items = key if isinstance(key, tuple) else (key,)
+    return [
+        n for n, item in enumerate(items) if isinstance(item, list) or getattr(item, "ndim", 0) > 0
+    ]
+
+
+def _selection(key: Any, shape: tuple[int, ...], like_dask: bool) -> Selection:
+    """NumPy moves a list's axis to the front in `[0, :, [1, 2]]`, and Dask does not."""
+    if like_dask and isinstance(key, tuple):
+        places = index_arrays(key)
+        if len(places) == 1 and np.ndim(key[places[0]]) == 1:
+            return outer(key, shape)
+    return vectorized(key, shape)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if type(value) in (list, tuple):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _replaced(value: Any, change: Callable[[Deferred], Any]) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_replaced(item, change) for item in value)
+    return change(value) if isinstance(value, Deferred) else value
+
+
+def _call(func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`func` on what the arguments stand for: NumPy arrays, or Dask arrays beside another."""
+    beside_dask = any(map(is_duck_dask_array, _leaves([args, *kwargs.values()])))
+    change = Deferred.to_dask if beside_dask else Deferred.operand
+    others = {k: _replaced(v, Deferred.edited if k == "out" else change) for k, v in kwargs.items()}
+    return func(*_replaced(args, change), **others)
+
+
+def _through(func: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: func(self, *args, **kwargs)
+
+
+def _of_values(name: str) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: getattr(self.operand(), name)(*args, **kwargs)
+
+
+# xarray's `.data` reads whatever is ExplicitlyIndexed, and its `load()` leaves any other array
+# unread, but for this one base class.
+class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter):
+    __slots__ = ("_manner", "_values", "_view")
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, view: View, manner: Manner, values: NDArray[Any] | None = None) -> None:
+        self._view, self._manner, self._values = view, manner, values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._view.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._view.dtype
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return nbytes(self._view)
+
+    @property
+    def unread(self) -> View | None:
+        """What the array shows, unless it holds values that its user may have changed."""
+        return None if self._values is not None and self._manner.keep else self._view
+
+    # ---- Reading ----
+
+    def get_duck_array(self, kept_bytes: int = _TINY) -> NDArray[Any]:
+        values = self._values
+        if values is None:
+            values = self._view.read()
+            if not self._manner.keep and values.nbytes > kept_bytes:
+                return values
+            self._values = values
+        return values if self._manner.keep else values.copy()
+
+    async def async_get_duck_array(self) -> NDArray[Any]:
+        import asyncio
+
+        return await asyncio.to_thread(self.get_duck_array)
+
+    def __array__(self, dtype: DTypeLike | None = None, /, *, copy: bool | None = None) -> Any:
+        values = np.asarray(self.get_duck_array(), dtype)
+        return values.copy() if copy and values is self._values else values
+
+    def operand(self) -> NDArray[Any]:
+        """The values, for a computation that their user might expect to stay lazy."""
+        if self._values is None and not fits(self._view, self._manner._replace(share=1)):
+            warnings.warn(
+                f"this loads {self.nbytes / 1e6:.0f} MB of {self._view.array.name!r}, more than "
+                "the memory budget. hyperslab.reduce computes statistics within it, and with the "
+                "extra hyperslab[dask] any computation is done in pieces",
+                EngineWarning,
+                stacklevel=2,
+            )
+        return self.get_duck_array(SMALL)
+
+    def edited(self) -> NDArray[Any]:
+        """The values, which from here on are all that the array is."""
+        values = self._values = self.operand()
+        self._manner = self._manner._replace(keep=True)
+        return values
+
+    def to_dask(self) -> Any:
+        from .dask_arrays import DaskSelection, from_values
+
+        if self._values is not None:
+            return from_values(self._values)
+        return DaskSelection(self._view, self._manner)
+
+    def compute(self, **_: Any) -> Any:
+        return self.get_duck_array()[()]
+
+    def persist(self, **_: Any) -> Deferred:
+        return Deferred(self._view, self._manner._replace(keep=True), self.get_duck_array())
+
+    # ---- Selecting ----
+
+    def _select(self, step: Selection, of_values: Callable[[NDArray[Any]], Any]) -> Any:
+        """`of_values` does the same to values that are here already."""
+        if self._values is None:
+            return defer(self._view.select(step), self._manner)
+        if self._manner.keep:
+            return of_values(self._values)
+        return Deferred(self._view.select(step), self._manner, np.asarray(of_values(self._values)))
+
+    def __getitem__(self, key: Any) -> Any:
+        if any(isinstance(item, str) or is_duck_dask_array(item) for item in _leaves(key)):
+            return _call(lambda array, items: array[items], (self, key), {})
+        step = _selection(key, self.shape, self._manner.like_dask)
+        if self._manner.like_dask and len(index_arrays(key)) == 1:
+            return self._select(step, step.take)
+        return self._select(step, lambda values: values[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.edited()[key] = value
+
+    @property
+    def vindex(self) -> Indexer:
+        def select(key: Any) -> Any:
+            step = vectorized(key, self.shape, points_first=True)
+            return self._select(step, step.take)
+
+        return Indexer(select)
+
+    def transpose(self, *axes: Any) -> Any:
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def reshape(self, *shape: Any, **kwargs: Any) -> Any:
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **kwargs)
+
+    def astype(self, dtype: DTypeLike, **kwargs: Any) -> Any:
+        if self._values is None and np.dtype(dtype) == self.dtype:
+            return self.__copy__()
+        return self.operand().astype(dtype, **kwargs)
+
+    T = property(_through(np.transpose))
+    squeeze, swapaxes = _through(np.squeeze), _through(np.swapaxes)
+
+    # ---- Computing ----
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method == "at" and isinstance(inputs[0], Deferred):
+            inputs[0].edited()
+        if any(map(is_duck_dask_array, inputs)) and kwargs.get("out", (None,))[0] is self:
+            del kwargs["out"]  # `+=` with a Dask array gives one, as it does between those
+        return _call(getattr(ufunc, method), inputs, kwargs)
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if args and args[0] is self:
+            if func in (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj):
+                blank = np.broadcast_to(np.empty((), self.dtype), self.shape)
+                return func(blank, *args[1:], **kwargs)
+            if (step := rearranged(func, self.shape, args[1:], kwargs)) is not None:
+                return self._select(step, lambda values: func(values, *args[1:], **kwargs))
+            if func in (
+                np.copyto,
+                np.put,
+                np.place,
+                np.putmask,
+                np.put_along_axis,
+                np.fill_diagonal,
+            ):
+                self.edited()
+        return _call(func, args, kwargs)
+
+    mean, std, var = _through(np.mean), _through(np.std), _through(np.var)
+    min, max, sum = _through(np.min), _through(np.max), _through(np.sum)
+    __bool__, __int__, __float__ = (
+        _of_values("__bool__"),
+        _of_values("__int__"),
+        _of_values("__float__"),
+    )
+    __complex__, __index__ = _of_values("__complex__"), _of_values("__index__")
+    __iter__, __contains__ = _of_values("__iter__"), _of_values("__contains__")
+
+    def __format__(self, spec: str) -> str:
+        return format(self.operand(), spec) if spec or not self.shape else repr(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _DASK_MEMBERS and self._manner.like_dask and has_dask():
+            return getattr(self.to_dask(), name)
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if name in ("fill", "partition", "put", "sort", "flat"):
+            return getattr(self.edited(), name)
+        if callable(getattr(np.ndarray, name)):
+            return partial(_of_values(name), self)
+        return getattr(self.operand(), name)
+
+    # ---- Copies ----
+
+    def __copy__(self) -> Deferred:
+        values = self._values
+        own = values.copy() if values is not None and self._manner.keep else values
+        return Deferred(self._view, self._manner, own)
+
+    def __deepcopy__(self, memo: object) -> Deferred:
+        return self.__copy__()
+
+    def copy(self, order: Any = "C") -> Any:
+        if self._values is not None:
+            return self._values.copy(order)
+        return _Copy(self._view, self._manner)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.unread is None:
+            return np.asarray, (self._values,)
+        return _pickle.deferred, (_pickle.VERSION, self._view, *self._manner)
+
+    def __dask_tokenize__(self) -> object:
+        from dask.base import normalize_token
+
+        return normalize_token(self._values if self.unread is None else self._view)
+
+    def _repr_inline_(self, width: int) -> str:
+        from xarray.core.formatting import format_array_flat
+
+        return "..." if self._values is None else str(format_array_flat(self._values, width))
+
+    def __repr__(self) -> str:
+        if self._values is None:
+            return f"[{self.size} values with dtype={self.dtype}]"
+        return repr(self._values)
+
+
+class _Copy(Deferred):
+    """Dask's `from_array` indexes a copy of its argument, and its tasks must give NumPy arrays."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(super().__getitem__(key))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.methodcaller("copy"), (self.__copy__(),)
+
+
+class Indexer:
+    def __init__(self, select: Callable[[Any], Any]) -> None:
+        self._select = select
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._select(key)

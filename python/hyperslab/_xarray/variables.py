@@ -1,0 +1,81 @@
+"""Giving the variables of a dataset that was just opened their deferred or Dask arrays."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..errors import ArgumentError
+from .chunking import Edges, chunks_of, edges_of, fitted, narrowed
+from .decoding import stored_chunks
+from .deferred import Manner, defer, nbytes
+from .lazy import unwrapped
+from .views import Selected
+
+# As `chunks`: Dask arrays whose tasks suit the budget.
+FITTED: Any = object()
+
+
+def _fair_share(sizes: Sequence[int], budget: int) -> float:
+    """The part of the budget that each variable may take, if an operation reads them all."""
+    left = budget
+    for done, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - done) > left:
+            return left / (len(sizes) - done) / budget
+        left -= size
+    return 1.0
+
+
+def _chosen_edges(view: Selected, dims: tuple[Hashable, ...], wanted: Any) -> Edges:
+    """As in xarray: the stored chunks along the dimensions that are not named."""
+    import dask.array
+
+    if wanted is FITTED:
+        return fitted(view.edges(), view.array, view.dtype)
+    normalize: Any = dask.array.core.normalize_chunks
+    rank = len(view.selection.axes)
+    whole = edges_of(normalize(tuple(stored_chunks(view.array)[:rank]), view.array.shape[:rank]))
+    edges = narrowed(whole, view.selection)
+    named = [wanted.get(dim) if isinstance(wanted, Mapping) else wanted for dim in dims]
+    if not any(named):
+        return edges
+    stored = chunks_of(edges)
+    spec = tuple(ours or theirs for ours, theirs in zip(named, stored, strict=True))
+    # Dask sizes "auto" by the type, and refuses to guess for objects.
+    dtype = np.dtype("V64") if view.dtype.hasobject else view.dtype
+    return edges_of(normalize(spec, view.shape, dtype=dtype, previous_chunks=stored))
+
+
+def deferred(
+    dataset: xr.Dataset, chunks: Any = None, *, like_dask: bool = True, keep: bool = False
+) -> xr.Dataset:
+    """Changes `dataset` in place. Without `chunks`, coordinates keep xarray's own laziness."""
+    if not (
+        chunks is None or chunks is FITTED or isinstance(chunks, (Mapping, numbers.Integral, str))
+    ):
+        raise ArgumentError(f"chunks must be a dict, a number or 'auto', not {chunks!r}")
+    names = dataset.data_vars if chunks is None else dataset.variables
+    variables = [dataset.variables[name] for name in names if name not in dataset.xindexes]
+    views = [(v, view) for v in variables if (view := Selected.of(unwrapped(v))) is not None]
+    if not views:
+        return dataset
+    if chunks is None:
+        budget = views[0][1].array.context.stats()["memory_limit"]
+        share = _fair_share([nbytes(view) for _, view in views], budget) if like_dask else 1.0
+        for variable, view in views:
+            variable._data = defer(view, Manner(like_dask, keep, share))
+        return dataset
+
+    from .dask_arrays import DaskSelection
+
+    for variable, view in views:
+        edges = partial(_chosen_edges, view, variable.dims, chunks)
+        variable._data = array = DaskSelection(view, Manner(True, False, 1.0), edges)
+        if chunks:
+            array.chunks  # noqa: B018 (so that chunks which make no sense are refused here)
+    return dataset
