@@ -1,6 +1,7 @@
 # Each target installs what it lacks on Debian or Ubuntu, and builds what it needs.
 #
 #   make demo [DATA='...']                 read sample data, or your own, beside xarray
+#   make check                             the quick checks, for after an edit
 #   make test                              every check; the test-* targets run one kind each
 #   make lint                              formatters, linters and source checks
 #   make format                            reformat the sources
@@ -25,13 +26,13 @@ JOBS := $(shell nproc)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --system-certs
 C_FILES = $(shell find include src cli python examples tests -name '*.[ch]')
-PACKAGE_FILES := CMakeLists.txt pyproject.toml \
-	$(shell find cmake include src cli python -not -path '*/__pycache__*')
+PYTEST := -m pytest -q -n $(JOBS) --dist worksteal
 CTEST := ctest --output-on-failure --no-tests=error --timeout 600 -j $(JOBS) --test-dir
 
-.PHONY: build demo test lint format bench wheel fuzz clean build-packages test-packages servers \
-	test-c test-threads test-neon test-fuzz test-install test-python \
-	build-asan build-tsan build-fuzz
+.PHONY: build develop demo check test lint lint-quick format bench wheel fuzz clean \
+	build-packages test-packages servers build-dev build-asan build-tsan build-fuzz \
+	test-c test-threads test-neon test-fuzz test-install test-python test-python-asan \
+	test-python-oldest
 
 # ---- What the targets need ----
 
@@ -53,9 +54,20 @@ $(BIN)/uv: | build-packages
 	$(INSTALL) --python $(BIN)/python --requirement pyproject.toml --extra $*
 	@touch $@
 
-.venv/hyperslab: $(PACKAGE_FILES) | $(BIN)/uv build-packages
-	$(INSTALL) --python $(BIN)/python --no-build-isolation --reinstall-package hyperslab \
-		--config-setting build-dir=build/python .
+# $(call editable,ENVIRONMENT): Python edits take effect at once, and `make develop` builds the rest.
+editable = $(INSTALL) --python $1/bin/python --no-deps --reinstall-package hyperslab \
+	--config-setting wheel.cmake=false --config-setting editable.mode=inplace --editable .
+
+.venv/hyperslab: pyproject.toml | $(BIN)/uv
+	$(call editable,.venv)
+	@touch $@
+
+# The oldest NumPy, xarray and Dask that pyproject.toml allows.
+build/oldest/ready: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test \
+		$$(grep -oP '"\K(numpy|xarray|dask)(\[\w+\])?>=[\d.]+' $< | sed 's/>=/==/')
+	$(call editable,$(@D))
 	@touch $@
 
 # rechunker works only with zarr 2, and with the xarray and Dask of that time.
@@ -67,14 +79,34 @@ build/rechunker/ready: bench/rechunker.txt | $(BIN)/uv
 # $(call configure,FOLDER,OPTIONS)
 configure = cmake -B build/$1 -G Ninja --log-level=WARNING $2 >/dev/null
 CHECKED := -DSLAB_TESTS=ON -DSLAB_WERROR=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
+WITH_PYTHON := -DSLAB_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+# $(call own_package,FOLDER): that build's module among links to the Python sources.
+own_package = mkdir -p build/$1/package && find build/$1/package -type l -delete && \
+	find python/hyperslab -name '*.py' -printf '%P\n' | while read -r file; do \
+		mkdir -p "build/$1/package/hyperslab/$$(dirname "$$file")" && \
+		ln -s "$(CURDIR)/python/hyperslab/$$file" "build/$1/package/hyperslab/$$file"; done
+in_package = -DSLAB_PYTHON_PATH="$(CURDIR)/build/$1/package"
+# $(call using,FOLDER): the environment in which the Python tests use that build.
+using = HYPERSLAB_BUILD="$(CURDIR)/build/$1" PYTHONPATH="$(CURDIR)/build/$1/package"
 FUZZERS = $(basename $(notdir $(wildcard tests/fuzz/fuzz_*.c)))
 
 build: build-packages
 	$(call configure,release)
 	ninja -C build/release --quiet
 
-build-asan: test-packages
-	$(call configure,asan,$(CHECKED)) -DSLAB_SANITIZE=address,undefined
+develop: .venv/hyperslab | build-packages
+	$(call configure,release,$(WITH_PYTHON))
+	ninja -C build/release --quiet
+
+build-dev: test-packages .venv/hyperslab
+	@$(call own_package,dev)
+	$(call configure,dev,$(CHECKED) $(WITH_PYTHON) $(call in_package,dev))
+	ninja -C build/dev --quiet
+
+build-asan: test-packages .venv/hyperslab
+	@$(call own_package,asan)
+	$(call configure,asan,$(CHECKED) $(WITH_PYTHON) $(call in_package,asan)) \
+		-DSLAB_SANITIZE=address,undefined
 	ninja -C build/asan --quiet
 
 build-tsan: test-packages
@@ -90,10 +122,10 @@ build-fuzz: test-packages
 
 # DATA reaches the demo through the environment, where no shell reads it.
 demo: export DEMO_DATA = $(value DATA)
-demo: .venv/has-demo .venv/hyperslab
+demo: .venv/has-demo develop
 	@$(BIN)/python examples/demo.py $${DEMO_DATA:+"$$DEMO_DATA"}
 
-bench: .venv/has-bench .venv/hyperslab build/rechunker/ready
+bench: .venv/has-bench develop build/rechunker/ready
 	$(BIN)/python bench/make_data.py '$(BENCH_DATA)'
 	$(BIN)/python bench/compare.py '$(BENCH_DATA)' $(WORKLOADS) \
 		--python rechunker=build/rechunker/bin/python
@@ -109,20 +141,31 @@ clean:
 
 # ---- Checking it ----
 
-test: lint test-c test-threads test-neon test-fuzz test-install test-python
+test: lint test-c test-threads test-neon test-fuzz test-install test-python test-python-oldest \
+	test-python-asan
+
+check: lint-quick build-dev
+	{ git diff --name-only --diff-filter=d HEAD; git ls-files --others --exclude-standard; } | \
+		sed -n '/\.c$$/p' | xargs -r -P $(JOBS) -n 1 $(BIN)/clang-tidy --quiet -p build/dev
+	$(CTEST) build/dev --label-exclude slow
+	$(call using,dev) $(BIN)/python $(PYTEST) -m 'not servers and not slow'
 
 format: .venv/has-lint
 	$(BIN)/clang-format -i $(C_FILES)
 	$(BIN)/ruff check --quiet --select I --fix
 	$(BIN)/ruff format
 
-lint: test-packages .venv/has-test
+lint-quick: test-packages .venv/has-test
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/python scripts/check_sources.py
-	$(call configure,lint,-DSLAB_TESTS=ON -DSLAB_PYTHON=ON -DPython_EXECUTABLE="$$PWD/$(BIN)/python")
+	@cd src && find * -name '*.h' -printf '#include "%p"\n' | \
+		$(CC) -fsyntax-only -Werror -D_GNU_SOURCE -I. -I../include -x c -
+
+lint: lint-quick
+	$(call configure,lint,-DSLAB_TESTS=ON $(WITH_PYTHON))
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 $(BIN)/clang-tidy --quiet -p build/lint
 	@echo "lint: passed"
 
@@ -149,5 +192,15 @@ test-install: test-packages build
 	scripts/check-install.sh build/release
 
 # These include the examples in README.md and docs/.
-test-python: build-asan servers .venv/has-test .venv/hyperslab
-	HYPERSLAB_BUILD="$$PWD/build/asan" $(BIN)/pytest -q -n $(JOBS) --dist worksteal
+test-python: build-asan servers .venv/has-test develop
+	HYPERSLAB_BUILD="$(CURDIR)/build/asan" $(BIN)/python $(PYTEST)
+
+test-python-oldest: build/oldest/ready develop
+	build/oldest/bin/python $(PYTEST) -m 'not servers'
+
+# Python frees little at exit, so leaks are left to the C tests. libstdc++ must be there from the
+# start for ASan to pass on the exceptions of other packages.
+test-python-asan: build-asan .venv/has-test
+	$(call using,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		$(BIN)/python $(PYTEST) -m 'not servers and not slow and not memory'

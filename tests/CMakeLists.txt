@@ -6,8 +6,8 @@ target_include_directories(test_helpers PUBLIC ${PROJECT_SOURCE_DIR}/src c)
 target_compile_definitions(test_helpers PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(test_helpers PUBLIC hyperslab_static cmocka)
 
-# A program whose source uses threads, or anything that starts them, also runs under TSan.
-set(threaded "pthread_|slab_(pool|parallel|context|engine|stores)|rig_race")
+# All the programs but these, which start no thread, also run under TSan.
+set(unthreaded test_blocks test_calendar test_chain test_lz4 test_packing)
 add_custom_target(threaded_tests)
 
 file(GLOB programs CONFIGURE_DEPENDS c/test_*.c)
@@ -16,8 +16,7 @@ foreach(source ${programs})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_helpers)
   add_test(NAME ${name} COMMAND ${name})
-  file(STRINGS ${source} uses_threads REGEX "${threaded}")
-  if(uses_threads)
+  if(NOT name IN_LIST unthreaded)
     set_tests_properties(${name} PROPERTIES LABELS threads)
     add_dependencies(threaded_tests ${name})
   endif()
