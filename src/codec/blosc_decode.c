@@ -1,11 +1,15 @@
 /* Blosc 1 frames: a header, a table of block offsets, and blocks. A block is one compressed stream,
- * or one for each byte of an item, each after its 32-bit length. */
+ * or one for each byte of an item, each after its 32-bit length.
+ *
+ * They are read here rather than by c-blosc, which needs the whole frame in memory, so that a read
+ * can fetch single blocks. tests/c/test_blocks.c compares the two. */
 #include "codec/blosc_decode.h"
 
 #include "base/checked.h"
 #include "codec/blosc_trailer.h"
 #include "codec/kernels/kernels.h"
-#include "codec/steps.h"
+#include "codec/lz.h"
+#include "codec/lz4.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,7 +30,7 @@ static slab_status named(slab_status rc, slab_error *err)
 static slab_status parse(const uint8_t *head, size_t got, uint64_t stored, slab_blocks *out,
                          slab_error *err)
 {
-    if (got < SLAB_BLOCKS_HEADER) return slab_corrupt(err, "truncated header");
+    if (got < SLAB_BLOCKS_HEADER) return slab_codec_corrupt(err, "truncated header");
     slab_blocks blocks = {
         .flags = head[2],
         .item_size = head[3],
@@ -36,25 +40,27 @@ static slab_status parse(const uint8_t *head, size_t got, uint64_t stored, slab_
         .table_end = SLAB_BLOCKS_HEADER,
     };
     if (head[0] != FORMAT_VERSION)
-        return slab_corrupt(err, "corrupt header, or not Blosc 1 (format version %d)", head[0]);
+        return slab_codec_corrupt(err, "corrupt header, or not Blosc 1 (format version %d)",
+                                  head[0]);
     if (blocks.flags & RESERVED || blocks.item_size == 0 || blocks.size > INT32_MAX ||
         blocks.encoded < SLAB_BLOCKS_HEADER)
-        return slab_corrupt(err, "corrupt header");
+        return slab_codec_corrupt(err, "corrupt header");
     if (blocks.encoded > stored)
-        return slab_corrupt(err, "truncated data: %" PRIu64 " of %u bytes", stored, blocks.encoded);
+        return slab_codec_corrupt(err, "truncated data: %" PRIu64 " of %u bytes", stored,
+                                  blocks.encoded);
 
     blocks.raw = blocks.flags & COPIED || blocks.size == 0;
     if (blocks.raw) {
         if (blocks.encoded - SLAB_BLOCKS_HEADER != blocks.size)
-            return slab_corrupt(err, "corrupt header");
+            return slab_codec_corrupt(err, "corrupt header");
         blocks.block_size = blocks.size;
     } else {
         if (blocks.block_size == 0 || blocks.block_size > blocks.size || blocks.flags >> 5 > ZSTD)
-            return slab_corrupt(err, "corrupt header");
+            return slab_codec_corrupt(err, "corrupt header");
         blocks.count = (uint32_t)slab_ceil_div(blocks.size, blocks.block_size);
         /* Each block has an offset and at least one length. */
         if (blocks.count > (blocks.encoded - SLAB_BLOCKS_HEADER) / 8)
-            return slab_corrupt(err, "corrupt header");
+            return slab_codec_corrupt(err, "corrupt header");
         blocks.table_end += 4 * blocks.count;
     }
     *out = blocks;
@@ -66,8 +72,8 @@ slab_status slab_blocks_parse(const uint8_t *head, size_t got, uint64_t stored, 
 {
     SLAB_TRY(named(parse(head, got, stored, out, err), err));
     if (out->size == size) return SLAB_OK;
-    return slab_corrupt(err, "blosc: the chunk holds %u bytes instead of %" PRIu64, out->size,
-                        size);
+    return slab_codec_corrupt(err, "blosc: the chunk holds %u bytes instead of %" PRIu64, out->size,
+                              size);
 }
 
 static uint32_t offset_of(const uint8_t *head, uint32_t index)
@@ -96,7 +102,7 @@ slab_status slab_blocks_locate(const slab_blocks *blocks, const uint8_t *head,
     for (uint32_t i = 0; i < blocks->count; i++) {
         uint32_t end = i + 1 < blocks->count ? ranges[i + 1].offset : blocks->encoded;
         if (ranges[i].offset < blocks->table_end || ranges[i].offset >= end)
-            return slab_corrupt(err, "blosc: corrupt block table");
+            return slab_codec_corrupt(err, "blosc: corrupt block table");
         ranges[i] = (slab_block_range){ranges[i].size, end - ranges[i].offset};
     }
     if (!ordered) qsort(ranges, blocks->count, sizeof *ranges, by_offset);
@@ -127,7 +133,7 @@ uint64_t slab_blocks_scratch(const slab_blocks *blocks)
 }
 
 static slab_status expand_stream(int format, slab_decoded in, uint8_t *out, size_t size,
-                                 slab_workbuf *space, slab_error *err)
+                                 slab_workbuf *workbuf, slab_error *err)
 {
     bool ok = true;
     if (in.size == size) {
@@ -135,14 +141,14 @@ static slab_status expand_stream(int format, slab_decoded in, uint8_t *out, size
     } else if (format == LZ4) {
         ok = slab_lz4_expand(in.data, in.size, out, size);
     } else if (format == BLOSCLZ) {
-        ok = slab_blosclz_expand(in.data, in.size, out, size);
+        ok = slab_lz_expand_blosclz(in.data, in.size, out, size);
     } else if (format == SNAPPY) {
-        ok = slab_snappy_expand(in.data, in.size, out, size);
+        ok = slab_lz_expand_snappy(in.data, in.size, out, size);
     } else {
-        slab_codec_output room = {
-            .data = out, .capacity = size, .wanted = SIZE_MAX, .space = space};
-        slab_status rc =
-            (format == ZSTD ? slab_decode_zstd : slab_decode_zlib)(NULL, &room, &in, err);
+        slab_codec_output output = {
+            .data = out, .capacity = size, .wanted = SIZE_MAX, .workbuf = workbuf};
+        const slab_codec_ops *inner = format == ZSTD ? &slab_codec_zstd : &slab_codec_zlib;
+        slab_status rc = inner->decode(NULL, &output, &in, err);
         if (rc == SLAB_ERR_MEMORY) return rc;
         ok = rc == SLAB_OK && in.size == size;
     }
@@ -151,7 +157,7 @@ static slab_status expand_stream(int format, slab_decoded in, uint8_t *out, size
 
 /* Decompresses a block to `out`, leaving it shuffled. */
 static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor in, uint8_t *out,
-                          slab_workbuf *space, slab_error *err)
+                          slab_workbuf *workbuf, slab_error *err)
 {
     bool differs = slab_blosc_trailer_differs(blocks, index, in.at, slab_cursor_left(&in));
     size_t size = size_of(blocks, index);
@@ -163,13 +169,14 @@ static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor
         slab_decoded stream = {.size = slab_cursor_le(&in, 4), .shuffle = 1};
         stream.data = slab_cursor_take(&in, stream.size);
         rc = stream.data
-                 ? expand_stream(blocks->flags >> 5, stream, out + i * each, each, space, err)
+                 ? expand_stream(blocks->flags >> 5, stream, out + i * each, each, workbuf, err)
                  : SLAB_ERR_FORMAT;
     }
     /* If the streams reach the end, what looked like a trailer is data. */
     if (rc == SLAB_OK && differs && slab_cursor_left(&in))
-        return slab_corrupt(err, "corrupt data in block %u: its checksum does not match", index);
-    return rc == SLAB_ERR_FORMAT ? slab_corrupt(err, "corrupt data in block %u", index) : rc;
+        return slab_codec_corrupt(err, "corrupt data in block %u: its checksum does not match",
+                                  index);
+    return rc == SLAB_ERR_FORMAT ? slab_codec_corrupt(err, "corrupt data in block %u", index) : rc;
 }
 
 typedef uint64_t lanes __attribute__((vector_size(16)));
@@ -213,60 +220,71 @@ static void bits_to_planes(uint8_t *bits, uint8_t *planes, size_t size, size_t i
 
 /* Decodes a block to `out`. `spare` is as large, and only used for a bit shuffle. */
 static slab_status decode(const slab_blocks *blocks, uint32_t index, slab_cursor in, uint8_t *out,
-                          uint8_t *spare, slab_workbuf *space, slab_decoded *view, slab_error *err)
+                          uint8_t *spare, slab_workbuf *workbuf, slab_decoded *view,
+                          slab_error *err)
 {
     size_t size = size_of(blocks, index);
     bool bits = bit_shuffled(blocks, size);
-    SLAB_TRY(expand(blocks, index, in, bits ? spare : out, space, err));
+    SLAB_TRY(expand(blocks, index, in, bits ? spare : out, workbuf, err));
     if (bits) bits_to_planes(spare, out, size, blocks->item_size);
     *view = (slab_decoded){out, size, bits || byte_shuffled(blocks) ? blocks->item_size : 1};
     return SLAB_OK;
 }
 
 slab_status slab_blocks_decode(const slab_blocks *blocks, uint32_t index, const uint8_t *encoded,
-                               size_t size, uint8_t *scratch, slab_workbuf *space,
+                               size_t size, uint8_t *scratch, slab_workbuf *workbuf,
                                slab_decoded *out, slab_error *err)
 {
     return named(decode(blocks, index, slab_cursor_over(encoded, size), scratch,
-                        scratch + blocks->block_size, space, out, err),
+                        scratch + blocks->block_size, workbuf, out, err),
                  err);
 }
 
-slab_status slab_decode_blosc(const slab_codec *codec, const slab_codec_output *room,
-                              slab_decoded *view, slab_error *err)
+static slab_status decode_frame(const slab_codec *codec, const slab_codec_output *output,
+                                slab_decoded *view, slab_error *err)
 {
     (void)codec;
     const uint8_t *frame = view->data;
     slab_blocks blocks;
     SLAB_TRY(parse(frame, view->size, view->size, &blocks, err));
-    if (blocks.size > room->capacity) return SLAB_NO_ROOM;
+    if (blocks.size > output->capacity) return SLAB_CODEC_TOO_LONG;
     if (blocks.raw) {
         /* Copied, not pointed to, so that the caller's buffers keep taking turns. */
-        memcpy(room->data, frame + SLAB_BLOCKS_HEADER, blocks.size);
-        *view = (slab_decoded){room->data, blocks.size, 1};
+        memcpy(output->data, frame + SLAB_BLOCKS_HEADER, blocks.size);
+        *view = (slab_decoded){output->data, blocks.size, 1};
         return SLAB_OK;
     }
     size_t done = 0;
     for (uint32_t i = 0; i < blocks.count; i++) {
-        if (done >= room->wanted && blocks.size == room->capacity) {
-            *room->cut_short = true;
+        if (done >= output->wanted && blocks.size == output->capacity) {
+            *output->cut_short = true;
             break;
         }
         uint32_t offset = offset_of(frame, i);
         if (offset < blocks.table_end || offset >= blocks.encoded)
-            return slab_corrupt(err, "corrupt block table");
+            return slab_codec_corrupt(err, "corrupt block table");
         /* Blocks that are out of order have no trailer, so their ends need not be exact. */
         uint32_t next = i + 1 < blocks.count ? offset_of(frame, i + 1) : 0;
         uint32_t end = next > offset && next < blocks.encoded ? next : blocks.encoded;
         slab_cursor in = slab_cursor_over(frame + offset, end - offset);
-        uint8_t *home = room->data + done;
-        if (blocks.count == 1 && !room->plain)
-            return decode(&blocks, i, in, home, room->temp, room->space, view, err);
+        uint8_t *destination = output->data + done;
+        if (blocks.count == 1 && !output->plain)
+            return decode(&blocks, i, in, destination, output->temp, output->workbuf, view, err);
         bool direct = !(blocks.flags & (SHUFFLED | BIT_SHUFFLED));
-        SLAB_TRY(decode(&blocks, i, in, direct ? home : room->temp, home, room->space, view, err));
-        if (!direct) slab_decoded_flatten(view, home);
+        SLAB_TRY(decode(&blocks, i, in, direct ? destination : output->temp, destination,
+                        output->workbuf, view, err));
+        if (!direct) slab_decoded_flatten(view, destination);
         done += view->size;
     }
-    *view = (slab_decoded){room->data, done, 1};
+    *view = (slab_decoded){output->data, done, 1};
     return SLAB_OK;
 }
+
+const slab_codec_ops slab_codec_blosc = {
+    .name = "blosc",
+    .zarr_name = "blosc",
+    .hdf5_filter = 32001,
+    .decode = decode_frame,
+    .temp = slab_codec_same_size,
+    .leaves_shuffled = true,
+};

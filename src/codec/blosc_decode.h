@@ -35,6 +35,7 @@ uint64_t slab_blocks_scratch(const slab_blocks *blocks);
 /* Decodes block `index` from the bytes of its range, as slab_decode does a chunk. */
 SLAB_CHECK slab_status slab_blocks_decode(const slab_blocks *blocks, uint32_t index,
                                           const uint8_t *encoded, size_t size, uint8_t *scratch,
-                                          slab_workbuf *space, slab_decoded *out, slab_error *err);
+                                          slab_workbuf *workbuf, slab_decoded *out,
+                                          slab_error *err);
 
 #endif

@@ -6,58 +6,11 @@
 #ifndef SLAB_CODEC_CHAIN_H
 #define SLAB_CODEC_CHAIN_H
 
-#include "base/budget.h"
-#include "base/bytes.h"
-#include "base/dtype.h"
 #include "base/hash.h"
-#include "codec/decoded.h"
+#include "codec/codec.h"
 
 #define SLAB_MAX_CODECS 16
 #define SLAB_MAX_SHARD_DEPTH 8
-
-/* These numbers are stored in index files and pickles. */
-typedef enum slab_codec_id {
-    SLAB_CODEC_BLOSC = 1,
-    SLAB_CODEC_ZSTD = 2,
-    SLAB_CODEC_GZIP = 3,
-    SLAB_CODEC_ZLIB = 4,
-    SLAB_CODEC_LZ4 = 5, /* numcodecs' framing */
-    SLAB_CODEC_BZ2 = 6,
-    SLAB_CODEC_SZIP = 7,    /* HDF5's; `params` are its four client values */
-    SLAB_CODEC_SHUFFLE = 8, /* of `item_size`; bytes left over stay at the end */
-    SLAB_CODEC_CRC32C = 9,  /* the checksums go at the end unless `at_start` */
-    SLAB_CODEC_CRC32 = 10,
-    SLAB_CODEC_ADLER32 = 11,
-    SLAB_CODEC_FLETCHER32 = 12,
-    SLAB_CODEC_DELTA = 13, /* from `decoded` to `encoded` elements */
-    SLAB_CODEC_SCALE_OFFSET =
-        14,                   /* numcodecs' fixedscaleoffset; likewise, with `scale`, `offset` */
-    SLAB_CODEC_CAST = 15,     /* astype and quantize; likewise */
-    SLAB_CODEC_SHARD = 16,    /* a shard that can only be decoded whole */
-    SLAB_CODEC_HDF5_LZ4 = 17, /* filter 32004 */
-    SLAB_CODEC_LZF = 18,      /* filter 32000 */
-    SLAB_CODEC_UNKNOWN = 19,  /* an HDF5 filter, numbered params[0], that only `skip` gets past */
-    /* HDF5 strings of `item_size` bytes become padded with NUL. They are stored padded with spaces
-     * if params[0] is ' ', and else end at their first NUL. */
-    SLAB_CODEC_TEXT_PADDING = 20
-} slab_codec_id;
-
-typedef struct slab_stored_type {
-    slab_dtype type;
-    bool big_endian;
-} slab_stored_type;
-
-typedef struct slab_codec {
-    slab_codec_id id;
-    uint32_t item_size;
-    bool at_start;
-    uint32_t params[4];
-    slab_stored_type decoded;
-    slab_stored_type encoded;
-    double scale;
-    double offset;
-    const struct slab_shard_codec *shard;
-} slab_codec;
 
 /* Steps in the order that encoding applies them. Codecs that decode to their input, such as
  * bitround, are left out. */
@@ -89,8 +42,8 @@ typedef struct slab_shard_codec {
 /* One chunk's codecs and size. */
 typedef struct slab_chunk_pipeline {
     slab_chain chain;
-    uint32_t skip; /* bit i: step i was not applied to this chunk */
-    uint64_t size; /* decoded bytes */
+    uint32_t filter_mask; /* bit i: step i was not applied to this chunk */
+    uint64_t size;        /* decoded bytes */
 } slab_chunk_pipeline;
 
 /* The smallest units that a chunk can be read in. */
@@ -101,37 +54,15 @@ typedef enum slab_access {
     SLAB_ACCESS_WHOLE
 } slab_access;
 
-typedef struct slab_decode_requirements {
-    slab_access access;
-    bool verified;          /* a checksum step covers the chunk, so it must be read to its end */
-    uint64_t encoded_bound; /* no sane encoder stores the chunk in more */
-    uint64_t scratch;       /* for slab_decode */
-    uint64_t extra;         /* that libraries allocate in slab_decode, beyond SLAB_WORKBUF_STATE */
-} slab_decode_requirements;
+/* The steps that were applied to one chunk; `sizes[i]` bounds what `steps[i]` decodes to. */
+typedef struct slab_chain_applied {
+    int count;
+    const slab_codec *steps[SLAB_MAX_CODECS];
+    uint64_t sizes[SLAB_MAX_CODECS + 1];
+} slab_chain_applied;
 
-/* Cheap enough to call for each chunk. */
-slab_decode_requirements slab_chunk_requirements(const slab_chunk_pipeline *coding);
-
-/* Where a chunk is decoded. */
-typedef struct slab_workspace {
-    uint8_t *scratch;    /* of slab_decode_requirements.scratch bytes */
-    slab_workbuf *space; /* lends its codec state */
-    /* Unless NULL, room for the plain chunk. It is used if that saves the caller a copy. */
-    uint8_t *home;
-} slab_workspace;
-
-/* Decodes a chunk in the workspace, or points into `encoded`. The chunk must decode to exactly its
- * size, but if only `wanted` < size leading bytes are needed, a decoder may stop once it has them
- * and give a shorter, unshuffled view. Corruption is SLAB_ERR_FORMAT and names the codec. */
-SLAB_CHECK slab_status slab_decode(const slab_chunk_pipeline *coding, const uint8_t *encoded,
-                                   size_t size, uint64_t wanted, slab_workspace work,
-                                   slab_decoded *out, slab_error *err);
-
-/* Decodes a chunk of unknown decoded size (variable-length strings) into `out`; SLAB_ERR_BUDGET if
- * a step would give more than `limit` bytes. */
-SLAB_CHECK slab_status slab_decode_unsized(slab_chain chain, const uint8_t *encoded, size_t size,
-                                           uint64_t limit, slab_workbuf *space, slab_buf *out,
-                                           slab_error *err);
+void slab_chain_apply(const slab_chunk_pipeline *pipeline, slab_chain_applied *out);
+slab_access slab_chain_access(const slab_chain_applied *applied);
 
 /* Whether a chain from an untrusted source is safe to pass to the functions here. */
 bool slab_chain_valid(slab_chain chain);
@@ -139,16 +70,5 @@ bool slab_chain_valid(slab_chain chain);
 slab_hash slab_chain_hash(slab_chain chain);
 /* Appends text such as "shuffle, zlib", or "none". */
 void slab_chain_describe(slab_chain chain, slab_buf *out);
-
-/* Whether `order` is NULL or a permutation of `rank` axes. */
-bool slab_order_valid(const uint8_t *order, int rank);
-/* As slab_chain_valid, for the index of a grid of `rank` axes. */
-bool slab_shard_index_valid(const slab_shard_index *index, int rank);
-/* The stored size of the index of a shard with `count` inner chunks. */
-uint64_t slab_shard_index_size(const slab_shard_index *index, uint64_t count);
-/* Verifies stored index bytes and turns them, in place, into 2 * count native integers at the start
- * of `bytes`. An absent chunk has both UINT64_MAX. */
-SLAB_CHECK slab_status slab_shard_index_decode(const slab_shard_index *index, uint64_t count,
-                                               uint8_t *bytes, slab_error *err);
 
 #endif

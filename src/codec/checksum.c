@@ -1,7 +1,7 @@
-/* The four checksum codecs. */
+#include "codec/checksum.h"
+
 #include "base/checked.h"
 #include "codec/encode.h"
-#include "codec/steps.h"
 
 #include <isa-l/crc.h>
 #include <libdeflate.h>
@@ -103,14 +103,15 @@ slab_status slab_checksum_verify(slab_checksum *sum, const uint8_t stored[SLAB_C
             return SLAB_OK;
     }
     if (expected == computed) return SLAB_OK;
-    return slab_corrupt(err, "checksum mismatch (stored %08x, computed %08x)", expected, computed);
+    return slab_codec_corrupt(err, "checksum mismatch (stored %08x, computed %08x)", expected,
+                              computed);
 }
 
-slab_status slab_decode_checksum(const slab_codec *codec, const slab_codec_output *room,
-                                 slab_decoded *view, slab_error *err)
+static slab_status decode(const slab_codec *codec, const slab_codec_output *output,
+                          slab_decoded *view, slab_error *err)
 {
-    (void)room;
-    if (view->size < SLAB_CHECKSUM_SIZE) return slab_corrupt(err, "truncated data");
+    (void)output;
+    if (view->size < SLAB_CHECKSUM_SIZE) return slab_codec_corrupt(err, "truncated data");
     view->size -= SLAB_CHECKSUM_SIZE;
     const uint8_t *stored = codec->at_start ? view->data : view->data + view->size;
     if (codec->at_start) view->data += SLAB_CHECKSUM_SIZE;
@@ -118,3 +119,18 @@ slab_status slab_decode_checksum(const slab_codec *codec, const slab_codec_outpu
     slab_checksum_add(&sum, view->data, view->size);
     return slab_checksum_verify(&sum, stored, err);
 }
+
+static uint64_t bound(const slab_codec *codec, uint64_t size)
+{
+    (void)codec;
+    return slab_codec_size_sum(size, SLAB_CHECKSUM_SIZE);
+}
+
+#define CHECKSUM(id)                                                                               \
+    .name = (id), .zarr_name = (id), .decode = decode, .bound = bound,                             \
+    .role = SLAB_CODEC_ROLE_CHECKSUM
+
+const slab_codec_ops slab_codec_crc32c = {CHECKSUM("crc32c")};
+const slab_codec_ops slab_codec_crc32 = {CHECKSUM("crc32"), .at_start = true};
+const slab_codec_ops slab_codec_adler32 = {CHECKSUM("adler32"), .at_start = true};
+const slab_codec_ops slab_codec_fletcher32 = {CHECKSUM("fletcher32"), .hdf5_filter = 3};

@@ -1,55 +1,10 @@
-/* The byte-oriented LZ formats: LZ4 in two framings, LZF, BloscLZ and Snappy. */
-#include "base/checked.h"
-#include "codec/kernels/kernels.h"
-#include "codec/steps.h"
+#include "codec/lz.h"
 
-#include <limits.h>
-#include <lz4.h>
+#include "base/checked.h"
+#include "codec/codec.h"
 
 /* Short runs are copied as this many bytes where there is room, which needs no call or loop. */
 #define OVERCOPY 32
-
-bool slab_lz4_expand(const uint8_t *in, size_t in_size, uint8_t *out, size_t size)
-{
-    const slab_kernels *kernels = slab_kernels_best();
-    if (kernels->lz4) return kernels->lz4(in, in_size, out, size);
-    return in_size <= INT_MAX && size <= INT_MAX &&
-           LZ4_decompress_safe((const char *)in, (char *)out, (int)in_size, (int)size) == (int)size;
-}
-
-slab_status slab_decode_lz4(const slab_codec *codec, const slab_codec_output *room,
-                            slab_decoded *view, slab_error *err)
-{
-    (void)codec;
-    slab_cursor in = slab_cursor_over(view->data, view->size);
-    size_t size = slab_cursor_le(&in, 4);
-    if (size > room->capacity) return SLAB_NO_ROOM;
-    if (in.failed || !slab_lz4_expand(in.at, slab_cursor_left(&in), room->data, size))
-        return slab_corrupt(err, "corrupt or truncated data");
-    *view = (slab_decoded){room->data, size, 1};
-    return SLAB_OK;
-}
-
-slab_status slab_decode_hdf5_lz4(const slab_codec *codec, const slab_codec_output *room,
-                                 slab_decoded *view, slab_error *err)
-{
-    (void)codec;
-    slab_cursor in = slab_cursor_over(view->data, view->size);
-    size_t size = slab_cursor_be(&in, 8), block_size = slab_cursor_be(&in, 4);
-    if (in.failed || (size && !block_size)) return slab_corrupt(err, "corrupt header");
-    if (size > room->capacity) return SLAB_NO_ROOM;
-    for (size_t done = 0; done < size; done += block_size) {
-        size_t length = SLAB_MIN(block_size, size - done), stored = slab_cursor_be(&in, 4);
-        const uint8_t *block = slab_cursor_take(&in, stored);
-        if (!block) return slab_corrupt(err, "truncated data");
-        if (stored == length)
-            memcpy(room->data + done, block, length);
-        else if (!slab_lz4_expand(block, stored, room->data + done, length))
-            return slab_corrupt(err, "corrupt data");
-    }
-    *view = (slab_decoded){room->data, size, 1};
-    return SLAB_OK;
-}
 
 /* Failures of either kind set the input's flag. */
 typedef struct expansion {
@@ -65,7 +20,7 @@ static inline bool more(const expansion *e)
     return !e->in.failed && e->in.at < e->in.end;
 }
 
-static inline bool has_room(expansion *e, size_t length)
+static inline bool has_space(expansion *e, size_t length)
 {
     if (!e->in.failed && length > e->capacity - e->size) e->full = e->in.failed = true;
     return !e->in.failed;
@@ -75,7 +30,7 @@ static inline void copy_literal(expansion *e, size_t length)
 {
     size_t left = slab_cursor_left(&e->in);
     const uint8_t *from = slab_cursor_take(&e->in, length);
-    if (!from || !has_room(e, length)) return;
+    if (!from || !has_space(e, length)) return;
     if (length <= OVERCOPY && left >= OVERCOPY && e->capacity - e->size >= OVERCOPY)
         memcpy(e->out + e->size, from, OVERCOPY);
     else
@@ -86,7 +41,7 @@ static inline void copy_literal(expansion *e, size_t length)
 static inline void copy_match(expansion *e, size_t distance, size_t length)
 {
     if (distance == 0 || distance > e->size) e->in.failed = true;
-    if (!has_room(e, length)) return;
+    if (!has_space(e, length)) return;
     uint8_t *to = e->out + e->size;
     const uint8_t *from = to - distance;
     if (length <= OVERCOPY && distance >= OVERCOPY && e->capacity - e->size >= OVERCOPY) {
@@ -101,11 +56,12 @@ static inline void copy_match(expansion *e, size_t distance, size_t length)
     e->size += length;
 }
 
-slab_status slab_decode_lzf(const slab_codec *codec, const slab_codec_output *room,
-                            slab_decoded *view, slab_error *err)
+static slab_status decode_lzf(const slab_codec *codec, const slab_codec_output *output,
+                              slab_decoded *view, slab_error *err)
 {
     (void)codec;
-    expansion e = {slab_cursor_over(view->data, view->size), room->data, 0, room->capacity, false};
+    expansion e = {slab_cursor_over(view->data, view->size), output->data, 0, output->capacity,
+                   false};
     while (more(&e)) {
         size_t token = slab_cursor_le(&e.in, 1), length = token >> 5;
         if (length == 0) {
@@ -115,14 +71,20 @@ slab_status slab_decode_lzf(const slab_codec *codec, const slab_codec_output *ro
         if (length == 7) length += slab_cursor_le(&e.in, 1);
         copy_match(&e, ((token & 31) << 8 | slab_cursor_le(&e.in, 1)) + 1, length + 2);
     }
-    if (e.full) return SLAB_NO_ROOM;
-    if (e.in.failed) return slab_corrupt(err, "corrupt or truncated data");
-    *view = (slab_decoded){room->data, e.size, 1};
+    if (e.full) return SLAB_CODEC_TOO_LONG;
+    if (e.in.failed) return slab_codec_corrupt(err, "corrupt or truncated data");
+    *view = (slab_decoded){output->data, e.size, 1};
     return SLAB_OK;
 }
 
+const slab_codec_ops slab_codec_lzf = {
+    .name = "lzf",
+    .hdf5_filter = 32000,
+    .decode = decode_lzf,
+};
+
 /* LZF with longer lengths and distances. */
-bool slab_blosclz_expand(const uint8_t *in, size_t in_size, uint8_t *out, size_t size)
+bool slab_lz_expand_blosclz(const uint8_t *in, size_t in_size, uint8_t *out, size_t size)
 {
     const size_t far = 8191;
     expansion e = {slab_cursor_over(in, in_size), out, 0, size, false};
@@ -143,7 +105,7 @@ bool slab_blosclz_expand(const uint8_t *in, size_t in_size, uint8_t *out, size_t
     return !e.in.failed && e.size == size;
 }
 
-bool slab_snappy_expand(const uint8_t *in, size_t in_size, uint8_t *out, size_t size)
+bool slab_lz_expand_snappy(const uint8_t *in, size_t in_size, uint8_t *out, size_t size)
 {
     expansion e = {slab_cursor_over(in, in_size), out, 0, size, false};
     uint64_t declared = 0;

@@ -1,7 +1,7 @@
 /* numcodecs' delta, fixedscaleoffset and astype, with NumPy's arithmetic bit for bit. */
 #include "base/checked.h"
+#include "codec/codec.h"
 #include "codec/kernels/kernels.h"
-#include "codec/steps.h"
 #include "codec/unpack.h"
 
 #define TILE 512
@@ -19,7 +19,7 @@ static bool type_valid(slab_dtype type)
             type.kind == SLAB_KIND_TIMEDELTA);
 }
 
-bool slab_numbers_valid(const slab_codec *codec)
+static bool valid(const slab_codec *codec)
 {
     slab_dtype from = codec->encoded.type, to = codec->decoded.type;
     if (!type_valid(from) || !type_valid(to)) return false;
@@ -85,14 +85,14 @@ static void unscale(tile *values, size_t count, slab_dtype type, double scale, d
     }
 }
 
-slab_status slab_decode_numbers(const slab_codec *codec, const slab_codec_output *room,
-                                slab_decoded *view, slab_error *err)
+static slab_status decode(const slab_codec *codec, const slab_codec_output *output,
+                          slab_decoded *view, slab_error *err)
 {
     slab_dtype from = codec->encoded.type, to = codec->decoded.type, working = working_type(codec);
     slab_dtype held = working.size == 2 ? SLAB_DTYPE(FLOAT, 4) : working;
-    if (view->size % from.size) return slab_corrupt(err, "the data ends within an element");
+    if (view->size % from.size) return slab_codec_corrupt(err, "the data ends within an element");
     size_t total = view->size / from.size;
-    if (total > room->capacity / to.size) return SLAB_NO_ROOM;
+    if (total > output->capacity / to.size) return SLAB_CODEC_TOO_LONG;
 
     const slab_kernels *kernels = slab_kernels_best();
     tile swapped, values;
@@ -101,7 +101,7 @@ slab_status slab_decode_numbers(const slab_codec *codec, const slab_codec_output
     for (size_t done = 0, count; done < total; done += count) {
         count = SLAB_MIN(total - done, TILE - 1);
         const uint8_t *in = view->data + done * from.size;
-        uint8_t *out = room->data + done * to.size;
+        uint8_t *out = output->data + done * to.size;
         if (codec->encoded.big_endian && from.size > 1) {
             kernels->swap((uint8_t *)&swapped, in, count, from.size);
             in = (const uint8_t *)&swapped;
@@ -122,6 +122,18 @@ slab_status slab_decode_numbers(const slab_codec *codec, const slab_codec_output
         }
         if (codec->decoded.big_endian && to.size > 1) kernels->swap(out, out, count, to.size);
     }
-    *view = (slab_decoded){room->data, total * to.size, 1};
+    *view = (slab_decoded){output->data, total * to.size, 1};
     return SLAB_OK;
 }
+
+static uint64_t bound(const slab_codec *codec, uint64_t size)
+{
+    return slab_codec_size_times(size / codec->decoded.type.size, codec->encoded.type.size);
+}
+
+/* Their settings in Zarr are types, which format/zarr/codec.c reads. */
+#define NUMBERS .decode = decode, .valid = valid, .bound = bound, .role = SLAB_CODEC_ROLE_NUMBERS
+
+const slab_codec_ops slab_codec_delta = {.name = "delta", NUMBERS};
+const slab_codec_ops slab_codec_scale_offset = {.name = "fixedscaleoffset", NUMBERS};
+const slab_codec_ops slab_codec_cast = {.name = "astype", NUMBERS};

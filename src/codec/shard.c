@@ -1,7 +1,10 @@
 /* Shard indexes, and shards that lie inside other codecs. */
+#include "codec/shard.h"
+
 #include "base/checked.h"
+#include "codec/checksum.h"
+#include "codec/decode.h"
 #include "codec/kernels/kernels.h"
-#include "codec/steps.h"
 
 #include <inttypes.h>
 
@@ -9,8 +12,8 @@
 
 uint64_t slab_shard_index_size(const slab_shard_index *index, uint64_t count)
 {
-    return slab_size_sum(slab_size_times(count, ENTRY_SIZE),
-                         (uint64_t)index->chain.count * SLAB_CHECKSUM_SIZE);
+    return slab_codec_size_sum(slab_codec_size_times(count, ENTRY_SIZE),
+                               (uint64_t)index->chain.count * SLAB_CHECKSUM_SIZE);
 }
 
 bool slab_shard_index_valid(const slab_shard_index *index, int rank)
@@ -19,8 +22,8 @@ bool slab_shard_index_valid(const slab_shard_index *index, int rank)
     if (chain.count < 0 || chain.count > SLAB_MAX_CODECS || (chain.count && !chain.steps))
         return false;
     for (int i = 0; i < chain.count; i++) {
-        if (chain.steps[i].id < SLAB_CODEC_CRC32C || chain.steps[i].id > SLAB_CODEC_FLETCHER32)
-            return false;
+        const slab_codec_ops *ops = slab_codec_ops_of(&chain.steps[i]);
+        if (!ops || ops->role != SLAB_CODEC_ROLE_CHECKSUM) return false;
     }
     return slab_order_valid(index->order, rank);
 }
@@ -41,9 +44,9 @@ slab_status slab_shard_index_decode(const slab_shard_index *index, uint64_t coun
     slab_decoded view = {bytes, slab_shard_index_size(index, count), 1};
     for (int i = index->chain.count - 1; i >= 0; i--) {
         const slab_codec *codec = &index->chain.steps[i];
-        slab_status rc = slab_decode_checksum(codec, NULL, &view, err);
+        slab_status rc = slab_codec_ops_of(codec)->decode(codec, NULL, &view, err);
         if (rc == SLAB_OK) continue;
-        slab_error_prefix(err, "corrupt shard index: %s", slab_step_kind_of(codec)->name);
+        slab_error_prefix(err, "corrupt shard index: %s", slab_codec_ops_of(codec)->name);
         return rc;
     }
     if (view.data != bytes) memmove(bytes, view.data, view.size);
@@ -52,15 +55,18 @@ slab_status slab_shard_index_decode(const slab_shard_index *index, uint64_t coun
         uint64_t offset = slab_load_le(bytes + i * ENTRY_SIZE, 8);
         uint64_t length = slab_load_le(bytes + i * ENTRY_SIZE + 8, 8);
         if ((offset & length) != UINT64_MAX && (offset > INT64_MAX || length > INT64_MAX - offset))
-            return slab_corrupt(err, "corrupt shard index: entry %" PRIu64 " is impossible", i);
+            return slab_codec_corrupt(err, "corrupt shard index: entry %" PRIu64 " is impossible",
+                                      i);
     }
     return SLAB_OK;
 }
 
-bool slab_shard_codec_valid(const slab_shard_codec *shard)
+/* All but its inner chain, which slab_chain_valid goes on to. */
+static bool valid(const slab_codec *codec)
 {
+    const slab_shard_codec *shard = codec->shard;
     int64_t size;
-    if (shard->rank < 0 || shard->rank > SLAB_MAX_RANK || shard->item_size == 0 ||
+    if (!shard || shard->rank < 0 || shard->rank > SLAB_MAX_RANK || shard->item_size == 0 ||
         shard->item_size > SLAB_MAX_ITEM_SIZE || (shard->rank && !(shard->shape && shard->inner)))
         return false;
     for (int axis = 0; axis < shard->rank; axis++) {
@@ -69,7 +75,8 @@ bool slab_shard_codec_valid(const slab_shard_codec *shard)
             return false;
     }
     return slab_product(shard->shape, shard->rank, shard->item_size, &size) &&
-           (uint64_t)size < SLAB_HUGE_SIZE && slab_order_valid(shard->inner_order, shard->rank) &&
+           (uint64_t)size < SLAB_CODEC_HUGE_SIZE &&
+           slab_order_valid(shard->inner_order, shard->rank) &&
            slab_shard_index_valid(&shard->index, shard->rank);
 }
 
@@ -91,13 +98,15 @@ static geometry geometry_of(const slab_shard_codec *shard)
     return g;
 }
 
-slab_decode_requirements slab_shard_codec_needs(const slab_shard_codec *shard)
+/* As for a chunk, with `scratch` being the step's temp. */
+static slab_decode_requirements requirements(const slab_shard_codec *shard)
 {
     geometry g = geometry_of(shard);
     slab_decode_requirements needs = slab_chunk_requirements(&g.inner);
     needs.encoded_bound =
-        slab_size_sum(slab_size_times(g.count, needs.encoded_bound), g.index_size);
-    needs.scratch = slab_size_sum(slab_size_sum(g.index_size, g.inner.size), needs.scratch);
+        slab_codec_size_sum(slab_codec_size_times(g.count, needs.encoded_bound), g.index_size);
+    needs.scratch =
+        slab_codec_size_sum(slab_codec_size_sum(g.index_size, g.inner.size), needs.scratch);
     return needs;
 }
 
@@ -134,14 +143,14 @@ static void place(const slab_shard_codec *shard, const int64_t *cell, const uint
     } while (advance(at, shard->inner, order, rank - rows));
 }
 
-slab_status slab_decode_shard(const slab_codec *codec, const slab_codec_output *room,
-                              slab_decoded *view, slab_error *err)
+static slab_status decode(const slab_codec *codec, const slab_codec_output *output,
+                          slab_decoded *view, slab_error *err)
 {
     const slab_shard_codec *shard = codec->shard;
     geometry g = geometry_of(shard);
-    if (g.count * g.inner.size > room->capacity) return SLAB_NO_ROOM;
-    if (view->size < g.index_size) return slab_corrupt(err, "truncated shard index");
-    uint8_t *entry = room->temp, *flat = entry + g.index_size, *scratch = flat + g.inner.size;
+    if (g.count * g.inner.size > output->capacity) return SLAB_CODEC_TOO_LONG;
+    if (view->size < g.index_size) return slab_codec_corrupt(err, "truncated shard index");
+    uint8_t *entry = output->temp, *flat = entry + g.index_size, *scratch = flat + g.inner.size;
     memcpy(entry, view->data + (shard->index.at_start ? 0 : view->size - g.index_size),
            g.index_size);
     SLAB_TRY(slab_shard_index_decode(&shard->index, g.count, entry, err));
@@ -155,13 +164,39 @@ slab_status slab_decode_shard(const slab_codec *codec, const slab_codec_output *
         slab_decoded chunk = {NULL, 0, 1};
         if (offset != UINT64_MAX) {
             if (offset + length > view->size)
-                return slab_corrupt(err, "an inner chunk lies past the end of the shard");
+                return slab_codec_corrupt(err, "an inner chunk lies past the end of the shard");
             SLAB_TRY(slab_decode(&g.inner, view->data + offset, length, g.inner.size,
-                                 (slab_workspace){scratch, room->space, NULL}, &chunk, err));
+                                 (slab_workspace){scratch, output->workbuf, NULL}, &chunk, err));
         }
         if (chunk.shuffle > 1) slab_decoded_flatten(&chunk, flat);
-        place(shard, cell, chunk.shuffle > 1 ? flat : chunk.data, room->data);
+        place(shard, cell, chunk.shuffle > 1 ? flat : chunk.data, output->data);
     } while (advance(cell, grid, shard->index.order, shard->rank));
-    *view = (slab_decoded){room->data, g.count * g.inner.size, 1};
+    *view = (slab_decoded){output->data, g.count * g.inner.size, 1};
     return SLAB_OK;
 }
+
+static uint64_t bound(const slab_codec *codec, uint64_t size)
+{
+    (void)size;
+    return requirements(codec->shard).encoded_bound;
+}
+
+static uint64_t temp(const slab_codec *codec, uint64_t size)
+{
+    (void)size;
+    return requirements(codec->shard).scratch;
+}
+
+static uint64_t extra(const slab_codec *codec)
+{
+    return requirements(codec->shard).extra;
+}
+
+const slab_codec_ops slab_codec_shard = {
+    .name = "sharding",
+    .decode = decode,
+    .valid = valid,
+    .bound = bound,
+    .temp = temp,
+    .extra = extra,
+};

@@ -6,8 +6,8 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/pool.h"
+#include "codec/checksum.h"
 #include "codec/kernels/kernels.h"
-#include "codec/steps.h"
 #include "codec/stream_decoder.h"
 
 #include <inttypes.h>
@@ -28,8 +28,8 @@ typedef struct stage {
     slab_checksum sum;
     uint8_t stored_sum[SLAB_CHECKSUM_SIZE];
     /* Of a compressor. */
-    slab_decoder_input feed;
-    slab_stream_decoder *pump;
+    slab_stream_decoder_input input;
+    slab_stream_decoder *decoder;
     /* Of a shuffle: the buffer holds `tile_count` items, from item `tile_first`. */
     uint64_t tile_first;
     size_t tile_count;
@@ -37,10 +37,10 @@ typedef struct stage {
 
 struct slab_stream {
     slab_stream_input input;
-    slab_alloc_limit allowance;
-    slab_applied applied;
-    const char *culprit; /* the codec that a failure arose in, if any */
-    bool blamed;
+    slab_stream_limit limit;
+    slab_chain_applied applied;
+    const char *failed_codec; /* the codec that a failure arose in, if any */
+    bool failed;
     stage root;
 };
 
@@ -51,11 +51,11 @@ static size_t piece_of(size_t piece, uint32_t planes)
     return SLAB_MAX(piece / planes, MIN_PIECE);
 }
 
-uint64_t slab_stream_memory(const slab_chunk_pipeline *coding, const uint8_t *head, size_t got,
+uint64_t slab_stream_memory(const slab_chunk_pipeline *pipeline, const uint8_t *head, size_t got,
                             size_t piece)
 {
-    slab_applied applied;
-    slab_chunk_applied(coding, &applied);
+    slab_chain_applied applied;
+    slab_chain_apply(pipeline, &applied);
     uint32_t planes = 1;
     for (int i = 0; i < applied.count; i++) {
         if (applied.steps[i]->id == SLAB_CODEC_SHUFFLE) planes = applied.steps[i]->item_size;
@@ -63,7 +63,7 @@ uint64_t slab_stream_memory(const slab_chunk_pipeline *coding, const uint8_t *he
     uint64_t each = applied.count * sizeof(stage);
     for (int i = applied.count - 1; i >= 0; i--) {
         const slab_codec *codec = applied.steps[i];
-        if (slab_step_kind_of(codec)->streams) {
+        if (slab_codec_ops_of(codec)->streams) {
             each += piece_of(piece, planes) +
                     slab_stream_decoder_memory(codec->id, head, got, applied.sizes[i]);
         } else if (codec->at_start && got >= SLAB_CHECKSUM_SIZE) {
@@ -74,68 +74,83 @@ uint64_t slab_stream_memory(const slab_chunk_pipeline *coding, const uint8_t *he
     return planes * each + (planes > 1 ? piece_of(piece, 1) : 0) + sizeof(slab_stream);
 }
 
+bool slab_stream_has_checksum(const slab_chunk_pipeline *pipeline, const uint8_t *head, size_t got)
+{
+    slab_chain_applied applied;
+    slab_chain_apply(pipeline, &applied);
+    for (int i = applied.count - 1; i >= 0; i--) {
+        const slab_codec *codec = applied.steps[i];
+        const slab_codec_ops *ops = slab_codec_ops_of(codec);
+        if (ops->role == SLAB_CODEC_ROLE_CHECKSUM ||
+            (ops->streams &&
+             slab_stream_decoder_has_checksum(codec->id, head, got, applied.sizes[i])))
+            return true;
+    }
+    return false;
+}
+
 /* Notes the stage that first saw a failure. */
-static slab_status blame(stage *self, slab_status rc)
+static slab_status note_failure(stage *self, slab_status rc)
 {
     slab_stream *stream = self->stream;
-    if (rc != SLAB_OK && !stream->blamed) {
-        stream->blamed = true;
-        stream->culprit = self->codec ? slab_step_kind_of(self->codec)->name : NULL;
+    if (rc != SLAB_OK && !stream->failed) {
+        stream->failed = true;
+        stream->failed_codec = self->codec ? slab_codec_ops_of(self->codec)->name : NULL;
     }
     return rc;
 }
 
-static slab_status refill(slab_decoder_input *feed, slab_error *err)
+static slab_status refill(slab_stream_decoder_input *input, slab_error *err)
 {
-    stage *self = feed->arg, *source = self->sources;
-    feed->data = self->buffer;
-    feed->size = SLAB_MIN(self->capacity, source->size - source->position);
-    return pull(source, self->buffer, feed->size, err);
+    stage *self = input->arg, *source = self->sources;
+    input->data = self->buffer;
+    input->size = SLAB_MIN(self->capacity, source->size - source->position);
+    return pull(source, self->buffer, input->size, err);
 }
 
 /* Builds the stage that undoes step `index`, one of `planes` alike. */
 static slab_status build(slab_stream *stream, stage *self, int index, uint32_t planes,
                          slab_error *err)
 {
-    const slab_applied *applied = &stream->applied;
-    slab_alloc_limit *allowance = &stream->allowance;
+    const slab_chain_applied *applied = &stream->applied;
+    slab_stream_limit *limit = &stream->limit;
     self->stream = stream;
     self->size = stream->input.size;
     if (index == applied->count) return SLAB_OK;
 
     self->codec = applied->steps[index];
-    slab_codec_role role = slab_step_kind_of(self->codec)->role;
-    uint32_t count = role == SLAB_ROLE_SHUFFLE ? self->codec->item_size : 1;
-    self->sources = slab_alloc_limit_take(allowance, count * sizeof(stage));
-    if (!self->sources) return slab_alloc_limit_fail(allowance, err);
+    slab_codec_role role = slab_codec_ops_of(self->codec)->role;
+    uint32_t count = role == SLAB_CODEC_ROLE_SHUFFLE ? self->codec->item_size : 1;
+    self->sources = slab_stream_limit_alloc(limit, count * sizeof(stage));
+    if (!self->sources) return slab_stream_limit_fail(limit, err);
     memset(self->sources, 0, count * sizeof(stage));
     self->source_count = count;
     for (uint32_t i = 0; i < count; i++)
         SLAB_TRY(build(stream, &self->sources[i], index + 1, planes * count, err));
 
     self->size = self->sources->size;
-    if (role == SLAB_ROLE_CHECKSUM) {
+    if (role == SLAB_CODEC_ROLE_CHECKSUM) {
         if (self->size < SLAB_CHECKSUM_SIZE)
-            return blame(self, slab_corrupt(err, "truncated data"));
+            return note_failure(self, slab_codec_corrupt(err, "truncated data"));
         self->size -= SLAB_CHECKSUM_SIZE;
         self->sum = slab_checksum_start(self->codec->id);
         return SLAB_OK;
     }
     self->capacity = piece_of(stream->input.piece, planes);
-    self->buffer = slab_alloc_limit_take(allowance, self->capacity);
-    if (!self->buffer) return slab_alloc_limit_fail(allowance, err);
-    if (role == SLAB_ROLE_SHUFFLE) return SLAB_OK;
+    self->buffer = slab_stream_limit_alloc(limit, self->capacity);
+    if (!self->buffer) return slab_stream_limit_fail(limit, err);
+    if (role == SLAB_CODEC_ROLE_SHUFFLE) return SLAB_OK;
     self->size = applied->sizes[index];
-    self->feed = (slab_decoder_input){.refill = refill, .arg = self};
-    return slab_stream_decoder_new(self->codec->id, &self->feed, allowance, &self->pump, err);
+    self->input = (slab_stream_decoder_input){.refill = refill, .arg = self};
+    return slab_stream_decoder_new(self->codec->id, &self->input, limit, &self->decoder, err);
 }
 
-static void dismantle(stage *self, slab_alloc_limit *allowance)
+static void stage_release(stage *self, slab_stream_limit *limit)
 {
-    for (uint32_t i = 0; i < self->source_count; i++) dismantle(&self->sources[i], allowance);
-    slab_stream_decoder_free(self->pump);
-    slab_alloc_limit_give(allowance, self->buffer);
-    slab_alloc_limit_give(allowance, self->sources);
+    for (uint32_t i = 0; i < self->source_count; i++) stage_release(&self->sources[i], limit);
+    slab_stream_decoder_free(self->decoder);
+    slab_stream_limit_free(limit, self->buffer);
+    slab_stream_limit_free(limit, self->sources);
 }
 
 /* Moves `source` on to `position`, through the buffer of `self`. */
@@ -154,7 +169,7 @@ static slab_status begin(stage *self, slab_error *err)
 {
     if (self->begun) return SLAB_OK;
     self->begun = true;
-    if (slab_step_kind_of(self->codec)->role == SLAB_ROLE_CHECKSUM && self->codec->at_start)
+    if (slab_codec_ops_of(self->codec)->role == SLAB_CODEC_ROLE_CHECKSUM && self->codec->at_start)
         return pull(self->sources, self->stored_sum, SLAB_CHECKSUM_SIZE, err);
     for (uint32_t i = 1; i < self->source_count; i++)
         SLAB_TRY(skip_to(self, &self->sources[i], self->size / self->source_count * i, err));
@@ -194,22 +209,22 @@ static slab_status produce(stage *self, uint8_t *out, size_t size, slab_error *e
     if (!self->codec) return input->read(input->arg, self->position, size, out, err);
     SLAB_TRY(begin(self, err));
     if (self->codec->id == SLAB_CODEC_SHUFFLE) return pull_unshuffled(self, out, size, err);
-    if (!self->pump) {
+    if (!self->decoder) {
         SLAB_TRY(pull(self->sources, out, size, err));
         slab_checksum_add(&self->sum, out, size);
         return SLAB_OK;
     }
     size_t got = 0;
-    SLAB_TRY(slab_stream_decoder_read(self->pump, out, size, &got, err));
+    SLAB_TRY(slab_stream_decoder_read(self->decoder, out, size, &got, err));
     if (got == size) return SLAB_OK;
-    return slab_corrupt(err, "the chunk holds %" PRIu64 " bytes instead of %" PRIu64,
-                        self->position + got, self->size);
+    return slab_codec_corrupt(err, "the chunk holds %" PRIu64 " bytes instead of %" PRIu64,
+                              self->position + got, self->size);
 }
 
 static slab_status pull(stage *self, uint8_t *out, size_t size, slab_error *err)
 {
     if (size == 0) return SLAB_OK;
-    slab_status rc = blame(self, produce(self, out, size, err));
+    slab_status rc = note_failure(self, produce(self, out, size, err));
     self->position += size;
     return rc;
 }
@@ -220,43 +235,45 @@ static slab_status finish(stage *self, slab_error *err)
     if (!self->codec) return SLAB_OK;
     SLAB_TRY(begin(self, err));
     stage *source = &self->sources[self->source_count - 1];
-    if (self->pump) {
+    if (self->decoder) {
         uint8_t spare;
         size_t got = 0;
-        SLAB_TRY(slab_stream_decoder_read(self->pump, &spare, 1, &got, err));
+        SLAB_TRY(slab_stream_decoder_read(self->decoder, &spare, 1, &got, err));
         if (got)
-            return slab_corrupt(err, "the chunk holds more than its %" PRIu64 " bytes", self->size);
+            return slab_codec_corrupt(err, "the chunk holds more than its %" PRIu64 " bytes",
+                                      self->size);
         SLAB_TRY(skip_to(self, source, source->size, err));
     } else if (self->codec->id != SLAB_CODEC_SHUFFLE) {
         if (!self->codec->at_start)
             SLAB_TRY(pull(source, self->stored_sum, SLAB_CHECKSUM_SIZE, err));
         SLAB_TRY(slab_checksum_verify(&self->sum, self->stored_sum, err));
     }
-    return blame(source, finish(source, err));
+    return note_failure(source, finish(source, err));
 }
 
 static slab_status report(const slab_stream *stream, slab_status rc, slab_error *err)
 {
-    if (rc == SLAB_ERR_FORMAT && stream->culprit) slab_error_prefix(err, "%s", stream->culprit);
+    if (rc == SLAB_ERR_FORMAT && stream->failed_codec)
+        slab_error_prefix(err, "%s", stream->failed_codec);
     return rc;
 }
 
-slab_status slab_stream_open(const slab_chunk_pipeline *coding, const slab_stream_input *input,
+slab_status slab_stream_open(const slab_chunk_pipeline *pipeline, const slab_stream_input *input,
                              uint64_t memory, slab_stream **out, slab_error *err)
 {
     slab_stream *stream = slab_calloc(1, sizeof *stream);
     if (!stream) return slab_fail_memory(err);
     stream->input = *input;
-    stream->allowance.left = memory - SLAB_MIN(memory, sizeof *stream);
-    slab_chunk_applied(coding, &stream->applied);
+    stream->limit.left = memory - SLAB_MIN(memory, sizeof *stream);
+    slab_chain_apply(pipeline, &stream->applied);
     slab_status rc;
-    if (stream->applied.count && slab_applied_access(&stream->applied) != SLAB_ACCESS_STREAM)
+    if (stream->applied.count && slab_chain_access(&stream->applied) != SLAB_ACCESS_STREAM)
         rc = slab_fail(err, SLAB_ERR_ARGUMENT, "these codecs cannot be streamed");
     else
         rc = report(stream, build(stream, &stream->root, 0, 1, err), err);
-    if (rc == SLAB_OK && stream->root.size != coding->size)
-        rc = slab_corrupt(err, "the chunk holds %" PRIu64 " bytes instead of %" PRIu64,
-                          stream->root.size, coding->size);
+    if (rc == SLAB_OK && stream->root.size != pipeline->size)
+        rc = slab_codec_corrupt(err, "the chunk holds %" PRIu64 " bytes instead of %" PRIu64,
+                                stream->root.size, pipeline->size);
     if (rc == SLAB_OK)
         *out = stream;
     else
@@ -275,12 +292,12 @@ slab_status slab_stream_finish(slab_stream *stream, slab_error *err)
 {
     if (stream->root.position != stream->root.size)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "the chunk has not been read to its end");
-    return report(stream, blame(&stream->root, finish(&stream->root, err)), err);
+    return report(stream, note_failure(&stream->root, finish(&stream->root, err)), err);
 }
 
 void slab_stream_close(slab_stream *stream)
 {
     if (!stream) return;
-    dismantle(&stream->root, &stream->allowance);
+    stage_release(&stream->root, &stream->limit);
     slab_free(stream);
 }

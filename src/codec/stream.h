@@ -20,10 +20,12 @@ typedef struct slab_stream_input {
 
 /* All that a stream will allocate, given the chunk's first bytes, which tell zstd's window. The
  * caller charges it to the budget. */
-uint64_t slab_stream_memory(const slab_chunk_pipeline *coding, const uint8_t *head, size_t got,
+uint64_t slab_stream_memory(const slab_chunk_pipeline *pipeline, const uint8_t *head, size_t got,
                             size_t piece);
+/* Whether slab_stream_finish may check what came before, so that no byte is sure until it has. */
+bool slab_stream_has_checksum(const slab_chunk_pipeline *pipeline, const uint8_t *head, size_t got);
 /* The stream fails with SLAB_ERR_BUDGET rather than allocate more than `memory`. */
-SLAB_CHECK slab_status slab_stream_open(const slab_chunk_pipeline *coding,
+SLAB_CHECK slab_status slab_stream_open(const slab_chunk_pipeline *pipeline,
                                         const slab_stream_input *input, uint64_t memory,
                                         slab_stream **out, slab_error *err);
 /* The next `size` decoded bytes, unshuffled. */

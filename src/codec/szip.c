@@ -1,7 +1,7 @@
 /* HDF5's szip filter. This calls libaec itself, because its szip wrapper reports success on
  * truncated input whenever scan lines are padded. */
 #include "base/checked.h"
-#include "codec/steps.h"
+#include "codec/codec.h"
 
 #include <libaec.h>
 
@@ -11,7 +11,7 @@ enum { OPTION_MSB = 16, OPTION_PREDICT = 32 };
 #define MAX_BLOCK_PIXELS 32
 #define MAX_LINE_PIXELS 4096
 
-bool slab_szip_valid(const slab_codec *codec)
+static bool valid(const slab_codec *codec)
 {
     uint32_t block = codec->params[PARAM_BLOCK_PIXELS], bits = codec->params[PARAM_PIXEL_BITS];
     uint32_t line = codec->params[PARAM_LINE_PIXELS];
@@ -26,13 +26,13 @@ static bool fill(struct aec_stream *stream, uint8_t *out, size_t size)
     return size == 0 || (aec_decode(stream, AEC_NO_FLUSH) == AEC_OK && stream->avail_out == 0);
 }
 
-slab_status slab_decode_szip(const slab_codec *codec, const slab_codec_output *room,
-                             slab_decoded *view, slab_error *err)
+static slab_status decode(const slab_codec *codec, const slab_codec_output *output,
+                          slab_decoded *view, slab_error *err)
 {
     slab_cursor in = slab_cursor_over(view->data, view->size);
     size_t size = slab_cursor_le(&in, 4);
-    if (in.failed) return slab_corrupt(err, "truncated data");
-    if (size > room->capacity) return SLAB_NO_ROOM;
+    if (in.failed) return slab_codec_corrupt(err, "truncated data");
+    if (size > output->capacity) return SLAB_CODEC_TOO_LONG;
 
     uint32_t options = codec->params[PARAM_OPTIONS], bits = codec->params[PARAM_PIXEL_BITS];
     uint32_t block = codec->params[PARAM_BLOCK_PIXELS], line = codec->params[PARAM_LINE_PIXELS];
@@ -48,7 +48,7 @@ slab_status slab_decode_szip(const slab_codec *codec, const slab_codec_output *r
                  (options & OPTION_PREDICT ? AEC_DATA_PREPROCESS : 0),
     };
     size_t sample = stream.bits_per_sample > 16 ? 4 : stream.bits_per_sample > 8 ? 2 : 1;
-    if (size % (sample * shuffle)) return slab_corrupt(err, "the data ends within a pixel");
+    if (size % (sample * shuffle)) return slab_codec_corrupt(err, "the data ends within a pixel");
     if (aec_decode_init(&stream) != AEC_OK) return slab_fail_memory(err);
 
     /* Each scan line is padded to whole blocks. */
@@ -57,10 +57,27 @@ slab_status slab_decode_szip(const slab_codec *codec, const slab_codec_output *r
     bool ok = true;
     for (size_t done = 0; ok && done < size; done += step) {
         ok = (done == 0 || fill(&stream, padding, padded)) &&
-             fill(&stream, room->data + done, SLAB_MIN(step, size - done));
+             fill(&stream, output->data + done, SLAB_MIN(step, size - done));
     }
     aec_decode_end(&stream);
-    if (!ok) return slab_corrupt(err, "corrupt or truncated data");
-    *view = (slab_decoded){room->data, size, shuffle};
+    if (!ok) return slab_codec_corrupt(err, "corrupt or truncated data");
+    *view = (slab_decoded){output->data, size, shuffle};
     return SLAB_OK;
 }
+
+/* libaec keeps one scan line of 32-bit samples. */
+static uint64_t extra(const slab_codec *codec)
+{
+    (void)codec;
+    return 32 * SLAB_KIB;
+}
+
+const slab_codec_ops slab_codec_szip = {
+    .name = "szip",
+    .hdf5_filter = 4,
+    .params = {"options", "pixels_per_block", "bits_per_pixel", "pixels_per_scanline"},
+    .decode = decode,
+    .valid = valid,
+    .extra = extra,
+    .leaves_shuffled = true,
+};

@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "codec/shard.h"
 #include "manifest/packing.h"
 #include "manifest/part_grid.h"
 

@@ -71,7 +71,7 @@ bool slab_chunk_unit(const slab_chunk_read *chunk, uint64_t at, uint64_t size, s
     uint64_t facts[] = {site->chain_hash.low,
                         site->chain_hash.high,
                         chunk->place.offset,
-                        chunk->coding.skip,
+                        chunk->coding.filter_mask,
                         chunk->coding.size,
                         at,
                         size};

@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "codec/shard.h"
 
 #include <inttypes.h>
 

@@ -4,6 +4,7 @@
 
 #include "base/pool.h"
 #include "cache/cache.h"
+#include "codec/decode.h"
 #include "manifest/manifest.h"
 
 /* What a context is in one process. A caller may copy it and change the copy, say to read within a

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "check.h"
 #include "codec/blosc_decode.h"
+#include "codec/decode.h"
 
 #include <blosc.h>
 #include <bzlib.h>
@@ -105,16 +106,18 @@ static slab_status append_view(const slab_decoded *view, slab_buf *out, slab_err
 }
 
 /* Decoding into room of exactly the chunk's size, as into the cache, must give the same bytes. */
-static slab_status check_at_home(const slab_chunk_pipeline *coding, const uint8_t *encoded,
-                                 size_t size, slab_workspace work, const slab_buf *right,
-                                 slab_error *err)
+static slab_status check_in_destination(const slab_chunk_pipeline *coding, const uint8_t *encoded,
+                                        size_t size, slab_workspace work, const slab_buf *right,
+                                        slab_error *err)
 {
-    work.home = malloc(SLAB_MAX(coding->size, 1));
+    work.destination = malloc(SLAB_MAX(coding->size, 1));
     slab_decoded view;
     slab_status rc = slab_decode(coding, encoded, size, coding->size, work, &view, err);
-    if (rc == SLAB_OK && view.data != work.home) slab_decoded_flatten(&view, work.home);
-    if (rc == SLAB_OK && right->size && memcmp(work.home, right->data, right->size) != 0) abort();
-    free(work.home);
+    if (rc == SLAB_OK && view.data != work.destination)
+        slab_decoded_flatten(&view, work.destination);
+    if (rc == SLAB_OK && right->size && memcmp(work.destination, right->data, right->size) != 0)
+        abort();
+    free(work.destination);
     return rc;
 }
 
@@ -130,7 +133,8 @@ slab_status decode_whole(const slab_chunk_pipeline *coding, const void *encoded,
                                  (slab_workspace){scratch, &space, NULL}, &view, err);
     if (rc == SLAB_OK) rc = append_view(&view, out, err);
     if (rc == SLAB_OK && wanted >= coding->size)
-        rc = check_at_home(coding, copy, size, (slab_workspace){scratch, &space, NULL}, out, err);
+        rc = check_in_destination(coding, copy, size, (slab_workspace){scratch, &space, NULL}, out,
+                                  err);
     if (space.state) space.free_state(space.state);
     free(scratch);
     free(copy);

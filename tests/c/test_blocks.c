@@ -2,6 +2,8 @@
 #include "base/checked.h"
 #include "check.h"
 #include "codec/blosc_decode.h"
+#include "codec/decode.h"
+#include "codec/shard.h"
 #include "coded.h"
 
 #include <blosc.h>

@@ -2,6 +2,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "check.h"
+#include "codec/decode.h"
 #include "codec/encode.h"
 #include "coded.h"
 
@@ -223,10 +224,10 @@ static void skipped_steps_are_not_undone(void **state)
     slab_chunk_pipeline coding = CODING(steps, plain.size);
     assert_fails(decode_whole(&coding, stored.data, 64, 64, &got, &err), SLAB_ERR_UNSUPPORTED,
                  "307");
-    coding.skip = 2;
+    coding.filter_mask = 2;
     assert_decodes(&coding, &stored, &plain);
     assert_int_equal(slab_chunk_requirements(&coding).scratch, 0);
-    coding.skip = 3;
+    coding.filter_mask = 3;
     assert_int_equal(slab_chunk_requirements(&coding).access, SLAB_ACCESS_RAW);
     slab_buf_release(&stored);
     slab_buf_release(&plain);

@@ -1,7 +1,7 @@
 /* The LZ4 decoder that this CPU uses, against liblz4. Buffers are exact, for the sanitizer. */
 #include "check.h"
 
-#include "codec/steps.h"
+#include "codec/lz4.h"
 
 #include <lz4.h>
 #include <lz4hc.h>

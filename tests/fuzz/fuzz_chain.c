@@ -1,6 +1,7 @@
 /* Any chain on any bytes. The input is a step count, four bytes for each step, the decoded size,
  * and the chunk. Where both a stream and a whole decode succeed they must agree. */
 #include "base/checked.h"
+#include "codec/decode.h"
 #include "coded.h"
 #include "fuzz.h"
 

@@ -2,7 +2,9 @@
  *
  * Shuffled numbers compress to very short sequences, many of which repeat the last few bytes.
  * liblz4 branches on such overlaps and mispredicts; here one byte shuffle copies any short match.
- */
+ * On shuffled fields, real and synthetic, that takes 0.6 to 0.85 of liblz4's time, and LZ4 is half
+ * of a Blosc read. tests/c/test_lz4.c holds the two to the same results; measure again with a new
+ * liblz4. */
 #include "codec/kernels/kernels.h"
 
 #if defined(__x86_64__)

@@ -4,29 +4,20 @@
 #define IS_OPTIONAL 0x01
 #define FIRST_NAMED_FILTER 256
 
-/* From The HDF Group's list of registered filters. */
-static const struct known_filter {
-    unsigned number;
-    slab_codec_id codec;
-    const char *unsupported; /* the name of one that there is no codec for */
-} known_filters[] = {
-    {1, SLAB_CODEC_ZLIB, NULL},
-    {2, SLAB_CODEC_SHUFFLE, NULL},
-    {3, SLAB_CODEC_FLETCHER32, NULL},
-    {4, SLAB_CODEC_SZIP, NULL},
-    {5, SLAB_CODEC_UNKNOWN, "nbit"},
-    {6, SLAB_CODEC_UNKNOWN, "scaleoffset"},
-    {307, SLAB_CODEC_BZ2, NULL},
-    {32000, SLAB_CODEC_LZF, NULL},
-    {32001, SLAB_CODEC_BLOSC, NULL},
-    {32004, SLAB_CODEC_HDF5_LZ4, NULL},
-    {32008, SLAB_CODEC_UNKNOWN, "bitshuffle"},
-    {32013, SLAB_CODEC_UNKNOWN, "zfp"},
-    {32015, SLAB_CODEC_ZSTD, NULL},
-    {32017, SLAB_CODEC_UNKNOWN, "sz"},
-    {32024, SLAB_CODEC_UNKNOWN, "sz3"},
-    {32026, SLAB_CODEC_UNKNOWN, "blosc2"},
-};
+/* The registered filters that there is no codec for, but that writers really apply. */
+static const char *unsupported_name(unsigned number)
+{
+    switch (number) {
+    case 5: return "nbit";
+    case 6: return "scaleoffset";
+    case 32008: return "bitshuffle";
+    case 32013: return "zfp";
+    case 32017: return "sz";
+    case 32024: return "sz3";
+    case 32026: return "blosc2";
+    default: return NULL;
+    }
+}
 
 typedef struct filter {
     unsigned number;
@@ -52,22 +43,18 @@ static filter take_filter(slab_cursor *bytes, int version)
 static slab_status make_step(h5_file *file, filter source, slab_arena *results, slab_layout *layout,
                              slab_codec *step)
 {
-    struct known_filter known = {source.number, SLAB_CODEC_UNKNOWN, NULL};
-    for (size_t i = 0; i < SLAB_COUNT(known_filters); i++) {
-        if (known_filters[i].number == source.number) known = known_filters[i];
-    }
-    step->id = known.codec;
+    *step = slab_codec_from_hdf5(source.number);
     if (step->id == SLAB_CODEC_SHUFFLE)
         step->item_size = (uint32_t)slab_cursor_le(&source.values, 4);
-    for (size_t i = 0; step->id == SLAB_CODEC_SZIP && i < SLAB_COUNT(step->params); i++) {
+    for (int i = 0; step->id && i < SLAB_CODEC_PARAMS && slab_codec_ops_of(step)->params[i]; i++)
         step->params[i] = (uint32_t)slab_cursor_le(&source.values, 4);
-    }
-    if (step->id != SLAB_CODEC_UNKNOWN && slab_chain_valid((slab_chain){step, 1})) return SLAB_OK;
+    if (slab_chain_valid((slab_chain){step, 1})) return SLAB_OK;
+    const char *name = unsupported_name(source.number);
     *step = (slab_codec){.id = SLAB_CODEC_UNKNOWN, .params = {source.number}};
-    if (source.optional && !known.unsupported) return SLAB_OK;
-    layout->unreadable = slab_arena_sprintf(
-        results, "HDF5 filter %u (%s) is not supported", source.number,
-        known.unsupported ? known.unsupported : "unknown, or with invalid parameters");
+    if (source.optional && !name) return SLAB_OK;
+    layout->unreadable =
+        slab_arena_sprintf(results, "HDF5 filter %u (%s) is not supported", source.number,
+                           name ? name : "unknown, or with invalid parameters");
     return layout->unreadable ? SLAB_OK : slab_fail_memory(file->err);
 }
 

@@ -83,34 +83,28 @@ static slab_status read_shuffle(const slab_zarr_named *codec, slab_dtype type, s
     return SLAB_OK;
 }
 
+static slab_status read_params(const slab_zarr_named *codec, slab_codec *step, slab_error *err)
+{
+    const char *const *names = slab_codec_ops_of(step)->params;
+    for (int i = 0; i < SLAB_CODEC_PARAMS && names[i]; i++) {
+        slab_json_token token = slab_json_token_get(codec->config, names[i]);
+        if (slab_json_token_type(token) &&
+            !slab_zarr_number(token, SLAB_DTYPE(UINT, 4), &step->params[i]))
+            return unsupported_setting(codec, names[i], err);
+    }
+    return SLAB_OK;
+}
+
 slab_status slab_zarr_codec(const slab_zarr_named *codec, slab_dtype type, slab_codec *step,
                             slab_zarr_role *role, slab_error *err)
 {
-    static const struct {
-        const char *id;
-        slab_codec step;
-    } byte_codecs[] = {
-        {"blosc", {.id = SLAB_CODEC_BLOSC}},
-        {"zstd", {.id = SLAB_CODEC_ZSTD}},
-        {"gzip", {.id = SLAB_CODEC_GZIP}},
-        {"zlib", {.id = SLAB_CODEC_ZLIB}},
-        {"lz4", {.id = SLAB_CODEC_LZ4}},
-        {"bz2", {.id = SLAB_CODEC_BZ2}},
-        {"shuffle", {.id = SLAB_CODEC_SHUFFLE}},
-        {"crc32c", {.id = SLAB_CODEC_CRC32C}},
-        {"crc32", {.id = SLAB_CODEC_CRC32, .at_start = true}},
-        {"adler32", {.id = SLAB_CODEC_ADLER32, .at_start = true}},
-        {"fletcher32", {.id = SLAB_CODEC_FLETCHER32}},
-    };
     static const char prefix[] = "numcodecs.";
     const char *id = codec->name.text;
     if (strncmp(id, prefix, sizeof prefix - 1) == 0) id += sizeof prefix - 1;
     *step = (slab_codec){0};
     *role = SLAB_ZARR_NOTHING;
     if (strcmp(id, "bitround") == 0) return SLAB_OK;
-    for (size_t i = 0; i < SLAB_COUNT(byte_codecs); i++) {
-        if (strcmp(id, byte_codecs[i].id) == 0) *step = byte_codecs[i].step;
-    }
+    *step = slab_codec_from_zarr(id);
     if (step->id == SLAB_CODEC_SHUFFLE) {
         SLAB_TRY(read_shuffle(codec, type, step, err));
         if (step->item_size <= 1) return SLAB_OK;
@@ -118,6 +112,7 @@ slab_status slab_zarr_codec(const slab_zarr_named *codec, slab_dtype type, slab_
     if (step->id) {
         slab_json_token location = slab_json_token_get(codec->config, "location");
         if (slab_json_token_type(location)) step->at_start = slab_json_token_is(location, "start");
+        SLAB_TRY(read_params(codec, step, err));
         *role = SLAB_ZARR_BYTES;
     } else {
         SLAB_TRY(read_element_codec(codec, id, type, step, err));

@@ -1,6 +1,7 @@
 #include "manifest/serial/envelope.h"
 
 #include "base/mem.h"
+#include "codec/decode.h"
 #include "codec/encode.h"
 
 #include <inttypes.h>

@@ -2,6 +2,8 @@
  * every pointer has as many items as its users expect; sealing checks what the values mean. */
 #include "manifest/serial/wire.h"
 
+#include "codec/shard.h"
+
 static void put_chain(slab_buf *out, slab_chain chain);
 static slab_chain get_chain(slab_wire *wire, int depth);
 
@@ -94,13 +96,14 @@ static const slab_shard_codec *get_shard_codec(slab_wire *wire, int depth)
 
 static bool has_types(const slab_codec *codec)
 {
-    return codec->id >= SLAB_CODEC_DELTA && codec->id <= SLAB_CODEC_CAST;
+    const slab_codec_ops *ops = slab_codec_ops_of(codec);
+    return ops && ops->role == SLAB_CODEC_ROLE_NUMBERS;
 }
 
 static bool has_params(const slab_codec *codec)
 {
-    return codec->id == SLAB_CODEC_SZIP || codec->id == SLAB_CODEC_UNKNOWN ||
-           codec->id == SLAB_CODEC_TEXT_PADDING;
+    const slab_codec_ops *ops = slab_codec_ops_of(codec);
+    return ops && ops->params[0];
 }
 
 static void put_chain(slab_buf *out, slab_chain chain)
@@ -111,7 +114,8 @@ static void put_chain(slab_buf *out, slab_chain chain)
         slab_put_number(out, codec->id);
         slab_put_number(out, codec->item_size);
         slab_put_number(out, codec->at_start);
-        for (int n = 0; has_params(codec) && n < 4; n++) slab_put_number(out, codec->params[n]);
+        for (int n = 0; has_params(codec) && n < SLAB_CODEC_PARAMS; n++)
+            slab_put_number(out, codec->params[n]);
         if (codec->id == SLAB_CODEC_SHARD) put_shard_codec(out, codec->shard);
         if (!has_types(codec)) continue;
         slab_put_type(out, codec->decoded.type);
@@ -132,7 +136,7 @@ static slab_chain get_chain(slab_wire *wire, int depth)
         codec->id = (slab_codec_id)slab_get_number(wire, UINT8_MAX);
         codec->item_size = slab_get_number(wire, UINT32_MAX);
         codec->at_start = get_flag(wire);
-        for (int n = 0; has_params(codec) && n < 4; n++)
+        for (int n = 0; has_params(codec) && n < SLAB_CODEC_PARAMS; n++)
             codec->params[n] = slab_get_number(wire, UINT32_MAX);
         if (codec->id == SLAB_CODEC_SHARD) codec->shard = get_shard_codec(wire, depth);
         if (!has_types(codec)) continue;
