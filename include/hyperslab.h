@@ -310,6 +310,20 @@ typedef struct slab_attrs {
     size_t count;
 } slab_attrs;
 
+/* Text is UTF-8 with its control characters escaped, so it is safe to show on a terminal. */
+typedef enum slab_text_style {
+    SLAB_TEXT_PLAIN,   /* for people: nan, 2001-02-03T04:00:00, "a string" */
+    SLAB_TEXT_JSON,    /* strict JSON, in which a date or NaN is a string */
+    SLAB_TEXT_UNQUOTED /* as PLAIN, with no quotes round a string */
+} slab_text_style;
+
+/* One element, or an attribute's value, as text. Free `*text` with slab_free. */
+SLAB_API SLAB_CHECK slab_status slab_element_text(slab_dtype type, const void *element,
+                                                  slab_text_style style, char **text,
+                                                  slab_error *err);
+SLAB_API SLAB_CHECK slab_status slab_attr_text(const slab_attr *attr, slab_text_style style,
+                                               char **text, slab_error *err);
+
 typedef struct slab_dim {
     const char *name;
     int64_t length;
@@ -490,7 +504,7 @@ typedef struct slab_rechunk_options {
     size_t sel_count;
     slab_dtype dtype;       /* of the data variables, unless its kind is NONE */
     int64_t zarr_format;    /* 2 or 3 */
-    const char *compressor; /* "blosc-zstd" (NULL), "blosc-lz4", "zstd:5", "gzip", "none", ... */
+    const char *compressor; /* "blosc-zstd" (NULL), "blosc-lz4", "zstd:5", "zlib", "none", ... */
     const char *scratch;    /* a folder or URL; NULL for inside the target */
     int64_t workers;        /* processes that will share the tasks; 0 if this one does them all */
     double lease;           /* seconds that a dead writer keeps a remote target; 10 */

@@ -2,6 +2,7 @@
 #include "base/json_read.h"
 
 #include "base/checked.h"
+#include "base/utf8.h"
 
 #include <locale.h>
 #include <math.h>
@@ -45,15 +46,6 @@ static uint32_t take_code_point(const char **at, const char *end)
     return 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
 }
 
-static char *put_utf8(char *out, uint32_t code)
-{
-    static const uint8_t lead[] = {0x00, 0xC0, 0xE0, 0xF0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(lead[more] | code >> (6 * more));
-    while (more--) *out++ = (char)(0x80 | (code >> (6 * more) & 0x3F));
-    return out;
-}
-
 /* `out` has room for the token's size. Returns the length. */
 static size_t unquote(slab_json_token string, char *out)
 {
@@ -71,7 +63,7 @@ static size_t unquote(slab_json_token string, char *out)
         case 'n': *to++ = '\n'; break;
         case 'r': *to++ = '\r'; break;
         case 't': *to++ = '\t'; break;
-        case 'u': to = put_utf8(to, take_code_point(&at, end)); break;
+        case 'u': to += slab_utf8_encode(take_code_point(&at, end), to); break;
         default: *to++ = escape;
         }
     }

@@ -18,6 +18,25 @@ int slab_utf8_length(const uint8_t *text, size_t size)
     return length;
 }
 
+int slab_utf8_decode(const uint8_t *text, size_t size, uint32_t *code)
+{
+    int length = slab_utf8_length(text, size);
+    *code = length < 0    ? SLAB_UTF8_REPLACEMENT
+            : length == 1 ? text[0]
+                          : text[0] & (0x7FU >> length);
+    for (int i = 1; i < length; i++) *code = *code << 6 | (text[i] & 0x3F);
+    return length;
+}
+
+size_t slab_utf8_encode(uint32_t code, char *out)
+{
+    if (code > 0x10FFFF) code = SLAB_UTF8_REPLACEMENT;
+    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, code >>= 6) out[i] = (char)(0x80 | (code & 0x3F));
+    out[0] = (char)(size == 1 ? code : 0xF00U >> size | code);
+    return size;
+}
+
 /* Returns the repaired length, and stores the text unless `out` is NULL. */
 static size_t repair(const uint8_t *text, size_t size, bool drop_nuls, char *out)
 {

@@ -3,15 +3,7 @@
 #include "base/bytes.h"
 #include "base/json.h"
 #include "base/mem.h"
-
-static size_t put_utf8(char *out, uint32_t code)
-{
-    if (code > 0x10ffff) code = 0xfffd;
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, code >>= 6) out[i] = (char)(0x80 | (code & 0x3f));
-    out[0] = (char)(size == 1 ? code : 0xf00U >> size | code);
-    return size;
-}
+#include "base/utf8.h"
 
 bool slab_string_make(slab_string *out, const uint8_t *element, slab_dtype type)
 {
@@ -26,9 +18,24 @@ bool slab_string_make(slab_string *out, const uint8_t *element, slab_dtype type)
     if (!out->data || word == 1) return out->data != NULL;
     out->size = 0;
     for (size_t at = 0; at < size; at += 4)
-        out->size += put_utf8(out->data + out->size, (uint32_t)slab_load_le(element + at, 4));
+        out->size +=
+            slab_utf8_encode((uint32_t)slab_load_le(element + at, 4), out->data + out->size);
     out->data[out->size] = '\0';
     return true;
+}
+
+slab_status slab_strings_put_counted(slab_buf *out, const slab_string *strings, size_t count,
+                                     slab_error *err)
+{
+    bool fits = count <= UINT32_MAX;
+    slab_buf_le(out, count, 4);
+    for (size_t i = 0; fits && i < count; i++) {
+        fits = strings[i].size <= UINT32_MAX;
+        slab_buf_le(out, strings[i].size, 4);
+        if (fits) slab_buf_add(out, strings[i].data, strings[i].size);
+    }
+    if (!fits) return slab_fail(err, SLAB_ERR_UNSUPPORTED, "a string is too long for Zarr");
+    return slab_buf_status(out, err);
 }
 
 slab_status slab_strings_counted(char *data, size_t size, size_t count, slab_string *out,

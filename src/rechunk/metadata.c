@@ -1,16 +1,19 @@
 #include "rechunk/metadata.h"
 
 #include "base/mem.h"
+#include "cf/values.h"
+#include "format/zarr/zarr.h"
+#include "manifest/numbers.h"
 #include "rechunk/json_text.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 bool slab_is_document(const char *key)
 {
-    static const char *const names[] = {"zarr.json", ".zarray", ".zgroup", ".zmetadata", ".zattrs"};
     const char *slash = strrchr(key, '/');
-    for (size_t i = 0; i < SLAB_COUNT(names); i++) {
-        if (strcmp(slash ? slash + 1 : key, names[i]) == 0) return true;
+    for (size_t i = 0; i < SLAB_ZARR_DOC_COUNT; i++) {
+        if (strcmp(slash ? slash + 1 : key, slab_zarr_doc_names[i]) == 0) return true;
     }
     return false;
 }
@@ -53,7 +56,7 @@ static void put_fill_attr(slab_buf *out, const slab_output *output)
     slab_dtype type = output->type;
     bool pair = type.kind == SLAB_KIND_COMPLEX;
     if (type.kind != SLAB_KIND_FLOAT && !pair) {
-        slab_json_put_element(out, type, output->fill, false);
+        slab_zarr_put_element(out, type, output->fill);
         return;
     }
     slab_dtype part = SLAB_DTYPE(FLOAT, slab_dtype_word(type));
@@ -68,16 +71,29 @@ static void put_fill_attr(slab_buf *out, const slab_output *output)
 
 /* A _FillValue that no element of an integer array can equal masks nothing, but xarray would round
  * it to one that does, or fail on it. */
-static bool is_idle_fill(const slab_attr *attr, const slab_output *output)
+static bool is_idle_fill(const slab_attr *attr, const slab_output *output, int zarr_format)
 {
-    return output && strcmp(attr->name, "_FillValue") == 0 && slab_dtype_is_number(output->type) &&
-           attr->kind == SLAB_ATTR_VALUES && attr->dtype.kind == SLAB_KIND_FLOAT;
+    if (strcmp(attr->name, "_FillValue") != 0 || !slab_dtype_is_number(output->type)) return false;
+    slab_attr_numbers fill = slab_attr_numbers_of(attr);
+    if (zarr_format == 3 && fill.other) return true;
+    if (!fill.count || fill.type.kind != SLAB_KIND_FLOAT) return false;
+    return zarr_format == 3 || !isfinite(fill.values[0]);
+}
+
+/* xarray cannot open a Zarr 3 store in which text has a _FillValue, but takes a missing_value. NULL
+ * if the array has one of those already. */
+static const char *fill_attr_name(const slab_output *output, int zarr_format)
+{
+    bool text = slab_type_is_text(output->type) || slab_dtype_is_variable(output->type);
+    if (zarr_format == 2 || !text) return "_FillValue";
+    return slab_attrs_find(output->attrs, "missing_value") ? NULL : "missing_value";
 }
 
 /* `output` is NULL for a group. */
 static void put_attrs(slab_buf *out, slab_attrs attrs, const slab_output *output, int zarr_format)
 {
-    const char *comma = "";
+    const char *comma = "",
+               *fill_name = output ? fill_attr_name(output, zarr_format) : "_FillValue";
     slab_buf_text(out, "{");
     for (size_t i = 0; i < attrs.count; i++) {
         const slab_attr *attr = &attrs.items[i];
@@ -87,19 +103,22 @@ static void put_attrs(slab_buf *out, slab_attrs attrs, const slab_output *output
         if (output && attr->kind == SLAB_ATTR_VALUES &&
             strcmp(attr->name, "least_significant_digit") == 0)
             continue;
-        if (zarr_format == 3 && is_idle_fill(attr, output)) continue;
+        if (output && is_idle_fill(attr, output, zarr_format)) continue;
+        const char *name = strcmp(attr->name, "_FillValue") == 0 ? fill_name : attr->name;
+        if (!name) continue;
         slab_buf_text(out, comma);
-        slab_json_put_name(out, attr->name);
+        slab_json_put_name(out, name);
         slab_buf_text(out, ": ");
-        slab_json_put_attr(out, attr);
+        slab_zarr_put_attr(out, attr);
         comma = ", ";
     }
     if (output && zarr_format == 2 && (output->var->dims || output->scalar)) {
         slab_buf_printf(out, "%s\"_ARRAY_DIMENSIONS\": ", comma);
         put_dims(out, output);
     }
-    if (output && zarr_format == 3 && output->masked && !strchr("MmV", (int)output->type.kind)) {
-        slab_buf_printf(out, "%s\"_FillValue\": ", comma);
+    if (output && zarr_format == 3 && output->masked && fill_name &&
+        !strchr("MmV", (int)output->type.kind)) {
+        slab_buf_printf(out, "%s\"%s\": ", comma, fill_name);
         put_fill_attr(out, output);
     }
     slab_buf_text(out, "}");
@@ -117,7 +136,7 @@ static void put_array_v2(slab_buf *out, const slab_output *output, slab_compress
     slab_json_put_shape(out, output->chunk, rank_of(output));
     slab_buf_printf(out, ", \"dtype\": \"%c%s\", \"fill_value\": ", ordered ? '<' : '|', name);
     if (output->masked)
-        slab_json_put_element(out, type, output->fill, true);
+        slab_zarr_put_fill(out, type, output->fill);
     else
         slab_buf_text(out, "null");
     slab_buf_printf(out, ", \"order\": \"C\", \"dimension_separator\": \".\", \"filters\": %s",
@@ -212,7 +231,7 @@ static void put_array_v3(slab_buf *out, const slab_output *output, slab_compress
                     "{\"separator\": \"%c\"}}, \"fill_value\": ",
                     output->keys == SLAB_OUTPUT_KEYS_V2 ? "v2" : "default",
                     output->keys == SLAB_OUTPUT_KEYS_V3 ? '/' : '.');
-    slab_json_put_element(out, output->type, output->fill, true);
+    slab_zarr_put_fill(out, output->type, output->fill);
     slab_buf_text(out, ", \"codecs\": ");
     if (output->sharded) {
         slab_buf_text(out,
@@ -247,18 +266,37 @@ static slab_buf *add(slab_documents *documents, const char *node, const char *na
     return &documents->items[documents->count++].text;
 }
 
+/* By depth and then by name, which keeps the members of each group together. Before version 3.5,
+ * zarr-python loses members that are apart. */
+static int by_place(const void *a, const void *b)
+{
+    const char *keys[] = {((const struct slab_document *)a)->key,
+                          ((const struct slab_document *)b)->key};
+    int depths[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        for (const char *at = keys[i]; *at; at++) depths[i] += *at == '/';
+    }
+    return depths[0] != depths[1] ? depths[0] - depths[1] : strcmp(keys[0], keys[1]);
+}
+
 /* The first `count` documents by key, or in Zarr 3 by node. */
 static void put_consolidated(slab_buf *out, const slab_documents *documents, size_t count,
                              int zarr_format)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct slab_document *document = &documents->items[i];
-        slab_buf_text(out, i ? ",\n" : "\n");
-        slab_json_put_text(out, document->key,
-                           strlen(document->key) - (zarr_format == 3 ? strlen("/zarr.json") : 0));
-        slab_buf_text(out, ": ");
-        slab_buf_add(out, document->text.data, document->text.size);
+    struct slab_document *sorted = slab_memdup(documents->items, count * sizeof *sorted);
+    if (!sorted) {
+        out->failed = true;
+        return;
     }
+    qsort(sorted, count, sizeof *sorted, by_place);
+    for (size_t i = 0; i < count; i++) {
+        size_t size = strlen(sorted[i].key) - (zarr_format == 3 ? strlen("/zarr.json") : 0);
+        slab_buf_text(out, i ? ",\n" : "\n");
+        slab_json_put_text(out, sorted[i].key, size, SLAB_JSON_ASCII);
+        slab_buf_text(out, ": ");
+        slab_buf_add(out, sorted[i].text.data, sorted[i].text.size);
+    }
+    slab_free(sorted);
 }
 
 static void add_group(slab_documents *documents, const slab_group *group, int zarr_format,

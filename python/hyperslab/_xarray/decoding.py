@@ -81,6 +81,8 @@ def _variable(
         elif not zarr and dtype.kind == "S" and not fixed_text:
             fill = np.bytes_(fill.encode() if isinstance(fill, str) else fill)
         attrs["_FillValue"] = fill
+    if zarr and dtype.kind == "S":  # JSON has no bytes, and text would equal none of the values
+        attrs |= {k: np.bytes_(attrs[k].encode()) for k in _MASKS if isinstance(attrs.get(k), str)}
     if zarr:
         if all(isinstance(length, int) for length in preferred):
             encoding["chunks"] = tuple(preferred) if storage["parts"] > 1 else array.chunks

@@ -1,5 +1,6 @@
 #include "rechunk/plan/report.h"
 
+#include "base/json_write.h"
 #include "base/system.h"
 
 static const char *method_of(const slab_rechunk_step *first)
@@ -20,7 +21,9 @@ static void put_array(slab_buf *out, const slab_rechunk_array *array)
 {
     char type[32];
     slab_dtype_name(array->dtype, type);
-    slab_buf_printf(out, "array    %s%s%s", array->name, *array->name ? " " : "", type);
+    slab_buf_text(out, "array    ");
+    slab_json_put_text(out, array->name, strlen(array->name), SLAB_JSON_UNQUOTED);
+    slab_buf_printf(out, "%s%s", *array->name ? " " : "", type);
     put_shape(out, " ", array->shape, array->rank);
     put_shape(out, ", chunks ", array->chunks, array->rank);
     if (array->shards) put_shape(out, ", shards ", array->shards, array->rank);
@@ -60,7 +63,9 @@ slab_status slab_rechunk_plan_report(const slab_rechunk_schedule *plan, const sl
                                .scratch = plan->scratch,
                                .memory = plan->memory};
     slab_buf text = {0};
-    slab_buf_printf(&text, "target   %s, Zarr %d\n", target, outputs->zarr_format);
+    slab_buf_text(&text, "target   ");
+    slab_json_put_text(&text, target, strlen(target), SLAB_JSON_UNQUOTED);
+    slab_buf_printf(&text, ", Zarr %d\n", outputs->zarr_format);
     const slab_rechunk_step *step = plan->steps, *end = step + plan->step_count;
     for (size_t i = 0; i < outputs->count; i++) {
         const slab_output *output = &outputs->items[i];

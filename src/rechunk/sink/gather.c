@@ -53,91 +53,91 @@ static void copy_loops(uint8_t *to, const uint8_t *from, const loop *loops, int 
 }
 
 /* Copies `part`, which lies in both, from the C-order box `tile` at `from`. */
-static void copy_part(const slab_gather_target *want, const slab_box *tile, const uint8_t *from,
+static void copy_part(const slab_gather_target *target, const slab_box *tile, const uint8_t *from,
                       const slab_box *part, size_t item_size)
 {
     loop loops[SLAB_MAX_RANK]; /* innermost first */
     loops[0] = loops[1] = (loop){1, 0, 0};
     int count = 0;
     int64_t run = (int64_t)item_size, from_stride = run, to_stride = run;
-    uint8_t *to = want->out;
+    uint8_t *to = target->out;
     for (int axis = part->rank; axis-- > 0;) {
         from += (part->start[axis] - tile->start[axis]) * from_stride;
-        to += (part->start[axis] - want->box.start[axis]) * to_stride;
+        to += (part->start[axis] - target->box.start[axis]) * to_stride;
         if (from_stride == run && to_stride == run)
             run *= part->size[axis];
         else if (part->size[axis] > 1)
             loops[count++] = (loop){part->size[axis], from_stride, to_stride};
         from_stride *= tile->size[axis];
-        to_stride *= want->box.size[axis];
+        to_stride *= target->box.size[axis];
     }
     copy_loops(to, from, loops, count, (size_t)run);
 }
 
-static void copy_within(const slab_tiled_buffer *mosaic, const slab_gather_target *want,
+static void copy_within(const slab_tiled_buffer *source, const slab_gather_target *target,
                         const slab_box *within)
 {
     slab_box wanted, part, tile;
-    if (!slab_box_intersect(&want->box, within, &wanted)) return;
-    if (!mosaic->tiling) {
-        copy_part(want, &mosaic->box, mosaic->data, &wanted, mosaic->item_size);
+    if (!slab_box_intersect(&target->box, within, &wanted)) return;
+    if (!source->tiling) {
+        copy_part(target, &source->box, source->data, &wanted, source->item_size);
         return;
     }
     slab_pieces parts;
-    slab_pieces_of(mosaic->tiling, &wanted, &parts);
+    slab_pieces_of(source->tiling, &wanted, &parts);
     for (int64_t i = 0; i < parts.count; i++) {
-        slab_tiles_at(mosaic->tiling, slab_pieces_at(&parts, i, &part), &tile);
-        slab_box_intersect(&tile, &mosaic->box, &tile);
-        size_t offset = (size_t)slab_piece_offset(&mosaic->box, &tile) * mosaic->item_size;
-        copy_part(want, &tile, mosaic->data + offset, &part, mosaic->item_size);
+        slab_tiles_at(source->tiling, slab_pieces_at(&parts, i, &part), &tile);
+        slab_box_intersect(&tile, &source->box, &tile);
+        size_t offset = (size_t)slab_piece_offset(&source->box, &tile) * source->item_size;
+        copy_part(target, &tile, source->data + offset, &part, source->item_size);
     }
 }
 
-void slab_gather(const slab_tiled_buffer *mosaic, const slab_gather_target *wants, size_t count)
+void slab_gather(const slab_tiled_buffer *source, const slab_gather_target *targets, size_t count)
 {
     if (count == 0) return;
     /* Turns are taken along the slowest axis of the largest box. */
-    const slab_box *model = &wants[0].box;
+    const slab_box *model = &targets[0].box;
     for (size_t i = 1; i < count; i++) {
-        if (slab_volume(wants[i].box.size, model->rank) > slab_volume(model->size, model->rank))
-            model = &wants[i].box;
+        if (slab_volume(targets[i].box.size, model->rank) > slab_volume(model->size, model->rank))
+            model = &targets[i].box;
     }
     int axis = 0;
     while (axis < model->rank - 1 && model->size[axis] == 1) axis++;
     int64_t row = slab_volume(model->size + axis + 1, model->rank - axis - 1);
     int64_t start = INT64_MAX, stop = 0;
     for (size_t i = 0; i < count; i++) {
-        start = SLAB_MIN(start, wants[i].box.start[axis]);
-        stop = SLAB_MAX(stop, wants[i].box.start[axis] + wants[i].box.size[axis]);
+        start = SLAB_MIN(start, targets[i].box.start[axis]);
+        stop = SLAB_MAX(stop, targets[i].box.start[axis] + targets[i].box.size[axis]);
     }
-    slab_box turn = mosaic->box;
+    slab_box turn = source->box;
     start = SLAB_MAX(start, turn.start[axis]);
     stop = SLAB_MIN(stop, turn.start[axis] + turn.size[axis]);
-    int64_t rows = SLAB_MAX(1, TURN_BYTES / (row * (int64_t)mosaic->item_size));
+    int64_t rows = SLAB_MAX(1, TURN_BYTES / (row * (int64_t)source->item_size));
     if (count == 1 || axis == model->rank - 1) rows = stop - start;
     for (; start < stop; start += rows) {
         turn.start[axis] = start;
         turn.size[axis] = SLAB_MIN(rows, stop - start);
-        for (size_t i = 0; i < count; i++) copy_within(mosaic, &wants[i], &turn);
+        for (size_t i = 0; i < count; i++) copy_within(source, &targets[i], &turn);
     }
 }
 
-void slab_gather_padded(const slab_tiled_buffer *mosaic, const slab_gather_target *wants,
+void slab_gather_padded(const slab_tiled_buffer *source, const slab_gather_target *targets,
                         size_t count, const void *fill)
 {
     for (size_t i = 0; i < count; i++) {
-        const slab_box *box = &wants[i].box;
+        const slab_box *box = &targets[i].box;
         int64_t volume = slab_volume(box->size, box->rank);
         slab_box held;
-        if (slab_box_intersect(box, &mosaic->box, &held) &&
+        if (slab_box_intersect(box, &source->box, &held) &&
             slab_volume(held.size, held.rank) == volume)
             continue;
-        size_t size = (size_t)volume * mosaic->item_size;
-        memcpy(wants[i].out, fill, mosaic->item_size);
-        for (size_t done = mosaic->item_size; done < size; done *= 2)
-            memcpy(wants[i].out + done, wants[i].out, SLAB_MIN(done, size - done));
+        size_t size = (size_t)volume * source->item_size;
+        memcpy(targets[i].out, fill, source->item_size);
+        for (size_t done = source->item_size; done < size; done *= 2)
+            memcpy(targets[i].out + done, targets[i].out, SLAB_MIN(done, size - done));
     }
-    slab_gather(mosaic, wants, count);
+    slab_gather(source, targets, count);
 }
 
 bool slab_all_fill(const uint8_t *data, size_t size, const void *fill, size_t item_size)

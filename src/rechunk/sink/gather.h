@@ -13,7 +13,7 @@ typedef struct slab_tiled_buffer {
     const slab_tiles *tiling;
 } slab_tiled_buffer;
 
-/* A box to fill in C order. What lies outside the mosaic is left as it is. */
+/* A box to fill in C order. What lies outside the source is left as it is. */
 typedef struct slab_gather_target {
     slab_box box;
     uint8_t *out;
@@ -21,12 +21,12 @@ typedef struct slab_gather_target {
 
 #define SLAB_MAX_WANTS 32
 
-/* Neighbouring boxes share cache lines of the mosaic, so they are copied together, a few rows of
+/* Neighbouring boxes share cache lines of the source, so they are copied together, a few rows of
  * each in turn. */
-void slab_gather(const slab_tiled_buffer *mosaic, const slab_gather_target *wants, size_t count);
+void slab_gather(const slab_tiled_buffer *source, const slab_gather_target *targets, size_t count);
 
-/* The same, with `fill` in what lies outside the mosaic. */
-void slab_gather_padded(const slab_tiled_buffer *mosaic, const slab_gather_target *wants,
+/* The same, with `fill` in what lies outside the source. */
+void slab_gather_padded(const slab_tiled_buffer *source, const slab_gather_target *targets,
                         size_t count, const void *fill);
 
 /* Whether every item of `data` has the bytes of `fill`. */

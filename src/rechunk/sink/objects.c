@@ -2,6 +2,7 @@
 #include "rechunk/sink/objects.h"
 
 #include "base/mem.h"
+#include "codec/vlen.h"
 #include "rechunk/metadata.h"
 #include "rechunk/target/checksum.h"
 #include "store/file_io.h"
@@ -43,27 +44,21 @@ static slab_status put_object(put_ctx *ctx, const slab_box *cell, uint64_t numbe
     return rc;
 }
 
-/* numcodecs' vlen-utf8 and vlen-bytes. The caller frees `out->data`. */
+/* The caller frees `out->data`. */
 static slab_status encode_strings(const put_ctx *ctx, slab_encoder *encoder,
                                   const slab_string *strings, struct slab_piece *out,
                                   slab_error *err)
 {
-    size_t count = ctx->chunk_size / sizeof *strings;
-    bool fits = count <= UINT32_MAX;
     slab_buf plain = {0};
-    slab_buf_le(&plain, count, 4);
-    for (size_t i = 0; i < count; i++) {
-        fits &= strings[i].size <= UINT32_MAX;
-        slab_buf_le(&plain, strings[i].size, 4);
-        if (strings[i].size) slab_buf_add(&plain, strings[i].data, strings[i].size);
-    }
+    slab_status rc =
+        slab_strings_put_counted(&plain, strings, ctx->chunk_size / sizeof *strings, err);
     uint8_t *encoded =
-        plain.failed ? NULL : slab_malloc(slab_encode_bound(ctx->compressor, plain.size));
+        rc == SLAB_OK ? slab_malloc(slab_encode_bound(ctx->compressor, plain.size)) : NULL;
+    if (rc == SLAB_OK && !encoded) rc = slab_fail_memory(err);
+    if (rc == SLAB_OK)
+        rc = slab_encoder_run(encoder, (uint8_t *)plain.data, plain.size, 1, encoded, &out->size,
+                              err);
     out->data = encoded;
-    slab_status rc = !fits ? slab_fail(err, SLAB_ERR_UNSUPPORTED, "a string is too long for Zarr")
-                     : !encoded ? slab_fail_memory(err)
-                                : slab_encoder_run(encoder, (uint8_t *)plain.data, plain.size, 1,
-                                                   encoded, &out->size, err);
     slab_buf_release(&plain);
     return rc;
 }
