@@ -2,7 +2,13 @@
 #include "base/mem.h"
 #include "base/system.h"
 #include "rechunk/plan/report.h"
-#include "rechunk/writer.h"
+#include "rechunk/runner.h"
+#include "rechunk/target/commit.h"
+#include "rechunk/target/discard.h"
+#include "rechunk/target/fingerprint.h"
+#include "rechunk/target/logs.h"
+#include "rechunk/target/state.h"
+#include "rechunk/target/target.h"
 
 struct slab_rechunker {
     slab_dataset *dataset;
@@ -41,8 +47,10 @@ static slab_status name_places(slab_writer *writer, const char *target, slab_err
     slab_arena *arena = &writer->arena;
     writer->io = (slab_io){writer->engine.stores, &writer->queries};
     SLAB_TRY(resolve(writer, "target", target, &writer->target, err));
-    target = writer->chunks = writer->target;
-    writer->journal = slab_arena_sprintf(arena, "%s/" SLAB_JOURNAL_NAME, target);
+    target = writer->target;
+    writer->root_journal = slab_arena_sprintf(arena, "%s/" SLAB_JOURNAL_NAME, target);
+    writer->overwrite_journal = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME "/journal", target);
+    writer->staging = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME "/new", target);
     writer->work = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME, target);
     writer->logs = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME "/logs", target);
     writer->growing = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME "/growing", target);
@@ -57,7 +65,8 @@ static slab_status name_places(slab_writer *writer, const char *target, slab_err
         if (strncmp(folder, target, size) != 0 || (folder[size] && folder[size] != '/'))
             writer->scratch = slab_arena_sprintf(arena, "%s/hyperslab-scratch-%s", folder, name);
     }
-    bool named = writer->journal && writer->work && writer->logs && writer->growing;
+    bool named = writer->root_journal && writer->overwrite_journal && writer->staging &&
+                 writer->work && writer->logs && writer->growing;
     return named && writer->scratch ? SLAB_OK : slab_fail_memory(err);
 }
 
@@ -95,12 +104,10 @@ static slab_status prepare(slab_rechunker *rechunker, const char *target,
     SLAB_TRY(name_places(writer, target, err));
     SLAB_TRY(slab_outputs_choose(engine, rechunker->dataset->manifest, options, &writer->arena,
                                  &writer->outputs, err));
-    for (size_t i = 0; i < writer->outputs.count; i++)
-        writer->outputs.items[i].keys =
-            options->zarr_format == 3 ? SLAB_OUTPUT_KEYS_V3 : SLAB_OUTPUT_KEYS_V2;
+    slab_writer_set_replacing(writer, false);
     char digest[33];
     SLAB_TRY(slab_dataset_digest(rechunker->dataset, digest, err));
-    writer->header.request = slab_request_hash(&writer->outputs, options, digest);
+    writer->header.request = slab_rechunk_request_hash(&writer->outputs, options, digest);
     slab_rechunk_resources machine = {.memory = slab_budget_limit(engine->budget),
                                       .threads = slab_pool_threads(engine->pool),
                                       .workers = (int)options->workers,
@@ -170,7 +177,7 @@ static slab_status require(const slab_rechunker *rechunker, unsigned roles, slab
 }
 
 /* A failure may leave the plan half remade. */
-static slab_status settle(slab_rechunker *rechunker, slab_status rc, slab_error *err)
+static slab_status describe_or_fail(slab_rechunker *rechunker, slab_status rc, slab_error *err)
 {
     if (rc == SLAB_OK) rc = describe(rechunker, err);
     if (rc != SLAB_OK) slab_rechunk_plan_release(&rechunker->writer.plan);
@@ -180,13 +187,13 @@ static slab_status settle(slab_rechunker *rechunker, slab_status rc, slab_error 
 slab_status slab_rechunker_begin(slab_rechunker *rechunker, slab_error *err)
 {
     SLAB_TRY(require(rechunker, NONE, err));
-    return settle(rechunker, slab_writer_begin(&rechunker->writer, err), err);
+    return describe_or_fail(rechunker, slab_writer_begin(&rechunker->writer, err), err);
 }
 
 slab_status slab_rechunker_attach(slab_rechunker *rechunker, slab_error *err)
 {
     SLAB_TRY(require(rechunker, NONE, err));
-    return settle(rechunker, slab_writer_attach(&rechunker->writer, err), err);
+    return describe_or_fail(rechunker, slab_writer_attach(&rechunker->writer, err), err);
 }
 
 static slab_status require_pass(const slab_rechunker *rechunker, size_t pass, slab_error *err)
@@ -261,6 +268,8 @@ slab_status slab_rechunker_finish(slab_rechunker *rechunker, slab_error *err)
 
 slab_status slab_rechunker_discard(slab_rechunker *rechunker, slab_error *err)
 {
+    /* What a forked child inherits is its parent's to remove. */
+    if (rechunker->generation != slab_fork_generation()) return SLAB_OK;
     SLAB_TRY(require(rechunker, OWNER, err));
     slab_status rc = slab_writer_discard(&rechunker->writer, err);
     note_progress(rechunker);

@@ -1,7 +1,11 @@
 /* Running a rechunk's tasks as scans, and logging them. */
-#include "rechunk/sink/task.h"
+#include "rechunk/runner.h"
 
 #include "base/mem.h"
+#include "rechunk/sink/scratch.h"
+#include "rechunk/sink/sinks.h"
+#include "rechunk/target/logs.h"
+#include "rechunk/target/state.h"
 #include "scan/runner.h"
 
 /* Tasks that need nothing from each other but what await_turn sees to. */
@@ -59,10 +63,7 @@ static slab_status run_task(void *arg, slab_scan_task *scan, slab_error *err)
         SLAB_TRY(slab_output_read(scan->reader, b->writer->outputs.manifest, step->output,
                                   &task.mosaic.box, task.mosaic.data, err));
     slab_status rc = await_turn(b, &task, scan, err);
-    if (rc == SLAB_OK)
-        rc = step->sink == SLAB_SINK_SCRATCH  ? slab_scratch_put(&task, err)
-             : step->sink == SLAB_SINK_BLOCKS ? slab_blockwise_put(&task, err)
-                                              : slab_objects_put(&task, err);
+    if (rc == SLAB_OK) rc = slab_sink_of(step)->put(&task, err);
     if (slab_dtype_is_variable(step->output->type))
         slab_strings_free((slab_string *)task.mosaic.data,
                           (size_t)slab_volume(task.mosaic.box.size, task.mosaic.box.rank));

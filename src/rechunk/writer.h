@@ -4,6 +4,8 @@
  *
  *   .hyperslab-journal         the header, which stays
  *   .hyperslab-work/lock
+ *   .hyperslab-work/journal    the header of an overwrite, while the other is the old store's
+ *   .hyperslab-work/new/       an overwrite's chunks, on a file system
  *   .hyperslab-work/logs/      finished tasks
  *   .hyperslab-work/growing/   chunks that are being appended to
  *   .hyperslab-work/scratch/   unless the scratch is elsewhere */
@@ -28,15 +30,22 @@ typedef struct slab_writer {
     slab_url_secrets queries;
     slab_io io;
     const char *target;
-    const char *chunks; /* the folder under which tasks write their keys */
-    const char *journal;
+    const char *chunks;  /* the folder under which tasks write their keys */
+    const char *journal; /* this run's: one of the next two */
+    const char *root_journal;
+    const char *overwrite_journal;
+    const char *staging;
     const char *work;
     const char *logs;
     const char *growing;
     const char *scratch;
 
     slab_journal_header header; /* its phase is 0 until the target is begun or attached */
+    bool sources_certain;       /* any rewrite of a source would change `header.sources` */
     slab_lock *lock;
+    bool replacing; /* it builds beside an old store */
+    bool reused;
+    bool folder_given; /* the target's folder was there, and was not a rechunk's */
     bool attached;
     bool resuming;       /* the logs being read are those of an earlier call */
     bool untidy;         /* a killed process may have left partial files */
@@ -51,71 +60,17 @@ typedef struct slab_writer {
     } log;
 } slab_writer;
 
+/* The keys that chunks have in a finished target. */
+static inline slab_output_keys slab_writer_final_keys(const slab_writer *writer)
+{
+    return writer->outputs.zarr_format == 3 ? SLAB_OUTPUT_KEYS_V3 : SLAB_OUTPUT_KEYS_V2;
+}
+
 /* A plan for workers syncs all it writes, since the machine that dies need not be the one that
  * resumes. Any other is checked on resuming, if it writes to a file system. */
 static inline bool slab_writer_syncs(const slab_writer *writer)
 {
     return writer->plan.machine.workers > 0;
 }
-
-/* ---- target.c ---- */
-
-SLAB_CHECK slab_status slab_writer_begin(slab_writer *writer, slab_error *err);
-SLAB_CHECK slab_status slab_writer_attach(slab_writer *writer, slab_error *err);
-SLAB_CHECK slab_status slab_writer_discard(slab_writer *writer, slab_error *err);
-/* Fails unless the target is still this run's. */
-SLAB_CHECK slab_status slab_writer_check(slab_writer *writer, slab_error *err);
-SLAB_CHECK slab_status slab_writer_set_phase(slab_writer *writer, slab_journal_phase phase,
-                                             slab_error *err);
-
-/* ---- commit.c ---- */
-
-/* Once every task is finished, makes the target a Zarr store. */
-SLAB_CHECK slab_status slab_writer_commit(slab_writer *writer, slab_error *err);
-/* Removes the scratch and all that is in the work folder but the lock. */
-SLAB_CHECK slab_status slab_writer_tidy(slab_writer *writer, slab_error *err);
-/* Removes a store's documents and then the rest, apart from the journal and the lock. */
-SLAB_CHECK slab_status slab_writer_clear(slab_writer *writer, slab_error *err);
-/* The hash of the root's metadata and of the names of all chunks and documents, as they are now. A
- * chunk that has gone would read as fill. */
-SLAB_CHECK slab_status slab_writer_store_hash(const slab_writer *writer, slab_hash *out,
-                                              slab_error *err);
-
-/* ---- logs.c ---- */
-
-SLAB_CHECK slab_status slab_writer_log(slab_writer *writer, const slab_journal_entry *records,
-                                       size_t count, slab_error *err);
-/* Reads the logs that are new, and marks the tasks that are finished or no longer needed. */
-SLAB_CHECK slab_status slab_writer_catch_up(slab_writer *writer, slab_error *err);
-void slab_writer_mark(slab_writer *writer, uint64_t task);
-bool slab_writer_step_finished(const slab_writer *writer, const slab_rechunk_step *step);
-
-/* ---- runner.c ---- */
-
-/* Runs tasks, given in rising order, and logs them. */
-SLAB_CHECK slab_status slab_writer_run(slab_writer *writer, const uint64_t *tasks, size_t count,
-                                       slab_error *err);
-/* Runs every task that is not finished. */
-SLAB_CHECK slab_status slab_writer_run_rest(slab_writer *writer, slab_error *err);
-/* Calls the progress function. */
-SLAB_CHECK slab_status slab_writer_report(const slab_writer *writer, slab_error *err);
-
-/* ---- sources.c ---- */
-
-/* The two halves of the fingerprint. `digest` is the dataset's. */
-slab_hash slab_request_hash(const slab_outputs *outputs, const slab_rechunk_options *options,
-                            const char *digest);
-SLAB_CHECK slab_status slab_sources_hash(const slab_writer *writer, slab_hash *out,
-                                         slab_error *err);
-
-/* ---- sparing.c ---- */
-
-/* SLAB_ERR_EXISTS if the target holds a source, or lies in one. */
-SLAB_CHECK slab_status slab_rechunk_check_disjoint(const slab_writer *writer, slab_error *err);
-
-/* ---- disk.c ---- */
-
-/* SLAB_ERR_STORE, with the amount that would do, if what is left to write will not fit. */
-SLAB_CHECK slab_status slab_writer_check_disks(const slab_writer *writer, slab_error *err);
 
 #endif

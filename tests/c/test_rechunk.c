@@ -228,7 +228,7 @@ static void version_1_journals_open_and_damage_is_noticed(void **state)
         assert_fails(slab_journal_header_decode(bytes, size, &header, &err), SLAB_ERR_FORMAT,
                      "damaged");
     }
-    bytes[8]++;
+    bytes[8] = SLAB_JOURNAL_VERSION + 1;
     memcpy(bytes + size - 8, &(uint64_t){slab_hash_of(bytes, size - 8).low}, 8);
     assert_fails(slab_journal_header_decode(bytes, size, &header, &err), SLAB_ERR_UNSUPPORTED,
                  "later");

@@ -10,7 +10,8 @@ static void parse(const void *data, size_t size)
 {
     slab_journal_header header;
     slab_buf again = {0};
-    if (slab_journal_header_decode(data, size, &header, NULL) == SLAB_OK)
+    if (slab_journal_header_decode(data, size, &header, NULL) == SLAB_OK &&
+        header.version == SLAB_JOURNAL_VERSION)
         slab_journal_header_encode(&header, &again);
     uint64_t run = size >= 24 ? slab_load_le((const char *)data + 16, 8) : 0;
     slab_cursor log = slab_journal_log_decode(data, size, run);

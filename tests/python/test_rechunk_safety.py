@@ -324,7 +324,7 @@ def test_rechunked_removes_its_store(series, tmp_path, target, monkeypatch):
     assert_finished(target, values[:9])
 
 
-def test_rechunked_removes_a_reused_store_unless_told_to_keep_it(series, target):
+def test_rechunked_leaves_a_store_that_it_only_reused(series, target):
     paths, values = series
     hs.rechunk(paths, target, **FEW)
     with hs.rechunked(paths, target=target, keep=True, **FEW) as ds:
@@ -332,4 +332,4 @@ def test_rechunked_removes_a_reused_store_unless_told_to_keep_it(series, target)
     assert_finished(target, values[:9])
     with hs.rechunked(paths, target=target, **FEW):
         pass
-    assert not Path(target).exists()
+    assert_finished(target, values[:9])

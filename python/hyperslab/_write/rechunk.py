@@ -78,7 +78,8 @@ def rechunk(
     """Writes `sources` as a Zarr store of other chunks, within the context's memory.
 
     `chunks` and `shards` give sizes by dimension, with -1 for all of it; the rest are chosen. The
-    target does not open until it is complete, and the same call finishes one that was interrupted.
+    target does not open until it is complete, or with `overwrite` opens as the old store until
+    then. The same call finishes one that was interrupted.
     With `executor`, its workers do the work, each within the context's memory. `progress` may be a
     function of the bytes done and their total. Other options are `hyperslab.open`'s.
 
@@ -112,8 +113,8 @@ def rechunk(
         return plan
 
 
-def _remove_if_empty(folder: str) -> None:
-    if os.path.isdir(folder) and not os.listdir(folder):
+def _remove_if_empty(folder: str, process: int) -> None:
+    if os.getpid() == process and os.path.isdir(folder) and not os.listdir(folder):
         os.rmdir(folder)
 
 
@@ -130,8 +131,8 @@ def rechunked(
     installed.
 
     Each chunk spans all of the `contiguous` dimensions. The store is at `target`, or else in a new
-    temporary folder, and is removed on leaving the block unless `keep` is set. Other options are
-    `hyperslab.rechunk`'s.
+    temporary folder, and is removed on leaving the block, unless `keep` is set or it was there
+    already. Other options are `hyperslab.rechunk`'s.
     """
     import xarray  # noqa: F401 (better missed before the work than after)
 
@@ -151,7 +152,7 @@ def rechunked(
     with ExitStack() as stack:
         if target is None:
             target = tempfile.mkdtemp(prefix="hyperslab-", suffix=".zarr")
-            stack.callback(_remove_if_empty, target)
+            stack.callback(_remove_if_empty, target, os.getpid())
         job = _job(sources, target, **settings)
         rechunker = stack.enter_context(closing(job.rechunker()))
         with reporting(progress) as report:

@@ -51,6 +51,7 @@ def _run_pass(
 ) -> None:
     submitted: list[Any] = []
     results: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    process = os.getpid()
     try:
         for batch in batches:
             submitted.append(submit(batch))
@@ -58,6 +59,8 @@ def _run_pass(
         for _ in batches:
             ended(results.get().result())
     except BaseException:
+        if os.getpid() != process:  # forked by `ended`: the tasks are the parent's
+            raise
         for future in submitted:
             future.cancel()
         futures.wait([f for f in submitted if isinstance(f, futures.Future) and f.running()])

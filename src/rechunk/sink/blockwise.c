@@ -165,7 +165,7 @@ static slab_status put_batch(void *arg, size_t index, slab_error *err)
     return rc;
 }
 
-slab_status slab_blockwise_put(slab_rechunk_task *task, slab_error *err)
+static slab_status put_task(slab_rechunk_task *task, slab_error *err)
 {
     band b = band_of(task);
     size_t units = (size_t)slab_ceil_div(b.chunk_count, task->step->group);
@@ -241,4 +241,4 @@ static slab_status publish_step(const slab_writer *writer, const slab_rechunk_st
 }
 
 const slab_sink_ops slab_blockwise_sink = {
-    .put = slab_blockwise_put, .sum = sum_task, .publish = publish_step};
+    .put = put_task, .sum = sum_task, .publish = publish_step};

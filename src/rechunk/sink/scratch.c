@@ -20,13 +20,13 @@ static char *scratch_url(const slab_writer *writer, const slab_rechunk_step *ste
                         (long long)segment);
 }
 
-typedef struct putting {
+typedef struct put_ctx {
     slab_rechunk_task *task;
     slab_pieces pieces;
     int64_t volume;
     char *path; /* of the unfinished file, if local */
     int fd;
-} putting;
+} put_ctx;
 
 static int64_t piece_holding(const slab_pieces *pieces, int64_t element)
 {
@@ -43,23 +43,23 @@ static int64_t piece_holding(const slab_pieces *pieces, int64_t element)
     return low;
 }
 
-static void gather_segment(const putting *p, int64_t at, int64_t stop, uint8_t *out)
+static void gather_segment(const put_ctx *ctx, int64_t at, int64_t stop, uint8_t *out)
 {
-    const slab_tiled_buffer *mosaic = &p->task->mosaic;
-    slab_gather_target wants[SLAB_MAX_WANTS];
+    const slab_tiled_buffer *mosaic = &ctx->task->mosaic;
+    slab_gather_target targets[SLAB_MAX_WANTS];
     size_t count = 0;
-    for (int64_t index = piece_holding(&p->pieces, at); at < stop; index++) {
+    for (int64_t index = piece_holding(&ctx->pieces, at); at < stop; index++) {
         slab_box piece;
-        slab_pieces_at(&p->pieces, index, &piece);
+        slab_pieces_at(&ctx->pieces, index, &piece);
         int64_t begins = slab_piece_offset(&mosaic->box, &piece);
         int64_t ends = SLAB_MIN(stop, begins + slab_volume(piece.size, piece.rank));
         while (at < ends) {
-            int64_t volume = slab_box_run(&piece, at - begins, ends - at, &wants[count].box);
-            wants[count++].out = out;
+            int64_t volume = slab_box_run(&piece, at - begins, ends - at, &targets[count].box);
+            targets[count++].out = out;
             out += (size_t)volume * mosaic->item_size;
             at += volume;
             if (count == SLAB_MAX_WANTS || at == stop) {
-                slab_gather(mosaic, wants, count);
+                slab_gather(mosaic, targets, count);
                 count = 0;
             }
         }
@@ -68,19 +68,19 @@ static void gather_segment(const putting *p, int64_t at, int64_t stop, uint8_t *
 
 static slab_status put_segment(void *arg, size_t index, slab_error *err)
 {
-    putting *p = arg;
-    slab_rechunk_task *task = p->task;
+    put_ctx *ctx = arg;
+    slab_rechunk_task *task = ctx->task;
     const slab_writer *writer = task->writer;
     int64_t at = (int64_t)index * task->step->group;
-    int64_t stop = SLAB_MIN(at + task->step->group, p->volume);
-    slab_workbuf *space;
-    SLAB_TRY(slab_task_unit(task, &space, err));
-    gather_segment(p, at, stop, space->data);
-    struct slab_piece bytes = {space->data, (size_t)(stop - at) * task->mosaic.item_size};
+    int64_t stop = SLAB_MIN(at + task->step->group, ctx->volume);
+    slab_workbuf *buffer;
+    SLAB_TRY(slab_task_unit(task, &buffer, err));
+    gather_segment(ctx, at, stop, buffer->data);
+    struct slab_piece bytes = {buffer->data, (size_t)(stop - at) * task->mosaic.item_size};
     slab_task_wrote(task, &bytes, 1, index);
     slab_status rc;
-    if (p->path) {
-        rc = slab_file_write(p->fd, p->path, bytes.data, bytes.size,
+    if (ctx->path) {
+        rc = slab_file_write(ctx->fd, ctx->path, bytes.data, bytes.size,
                              (uint64_t)at * task->mosaic.item_size, err);
         slab_count(writer->engine.counters, SLAB_COUNT_REQUESTS, 1);
         slab_count(writer->engine.counters, SLAB_COUNT_BYTES_WRITTEN, bytes.size);
@@ -90,36 +90,37 @@ static slab_status put_segment(void *arg, size_t index, slab_error *err)
                  : slab_fail_memory(err);
         slab_free(url);
     }
-    slab_workbuf_release(space);
+    slab_workbuf_release(buffer);
     return rc;
 }
 
-slab_status slab_scratch_put(slab_rechunk_task *task, slab_error *err)
+static slab_status put_task(slab_rechunk_task *task, slab_error *err)
 {
     const slab_writer *writer = task->writer;
     const slab_box *box = &task->mosaic.box;
-    putting p = {.task = task, .volume = slab_volume(box->size, box->rank), .fd = -1};
-    slab_pieces_of(&task->step[1].tiling, box, &p.pieces);
-    size_t segments = (size_t)slab_ceil_div(p.volume, task->step->group);
+    put_ctx ctx = {.task = task, .volume = slab_volume(box->size, box->rank), .fd = -1};
+    slab_pieces_of(&task->step[1].tiling, box, &ctx.pieces);
+    size_t segments = (size_t)slab_ceil_div(ctx.volume, task->step->group);
     if (!slab_url_is_local(writer->scratch))
-        return slab_parallel(writer->engine.pool, segments, put_segment, &p, err);
+        return slab_parallel(writer->engine.pool, segments, put_segment, &ctx, err);
 
     /* Two workers may be running the same task. */
     bool shared = slab_writer_syncs(writer);
     char *url = scratch_url(writer, task->step, task->number, 0);
     unsigned long long own = shared ? slab_unique_number() : 0;
-    p.path = url ? slab_sprintf("%s.partial-%llx", url, own) : NULL;
-    slab_status rc = p.path ? slab_file_open(p.path, O_CREAT, &p.fd, err) : slab_fail_memory(err);
-    if (rc == SLAB_OK) rc = slab_parallel(writer->engine.pool, segments, put_segment, &p, err);
+    ctx.path = url ? slab_sprintf("%s.partial-%llx", url, own) : NULL;
+    slab_status rc =
+        ctx.path ? slab_file_open(ctx.path, O_CREAT, &ctx.fd, err) : slab_fail_memory(err);
+    if (rc == SLAB_OK) rc = slab_parallel(writer->engine.pool, segments, put_segment, &ctx, err);
     if (rc == SLAB_OK && shared) {
         slab_blocking_begin();
-        if (fdatasync(p.fd) != 0) rc = slab_fail_errno(err, errno, "cannot write %s", p.path);
+        if (fdatasync(ctx.fd) != 0) rc = slab_fail_errno(err, errno, "cannot write %s", ctx.path);
         slab_blocking_end();
     }
-    rc = slab_file_close(p.fd, p.path, rc, err);
-    if (rc == SLAB_OK) rc = slab_file_move(p.path, url, err);
-    if (rc != SLAB_OK && p.path) unlink(p.path);
-    slab_free(p.path);
+    rc = slab_file_close(ctx.fd, ctx.path, rc, err);
+    if (rc == SLAB_OK) rc = slab_file_move(ctx.path, url, err);
+    if (rc != SLAB_OK && ctx.path) unlink(ctx.path);
+    slab_free(ctx.path);
     slab_free(url);
     return rc;
 }
@@ -160,19 +161,19 @@ static slab_status sum_task(const slab_rechunk_task *task, const slab_workbuf *b
     return rc;
 }
 
-typedef struct loading {
+typedef struct load_ctx {
     slab_rechunk_task *task;
     slab_pieces pieces;
-} loading;
+} load_ctx;
 
 static slab_status load_piece(void *arg, size_t index, slab_error *err)
 {
-    const loading *l = arg;
-    const slab_writer *writer = l->task->writer;
-    const slab_tiled_buffer *mosaic = &l->task->mosaic;
-    const slab_rechunk_step *before = l->task->step - 1;
+    const load_ctx *ctx = arg;
+    const slab_writer *writer = ctx->task->writer;
+    const slab_tiled_buffer *mosaic = &ctx->task->mosaic;
+    const slab_rechunk_step *before = ctx->task->step - 1;
     slab_box piece, tile;
-    int64_t number = slab_pieces_at(&l->pieces, (int64_t)index, &piece);
+    int64_t number = slab_pieces_at(&ctx->pieces, (int64_t)index, &piece);
     slab_tiles_at(&before->tiling, number, &tile);
     size_t item = mosaic->item_size;
     uint8_t *out = mosaic->data + (size_t)slab_piece_offset(&mosaic->box, &piece) * item;
@@ -199,9 +200,10 @@ static slab_status load_piece(void *arg, size_t index, slab_error *err)
 
 slab_status slab_scratch_load(slab_rechunk_task *task, slab_error *err)
 {
-    loading l = {.task = task};
-    slab_pieces_of(task->mosaic.tiling, &task->mosaic.box, &l.pieces);
-    return slab_parallel(task->writer->engine.pool, (size_t)l.pieces.count, load_piece, &l, err);
+    load_ctx ctx = {.task = task};
+    slab_pieces_of(task->mosaic.tiling, &task->mosaic.box, &ctx.pieces);
+    return slab_parallel(task->writer->engine.pool, (size_t)ctx.pieces.count, load_piece, &ctx,
+                         err);
 }
 
 slab_status slab_scratch_remove(const slab_writer *writer, const slab_rechunk_step *step,
@@ -213,4 +215,4 @@ slab_status slab_scratch_remove(const slab_writer *writer, const slab_rechunk_st
     return rc;
 }
 
-const slab_sink_ops slab_scratch_sink = {.put = slab_scratch_put, .sum = sum_task};
+const slab_sink_ops slab_scratch_sink = {.put = put_task, .sum = sum_task};

@@ -37,10 +37,5 @@ typedef struct slab_sink_ops {
 } slab_sink_ops;
 
 SLAB_CHECK slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_blockwise_put(slab_rechunk_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_scratch_put(slab_rechunk_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_scratch_load(slab_rechunk_task *task, slab_error *err);
-SLAB_CHECK slab_status slab_scratch_remove(const slab_writer *writer, const slab_rechunk_step *step,
-                                           slab_error *err);
 
 #endif

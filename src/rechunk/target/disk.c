@@ -1,8 +1,6 @@
-/* Refusing a disk that is too small, before anything is written to it.
- *
- * The scratch's size is known. The result's is not, so where it might not fit undiminished, samples
+/* The scratch's size is known. The result's is not, so where it might not fit undiminished, samples
  * of the source are compressed to estimate it. */
-#include "rechunk/writer.h"
+#include "rechunk/target/disk.h"
 
 #include "base/system.h"
 #include "rechunk/plan/read_chunk.h"
@@ -15,28 +13,28 @@
 #define SAMPLES 16
 #define SAMPLE_BYTES (256 * SLAB_KIB)
 /* An estimate is no proof, so a disk that is within this of it is given its chance. */
-#define BENEFIT_OF_DOUBT 0.8
+#define ESTIMATE_MARGIN 0.8
 
 /* Adds the sizes of one box of the source, before and after encoding. */
 static slab_status sample(const slab_writer *writer, const slab_engine *reader,
-                          const slab_output *output, uint64_t *seed, const slab_workbuf *space,
+                          const slab_output *output, uint64_t *seed, const slab_workbuf *buffer,
                           uint64_t sizes[2], slab_error *err)
 {
-    slab_read_chunk grain;
-    slab_read_chunk_of(output, &grain);
+    slab_read_chunk read_chunk;
+    slab_read_chunk_of(output, &read_chunk);
     slab_box box = {.rank = output->rank};
     int64_t room = (int64_t)(SAMPLE_BYTES / output->type.size);
     for (int axis = box.rank; axis-- > 0; room /= box.size[axis]) {
-        box.size[axis] = SLAB_MIN(grain.shape[axis], room);
+        box.size[axis] = SLAB_MIN(read_chunk.shape[axis], room);
         *seed = slab_hash_of(seed, sizeof *seed).low;
         box.start[axis] = (int64_t)(*seed % (uint64_t)(output->shape[axis] / box.size[axis]));
         box.start[axis] *= box.size[axis];
     }
-    SLAB_TRY(slab_output_read(reader, writer->outputs.manifest, output, &box, space->data, err));
+    SLAB_TRY(slab_output_read(reader, writer->outputs.manifest, output, &box, buffer->data, err));
     size_t size = slab_output_bytes(output, box.size), encoded = 0;
-    if (!output->sparse || !slab_all_fill(space->data, size, output->fill, output->type.size))
-        SLAB_TRY(slab_encode(writer->outputs.compressor, space->data, size, output->type.size,
-                             space->data + SAMPLE_BYTES, &encoded, err));
+    if (!output->sparse || !slab_all_fill(buffer->data, size, output->fill, output->type.size))
+        SLAB_TRY(slab_encode(writer->outputs.compressor, buffer->data, size, output->type.size,
+                             buffer->data + SAMPLE_BYTES, &encoded, err));
     sizes[0] += size;
     sizes[1] += encoded;
     return SLAB_OK;
@@ -55,12 +53,12 @@ static slab_status ratio_of(const slab_writer *writer, const slab_output *output
     if (needed > slab_rechunk_plan_room(slab_budget_limit(writer->engine.budget))) return SLAB_OK;
     slab_engine reader = writer->engine;
     reader.cache_data = false;
-    slab_workbuf *space = NULL;
+    slab_workbuf *buffer = NULL;
     slab_status rc = slab_budget_carve(writer->engine.budget, needed, &reader.budget, err);
-    if (rc == SLAB_OK) rc = slab_workbuf_acquire(reader.budget, size, extra, &space, err);
+    if (rc == SLAB_OK) rc = slab_workbuf_acquire(reader.budget, size, extra, &buffer, err);
     for (int i = 0; rc == SLAB_OK && i < SAMPLES; i++)
-        rc = sample(writer, &reader, output, &seed, space, sizes, err);
-    slab_workbuf_release(space);
+        rc = sample(writer, &reader, output, &seed, buffer, sizes, err);
+    slab_workbuf_release(buffer);
     slab_budget_free(reader.budget);
     if (rc == SLAB_OK) *ratio = (double)sizes[1] / (double)sizes[0];
     return rc;
@@ -120,7 +118,7 @@ slab_status slab_writer_check_disks(const slab_writer *writer, slab_error *err)
         if (left > result / 1000) SLAB_TRY(ratio_of(writer, step->output, &ratio, err));
         estimate += left * ratio;
     }
-    if (scratch + estimate * BENEFIT_OF_DOUBT <= (double)for_result) return SLAB_OK;
+    if (scratch + estimate * ESTIMATE_MARGIN <= (double)for_result) return SLAB_OK;
     return too_small(writer->target, scratch > 0 ? "scratch and the result" : "the result",
                      scratch + estimate, for_result, err);
 }

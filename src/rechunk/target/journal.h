@@ -8,32 +8,44 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 
-#define SLAB_JOURNAL_VERSION 1
-/* No header or log is longer. */
-#define SLAB_JOURNAL_LIMIT ((uint64_t)1 << 20)
+#define SLAB_JOURNAL_VERSION 2
+#define SLAB_JOURNAL_LOG_VERSION 1
+/* The longest header, and the longest log. */
+#define SLAB_JOURNAL_LIMIT ((uint64_t)1 << 32)
+#define SLAB_JOURNAL_LOG_LIMIT ((uint64_t)1 << 20)
 #define SLAB_MAX_WORKERS 1000000
 
 /* These numbers are stored. */
 typedef enum slab_journal_phase {
-    SLAB_PHASE_CLEARING = 1, /* what the target held before is being removed */
+    SLAB_PHASE_CLEARING = 1, /* chunks that make no store are being removed */
     SLAB_PHASE_WRITING = 2,
     SLAB_PHASE_SYNCED = 3, /* all the data is on disk; the metadata is being written */
-    SLAB_PHASE_DONE = 4
+    SLAB_PHASE_DONE = 4,
+    SLAB_PHASE_SWAPPING = 5, /* these two take an overwrite to DONE; see swap.h */
+    SLAB_PHASE_MOVING = 6
 } slab_journal_phase;
 
 typedef struct slab_journal_header {
     slab_journal_phase phase;
     slab_hash request; /* of the dataset's description and the options */
-    slab_hash sources; /* of the versions of objects that the description does not pin */
-    slab_hash plan;    /* when DONE, slab_writer_store_hash instead */
+    slab_hash sources; /* of the versions of the objects read; zero if they are unknown */
+    slab_hash plan;    /* when DONE, slab_target_contents_hash instead */
     uint64_t run;      /* random; logs of another run are ignored */
     uint64_t memory;   /* these three are what the plan was made for */
     uint32_t threads;
     uint32_t workers;
+    uint64_t version; /* that it was read from */
+    slab_cursor body; /* the nodes being written, or in a swap its record; empty in version 1 */
 } slab_journal_header;
 
+static inline bool slab_journal_in_swap(const slab_journal_header *header)
+{
+    return header->phase == SLAB_PHASE_SWAPPING || header->phase == SLAB_PHASE_MOVING;
+}
+
 void slab_journal_header_encode(const slab_journal_header *header, slab_buf *out);
-/* SLAB_ERR_FORMAT if it is damaged, SLAB_ERR_UNSUPPORTED if it is of a later version. */
+/* SLAB_ERR_FORMAT if it is damaged, SLAB_ERR_UNSUPPORTED if it is of a later version. The body
+ * points into `data`. */
 SLAB_CHECK slab_status slab_journal_header_decode(const void *data, size_t size,
                                                   slab_journal_header *out, slab_error *err);
 

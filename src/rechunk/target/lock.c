@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BEATS_IN_LEASE 4
+#define RENEWALS_IN_LEASE 4
 #define LONGEST_LEASE_MS 3600000
 #define TOKEN_DIGITS 16
 
@@ -28,11 +28,11 @@ struct slab_lock {
     slab_lock *next; /* among the files that this process holds */
 
     uint64_t token;
-    uint64_t beats;
+    uint64_t renewals;
     double lease;
     slab_version version;
-    pthread_t heart;
-    bool beating;
+    pthread_t renewer;
+    bool renewing;
     pthread_mutex_t mutex; /* guards `stopping` */
     pthread_cond_t waker;
     bool stopping;
@@ -57,7 +57,7 @@ uint64_t slab_unique_number(void)
     return slab_hash_of(&seed, sizeof seed).low;
 }
 
-static slab_status taken(slab_error *err)
+static slab_status fail_taken(slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_EXISTS, "another rechunk is writing it");
 }
@@ -74,18 +74,18 @@ static slab_status lock_file(slab_lock *lock, bool *unlockable, slab_error *err)
     for (slab_lock *other = stat(lock->url, &named) == 0 ? held_files : NULL; other;
          other = other->next) {
         if (other->generation == lock->generation && same_file(&other->file, &named))
-            return taken(err);
+            return fail_taken(err);
     }
     SLAB_TRY(slab_file_open(lock->url, O_CREAT, &lock->fd, err));
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (fcntl(lock->fd, F_SETLK, &whole) != 0) {
-        if (errno == EAGAIN || errno == EACCES) return taken(err);
+        if (errno == EAGAIN || errno == EACCES) return fail_taken(err);
         *unlockable = true;
     }
     /* The last holder may have removed the file between the opening and the locking. */
     if (fstat(lock->fd, &lock->file) != 0 || stat(lock->url, &named) != 0 ||
         !same_file(&lock->file, &named))
-        return taken(err);
+        return fail_taken(err);
     lock->held = true;
     lock->next = held_files;
     held_files = lock;
@@ -93,8 +93,8 @@ static slab_status lock_file(slab_lock *lock, bool *unlockable, slab_error *err)
 }
 
 /* Reads the lease's version, whether it is ours, and how long its holder asked for. */
-static slab_status look(slab_lock *lock, slab_version *version, bool *ours, double *lease,
-                        slab_error *err)
+static slab_status read_lease(slab_lock *lock, slab_version *version, bool *ours, double *lease,
+                              slab_error *err)
 {
     slab_buf text = {0};
     slab_status rc = slab_store_get(lock->io, lock->url, 4096, &text, version, err);
@@ -112,7 +112,7 @@ static slab_status renew(slab_lock *lock, const slab_version *expected, slab_err
     char text[80];
     int size = snprintf(text, sizeof text, "%0*llx %.0f %llu\n", TOKEN_DIGITS,
                         (unsigned long long)lock->token, lock->lease * 1000,
-                        (unsigned long long)lock->beats++);
+                        (unsigned long long)lock->renewals++);
     slab_version written;
     slab_put put = {
         &(struct slab_piece){text, (size_t)size}, 1, true, !expected, expected, &written};
@@ -121,19 +121,19 @@ static slab_status renew(slab_lock *lock, const slab_version *expected, slab_err
         /* A put whose reply was lost is tried again, and then conflicts with itself. */
         bool ours;
         double lease;
-        rc = look(lock, &written, &ours, &lease, err);
-        if (rc == SLAB_ERR_NOT_FOUND || (rc == SLAB_OK && !ours)) return taken(err);
+        rc = read_lease(lock, &written, &ours, &lease, err);
+        if (rc == SLAB_ERR_NOT_FOUND || (rc == SLAB_OK && !ours)) return fail_taken(err);
     }
     if (rc == SLAB_OK) lock->version = written;
     return rc;
 }
 
-static void *beat(void *arg)
+static void *keep_renewing(void *arg)
 {
     slab_lock *lock = arg;
     pthread_mutex_lock(&lock->mutex);
     while (!lock->stopping && !lock->lost) {
-        slab_cond_wait_for(&lock->waker, &lock->mutex, lock->lease / BEATS_IN_LEASE);
+        slab_cond_wait_for(&lock->waker, &lock->mutex, lock->lease / RENEWALS_IN_LEASE);
         if (lock->stopping) break;
         pthread_mutex_unlock(&lock->mutex);
         slab_error err;
@@ -150,17 +150,17 @@ static slab_status lock_object(slab_lock *lock, slab_error *err)
     slab_version first, now;
     bool ours;
     double lease;
-    slab_status rc = look(lock, &first, &ours, &lease, err);
+    slab_status rc = read_lease(lock, &first, &ours, &lease, err);
     for (double until = slab_clock() + lease; rc == SLAB_OK && slab_clock() < until;) {
-        SLAB_TRY(slab_sleep(lease / (2 * BEATS_IN_LEASE), err));
-        rc = look(lock, &now, &ours, &(double){0}, err);
-        if (rc == SLAB_OK && !slab_version_equal(&first, &now)) return taken(err);
+        SLAB_TRY(slab_sleep(lease / (2 * RENEWALS_IN_LEASE), err));
+        rc = read_lease(lock, &now, &ours, &(double){0}, err);
+        if (rc == SLAB_OK && !slab_version_equal(&first, &now)) return fail_taken(err);
     }
     if (rc != SLAB_OK && rc != SLAB_ERR_NOT_FOUND) return rc;
     SLAB_TRY(renew(lock, rc == SLAB_OK ? &first : NULL, err));
     lock->held = true;
-    SLAB_TRY(slab_thread_start(&lock->heart, beat, lock, err));
-    lock->beating = true;
+    SLAB_TRY(slab_thread_start(&lock->renewer, keep_renewing, lock, err));
+    lock->renewing = true;
     return SLAB_OK;
 }
 
@@ -224,12 +224,12 @@ void slab_lock_release(slab_lock *lock)
 {
     if (!lock) return;
     bool ours = lock->held && lock->generation == slab_fork_generation();
-    if (ours && lock->beating) {
+    if (ours && lock->renewing) {
         pthread_mutex_lock(&lock->mutex);
         lock->stopping = true;
         pthread_cond_signal(&lock->waker);
         pthread_mutex_unlock(&lock->mutex);
-        pthread_join(lock->heart, NULL);
+        pthread_join(lock->renewer, NULL);
     }
     if (lock->fd >= 0)
         unlock_file(lock, ours);
