@@ -17,72 +17,75 @@
 
 static uint64_t item_size(const slab_chunk_read *chunk)
 {
-    return chunk->site->part->layout->type.size;
+    return chunk->part_read->part->layout->type.size;
 }
 
 static uint64_t budget_of(const slab_chunk_read *chunk)
 {
-    return slab_budget_limit(chunk->site->reading->engine.budget);
+    return slab_budget_limit(chunk->part_read->op->engine.budget);
 }
 
-static slab_chunk_read *chunk_new(slab_part_read *site, const slab_box_selection *patch,
-                                  const int64_t *cell, slab_chunk_location place)
+static slab_chunk_read *chunk_new(slab_part_read *part_read, const slab_box_selection *selected,
+                                  const int64_t *cell, slab_chunk_location location)
 {
-    const slab_layout *layout = site->part->layout;
-    size_t walk_size = slab_loop_nest_size(patch), cell_size = (size_t)layout->rank * sizeof *cell;
-    slab_chunk_read *chunk = slab_malloc(sizeof *chunk + walk_size + cell_size);
+    const slab_layout *layout = part_read->part->layout;
+    size_t nest_size = slab_loop_nest_size(selected),
+           cell_size = (size_t)layout->rank * sizeof *cell;
+    slab_chunk_read *chunk = slab_malloc(sizeof *chunk + nest_size + cell_size);
     if (!chunk) return NULL;
-    *chunk = (slab_chunk_read){.site = site, .place = place, .elements = 1};
-    slab_open_object_retain(place.handle);
-    chunk->cell = memcpy((char *)chunk->loops + walk_size, cell, cell_size);
+    *chunk = (slab_chunk_read){.part_read = part_read, .location = location, .elements = 1};
+    slab_open_object_retain(location.opened);
+    chunk->cell = memcpy((char *)chunk->loops + nest_size, cell, cell_size);
     uint8_t order[SLAB_MAX_RANK];
-    for (int axis = 0; axis < patch->rank; axis++) {
-        bool moved = layout->order && axis >= site->added;
-        order[axis] = (uint8_t)(moved ? layout->order[axis - site->added] + site->added : axis);
-        chunk->elements *= patch->box[axis].length;
+    for (int axis = 0; axis < selected->rank; axis++) {
+        bool moved = layout->order && axis >= part_read->added;
+        order[axis] =
+            (uint8_t)(moved ? layout->order[axis - part_read->added] + part_read->added : axis);
+        chunk->elements *= selected->box[axis].length;
     }
-    for (int i = site->added; i < patch->rank; i++) {
-        slab_span box = patch->box[order[i]];
+    for (int i = part_read->added; i < selected->rank; i++) {
+        slab_span box = selected->box[order[i]];
         int64_t within =
-            SLAB_MIN(box.length, site->part->extent[order[i] - site->added] - box.start);
+            SLAB_MIN(box.length, part_read->part->extent[order[i] - part_read->added] - box.start);
         chunk->last_within = chunk->last_within * box.length + within - 1;
     }
-    slab_loop_nest_init(&chunk->walk, chunk->loops, patch, order);
+    slab_loop_nest_init(&chunk->nest, chunk->loops, selected, order);
     uint64_t size = layout->strings == SLAB_STRINGS_HEAP ? layout->heap_id_size : layout->type.size;
-    chunk->coding =
-        (slab_chunk_pipeline){layout->chain, place.skip, (uint64_t)chunk->elements * size};
-    chunk->needs = slab_chunk_requirements(&chunk->coding);
+    chunk->pipeline = (slab_chunk_pipeline){layout->chain, location.filter_mask,
+                                            (uint64_t)chunk->elements * size};
+    chunk->needs = slab_chunk_requirements(&chunk->pipeline);
     return chunk;
 }
 
 void slab_chunk_free(slab_chunk_read *chunk)
 {
-    slab_open_object_close(chunk->place.handle);
+    slab_open_object_close(chunk->location.opened);
     slab_free(chunk);
 }
 
-bool slab_chunk_unit(const slab_chunk_read *chunk, uint64_t at, uint64_t size, slab_cache_key *unit)
+bool slab_chunk_cache_key(const slab_chunk_read *chunk, uint64_t at, uint64_t size,
+                          slab_cache_key *unit)
 {
-    const slab_part_read *site = chunk->site;
-    const slab_open_object *handle = chunk->place.handle;
-    if (!site->reading->caching || chunk->cut == SLAB_CUT_RUNS || handle->in_memory ||
+    const slab_part_read *part_read = chunk->part_read;
+    const slab_open_object *opened = chunk->location.opened;
+    if (!part_read->op->caching || chunk->units == SLAB_CHUNK_RUNS || opened->in_memory ||
         size > SLAB_MIN(LARGEST_CACHED_UNIT, budget_of(chunk) / 8))
         return false;
-    uint64_t facts[] = {site->chain_hash.low,
-                        site->chain_hash.high,
-                        chunk->place.offset,
-                        chunk->coding.filter_mask,
-                        chunk->coding.size,
+    uint64_t facts[] = {part_read->chain_hash.low,
+                        part_read->chain_hash.high,
+                        chunk->location.offset,
+                        chunk->pipeline.filter_mask,
+                        chunk->pipeline.size,
                         at,
                         size};
     int64_t item = (int64_t)item_size(chunk);
     slab_interval bounds = {(int64_t)at / item, (int64_t)(at + size) / item};
-    slab_interval need = slab_loop_nest_touched(&chunk->walk, bounds);
-    *unit = (slab_cache_key){.key = slab_hash_more(handle->name, facts, sizeof facts),
+    slab_interval need = slab_loop_nest_touched(&chunk->nest, bounds);
+    *unit = (slab_cache_key){.key = slab_hash_more(opened->name, facts, sizeof facts),
                              .size = size,
-                             .cheap = !handle->remote && chunk->needs.access == SLAB_ACCESS_BLOCKS,
-                             .wanted = site->reading->purpose == SLAB_TO_PREFETCH,
-                             .read_size = site->reading->size,
+                             .cheap = !opened->remote && chunk->needs.access == SLAB_ACCESS_BLOCKS,
+                             .wanted = part_read->op->purpose == SLAB_READ_PREFETCH,
+                             .read_size = part_read->op->size,
                              .need_offset = (size_t)((need.from - bounds.from) * item),
                              .need_size = (size_t)((need.to - need.from) * item)};
     return true;
@@ -91,9 +94,9 @@ bool slab_chunk_unit(const slab_chunk_read *chunk, uint64_t at, uint64_t size, s
 slab_status slab_chunk_store(const slab_chunk_read *chunk, slab_decoded view, uint64_t at,
                              uint64_t size, slab_error *err)
 {
-    if (chunk->site->reading->purpose != SLAB_TO_READ) return SLAB_OK;
+    if (chunk->part_read->op->purpose != SLAB_READ_VALUES) return SLAB_OK;
     uint64_t item = item_size(chunk);
-    return slab_scatter(&chunk->site->converter, &chunk->walk, view, (int64_t)(at / item),
+    return slab_scatter(&chunk->part_read->converter, &chunk->nest, view, (int64_t)(at / item),
                         (int64_t)(size / item), err);
 }
 
@@ -105,91 +108,92 @@ slab_status slab_chunk_store_hit(const slab_chunk_read *chunk, const slab_cache_
 }
 
 /* Adds the selected runs of plain bytes that start at `offset`, or the pieces that hold them. */
-static slab_status add_runs(slab_chunk_read *chunk, uint64_t offset, slab_unit_list *bundle,
+static slab_status add_runs(slab_chunk_read *chunk, uint64_t offset, slab_unit_list *list,
                             slab_error *err)
 {
-    const slab_open_object *handle = chunk->place.handle;
-    const slab_read_op *reading = chunk->site->reading;
+    const slab_open_object *opened = chunk->location.opened;
+    const slab_read_op *op = chunk->part_read->op;
     int64_t item = (int64_t)item_size(chunk), piece = SLAB_MAX((int64_t)RAW_PIECE / item, 1);
-    uint64_t most =
-        SLAB_MIN(handle->remote ? handle->costs.request : SLAB_TASK_BYTES, budget_of(chunk) / 4);
-    int64_t longest = SLAB_MAX((int64_t)most / item, 1), gap = (int64_t)handle->costs.gap / item;
-    chunk->cut = handle->remote && reading->caching ? SLAB_CUT_PIECES : SLAB_CUT_RUNS;
-    if (chunk->cut == SLAB_CUT_RUNS && reading->purpose == SLAB_TO_PREFETCH) return SLAB_OK;
-    for (int64_t from = chunk->walk.at; from >= 0;) {
+    uint64_t most = SLAB_MIN(opened->remote ? opened->costs.request : SLAB_READ_TASK_BYTES,
+                             budget_of(chunk) / 4);
+    int64_t longest = SLAB_MAX((int64_t)most / item, 1), gap = (int64_t)opened->costs.gap / item;
+    chunk->units = opened->remote && op->caching ? SLAB_CHUNK_PIECES : SLAB_CHUNK_RUNS;
+    if (chunk->units == SLAB_CHUNK_RUNS && op->purpose == SLAB_READ_PREFETCH) return SLAB_OK;
+    for (int64_t from = chunk->nest.at; from >= 0;) {
         slab_interval run = {from - from % piece,
                              SLAB_MIN(from - from % piece + piece, chunk->elements)};
-        if (chunk->cut == SLAB_CUT_RUNS)
-            run = slab_loop_nest_interval(&chunk->walk, from, gap, longest);
+        if (chunk->units == SLAB_CHUNK_RUNS)
+            run = slab_loop_nest_interval(&chunk->nest, from, gap, longest);
         uint64_t at = (uint64_t)(run.from * item), size = (uint64_t)((run.to - run.from) * item);
-        SLAB_TRY(slab_unit_list_add(bundle, (slab_decode_unit){chunk, offset + at, size, at, size},
-                                    err));
-        if (bundle->count % 4096 == 0) SLAB_TRY(slab_check_cancel(err));
-        from = slab_loop_nest_next(&chunk->walk, run.to);
+        SLAB_TRY(
+            slab_unit_list_add(list, (slab_decode_unit){chunk, offset + at, size, at, size}, err));
+        if (list->count % 4096 == 0) SLAB_TRY(slab_check_cancel(err));
+        from = slab_loop_nest_next(&chunk->nest, run.to);
     }
     return SLAB_OK;
 }
 
-static slab_status add_whole(slab_chunk_read *chunk, slab_unit_list *bundle, slab_error *err)
+static slab_status add_whole(slab_chunk_read *chunk, slab_unit_list *list, slab_error *err)
 {
-    const slab_chunk_location *place = &chunk->place;
-    chunk->cut = SLAB_CUT_WHOLE;
+    const slab_chunk_location *location = &chunk->location;
+    chunk->units = SLAB_CHUNK_WHOLE;
     /* Twice the bound leaves room for any encoder, and keeps a stray huge file out of memory. */
-    if (place->length != SLAB_WHOLE_OBJECT &&
-        place->length / 2 > chunk->needs.encoded_bound + SLAB_MIB)
+    if (location->length != SLAB_WHOLE_OBJECT &&
+        location->length / 2 > chunk->needs.encoded_bound + SLAB_MIB)
         return slab_fail(err, SLAB_ERR_FORMAT,
                          "it is corrupt: %" PRIu64
                          " stored bytes are too many for a chunk of %" PRIu64,
-                         place->length, chunk->coding.size);
-    slab_decode_unit all = {chunk, place->offset, place->length, 0, chunk->coding.size};
-    return slab_unit_list_add(bundle, all, err);
+                         location->length, chunk->pipeline.size);
+    slab_decode_unit all = {chunk, location->offset, location->length, 0, chunk->pipeline.size};
+    return slab_unit_list_add(list, all, err);
 }
 
-static slab_status plan_raw(slab_chunk_read *chunk, slab_unit_list *bundle, slab_error *err)
+static slab_status plan_raw(slab_chunk_read *chunk, slab_unit_list *list, slab_error *err)
 {
-    slab_chunk_location *place = &chunk->place;
-    uint64_t size = chunk->coding.size;
-    bool small =
-        place->handle->remote && size <= SLAB_MIN(place->handle->costs.whole, budget_of(chunk) / 4);
-    SLAB_TRY(slab_chunk_location_measure(place, !small, err));
+    slab_chunk_location *location = &chunk->location;
+    uint64_t size = chunk->pipeline.size;
+    bool small = location->opened->remote &&
+                 size <= SLAB_MIN(location->opened->costs.whole, budget_of(chunk) / 4);
+    SLAB_TRY(slab_chunk_location_measure(location, !small, err));
     /* References to NetCDF-3 may include the padding to four bytes. */
-    if (place->length == slab_round_up(size, 4) && !place->handle->optional) place->length = size;
-    if (place->length != size && place->length != SLAB_WHOLE_OBJECT)
+    if (location->length == slab_round_up(size, 4) && !location->opened->optional)
+        location->length = size;
+    if (location->length != size && location->length != SLAB_WHOLE_OBJECT)
         return slab_fail(err, SLAB_ERR_FORMAT,
                          "it is %s: it has %" PRIu64 " bytes instead of %" PRIu64,
-                         place->length < size ? "truncated" : "corrupt", place->length, size);
-    return small ? add_whole(chunk, bundle, err) : add_runs(chunk, place->offset, bundle, err);
+                         location->length < size ? "truncated" : "corrupt", location->length, size);
+    return small ? add_whole(chunk, list, err) : add_runs(chunk, location->offset, list, err);
 }
 
 static slab_status add_blocks(slab_chunk_read *chunk, const slab_block_range *ranges,
-                              slab_unit_list *bundle, slab_error *err)
+                              slab_unit_list *list, slab_error *err)
 {
     uint64_t item = item_size(chunk), block_size = chunk->blocks.block_size;
-    chunk->cut = SLAB_CUT_BLOCKS;
-    for (int64_t from = chunk->walk.at; from >= 0;) {
+    chunk->units = SLAB_CHUNK_BLOCKS;
+    for (int64_t from = chunk->nest.at; from >= 0;) {
         uint64_t index = (uint64_t)from * item / block_size, at = index * block_size;
-        uint64_t size = SLAB_MIN(block_size, chunk->coding.size - at);
-        slab_decode_unit block = {chunk, chunk->place.offset + ranges[index].offset,
+        uint64_t size = SLAB_MIN(block_size, chunk->pipeline.size - at);
+        slab_decode_unit block = {chunk, chunk->location.offset + ranges[index].offset,
                                   ranges[index].size, at, size};
-        SLAB_TRY(slab_unit_list_add(bundle, block, err));
-        from = slab_loop_nest_next(&chunk->walk, (int64_t)((at + size) / item));
+        SLAB_TRY(slab_unit_list_add(list, block, err));
+        from = slab_loop_nest_next(&chunk->nest, (int64_t)((at + size) / item));
     }
     return SLAB_OK;
 }
 
-static slab_status plan_blocks(slab_chunk_read *chunk, slab_unit_list *bundle, slab_error *err)
+static slab_status plan_blocks(slab_chunk_read *chunk, slab_unit_list *list, slab_error *err)
 {
     slab_cached_index table;
-    slab_status rc = slab_block_table_get(&chunk->place, chunk->coding.size, &table, err);
+    slab_status rc = slab_block_table_get(&chunk->location, chunk->pipeline.size, &table, err);
     if (rc == SLAB_OK) {
         const slab_blocks *blocks = table.data;
         chunk->blocks = *blocks;
         if (blocks->raw)
-            rc = add_runs(chunk, chunk->place.offset + SLAB_BLOCKS_HEADER, bundle, err);
+            rc = add_runs(chunk, chunk->location.offset + SLAB_BLOCKS_HEADER, list, err);
         else if (blocks->block_size % item_size(chunk)) /* elements straddle blocks */
-            rc = add_whole(chunk, bundle, err);
+            rc = add_whole(chunk, list, err);
         else
-            rc = add_blocks(chunk, (const slab_block_range *)(blocks + 1), bundle, err);
+            rc = add_blocks(chunk, (const slab_block_range *)(blocks + 1), list, err);
     }
     slab_cached_index_release(&table);
     return rc;
@@ -203,46 +207,47 @@ static uint64_t whole_cost(slab_decode_requirements needs, uint64_t stored)
 }
 
 /* Byte planes are streamed by a decoder each, which is worth it only to save memory. */
-static bool better_streamed(const slab_chunk_pipeline *coding, uint64_t cost, uint64_t budget)
+static bool better_streamed(const slab_chunk_pipeline *pipeline, uint64_t cost, uint64_t budget)
 {
-    if (cost > budget) return slab_streamed_cost(coding, NULL, 0) < cost;
-    return coding->size > LARGE_CHUNK && coding->chain.count == 1;
+    if (cost > budget) return slab_streamed_cost(pipeline, NULL, 0) < cost;
+    return pipeline->size > LARGE_CHUNK && pipeline->chain.count == 1;
 }
 
-static slab_status plan(slab_chunk_read *chunk, slab_unit_list *bundle, slab_error *err)
+static slab_status plan(slab_chunk_read *chunk, slab_unit_list *list, slab_error *err)
 {
-    const slab_open_object *handle = chunk->place.handle;
-    SLAB_TRY(slab_chunk_location_measure(&chunk->place, chunk->place.offset != 0, err));
-    if (chunk->site->part->layout->strings) return slab_strings_read(chunk, err);
-    uint64_t cost = whole_cost(chunk->needs, chunk->place.length);
+    const slab_open_object *opened = chunk->location.opened;
+    SLAB_TRY(slab_chunk_location_measure(&chunk->location, chunk->location.offset != 0, err));
+    if (chunk->part_read->part->layout->strings) return slab_string_chunk_read(chunk, err);
+    uint64_t cost = whole_cost(chunk->needs, chunk->location.length);
     switch (chunk->needs.access) {
-    case SLAB_ACCESS_RAW: return plan_raw(chunk, bundle, err);
+    case SLAB_ACCESS_RAW: return plan_raw(chunk, list, err);
     case SLAB_ACCESS_BLOCKS:
-        if (chunk->coding.size <= (handle->remote ? handle->costs.request : SMALL_BLOCKED_CHUNK) &&
+        if (chunk->pipeline.size <=
+                (opened->remote ? opened->costs.request : SMALL_BLOCKED_CHUNK) &&
             cost <= budget_of(chunk) / 2)
             break;
-        return plan_blocks(chunk, bundle, err);
+        return plan_blocks(chunk, list, err);
     case SLAB_ACCESS_STREAM:
-        if (better_streamed(&chunk->coding, cost, budget_of(chunk)))
+        if (better_streamed(&chunk->pipeline, cost, budget_of(chunk)))
             return slab_streamed_read(chunk, err);
         break;
     case SLAB_ACCESS_WHOLE: break;
     }
-    return add_whole(chunk, bundle, err);
+    return add_whole(chunk, list, err);
 }
 
-slab_status slab_chunk_plan(slab_part_read *site, const slab_box_selection *patch,
-                            const int64_t *cell, slab_chunk_location place, slab_unit_list *bundle,
+slab_status slab_plan_chunk(slab_part_read *part_read, const slab_box_selection *selected,
+                            const int64_t *cell, slab_chunk_location location, slab_unit_list *list,
                             slab_error *err)
 {
-    slab_chunk_read *chunk = chunk_new(site, patch, cell, place);
+    slab_chunk_read *chunk = chunk_new(part_read, selected, cell, location);
     if (!chunk) return slab_fail_memory(err);
-    chunk->next = bundle->chunks;
-    bundle->chunks = chunk;
-    return slab_chunk_failed(chunk, plan(chunk, bundle, err), err);
+    chunk->next = list->chunks;
+    list->chunks = chunk;
+    return slab_chunk_failed(chunk, plan(chunk, list, err), err);
 }
 
-static slab_memory_estimate appetite_of(const slab_layout *layout)
+static slab_memory_estimate estimate_layout(const slab_layout *layout)
 {
     int64_t size = layout->type.size;
     for (int axis = 0; axis < layout->rank; axis++) {
@@ -253,10 +258,10 @@ static slab_memory_estimate appetite_of(const slab_layout *layout)
             longest = SLAB_MAX(longest, edges->at[i + 1] - edges->at[i]);
         size *= longest;
     }
-    slab_chunk_pipeline coding = {layout->chain, 0, (uint64_t)size};
-    slab_decode_requirements needs = slab_chunk_requirements(&coding);
+    slab_chunk_pipeline pipeline = {layout->chain, 0, (uint64_t)size};
+    slab_decode_requirements needs = slab_chunk_requirements(&pipeline);
     uint64_t whole = whole_cost(needs, SLAB_WHOLE_OBJECT),
-             task = slab_workbuf_cost(2 * SLAB_TASK_BYTES, 0);
+             task = slab_workbuf_cost(2 * SLAB_READ_TASK_BYTES, 0);
     uint64_t least = whole, best = whole;
     if (layout->strings) {
         best = least = 8 * whole + 8 * SLAB_MIB;
@@ -266,8 +271,8 @@ static slab_memory_estimate appetite_of(const slab_layout *layout)
         /* Blosc chooses blocks of at most 1 MiB. */
         best = least = SLAB_MIN(whole, slab_workbuf_cost(4 * SLAB_MIB, 0));
     } else if (needs.access == SLAB_ACCESS_STREAM) {
-        least = SLAB_MIN(whole, slab_streamed_cost(&coding, NULL, 0));
-        if (better_streamed(&coding, whole, UINT64_MAX)) best = least;
+        least = SLAB_MIN(whole, slab_streamed_cost(&pipeline, NULL, 0));
+        if (better_streamed(&pipeline, whole, UINT64_MAX)) best = least;
     }
     return (slab_memory_estimate){least, SLAB_MAX(best, task)};
 }
@@ -278,7 +283,7 @@ slab_memory_estimate slab_read_memory_estimate(const slab_var *var)
     for (size_t i = 0; i < var->part_count; i++) {
         const slab_layout *layout = var->parts[i].layout;
         if (layout->unreadable || (i && layout == var->parts[i - 1].layout)) continue;
-        slab_memory_estimate one = appetite_of(layout);
+        slab_memory_estimate one = estimate_layout(layout);
         most =
             (slab_memory_estimate){SLAB_MAX(most.least, one.least), SLAB_MAX(most.best, one.best)};
     }

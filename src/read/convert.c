@@ -25,7 +25,7 @@ static void add_stage(slab_converter *converter, slab_dtype type, const slab_unp
     if (unpack && !has_effect(unpack)) unpack = NULL;
     if (slab_dtype_is_variable(type)) return; /* made as the element is stored */
     if (!unpack && !normalise && slab_dtype_equal(type, last_type(converter))) return;
-    converter->stages[converter->count++] = (struct slab_stage){type, unpack, normalise};
+    converter->stages[converter->count++] = (struct slab_converter_stage){type, unpack, normalise};
     converter->widest = SLAB_MAX(converter->widest, type.size);
 }
 

@@ -8,15 +8,15 @@
 
 #include <inttypes.h>
 
-typedef struct loading {
-    const slab_part_read *site;
+typedef struct load_ctx {
+    const slab_part_read *part_read;
     slab_hash key;
-    slab_chunk_location *place; /* NULL if the key covers the version */
-    uint64_t memory;            /* that the table takes, as far as is known beforehand */
-    slab_status (*load)(const struct loading *how, slab_cached_index *table, slab_error *err);
+    slab_chunk_location *location; /* NULL if the key covers the version */
+    uint64_t memory;               /* that the table takes, as far as is known beforehand */
+    slab_status (*load)(const struct load_ctx *ctx, slab_cached_index *table, slab_error *err);
     const slab_shard_index *index;
     uint64_t amount; /* inner chunks of a shard, or decoded bytes of a chunk */
-} loading;
+} load_ctx;
 
 void slab_cached_index_release(slab_cached_index *table)
 {
@@ -27,21 +27,21 @@ void slab_cached_index_release(slab_cached_index *table)
 }
 
 /* Ends with a hit, a claim, or leave to load without one. */
-static slab_status find(const loading *how, slab_revalidator *probe, slab_cached_index *table,
-                        slab_error *err)
+static slab_status find(const load_ctx *ctx, slab_revalidator *revalidator,
+                        slab_cached_index *table, slab_error *err)
 {
     const slab_engine *engine = table->engine;
-    slab_cache_key unit = {.key = how->key, .class = SLAB_CACHE_INDEX};
+    slab_cache_key unit = {.key = ctx->key, .class = SLAB_CACHE_INDEX};
     slab_cache_ref *ref = &table->ref;
     for (bool claim = false;; claim = !claim) {
         if (claim) {
-            SLAB_TRY(slab_budget_reserve(engine->budget, how->memory, err));
-            table->reserved = how->memory;
+            SLAB_TRY(slab_budget_reserve(engine->budget, ctx->memory, err));
+            table->reserved = ctx->memory;
         }
-        if (!probe->usable && claim) return SLAB_OK;
-        if (!probe->usable) continue;
-        if (how->place)
-            slab_revalidator_find(probe, &unit, claim, NULL, ref);
+        if (!revalidator->usable && claim) return SLAB_OK;
+        if (!revalidator->usable) continue;
+        if (ctx->location)
+            slab_revalidator_find(revalidator, &unit, claim, NULL, ref);
         else if (claim)
             slab_cache_claim(engine->cache, &unit, NULL, ref);
         else
@@ -50,42 +50,44 @@ static slab_status find(const loading *how, slab_revalidator *probe, slab_cached
             return SLAB_OK;
         if (ref->outcome != SLAB_CACHE_BUSY) continue;
         slab_cached_index_release(table);
-        SLAB_TRY(how->place ? slab_revalidator_refresh(probe, &unit, err)
-                            : slab_cache_wait(engine->cache, &unit, err));
+        SLAB_TRY(ctx->location ? slab_revalidator_refresh(revalidator, &unit, err)
+                               : slab_cache_wait(engine->cache, &unit, err));
     }
 }
 
-static slab_status get(const loading *how, slab_cached_index *table, slab_error *err)
+static slab_status get(const load_ctx *ctx, slab_cached_index *table, slab_error *err)
 {
-    slab_revalidator probe = {.usable = true};
-    if (how->place) slab_revalidator_init(&probe, how->place->handle);
-    SLAB_TRY(find(how, &probe, table, err));
+    slab_revalidator revalidator = {.usable = true};
+    if (ctx->location) slab_revalidator_init(&revalidator, ctx->location->opened);
+    SLAB_TRY(find(ctx, &revalidator, table, err));
     if (table->ref.outcome == SLAB_CACHE_HIT) {
         table->data = table->ref.data;
         table->size = table->ref.size;
-        return how->place ? slab_chunk_location_measure(how->place, true, err) : SLAB_OK;
+        return ctx->location ? slab_chunk_location_measure(ctx->location, true, err) : SLAB_OK;
     }
-    SLAB_TRY(how->load(how, table, err));
+    SLAB_TRY(ctx->load(ctx, table, err));
     table->data = table->own;
-    if (how->place) SLAB_TRY(slab_revalidator_fetched(&probe, err));
+    if (ctx->location) SLAB_TRY(slab_revalidator_fetched(&revalidator, err));
     if (table->ref.outcome != SLAB_CACHE_CLAIMED || table->size == 0) return SLAB_OK;
     slab_cache *cache = table->engine->cache;
-    uint8_t *room = slab_cache_fill(cache, &table->ref, table->size);
-    if (room) memcpy(room, table->own, table->size);
-    slab_cache_publish(cache, &table->ref, room ? room : table->own, table->size, &probe.stamp);
+    uint8_t *storage = slab_cache_fill(cache, &table->ref, table->size);
+    if (storage) memcpy(storage, table->own, table->size);
+    slab_cache_publish(cache, &table->ref, storage ? storage : table->own, table->size,
+                       &revalidator.stamp);
     return SLAB_OK;
 }
 
-static slab_status load_chunk_table(const loading *how, slab_cached_index *table, slab_error *err)
+static slab_status load_chunk_table(const load_ctx *ctx, slab_cached_index *table, slab_error *err)
 {
-    const slab_part_read *site = how->site;
+    const slab_part_read *part_read = ctx->part_read;
     slab_entry *entries = NULL;
     size_t count = 0;
-    SLAB_TRY(table->engine->loaders->table(&site->order->io, site->part, &entries, &count, err));
+    SLAB_TRY(table->engine->loaders->table(&part_read->request->io, part_read->part, &entries,
+                                           &count, err));
     table->own = entries;
     table->size = count * sizeof *entries;
     for (size_t i = 0; i < count; i++) {
-        if (!slab_entry_valid(&site->part->map, &entries[i]) ||
+        if (!slab_entry_valid(&part_read->part->map, &entries[i]) ||
             (i && entries[i].cell <= entries[i - 1].cell))
             return slab_fail(err, SLAB_ERR_FORMAT, "its chunk table is corrupt");
     }
@@ -93,122 +95,124 @@ static slab_status load_chunk_table(const loading *how, slab_cached_index *table
 }
 
 /* A remote object's identity may include its query. Opening it makes no request. */
-static slab_status identify(const slab_part_read *site, const char *url, slab_hash *out,
+static slab_status identify(const slab_part_read *part_read, const char *url, slab_hash *out,
                             slab_error *err)
 {
     *out = slab_hash_of(url, strlen(url));
     if (slab_url_is_local(url)) return SLAB_OK;
     slab_object *object;
-    SLAB_TRY(slab_object_open(&site->order->io, url, NULL, &object, err));
+    SLAB_TRY(slab_object_open(&part_read->request->io, url, NULL, &object, err));
     *out = slab_object_identity(object);
     slab_object_close(object);
     return SLAB_OK;
 }
 
-slab_status slab_chunk_table_get(const slab_part_read *site, slab_cached_index *table,
+slab_status slab_chunk_table_get(const slab_part_read *part_read, slab_cached_index *table,
                                  slab_error *err)
 {
-    const slab_part *part = site->part;
+    const slab_part *part = part_read->part;
     const slab_map *map = &part->map;
-    const slab_source *home = map->kind == SLAB_MAP_INDEXED ? map->index_source : part->source;
+    const slab_source *source = map->kind == SLAB_MAP_INDEXED ? map->index_source : part->source;
     slab_hash key;
-    *table = (slab_cached_index){.engine = &site->reading->engine};
-    SLAB_TRY(identify(site, home->url, &key, err));
+    *table = (slab_cached_index){.engine = &part_read->op->engine};
+    SLAB_TRY(identify(part_read, source->url, &key, err));
     key = slab_hash_more(key, map->loader_args, map->loader_args_size);
     /* Entries are numbered by the grid and checked against the map, so both are in the key. */
-    uint64_t facts[] = {map->target_count, map->blob_size, home->version ? home->version->size : 0};
+    uint64_t facts[] = {map->target_count, map->blob_size,
+                        source->version ? source->version->size : 0};
     key = slab_hash_more(key, facts, sizeof facts);
     key = slab_hash_more(key, part->extent, (size_t)part->layout->rank * sizeof *part->extent);
-    if (home->version && home->version->tag[0])
-        key = slab_hash_more(key, home->version->tag, strlen(home->version->tag));
+    if (source->version && source->version->tag[0])
+        key = slab_hash_more(key, source->version->tag, strlen(source->version->tag));
     else
-        key = slab_hash_more(key, &site->order->manifest->opened_at, sizeof(double));
-    return get(&(loading){.site = site, .key = key, .load = load_chunk_table}, table, err);
+        key = slab_hash_more(key, &part_read->request->manifest->opened_at, sizeof(double));
+    return get(&(load_ctx){.part_read = part_read, .key = key, .load = load_chunk_table}, table,
+               err);
 }
 
-static slab_status compare_metadata(const slab_part_read *site, slab_error *err)
+static slab_status compare_metadata(const slab_part_read *part_read, slab_error *err)
 {
-    const slab_source *home = site->part->map.index_source;
+    const slab_source *source = part_read->part->map.index_source;
     slab_object *object;
-    slab_version now, then = *home->version;
-    SLAB_TRY(slab_object_open(&site->order->io, home->url, NULL, &object, err));
+    slab_version now, then = *source->version;
+    SLAB_TRY(slab_object_open(&part_read->request->io, source->url, NULL, &object, err));
     slab_status rc = slab_object_stat(object, &now, err);
     slab_object_close(object);
     if (rc != SLAB_OK) return rc;
     if (slab_version_matches(&then, &now)) return SLAB_OK;
-    return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since it was indexed", home->url);
+    return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since it was indexed", source->url);
 }
 
 /* The table is one byte, whose being cached says that the comparison passed. */
-static slab_status load_comparison(const loading *how, slab_cached_index *table, slab_error *err)
+static slab_status load_comparison(const load_ctx *ctx, slab_cached_index *table, slab_error *err)
 {
-    SLAB_TRY(compare_metadata(how->site, err));
+    SLAB_TRY(compare_metadata(ctx->part_read, err));
     table->size = 1;
     return (table->own = slab_calloc(1, 1)) ? SLAB_OK : slab_fail_memory(err);
 }
 
-slab_status slab_metadata_check(const slab_part_read *site, slab_error *err)
+slab_status slab_metadata_check(const slab_part_read *part_read, slab_error *err)
 {
-    const slab_source *home = site->part->map.index_source;
-    if (site->part->map.kind != SLAB_MAP_KEYS || !home || !home->version) return SLAB_OK;
-    if (slab_url_is_local(home->url)) return compare_metadata(site, err);
-    slab_hash key = slab_hash_more(slab_hash_of(home->url, strlen(home->url)),
-                                   &site->order->manifest->opened_at, sizeof(double));
-    slab_cached_index table = {.engine = &site->reading->engine};
+    const slab_source *source = part_read->part->map.index_source;
+    if (part_read->part->map.kind != SLAB_MAP_KEYS || !source || !source->version) return SLAB_OK;
+    if (slab_url_is_local(source->url)) return compare_metadata(part_read, err);
+    slab_hash key = slab_hash_more(slab_hash_of(source->url, strlen(source->url)),
+                                   &part_read->request->manifest->opened_at, sizeof(double));
+    slab_cached_index table = {.engine = &part_read->op->engine};
     slab_status rc =
-        get(&(loading){.site = site, .key = key, .load = load_comparison}, &table, err);
+        get(&(load_ctx){.part_read = part_read, .key = key, .load = load_comparison}, &table, err);
     slab_cached_index_release(&table);
     return rc;
 }
 
-static slab_hash key_at(const slab_chunk_location *place, char kind, uint64_t amount)
+static slab_hash key_at(const slab_chunk_location *location, char kind, uint64_t amount)
 {
-    uint64_t facts[] = {(uint64_t)kind, place->offset, amount};
-    return slab_hash_more(place->handle->name, facts, sizeof facts);
+    uint64_t facts[] = {(uint64_t)kind, location->offset, amount};
+    return slab_hash_more(location->opened->name, facts, sizeof facts);
 }
 
-static slab_status load_shard_index(const loading *how, slab_cached_index *table, slab_error *err)
+static slab_status load_shard_index(const load_ctx *ctx, slab_cached_index *table, slab_error *err)
 {
-    slab_chunk_location *place = how->place;
-    slab_object *object = place->handle->object;
-    size_t size = how->memory, got = 0;
+    slab_chunk_location *location = ctx->location;
+    slab_object *object = location->opened->object;
+    size_t size = ctx->memory, got = 0;
     if (!(table->own = slab_malloc(size))) return slab_fail_memory(err);
-    SLAB_TRY(slab_chunk_location_measure(place, false, err));
-    if (how->index->at_start) {
-        SLAB_TRY(slab_chunk_location_head(place, size, table->own, &got, err));
-    } else if (place->length == SLAB_WHOLE_OBJECT) {
+    SLAB_TRY(slab_chunk_location_measure(location, false, err));
+    if (ctx->index->at_start) {
+        SLAB_TRY(slab_chunk_location_head(location, size, table->own, &got, err));
+    } else if (location->length == SLAB_WHOLE_OBJECT) {
         SLAB_TRY(slab_object_read_tail(object, size, table->own, &got, err));
-        SLAB_TRY(slab_chunk_location_measure(place, true, err));
-    } else if (place->length >= size) {
-        SLAB_TRY(slab_object_read(object, place->offset + place->length - size, got = size,
+        SLAB_TRY(slab_chunk_location_measure(location, true, err));
+    } else if (location->length >= size) {
+        SLAB_TRY(slab_object_read(object, location->offset + location->length - size, got = size,
                                   table->own, err));
     }
     if (got < size)
         return slab_fail(err, SLAB_ERR_FORMAT,
                          "the shard is truncated: its %" PRIu64 " bytes cannot hold its index",
-                         place->length);
-    table->size = how->amount * 2 * sizeof(uint64_t);
-    return slab_shard_index_decode(how->index, how->amount, table->own, err);
+                         location->length);
+    table->size = ctx->amount * 2 * sizeof(uint64_t);
+    return slab_shard_index_decode(ctx->index, ctx->amount, table->own, err);
 }
 
-slab_status slab_shard_index_get(slab_chunk_location *place, const slab_shard_index *index,
+slab_status slab_shard_index_get(slab_chunk_location *location, const slab_shard_index *index,
                                  uint64_t count, slab_cached_index *table, slab_error *err)
 {
-    const slab_part_read *site = place->handle->site;
-    *table = (slab_cached_index){.engine = &site->reading->engine};
+    const slab_part_read *part_read = location->opened->part_read;
+    *table = (slab_cached_index){.engine = &part_read->op->engine};
     if (count > SLAB_MAX_BYTES / 32)
         return slab_fail(err, SLAB_ERR_FORMAT, "the shard has too many inner chunks");
-    uint64_t facts[] = {place->length, index->at_start, index->big_endian,
+    uint64_t facts[] = {location->length, index->at_start, index->big_endian,
                         slab_chain_hash(index->chain).low};
-    loading how = {site,
-                   slab_hash_more(key_at(place, 's', count), facts, sizeof facts),
-                   place,
-                   slab_shard_index_size(index, count),
-                   load_shard_index,
-                   index,
-                   count};
-    slab_tally(place->handle, 1, how.memory, 0, 0);
-    return get(&how, table, err);
+    load_ctx ctx = {part_read,
+                    slab_hash_more(key_at(location, 's', count), facts, sizeof facts),
+                    location,
+                    slab_shard_index_size(index, count),
+                    load_shard_index,
+                    index,
+                    count};
+    slab_explain_add(location->opened, 1, ctx.memory, 0, 0);
+    return get(&ctx, table, err);
 }
 
 /* Enough for the table unless the blocks are smaller than Blosc ever makes them by itself. */
@@ -217,29 +221,29 @@ static size_t first_guess(uint64_t size)
     return SLAB_BLOCKS_HEADER + 4 * (SLAB_MIN(size, INT32_MAX) / (32 * SLAB_KIB) + 2);
 }
 
-static slab_status read_block_head(const loading *how, slab_buf *head, slab_blocks *blocks,
+static slab_status read_block_head(const load_ctx *ctx, slab_buf *head, slab_blocks *blocks,
                                    slab_error *err)
 {
-    slab_chunk_location *place = how->place;
-    size_t guess = first_guess(how->amount), got;
+    slab_chunk_location *location = ctx->location;
+    size_t guess = first_guess(ctx->amount), got;
     if (!slab_buf_extend(head, guess)) return slab_fail_memory(err);
-    SLAB_TRY(slab_chunk_location_head(place, guess, head->data, &got, err));
+    SLAB_TRY(slab_chunk_location_head(location, guess, head->data, &got, err));
     SLAB_TRY(
-        slab_blocks_parse((uint8_t *)head->data, got, place->length, how->amount, blocks, err));
+        slab_blocks_parse((uint8_t *)head->data, got, location->length, ctx->amount, blocks, err));
     if (blocks->raw || blocks->table_end <= got) return SLAB_OK;
-    if (blocks->table_end * (uint64_t)3 > slab_budget_limit(how->site->reading->engine.budget))
+    if (blocks->table_end * (uint64_t)3 > slab_budget_limit(ctx->part_read->op->engine.budget))
         return slab_fail(err, SLAB_ERR_BUDGET, "its block table needs a memory budget of %s",
                          slab_format_size(blocks->table_end * (uint64_t)3).text);
     if (!slab_buf_extend(head, blocks->table_end - got)) return slab_fail_memory(err);
-    return slab_object_read(place->handle->object, place->offset + got, blocks->table_end - got,
-                            head->data + got, err);
+    return slab_object_read(location->opened->object, location->offset + got,
+                            blocks->table_end - got, head->data + got, err);
 }
 
-static slab_status load_block_table(const loading *how, slab_cached_index *table, slab_error *err)
+static slab_status load_block_table(const load_ctx *ctx, slab_cached_index *table, slab_error *err)
 {
     slab_buf head = {0};
     slab_blocks blocks;
-    slab_status rc = read_block_head(how, &head, &blocks, err);
+    slab_status rc = read_block_head(ctx, &head, &blocks, err);
     if (rc == SLAB_OK) {
         table->size = sizeof blocks + (blocks.raw ? 0 : blocks.count) * sizeof(slab_block_range);
         slab_blocks *kept = table->own = slab_malloc(table->size);
@@ -254,17 +258,22 @@ static slab_status load_block_table(const loading *how, slab_cached_index *table
     return rc;
 }
 
-slab_status slab_block_table_get(slab_chunk_location *place, uint64_t size,
+slab_status slab_block_table_get(slab_chunk_location *location, uint64_t size,
                                  slab_cached_index *table, slab_error *err)
 {
-    const slab_part_read *site = place->handle->site;
-    *table = (slab_cached_index){.engine = &site->reading->engine};
-    loading how = {
-        site, key_at(place, 'b', size), place, 3 * first_guess(size), load_block_table, NULL, size};
-    SLAB_TRY(get(&how, table, err));
+    const slab_part_read *part_read = location->opened->part_read;
+    *table = (slab_cached_index){.engine = &part_read->op->engine};
+    load_ctx ctx = {part_read,
+                    key_at(location, 'b', size),
+                    location,
+                    3 * first_guess(size),
+                    load_block_table,
+                    NULL,
+                    size};
+    SLAB_TRY(get(&ctx, table, err));
     const slab_blocks *blocks = table->data;
-    uint64_t head = SLAB_MIN(first_guess(size), place->length);
+    uint64_t head = SLAB_MIN(first_guess(size), location->length);
     bool twice = !blocks->raw && blocks->table_end > head;
-    slab_tally(place->handle, 1 + twice, twice ? blocks->table_end : head, 0, 0);
+    slab_explain_add(location->opened, 1 + twice, twice ? blocks->table_end : head, 0, 0);
     return SLAB_OK;
 }

@@ -15,55 +15,56 @@ typedef struct address {
     uint64_t offset;
     uint64_t length;
     uint32_t target;
-    uint32_t skip;
+    uint32_t filter_mask;
 } address;
 
 static const address not_stored = {UINT64_MAX, UINT64_MAX, 0, 0};
 
 /* The touched cells of a part (level 0), or the touched inner chunks of one shard. */
-typedef struct tier {
-    slab_part_read *site;
-    int level;
+typedef struct grid_level {
+    slab_part_read *part_read;
+    int depth;
     size_t per_task;
     address *addresses; /* for each box, where they were looked up beforehand */
     slab_chunk_location shard;
     int64_t cell[SLAB_MAX_RANK]; /* that holds the shard */
     int64_t extent[SLAB_MAX_RANK];
     slab_tiling tiling;
-} tier;
+} grid_level;
 
 /* What one task keeps from box to box. */
-typedef struct visit {
-    const tier *tier;
-    slab_open_object *handle; /* of the last box */
+typedef struct locate_task {
+    const grid_level *grid_level;
+    slab_open_object *opened; /* of the last box */
     uint32_t target;
-    slab_unit_list bundle;
+    slab_unit_list list;
     slab_buf url;
-    bool met_absent;
-} visit;
+    bool found_missing;
+} locate_task;
 
-static slab_status start_tier(slab_part_read *site, const slab_box_selection *patch, int level,
-                              const int64_t *cell, slab_chunk_location shard, slab_error *err);
+static slab_status start_level(slab_part_read *part_read, const slab_box_selection *selected,
+                               int depth, const int64_t *cell, slab_chunk_location shard,
+                               slab_error *err);
 
 static slab_span box_at(const void *arg, int axis, int64_t position)
 {
-    const tier *t = arg;
-    const slab_layout *layout = t->site->part->layout;
-    int stored = axis - t->site->added;
+    const grid_level *level = arg;
+    const slab_layout *layout = level->part_read->part->layout;
+    int stored = axis - level->part_read->added;
     if (stored < 0) return (slab_span){0, 0, 1};
-    if (t->level == 0) return slab_layout_cell_at(layout, stored, position);
-    int64_t length = layout->shards[t->level - 1].inner[stored];
-    int64_t origin = t->tiling.patch.box[axis].start, index = (position - origin) / length;
+    if (level->depth == 0) return slab_layout_cell_at(layout, stored, position);
+    int64_t length = layout->shards[level->depth - 1].inner[stored];
+    int64_t origin = level->tiling.selected.box[axis].start, index = (position - origin) / length;
     return (slab_span){index, origin + index * length, length};
 }
 
-static uint64_t cell_number(const slab_part_read *site, const slab_box_selection *box)
+static uint64_t cell_number(const slab_part_read *part_read, const slab_box_selection *box)
 {
-    const slab_part *part = site->part;
+    const slab_part *part = part_read->part;
     uint64_t number = 0;
     for (int axis = 0; axis < part->layout->rank; axis++)
         number = number * (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]) +
-                 (uint64_t)box->box[site->added + axis].index;
+                 (uint64_t)box->box[part_read->added + axis].index;
     return number;
 }
 
@@ -84,232 +85,239 @@ static address find_entry(const slab_entry *entries, size_t count, uint64_t cell
 
 /* Copies the touched cells' addresses out of a table that is not in the manifest, so that it is
  * looked at once and can be evicted. */
-static slab_status consult_table(tier *t, slab_error *err)
+static slab_status look_up_in_table(grid_level *level, slab_error *err)
 {
     slab_cached_index table;
-    slab_status rc = slab_chunk_table_get(t->site, &table, err);
-    for (size_t i = 0; i < t->tiling.count && rc == SLAB_OK; i++) {
+    slab_status rc = slab_chunk_table_get(level->part_read, &table, err);
+    for (size_t i = 0; i < level->tiling.count && rc == SLAB_OK; i++) {
         slab_box_selection box;
-        if (!slab_tiling_get(&t->tiling, i, &box)) continue;
-        t->addresses[i] =
-            find_entry(table.data, table.size / sizeof(slab_entry), cell_number(t->site, &box));
+        if (!slab_tiling_get(&level->tiling, i, &box)) continue;
+        level->addresses[i] = find_entry(table.data, table.size / sizeof(slab_entry),
+                                         cell_number(level->part_read, &box));
     }
     slab_cached_index_release(&table);
     return rc;
 }
 
-static slab_status consult_shard_index(tier *t, slab_error *err)
+static slab_status look_up_in_shard(grid_level *level, slab_error *err)
 {
-    const slab_layout *layout = t->site->part->layout;
-    const slab_shard *shard = &layout->shards[t->level - 1];
-    int added = t->site->added;
+    const slab_layout *layout = level->part_read->part->layout;
+    const slab_shard *shard = &layout->shards[level->depth - 1];
+    int added = level->part_read->added;
     uint64_t strides[SLAB_MAX_RANK], count = 1;
     for (int i = layout->rank - 1; i >= 0; i--) {
         int axis = shard->index.order ? shard->index.order[i] : i;
         strides[axis] = count;
-        count *= (uint64_t)(t->tiling.patch.box[added + axis].length / shard->inner[axis]);
+        count *= (uint64_t)(level->tiling.selected.box[added + axis].length / shard->inner[axis]);
     }
     slab_cached_index table;
-    slab_status rc = slab_shard_index_get(&t->shard, &shard->index, count, &table, err);
-    for (size_t i = 0; i < t->tiling.count && rc == SLAB_OK; i++) {
+    slab_status rc = slab_shard_index_get(&level->shard, &shard->index, count, &table, err);
+    for (size_t i = 0; i < level->tiling.count && rc == SLAB_OK; i++) {
         slab_box_selection box;
-        slab_tiling_get(&t->tiling, i, &box);
-        uint64_t number = 0, length = t->shard.length;
+        slab_tiling_get(&level->tiling, i, &box);
+        uint64_t number = 0, length = level->shard.length;
         for (int axis = 0; axis < layout->rank; axis++)
             number += strides[axis] * (uint64_t)box.box[added + axis].index;
         const uint64_t *pair = (const uint64_t *)table.data + 2 * number;
-        t->addresses[i] = not_stored;
+        level->addresses[i] = not_stored;
         if (pair[0] == UINT64_MAX && pair[1] == UINT64_MAX) continue;
         if (pair[0] > length || pair[1] > length - pair[0])
             rc = slab_fail(err, SLAB_ERR_FORMAT,
                            "the shard is truncated or corrupt: its index puts inner chunk %" PRIu64
                            " past its end",
                            number);
-        t->addresses[i] = (address){t->shard.offset + pair[0], pair[1], 0, 0};
+        level->addresses[i] = (address){level->shard.offset + pair[0], pair[1], 0, 0};
     }
     slab_cached_index_release(&table);
     return rc;
 }
 
-static slab_status store_fill(const slab_part_read *site, const slab_box_selection *patch,
+static slab_status store_fill(const slab_part_read *part_read, const slab_box_selection *selected,
                               const void *value, slab_error *err)
 {
-    if (site->reading->purpose != SLAB_TO_READ) return SLAB_OK;
-    void *memory = slab_malloc(slab_loop_nest_size(patch));
+    if (part_read->op->purpose != SLAB_READ_VALUES) return SLAB_OK;
+    void *memory = slab_malloc(slab_loop_nest_size(selected));
     if (!memory) return slab_fail_memory(err);
-    slab_loop_nest walk;
-    slab_loop_nest_init(&walk, memory, patch, NULL);
-    slab_status rc = slab_scatter_fill(&site->converter, &walk, value, err);
+    slab_loop_nest nest;
+    slab_loop_nest_init(&nest, memory, selected, NULL);
+    slab_status rc = slab_scatter_fill(&part_read->converter, &nest, value, err);
     slab_free(memory);
     return rc;
 }
 
 /* Starts on the units gathered so far, since the next are of another object. A local object is done
  * with at once, which bounds the open descriptors. */
-static slab_status leave_object(visit *v, bool last, slab_error *err)
+static slab_status finish_object(locate_task *task, bool last, slab_error *err)
 {
-    bool now = last || !v->handle || !v->handle->remote;
-    slab_open_object_close(v->handle);
-    v->handle = NULL;
-    return slab_unit_list_start(&v->bundle, now, err);
+    bool now = last || !task->opened || !task->opened->remote;
+    slab_open_object_close(task->opened);
+    task->opened = NULL;
+    return slab_unit_list_start(&task->list, now, err);
 }
 
-static slab_status open_key(visit *v, const int64_t *cell, slab_error *err)
+static slab_status open_key(locate_task *task, const int64_t *cell, slab_error *err)
 {
-    slab_part_read *site = v->tier->site;
-    slab_buf_truncate(&v->url, 0);
-    slab_array_url(site->part, &v->url);
-    slab_key_of(site->part->layout, cell, &v->url);
-    SLAB_TRY(slab_buf_status(&v->url, err));
-    slab_status rc = slab_open_object_new(site, v->url.data, NULL, &v->handle, err);
-    if (rc == SLAB_OK) v->handle->optional = true;
-    if (rc == SLAB_OK && v->handle->remote) site->absences.asked++;
-    return rc == SLAB_ERR_NOT_FOUND ? slab_check_not_nested(site, cell, err) : rc;
+    slab_part_read *part_read = task->grid_level->part_read;
+    slab_buf_truncate(&task->url, 0);
+    slab_chunk_key_prefix(part_read->part, &task->url);
+    slab_chunk_key_append(part_read->part->layout, cell, &task->url);
+    SLAB_TRY(slab_buf_status(&task->url, err));
+    slab_status rc = slab_open_object_new(part_read, task->url.data, NULL, &task->opened, err);
+    if (rc == SLAB_OK) task->opened->optional = true;
+    if (rc == SLAB_OK && task->opened->remote) part_read->missing.asked++;
+    return rc == SLAB_ERR_NOT_FOUND ? slab_missing_check_not_nested(part_read, cell, err) : rc;
 }
 
-static slab_status open_target(visit *v, uint32_t target, slab_error *err)
+static slab_status open_target(locate_task *task, uint32_t target, slab_error *err)
 {
-    slab_part_read *site = v->tier->site;
-    const slab_map *map = &site->part->map;
-    v->target = target;
-    if (target == SLAB_IN_BLOB) return slab_open_object_blob(site, &v->handle, err);
-    const slab_source *source = map->target_count ? &map->targets[target] : site->part->source;
-    return slab_open_object_new(site, source->url, source->version, &v->handle, err);
+    slab_part_read *part_read = task->grid_level->part_read;
+    const slab_map *map = &part_read->part->map;
+    task->target = target;
+    if (target == SLAB_IN_BLOB) return slab_open_object_blob(part_read, &task->opened, err);
+    const slab_source *source = map->target_count ? &map->targets[target] : part_read->part->source;
+    return slab_open_object_new(part_read, source->url, source->version, &task->opened, err);
 }
 
-static address address_of(const tier *t, size_t index, const slab_box_selection *box)
+static address address_of(const grid_level *level, size_t index, const slab_box_selection *box)
 {
-    const slab_map *map = &t->site->part->map;
-    if (t->addresses) return t->addresses[index];
+    const slab_map *map = &level->part_read->part->map;
+    if (level->addresses) return level->addresses[index];
     if (map->kind == SLAB_MAP_KEYS) return (address){0, SLAB_WHOLE_OBJECT, 0, 0};
-    uint64_t number = cell_number(t->site, box);
+    uint64_t number = cell_number(level->part_read, box);
     if (map->kind == SLAB_MAP_TABLE) return find_entry(map->entries, map->entry_count, number);
     return (address){map->offset + number * map->stride, map->length, 0, 0};
 }
 
-static slab_status visit_box(visit *v, size_t index, slab_error *err)
+static slab_status locate_box(locate_task *task, size_t index, slab_error *err)
 {
-    const tier *t = v->tier;
-    slab_part_read *site = t->site;
-    const slab_layout *layout = site->part->layout;
+    const grid_level *level = task->grid_level;
+    slab_part_read *part_read = level->part_read;
+    const slab_layout *layout = part_read->part->layout;
     slab_box_selection box;
-    if (!slab_tiling_get(&t->tiling, index, &box))
-        return store_fill(site, &box, layout->pad ? layout->pad : layout->fill, err);
+    if (!slab_tiling_get(&level->tiling, index, &box))
+        return store_fill(part_read, &box, layout->pad ? layout->pad : layout->fill, err);
     int64_t cell[SLAB_MAX_RANK];
     for (int axis = 0; axis < layout->rank; axis++)
-        cell[axis] = t->level ? t->cell[axis] : box.box[site->added + axis].index;
+        cell[axis] = level->depth ? level->cell[axis] : box.box[part_read->added + axis].index;
 
-    address at = address_of(t, index, &box);
-    bool stored = at.offset != UINT64_MAX, by_key = site->part->map.kind == SLAB_MAP_KEYS;
+    address at = address_of(level, index, &box);
+    bool stored = at.offset != UINT64_MAX, by_key = part_read->part->map.kind == SLAB_MAP_KEYS;
     slab_status rc = SLAB_OK;
-    if (stored && t->level == 0 && (by_key || !v->handle || v->target != at.target)) {
-        SLAB_TRY(leave_object(v, false, err));
-        rc = by_key ? open_key(v, cell, err) : open_target(v, at.target, err);
-        if (rc != SLAB_OK) return slab_read_add_context(site, NULL, cell, rc, err);
+    if (stored && level->depth == 0 && (by_key || !task->opened || task->target != at.target)) {
+        SLAB_TRY(finish_object(task, false, err));
+        rc = by_key ? open_key(task, cell, err) : open_target(task, at.target, err);
+        if (rc != SLAB_OK) return slab_read_add_context(part_read, NULL, cell, rc, err);
     }
-    if (!stored || !v->handle) {
+    if (!stored || !task->opened) {
         /* A shard's index is proof enough that its store is there. */
-        v->met_absent |= t->level == 0;
-        rc = slab_absence_allowed(site, err);
-        if (rc != SLAB_OK) return slab_read_add_context(site, NULL, cell, rc, err);
-        return store_fill(site, &box, layout->fill, err);
+        task->found_missing |= level->depth == 0;
+        rc = slab_missing_allowed(part_read, err);
+        if (rc != SLAB_OK) return slab_read_add_context(part_read, NULL, cell, rc, err);
+        return store_fill(part_read, &box, layout->fill, err);
     }
-    slab_chunk_location place = {v->handle, at.offset, at.length, at.skip};
-    if (t->level < layout->shard_count)
-        return start_tier(site, &box, t->level + 1, cell, place, err);
-    return slab_chunk_plan(site, &box, cell, place, &v->bundle, err);
+    slab_chunk_location location = {task->opened, at.offset, at.length, at.filter_mask};
+    if (level->depth < layout->shard_count)
+        return start_level(part_read, &box, level->depth + 1, cell, location, err);
+    return slab_plan_chunk(part_read, &box, cell, location, &task->list, err);
 }
 
-static slab_status visit_boxes(void *arg, size_t task, slab_error *err)
+static slab_status locate_boxes(void *arg, size_t number, slab_error *err)
 {
-    const tier *t = arg;
-    visit v = {.tier = t, .handle = t->level ? slab_open_object_retain(t->shard.handle) : NULL};
-    size_t first = task * t->per_task, end = SLAB_MIN(first + t->per_task, t->tiling.count);
+    const grid_level *level = arg;
+    locate_task task = {.grid_level = level,
+                        .opened =
+                            level->depth ? slab_open_object_retain(level->shard.opened) : NULL};
+    size_t first = number * level->per_task,
+           end = SLAB_MIN(first + level->per_task, level->tiling.count);
     slab_status rc = SLAB_OK;
     for (size_t index = first; index < end && rc == SLAB_OK; index++)
-        rc = visit_box(&v, index, err);
-    if (rc == SLAB_OK) rc = leave_object(&v, true, err);
-    if (rc == SLAB_OK && v.met_absent)
-        rc = slab_read_add_context(t->site, NULL, NULL, slab_read_check_source(t->site, err), err);
-    slab_open_object_close(v.handle);
-    slab_unit_list_release(&v.bundle);
-    slab_buf_release(&v.url);
+        rc = locate_box(&task, index, err);
+    if (rc == SLAB_OK) rc = finish_object(&task, true, err);
+    if (rc == SLAB_OK && task.found_missing)
+        rc = slab_read_add_context(level->part_read, NULL, NULL,
+                                   slab_missing_check_source(level->part_read, err), err);
+    slab_open_object_close(task.opened);
+    slab_unit_list_release(&task.list);
+    slab_buf_release(&task.url);
     return rc;
 }
 
 /* Boxes for one task: as many as make a task's worth of work, or of one request. */
-static size_t boxes_per_task(const tier *t)
+static size_t boxes_per_task(const grid_level *level)
 {
-    const slab_part *part = t->site->part;
+    const slab_part *part = level->part_read->part;
     const slab_layout *layout = part->layout;
-    const char *url = t->level                 ? slab_object_url(t->shard.handle->object)
+    const char *url = level->depth             ? slab_object_url(level->shard.opened->object)
                       : part->map.target_count ? part->map.targets[0].url
                                                : part->source->url;
     bool remote = !slab_url_is_local(url);
-    if (t->level < layout->shard_count || (remote && !t->level && part->map.kind == SLAB_MAP_KEYS))
+    if (level->depth < layout->shard_count ||
+        (remote && !level->depth && part->map.kind == SLAB_MAP_KEYS))
         return 1;
     int64_t size;
     if (!slab_product(slab_layout_chunk(layout), layout->rank, layout->type.size, &size)) return 1;
-    uint64_t threads = (uint64_t)slab_pool_threads(t->site->reading->engine.pool), total;
-    if (!slab_mul((uint64_t)size, t->tiling.count, &total)) total = UINT64_MAX;
-    uint64_t share = remote
-                         ? slab_store_costs_of(url).request
-                         : SLAB_MIN(SLAB_MAX(total / threads, LEAST_TASK_BYTES), SLAB_TASK_BYTES);
-    return SLAB_MIN(SLAB_MAX(share / (uint64_t)size, 1), SLAB_TASK_UNITS);
+    uint64_t threads = (uint64_t)slab_pool_threads(level->part_read->op->engine.pool), total;
+    if (!slab_mul((uint64_t)size, level->tiling.count, &total)) total = UINT64_MAX;
+    uint64_t share =
+        remote ? slab_store_costs_of(url).request
+               : SLAB_MIN(SLAB_MAX(total / threads, LEAST_TASK_BYTES), SLAB_READ_TASK_BYTES);
+    return SLAB_MIN(SLAB_MAX(share / (uint64_t)size, 1), SLAB_READ_TASK_UNITS);
 }
 
-static void tier_free(void *arg)
+static void level_free(void *arg)
 {
-    tier *t = arg;
-    slab_open_object_close(t->shard.handle);
-    slab_tiling_release(&t->tiling);
-    slab_free(t->addresses);
-    slab_free(t);
+    grid_level *level = arg;
+    slab_open_object_close(level->shard.opened);
+    slab_tiling_release(&level->tiling);
+    slab_free(level->addresses);
+    slab_free(level);
 }
 
-static slab_status look_up_addresses(tier *t, slab_error *err)
+static slab_status look_up_addresses(grid_level *level, slab_error *err)
 {
-    slab_map_kind kind = t->site->part->map.kind;
-    if (t->level == 0 && kind != SLAB_MAP_HDF5 && kind != SLAB_MAP_INDEXED) return SLAB_OK;
-    t->addresses = slab_calloc(t->tiling.count, sizeof *t->addresses);
-    if (!t->addresses) return slab_fail_memory(err);
-    return t->level ? consult_shard_index(t, err) : consult_table(t, err);
+    slab_map_kind kind = level->part_read->part->map.kind;
+    if (level->depth == 0 && kind != SLAB_MAP_HDF5 && kind != SLAB_MAP_INDEXED) return SLAB_OK;
+    level->addresses = slab_calloc(level->tiling.count, sizeof *level->addresses);
+    if (!level->addresses) return slab_fail_memory(err);
+    return level->depth ? look_up_in_shard(level, err) : look_up_in_table(level, err);
 }
 
-static slab_status start_tier(slab_part_read *site, const slab_box_selection *patch, int level,
-                              const int64_t *cell, slab_chunk_location shard, slab_error *err)
-{
-    const slab_part *part = site->part;
-    tier *t = slab_malloc(sizeof *t);
-    if (!t) return slab_fail_memory(err);
-    t->site = site;
-    t->level = level;
-    t->addresses = NULL;
-    t->shard = shard;
-    if (shard.handle) slab_open_object_retain(shard.handle);
-    for (int axis = 0; axis < patch->rank; axis++)
-        t->extent[axis] = axis < site->added ? 1 : part->extent[axis - site->added];
-    if (cell) memcpy(t->cell, cell, (size_t)part->layout->rank * sizeof *cell);
-
-    slab_grid grid = {box_at, t, level ? NULL : t->extent};
-    slab_status rc = slab_tiling_init(&t->tiling, patch, grid, err);
-    if (rc == SLAB_OK) rc = look_up_addresses(t, err);
-    if (rc == SLAB_OK) {
-        t->per_task = boxes_per_task(t);
-        size_t tasks = (t->tiling.count + t->per_task - 1) / t->per_task;
-        return slab_fan_out(tasks, visit_boxes, t, tier_free, err);
-    }
-    if (shard.handle && slab_open_object_absent(shard.handle, &rc, err)) {
-        rc = slab_note_absent(site, cell, err);
-        if (rc == SLAB_OK) rc = store_fill(site, patch, part->layout->fill, err);
-    }
-    tier_free(t);
-    return slab_read_add_context(site, shard.handle, cell, rc, err);
-}
-
-slab_status slab_part_read_run(slab_part_read *site, const slab_box_selection *patch,
+static slab_status start_level(slab_part_read *part_read, const slab_box_selection *selected,
+                               int depth, const int64_t *cell, slab_chunk_location shard,
                                slab_error *err)
 {
-    SLAB_TRY(slab_read_add_context(site, NULL, NULL, slab_metadata_check(site, err), err));
-    return start_tier(site, patch, 0, NULL, (slab_chunk_location){0}, err);
+    const slab_part *part = part_read->part;
+    grid_level *level = slab_malloc(sizeof *level);
+    if (!level) return slab_fail_memory(err);
+    level->part_read = part_read;
+    level->depth = depth;
+    level->addresses = NULL;
+    level->shard = shard;
+    if (shard.opened) slab_open_object_retain(shard.opened);
+    for (int axis = 0; axis < selected->rank; axis++)
+        level->extent[axis] = axis < part_read->added ? 1 : part->extent[axis - part_read->added];
+    if (cell) memcpy(level->cell, cell, (size_t)part->layout->rank * sizeof *cell);
+
+    slab_tiling_grid grid = {box_at, level, depth ? NULL : level->extent};
+    slab_status rc = slab_tiling_init(&level->tiling, selected, grid, err);
+    if (rc == SLAB_OK) rc = look_up_addresses(level, err);
+    if (rc == SLAB_OK) {
+        level->per_task = boxes_per_task(level);
+        size_t tasks = (level->tiling.count + level->per_task - 1) / level->per_task;
+        return slab_spawn_or_call(tasks, locate_boxes, level, level_free, err);
+    }
+    if (shard.opened && slab_open_object_absent(shard.opened, &rc, err)) {
+        rc = slab_missing_note(part_read, cell, err);
+        if (rc == SLAB_OK) rc = store_fill(part_read, selected, part->layout->fill, err);
+    }
+    level_free(level);
+    return slab_read_add_context(part_read, shard.opened, cell, rc, err);
+}
+
+slab_status slab_locate_part(slab_part_read *part_read, const slab_box_selection *selected,
+                             slab_error *err)
+{
+    SLAB_TRY(
+        slab_read_add_context(part_read, NULL, NULL, slab_metadata_check(part_read, err), err));
+    return start_level(part_read, selected, 0, NULL, (slab_chunk_location){0}, err);
 }

@@ -22,11 +22,11 @@ typedef struct slab_loop_nest {
     slab_loop *loops;
 } slab_loop_nest;
 
-/* The bytes that a walk of `patch` keeps its loops and points in. */
-size_t slab_loop_nest_size(const slab_box_selection *patch);
+/* The bytes that a loop nest of `selected` keeps its loops and points in. */
+size_t slab_loop_nest_size(const slab_box_selection *selected);
 /* `order` lists the axes from slowest to fastest. If it is NULL every element is at position 0, for
  * storing one value throughout. */
-void slab_loop_nest_init(slab_loop_nest *walk, void *memory, const slab_box_selection *patch,
+void slab_loop_nest_init(slab_loop_nest *nest, void *memory, const slab_box_selection *selected,
                          const uint8_t *order);
 
 /* Positions `from` up to `to`. */
@@ -37,28 +37,28 @@ typedef struct slab_interval {
 
 /* From the first to just past the last selected position within `bounds`; empty if there is none.
  */
-slab_interval slab_loop_nest_touched(const slab_loop_nest *walk, slab_interval bounds);
+slab_interval slab_loop_nest_touched(const slab_loop_nest *nest, slab_interval bounds);
 /* The first selected position at or after `from`, or -1. */
-int64_t slab_loop_nest_next(const slab_loop_nest *walk, int64_t from);
-/* The stretch that starts at the selected position `from` and ends at the first gap of more than
+int64_t slab_loop_nest_next(const slab_loop_nest *nest, int64_t from);
+/* The interval that starts at the selected position `from` and ends at the first gap of more than
  * `gap` positions, or before `longest` are passed. */
-slab_interval slab_loop_nest_interval(const slab_loop_nest *walk, int64_t from, int64_t gap,
+slab_interval slab_loop_nest_interval(const slab_loop_nest *nest, int64_t from, int64_t gap,
                                       int64_t longest);
 
 /* Terms `first` to first + count - 1 of the innermost loop, added to (at, out); and the same again
  * for `more` further terms of the loop around it, which is then evenly spaced. */
-typedef struct slab_row {
+typedef struct slab_loop_row {
     const slab_loop *loop;
     int64_t first;
     int64_t count;
     int64_t at;
     int64_t out;
     int64_t more;
-} slab_row;
+} slab_loop_row;
 
 /* Visits the selected elements within `bounds`, row by row, until `visit` returns false. */
-bool slab_loop_nest_rows(const slab_loop_nest *walk, slab_interval bounds,
-                         bool (*visit)(void *arg, const slab_row *row), void *arg);
+bool slab_loop_nest_rows(const slab_loop_nest *nest, slab_interval bounds,
+                         bool (*visit)(void *arg, const slab_loop_row *row), void *arg);
 
 static inline int64_t slab_loop_at(const slab_loop *loop, int64_t i)
 {

@@ -20,7 +20,7 @@ static void add_number(slab_buf *out, int64_t number)
     slab_buf_add(out, digits + at, sizeof digits - at);
 }
 
-void slab_key_of(const slab_layout *layout, const int64_t *cell, slab_buf *out)
+void slab_chunk_key_append(const slab_layout *layout, const int64_t *cell, slab_buf *out)
 {
     bool prefixed = layout->keys == SLAB_KEYS_V3;
     if (prefixed || layout->rank == 0) slab_buf_text(out, prefixed ? "c" : "0");
@@ -30,7 +30,7 @@ void slab_key_of(const slab_layout *layout, const int64_t *cell, slab_buf *out)
     }
 }
 
-void slab_array_url(const slab_part *part, slab_buf *out)
+void slab_chunk_key_prefix(const slab_part *part, slab_buf *out)
 {
     slab_buf_text(out, part->source->url);
     slab_buf_text(out, "/");
@@ -38,58 +38,58 @@ void slab_array_url(const slab_part *part, slab_buf *out)
     if (part->map.path[0]) slab_buf_text(out, "/");
 }
 
-slab_status slab_read_add_context(const slab_part_read *site, const slab_open_object *handle,
+slab_status slab_read_add_context(const slab_part_read *part_read, const slab_open_object *opened,
                                   const int64_t *cell, slab_status rc, slab_error *err)
 {
     if (rc == SLAB_OK || rc == SLAB_ERR_CANCELLED) return rc;
-    const slab_part *part = site->part;
-    const char *object = handle && !handle->optional ? slab_object_url(handle->object) : NULL;
+    const slab_part *part = part_read->part;
+    const char *object = opened && !opened->optional ? slab_object_url(opened->object) : NULL;
     slab_buf where = {0};
     if (cell) {
         slab_buf_text(&where, ", chunk ");
-        slab_key_of(part->layout, cell, &where);
+        slab_chunk_key_append(part->layout, cell, &where);
     }
     if (object && strcmp(object, part->source->url) != 0 && !strstr(err->message, object))
         slab_buf_printf(&where, " in %s", object);
-    slab_error_prefix(err, "%s: array '%s'%s", part->source->url, site->order->var->name,
+    slab_error_prefix(err, "%s: array '%s'%s", part->source->url, part_read->request->var->name,
                       where.data ? where.data : "");
     slab_buf_release(&where);
     return rc;
 }
 
-slab_status slab_absence_allowed(const slab_part_read *site, slab_error *err)
+slab_status slab_missing_allowed(const slab_part_read *part_read, slab_error *err)
 {
-    if (!site->reading->engine.missing_is_error || site->part->layout->keys == SLAB_KEYS_NONE)
+    if (!part_read->op->engine.missing_is_error || part_read->part->layout->keys == SLAB_KEYS_NONE)
         return SLAB_OK;
     return slab_fail(err, SLAB_ERR_NOT_FOUND, "the chunk is missing, and missing=\"error\"");
 }
 
-static slab_status look_at(const slab_part_read *site, const char *url,
+static slab_status look_at(const slab_part_read *part_read, const char *url,
                            const slab_version *expected, slab_error *err)
 {
     slab_object *object;
     slab_version version;
-    SLAB_TRY(slab_object_open(&site->order->io, url, expected, &object, err));
+    SLAB_TRY(slab_object_open(&part_read->request->io, url, expected, &object, err));
     slab_status rc = slab_object_stat(object, &version, err);
     slab_object_close(object);
     return rc;
 }
 
-slab_status slab_read_check_source(slab_part_read *site, slab_error *err)
+slab_status slab_missing_check_source(slab_part_read *part_read, slab_error *err)
 {
-    const slab_part *part = site->part;
+    const slab_part *part = part_read->part;
     if (part->map.kind != SLAB_MAP_KEYS) {
         bool in_source = part->layout->keys == SLAB_KEYS_NONE && part->source->version;
         return in_source && slab_url_is_local(part->source->url)
-                   ? look_at(site, part->source->url, part->source->version, err)
+                   ? look_at(part_read, part->source->url, part->source->version, err)
                    : SLAB_OK;
     }
     if (!part->map.metadata_key) return SLAB_OK;
     slab_buf url = {0};
-    slab_array_url(part, &url);
+    slab_chunk_key_prefix(part, &url);
     slab_buf_text(&url, part->map.metadata_key);
     slab_status rc = slab_buf_status(&url, err);
-    if (rc == SLAB_OK) rc = look_at(site, url.data, NULL, err);
+    if (rc == SLAB_OK) rc = look_at(part_read, url.data, NULL, err);
     slab_buf_release(&url);
     if (rc == SLAB_ERR_NOT_FOUND)
         return slab_fail(err, rc,
@@ -112,16 +112,17 @@ static slab_status fail_nested(slab_error *err)
         "its chunks are in folders, but its .zarray lacks \"dimension_separator\": \"/\"");
 }
 
-slab_status slab_check_not_nested(const slab_part_read *site, const int64_t *cell, slab_error *err)
+slab_status slab_missing_check_not_nested(const slab_part_read *part_read, const int64_t *cell,
+                                          slab_error *err)
 {
-    if (!may_be_nested(site->part->layout)) return SLAB_OK;
-    slab_layout nested = *site->part->layout;
+    if (!may_be_nested(part_read->part->layout)) return SLAB_OK;
+    slab_layout nested = *part_read->part->layout;
     nested.separator = '/';
     slab_buf url = {0};
-    slab_array_url(site->part, &url);
-    slab_key_of(&nested, cell, &url);
+    slab_chunk_key_prefix(part_read->part, &url);
+    slab_chunk_key_append(&nested, cell, &url);
     slab_status rc = slab_buf_status(&url, err);
-    if (rc == SLAB_OK) rc = look_at(site, url.data, NULL, err);
+    if (rc == SLAB_OK) rc = look_at(part_read, url.data, NULL, err);
     slab_buf_release(&url);
     if (rc == SLAB_OK) return fail_nested(err);
     /* Some servers refuse whatever they lack. */
@@ -129,44 +130,45 @@ slab_status slab_check_not_nested(const slab_part_read *site, const int64_t *cel
 }
 
 /* Keeps the first few absent cells, and then each later one by an even chance. */
-static void sample_cell(slab_part_read *site, const int64_t *cell, uint64_t before)
+static void sample_cell(slab_part_read *part_read, const int64_t *cell, uint64_t before)
 {
-    const slab_part *part = site->part;
+    const slab_part *part = part_read->part;
     uint64_t number = 0, slot = before;
     for (int axis = 0; axis < part->layout->rank; axis++)
         number = number * (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]) +
                  (uint64_t)cell[axis];
-    if (slot >= SLAB_COUNT(site->absences.sample))
+    if (slot >= SLAB_COUNT(part_read->missing.sample))
         slot = slab_hash_of(&number, sizeof number).low % (before + 1);
-    if (slot < SLAB_COUNT(site->absences.sample)) site->absences.sample[slot] = number;
+    if (slot < SLAB_COUNT(part_read->missing.sample)) part_read->missing.sample[slot] = number;
 }
 
 static slab_status check_sampled_cell(void *arg, size_t slot, slab_error *err)
 {
-    const slab_part_read *site = arg;
-    const slab_part *part = site->part;
+    const slab_part_read *part_read = arg;
+    const slab_part *part = part_read->part;
     int64_t cell[SLAB_MAX_RANK];
-    uint64_t number = site->absences.sample[slot];
+    uint64_t number = part_read->missing.sample[slot];
     for (int axis = part->layout->rank - 1; axis >= 0; axis--) {
         uint64_t cells = (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]);
         cell[axis] = (int64_t)(number % cells);
         number /= cells;
     }
-    return slab_read_add_context(site, NULL, NULL, slab_check_not_nested(site, cell, err), err);
+    return slab_read_add_context(part_read, NULL, NULL,
+                                 slab_missing_check_not_nested(part_read, cell, err), err);
 }
 
 /* The start of a listing settles it. Without one, some of the absent chunks are tried. */
 static slab_status confirm_flat(void *arg, size_t index, slab_error *err)
 {
     (void)index;
-    slab_part_read *site = arg;
+    slab_part_read *part_read = arg;
     slab_listing listing = {0};
     slab_buf url = {0};
-    slab_array_url(site->part, &url);
+    slab_chunk_key_prefix(part_read->part, &url);
     slab_status rc = slab_buf_status(&url, err);
     if (rc == SLAB_OK) {
         slab_buf_truncate(&url, url.size - 1);
-        rc = slab_store_list_first(&site->order->io, url.data, FIRST_NAMES, &listing, err);
+        rc = slab_store_list_first(&part_read->request->io, url.data, FIRST_NAMES, &listing, err);
     }
     for (size_t i = 0; rc == SLAB_OK && i < listing.count; i++) {
         const char *name = listing.items[i].name;
@@ -175,49 +177,50 @@ static slab_status confirm_flat(void *arg, size_t index, slab_error *err)
     slab_listing_release(&listing);
     slab_buf_release(&url);
     if (rc != SLAB_ERR_UNSUPPORTED && rc != SLAB_ERR_DENIED && rc != SLAB_ERR_STORE)
-        return slab_read_add_context(site, NULL, NULL, rc, err);
-    uint64_t absent = site->absences.absent;
-    return slab_spawn(SLAB_MIN(absent, SLAB_COUNT(site->absences.sample)), check_sampled_cell, site,
-                      NULL, err);
+        return slab_read_add_context(part_read, NULL, NULL, rc, err);
+    uint64_t absent = part_read->missing.absent;
+    return slab_spawn(SLAB_MIN(absent, SLAB_COUNT(part_read->missing.sample)), check_sampled_cell,
+                      part_read, NULL, err);
 }
 
 static slab_status confirm_there(void *arg, size_t index, slab_error *err)
 {
     (void)index;
-    return slab_read_add_context(arg, NULL, NULL, slab_read_check_source(arg, err), err);
+    return slab_read_add_context(arg, NULL, NULL, slab_missing_check_source(arg, err), err);
 }
 
-slab_status slab_confirm_absences(slab_read_op *reading, slab_error *err)
+slab_status slab_missing_confirm(slab_read_op *op, slab_error *err)
 {
-    for (slab_part_read *site = atomic_exchange(&reading->doubted, NULL); site;
-         site = site->absences.next) {
-        uint64_t absent = site->absences.absent;
-        if (absent > 1) SLAB_TRY(slab_spawn(1, confirm_there, site, NULL, err));
+    for (slab_part_read *part_read = atomic_exchange(&op->unconfirmed, NULL); part_read;
+         part_read = part_read->missing.next) {
+        uint64_t absent = part_read->missing.absent;
+        if (absent > 1) SLAB_TRY(slab_spawn(1, confirm_there, part_read, NULL, err));
         /* One chunk under a flat key answers for the rest. */
-        if (absent >= site->absences.asked && may_be_nested(site->part->layout))
-            SLAB_TRY(slab_spawn(1, confirm_flat, site, NULL, err));
+        if (absent >= part_read->missing.asked && may_be_nested(part_read->part->layout))
+            SLAB_TRY(slab_spawn(1, confirm_flat, part_read, NULL, err));
     }
     return SLAB_OK;
 }
 
-slab_status slab_note_absent(slab_part_read *site, const int64_t *cell, slab_error *err)
+slab_status slab_missing_note(slab_part_read *part_read, const int64_t *cell, slab_error *err)
 {
-    SLAB_TRY(slab_absence_allowed(site, err));
-    uint64_t before = site->absences.absent++;
-    sample_cell(site, cell, before);
+    SLAB_TRY(slab_missing_allowed(part_read, err));
+    uint64_t before = part_read->missing.absent++;
+    sample_cell(part_read, cell, before);
     if (before) return SLAB_OK;
-    if (site->reading->purpose == SLAB_TO_READ)
-        site->absences.next = atomic_exchange(&site->reading->doubted, site);
-    return slab_read_check_source(site, err);
+    if (part_read->op->purpose == SLAB_READ_VALUES)
+        part_read->missing.next = atomic_exchange(&part_read->op->unconfirmed, part_read);
+    return slab_missing_check_source(part_read, err);
 }
 
 slab_status slab_chunk_failed(const slab_chunk_read *chunk, slab_status rc, slab_error *err)
 {
-    slab_part_read *site = chunk->site;
-    if (slab_open_object_absent(chunk->place.handle, &rc, err)) {
-        rc = slab_note_absent(site, chunk->cell, err);
-        if (rc == SLAB_OK && site->reading->purpose == SLAB_TO_READ)
-            rc = slab_scatter_fill(&site->converter, &chunk->walk, site->part->layout->fill, err);
+    slab_part_read *part_read = chunk->part_read;
+    if (slab_open_object_absent(chunk->location.opened, &rc, err)) {
+        rc = slab_missing_note(part_read, chunk->cell, err);
+        if (rc == SLAB_OK && part_read->op->purpose == SLAB_READ_VALUES)
+            rc = slab_scatter_fill(&part_read->converter, &chunk->nest,
+                                   part_read->part->layout->fill, err);
     }
-    return slab_read_add_context(site, chunk->place.handle, chunk->cell, rc, err);
+    return slab_read_add_context(part_read, chunk->location.opened, chunk->cell, rc, err);
 }

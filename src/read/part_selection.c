@@ -68,17 +68,17 @@ typedef struct mapping {
 static slab_status map_points(mapping *self, int axis, const slab_part_axis *shown, slab_error *err)
 {
     slab_box_selection *box = self->box;
-    slab_axis_selection *picks = &box->axes[axis];
-    picks->coord_base = self->part->start[axis];
-    picks->at = shown->origin;
-    picks->coord_step = shown->step;
-    picks->lookup = shown->list;
+    slab_axis_selection *positions = &box->axes[axis];
+    positions->coord_base = self->part->start[axis];
+    positions->at = shown->origin;
+    positions->coord_step = shown->step;
+    positions->lookup = shown->list;
     if (!shown->list) return SLAB_OK;
     int64_t count = box->point_count, kept = 0, holes = count;
     slab_index_pair *points = new_list(self->lists, count);
     if (!points) return slab_fail_memory(err);
     for (int64_t i = 0; i < count; i++) {
-        bool stored = slab_axis_selection_point(picks, box->points[i].out) != SLAB_NO_POSITION;
+        bool stored = slab_axis_selection_point(positions, box->points[i].out) != SLAB_NO_POSITION;
         points[stored ? kept++ : --holes] = box->points[i];
     }
     box->points = points + kept;
@@ -94,20 +94,21 @@ static slab_status map_points(mapping *self, int axis, const slab_part_axis *sho
 static slab_status map_to_list(mapping *self, int axis, const slab_part_axis *shown,
                                slab_error *err)
 {
-    slab_axis_selection *picks = &self->box->axes[axis];
-    int64_t count = picks->count, holes = 0;
+    slab_axis_selection *positions = &self->box->axes[axis];
+    int64_t count = positions->count, holes = 0;
     slab_index_pair *list = new_list(self->lists, count);
     if (!list) return slab_fail_memory(err);
     for (int64_t i = 0; i < count; i++) {
-        int64_t offset = slab_axis_selection_at(picks, i) - self->part->start[axis];
-        int64_t out = picks->out + (picks->list ? picks->list[i].out : i * picks->out_step);
+        int64_t offset = slab_axis_selection_at(positions, i) - self->part->start[axis];
+        int64_t out =
+            positions->out + (positions->list ? positions->list[i].out : i * positions->out_step);
         list[i] = (slab_index_pair){slab_part_position(shown, offset), out};
         holes += list[i].at == SLAB_NO_POSITION;
     }
     slab_index_pairs_sort(list, count);
-    *picks = (slab_axis_selection){.count = holes, .list = list};
+    *positions = (slab_axis_selection){.count = holes, .list = list};
     if (holes) SLAB_TRY(slab_part_selection_fill(self->var, self->result, self->box, err));
-    *picks = (slab_axis_selection){.count = count - holes, .list = list + holes};
+    *positions = (slab_axis_selection){.count = count - holes, .list = list + holes};
     self->any = holes < count;
     return SLAB_OK;
 }
@@ -115,21 +116,21 @@ static slab_status map_to_list(mapping *self, int axis, const slab_part_axis *sh
 /* A `shown` with a step of 0 stands for an axis along which the part repeats. */
 static slab_status map_axis(mapping *self, int axis, const slab_part_axis *shown, slab_error *err)
 {
-    slab_axis_selection *picks = &self->box->axes[axis];
+    slab_axis_selection *positions = &self->box->axes[axis];
     int64_t start = self->part->start[axis];
-    if (picks->coords) return map_points(self, axis, shown, err);
+    if (positions->coords) return map_points(self, axis, shown, err);
     if (!shown->list && (shown->step == 1 || (!shown->step && self->part->size[axis] == 1))) {
-        picks->at += shown->origin - start;
+        positions->at += shown->origin - start;
         return SLAB_OK;
     }
-    if (shown->list || picks->list || !shown->step) return map_to_list(self, axis, shown, err);
-    picks->at = slab_part_position(shown, picks->at - start);
-    picks->step = picks->count > 1 ? picks->step * shown->step : 1;
-    if (picks->step > 0) return SLAB_OK;
-    picks->at += (picks->count - 1) * picks->step;
-    picks->out += (picks->count - 1) * picks->out_step;
-    picks->step = -picks->step;
-    picks->out_step = -picks->out_step;
+    if (shown->list || positions->list || !shown->step) return map_to_list(self, axis, shown, err);
+    positions->at = slab_part_position(shown, positions->at - start);
+    positions->step = positions->count > 1 ? positions->step * shown->step : 1;
+    if (positions->step > 0) return SLAB_OK;
+    positions->at += (positions->count - 1) * positions->step;
+    positions->out += (positions->count - 1) * positions->out_step;
+    positions->step = -positions->step;
+    positions->out_step = -positions->out_step;
     return SLAB_OK;
 }
 

@@ -22,18 +22,22 @@
 #include "read/scatter.h"
 
 /* The most units that one task takes. */
-#define SLAB_TASK_UNITS 64
+#define SLAB_READ_TASK_UNITS 64
 /* Decoded bytes for one local task: enough to dwarf its overhead, few enough for the CPU's cache.
  */
-#define SLAB_TASK_BYTES ((uint64_t)512 << 10)
+#define SLAB_READ_TASK_BYTES ((uint64_t)512 << 10)
 /* The size of the pieces that streamed chunks are decoded and cached in. */
 #define SLAB_STREAM_PIECE ((uint64_t)1 << 20)
 
-typedef enum slab_purpose { SLAB_TO_READ, SLAB_TO_PREFETCH, SLAB_TO_EXPLAIN } slab_purpose;
+typedef enum slab_read_purpose {
+    SLAB_READ_VALUES,
+    SLAB_READ_PREFETCH,
+    SLAB_READ_EXPLAIN
+} slab_read_purpose;
 
 /* One request. */
 typedef struct slab_request_state {
-    slab_read_op *reading;
+    slab_read_op *op;
     const slab_manifest *manifest;
     const slab_var *var;
     slab_io io;
@@ -45,43 +49,43 @@ typedef struct slab_request_state {
 
 struct slab_read_op {
     slab_engine engine;
-    slab_purpose purpose;
+    slab_read_purpose purpose;
     bool caching;      /* of decoded data */
     uint64_t size;     /* of all results */
     double changed_at; /* when an attempt found an object changed; 0 in the first */
     int attempts;
-    _Atomic(struct slab_part_read *) doubted; /* sites whose absent chunks await confirmation */
-    bool confirming;                          /* the job is the one that confirms them */
+    _Atomic(struct slab_part_read *) unconfirmed; /* parts whose absent chunks await confirmation */
+    bool confirming;                              /* the job is the one that confirms them */
     struct {
         _Atomic uint64_t requests, fetched, decoded, tasks, remote_tasks, largest;
-    } tally; /* of slab_explain */
+    } explained; /* of slab_explain */
     size_t count;
-    slab_request_state orders[];
+    slab_request_state requests[];
 };
 
-/* What a site has seen of a server's chunks. */
+/* What a part has seen of a server's chunks. */
 typedef struct slab_missing_chunks {
     _Atomic uint64_t asked;
     _Atomic uint64_t absent;
     _Atomic uint64_t sample[8];  /* the numbers of some absent cells */
-    struct slab_part_read *next; /* among the doubted */
+    struct slab_part_read *next; /* among the unconfirmed */
 } slab_missing_chunks;
 
 /* One part of one request. */
 typedef struct slab_part_read {
-    slab_request_state *order;
-    slab_read_op *reading;
+    slab_request_state *request;
+    slab_read_op *op;
     const slab_part *part;
     int added; /* leading axes along which the part repeats; position 0 is all they have */
     slab_converter converter;
     slab_hash chain_hash;
-    slab_missing_chunks absences;
+    slab_missing_chunks missing;
 } slab_part_read;
 
 /* An open object. */
 typedef struct slab_open_object {
     atomic_int references;
-    slab_part_read *site;
+    slab_part_read *part_read;
     slab_object *object;
     slab_hash name;
     bool remote;
@@ -93,31 +97,31 @@ typedef struct slab_open_object {
 
 /* Where stored bytes are. */
 typedef struct slab_chunk_location {
-    slab_open_object *handle;
+    slab_open_object *opened;
     uint64_t offset;
     uint64_t length; /* SLAB_WHOLE_OBJECT while a remote object's size is unknown */
-    uint32_t skip;
+    uint32_t filter_mask;
 } slab_chunk_location;
 
-typedef enum slab_cut {
-    SLAB_CUT_WHOLE,
-    SLAB_CUT_BLOCKS,
-    SLAB_CUT_RUNS,  /* exactly the selected bytes, which are never cached */
-    SLAB_CUT_PIECES /* aligned runs, which are */
-} slab_cut;
+typedef enum slab_chunk_units {
+    SLAB_CHUNK_WHOLE,
+    SLAB_CHUNK_BLOCKS,
+    SLAB_CHUNK_RUNS,  /* exactly the selected bytes, which are never cached */
+    SLAB_CHUNK_PIECES /* aligned runs, which are */
+} slab_chunk_units;
 
-/* A chunk that the selection touches. It holds a reference to its handle. */
+/* A chunk that the selection touches. It holds a reference to its object. */
 typedef struct slab_chunk_read {
-    struct slab_chunk_read *next; /* in its bundle */
-    slab_part_read *site;
-    slab_chunk_location place;
-    slab_chunk_pipeline coding;
+    struct slab_chunk_read *next; /* in its unit list */
+    slab_part_read *part_read;
+    slab_chunk_location location;
+    slab_chunk_pipeline pipeline;
     slab_decode_requirements needs;
-    slab_cut cut;
+    slab_chunk_units units;
     slab_blocks blocks;
     int64_t elements;
     int64_t last_within; /* the position of the last element that does not overhang the array */
-    slab_loop_nest walk;
+    slab_loop_nest nest;
     int64_t *cell; /* its cell's position in the grid, for messages */
     slab_loop loops[];
 } slab_chunk_read;
@@ -143,92 +147,94 @@ typedef struct slab_unit_list {
 /* read.c */
 
 /* slab_spawn, but a single task is simply called. */
-SLAB_CHECK slab_status slab_fan_out(size_t count, slab_task_fn task, void *arg,
-                                    void (*release)(void *), slab_error *err);
+SLAB_CHECK slab_status slab_spawn_or_call(size_t count, slab_task_fn task, void *arg,
+                                          void (*release)(void *), slab_error *err);
 /* Adds to what slab_explain reports. A `memory` above 0 stands for one task. */
-void slab_tally(const slab_open_object *handle, uint64_t requests, uint64_t fetched,
-                uint64_t decoded, uint64_t memory);
+void slab_explain_add(const slab_open_object *opened, uint64_t requests, uint64_t fetched,
+                      uint64_t decoded, uint64_t memory);
 
 /* locate.c */
 
-/* `patch` is in the part's stored positions. */
-SLAB_CHECK slab_status slab_part_read_run(slab_part_read *site, const slab_box_selection *patch,
-                                          slab_error *err);
+/* `selected` is in the part's stored positions. */
+SLAB_CHECK slab_status slab_locate_part(slab_part_read *part_read,
+                                        const slab_box_selection *selected, slab_error *err);
 
 /* absent.c */
 
 /* Names the source, the array and, unless NULL, the cell in the message of a failure. */
-slab_status slab_read_add_context(const slab_part_read *site, const slab_open_object *handle,
+slab_status slab_read_add_context(const slab_part_read *part_read, const slab_open_object *opened,
                                   const int64_t *cell, slab_status rc, slab_error *err);
 /* Appends a Zarr cell's key, relative to its array. */
-void slab_key_of(const slab_layout *layout, const int64_t *cell, slab_buf *out);
+void slab_chunk_key_append(const slab_layout *layout, const int64_t *cell, slab_buf *out);
 /* Appends the url that the keys of a KEYS map go after, with its slash. */
-void slab_array_url(const slab_part *part, slab_buf *out);
+void slab_chunk_key_prefix(const slab_part *part, slab_buf *out);
 /* Fails unless a cell or chunk that is not stored may be taken for fill. */
-SLAB_CHECK slab_status slab_absence_allowed(const slab_part_read *site, slab_error *err);
+SLAB_CHECK slab_status slab_missing_allowed(const slab_part_read *part_read, slab_error *err);
 /* Fails if a Zarr array is not as it was when it was indexed. A server is asked once an opening. */
-SLAB_CHECK slab_status slab_metadata_check(const slab_part_read *site, slab_error *err);
+SLAB_CHECK slab_status slab_metadata_check(const slab_part_read *part_read, slab_error *err);
 /* After finding a cell absent: fails if that is because its whole source is gone or changed. */
-SLAB_CHECK slab_status slab_read_check_source(slab_part_read *site, slab_error *err);
+SLAB_CHECK slab_status slab_missing_check_source(slab_part_read *part_read, slab_error *err);
 /* After finding no local file for a cell: fails if the file is there under a nested key. */
-SLAB_CHECK slab_status slab_check_not_nested(const slab_part_read *site, const int64_t *cell,
-                                             slab_error *err);
+SLAB_CHECK slab_status slab_missing_check_not_nested(const slab_part_read *part_read,
+                                                     const int64_t *cell, slab_error *err);
 /* After a server lacks a cell's object: fails unless that may be taken for fill for now. */
-SLAB_CHECK slab_status slab_note_absent(slab_part_read *site, const int64_t *cell, slab_error *err);
-/* The task of a job that follows the read: fails unless the doubted sites' fill was right. */
-SLAB_CHECK slab_status slab_confirm_absences(slab_read_op *reading, slab_error *err);
-/* Passes `rc` on, with blame, unless it says that the chunk's object does not exist and that means
- * fill: then it stores the fill. */
+SLAB_CHECK slab_status slab_missing_note(slab_part_read *part_read, const int64_t *cell,
+                                         slab_error *err);
+/* The task of a job that follows the read: fails unless the unconfirmed parts' fill was right. */
+SLAB_CHECK slab_status slab_missing_confirm(slab_read_op *op, slab_error *err);
+/* Passes `rc` on, with context, unless it says that the chunk's object does not exist and that
+ * means fill: then it stores the fill. */
 SLAB_CHECK slab_status slab_chunk_failed(const slab_chunk_read *chunk, slab_status rc,
                                          slab_error *err);
 
 /* handle.c */
 
-SLAB_CHECK slab_status slab_open_object_new(slab_part_read *site, const char *url,
+SLAB_CHECK slab_status slab_open_object_new(slab_part_read *part_read, const char *url,
                                             const slab_version *version, slab_open_object **out,
                                             slab_error *err);
 /* The map's blob. */
-SLAB_CHECK slab_status slab_open_object_blob(slab_part_read *site, slab_open_object **out,
+SLAB_CHECK slab_status slab_open_object_blob(slab_part_read *part_read, slab_open_object **out,
                                              slab_error *err);
-slab_open_object *slab_open_object_retain(slab_open_object *handle);
-void slab_open_object_close(slab_open_object *handle);
+slab_open_object *slab_open_object_retain(slab_open_object *opened);
+void slab_open_object_close(slab_open_object *opened);
 /* Whether `*rc` says that an optional object does not exist. If some of the object has been used
  * already, it makes that SLAB_ERR_CHANGED instead. */
-bool slab_open_object_absent(slab_open_object *handle, slab_status *rc, slab_error *err);
+bool slab_open_object_absent(slab_open_object *opened, slab_status *rc, slab_error *err);
 /* Replaces a length of SLAB_WHOLE_OBJECT; if the size is not known yet, only with `ask`. */
-SLAB_CHECK slab_status slab_chunk_location_measure(slab_chunk_location *place, bool ask,
+SLAB_CHECK slab_status slab_chunk_location_measure(slab_chunk_location *location, bool ask,
                                                    slab_error *err);
-/* Reads the first `capacity` bytes of a place, or all there are, and measures it. */
-SLAB_CHECK slab_status slab_chunk_location_head(slab_chunk_location *place, size_t capacity,
+/* Reads the first `capacity` bytes at a location, or all there are, and measures it. */
+SLAB_CHECK slab_status slab_chunk_location_head(slab_chunk_location *location, size_t capacity,
                                                 void *out, size_t *got, slab_error *err);
 
 /* probe.c  */
 
 /* One task's dealings with the cache about one object. */
 typedef struct slab_revalidator {
-    slab_open_object *handle;
-    bool usable;   /* the object's version can be told from any other */
-    bool doubtful; /* a hit was too old: call slab_revalidator_refresh */
+    slab_open_object *opened;
+    bool usable; /* the object's version can be told from any other */
+    bool stale;  /* a hit was too old: call slab_revalidator_refresh */
     bool known;
     slab_cache_stamp
         stamp; /* the version that entries must have if `known`, and when the task began */
 } slab_revalidator;
 
-void slab_revalidator_init(slab_revalidator *probe, slab_open_object *handle);
+void slab_revalidator_init(slab_revalidator *revalidator, slab_open_object *opened);
 /* slab_cache_claim, or without `claim` slab_cache_peek. A hit that is too old to trust becomes
  * BUSY. Sets the unit's version. */
-void slab_revalidator_find(slab_revalidator *probe, slab_cache_key *unit, bool claim,
+void slab_revalidator_find(slab_revalidator *revalidator, slab_cache_key *unit, bool claim,
                            uint8_t *spare, slab_cache_ref *ref);
 /* After BUSY, holding nothing: waits for the other task, or asks the store for the version. */
-SLAB_CHECK slab_status slab_revalidator_refresh(slab_revalidator *probe, slab_cache_key *unit,
+SLAB_CHECK slab_status slab_revalidator_refresh(slab_revalidator *revalidator, slab_cache_key *unit,
                                                 slab_error *err);
 /* After a fetch: checks that the bytes are of one version, and stamps them with it. */
-SLAB_CHECK slab_status slab_revalidator_fetched(slab_revalidator *probe, slab_error *err);
-/* The memory tier's room for a unit that is going to be published, or NULL. */
-uint8_t *slab_revalidator_storage(const slab_revalidator *probe, slab_cache_ref *ref, size_t size);
+SLAB_CHECK slab_status slab_revalidator_fetched(slab_revalidator *revalidator, slab_error *err);
+/* The memory tier's storage for a unit that is going to be published, or NULL. */
+uint8_t *slab_revalidator_storage(const slab_revalidator *revalidator, slab_cache_ref *ref,
+                                  size_t size);
 /* Publishes a view if the ref is CLAIMED, and points it at the cache's plain copy if one was made.
  */
-void slab_revalidator_publish(const slab_revalidator *probe, slab_cache_ref *ref,
+void slab_revalidator_publish(const slab_revalidator *revalidator, slab_cache_ref *ref,
                               slab_decoded *view, size_t size, uint8_t *spare);
 
 /* table.c */
@@ -243,30 +249,31 @@ typedef struct slab_cached_index {
 } slab_cached_index;
 
 /* Call these holding nothing, and release the table, even after a failure, before waiting again.
- * Those that take a place measure it. */
+ * Those that take a location measure it. */
 
 /* The slab_entries of an HDF5 or INDEXED map. */
-SLAB_CHECK slab_status slab_chunk_table_get(const slab_part_read *site, slab_cached_index *table,
-                                            slab_error *err);
+SLAB_CHECK slab_status slab_chunk_table_get(const slab_part_read *part_read,
+                                            slab_cached_index *table, slab_error *err);
 /* An offset and a length for each of `count` inner chunks. */
-SLAB_CHECK slab_status slab_shard_index_get(slab_chunk_location *place,
+SLAB_CHECK slab_status slab_shard_index_get(slab_chunk_location *location,
                                             const slab_shard_index *index, uint64_t count,
                                             slab_cached_index *table, slab_error *err);
 /* A slab_blocks for a chunk that decodes to `size`, and then its slab_block_ranges. */
-SLAB_CHECK slab_status slab_block_table_get(slab_chunk_location *place, uint64_t size,
+SLAB_CHECK slab_status slab_block_table_get(slab_chunk_location *location, uint64_t size,
                                             slab_cached_index *table, slab_error *err);
 void slab_cached_index_release(slab_cached_index *table);
 
 /* chunk.c */
 
-/* Reads the patch from the chunk at `place`, or adds its units to `bundle`. */
-SLAB_CHECK slab_status slab_chunk_plan(slab_part_read *site, const slab_box_selection *patch,
-                                       const int64_t *cell, slab_chunk_location place,
-                                       slab_unit_list *bundle, slab_error *err);
+/* Reads the selection from the chunk at `location`, or adds its units to `list`. */
+SLAB_CHECK slab_status slab_plan_chunk(slab_part_read *part_read,
+                                       const slab_box_selection *selected, const int64_t *cell,
+                                       slab_chunk_location location, slab_unit_list *list,
+                                       slab_error *err);
 void slab_chunk_free(slab_chunk_read *chunk);
 /* How the cache knows `size` bytes at `at` of the decoded chunk. False if they are not cached. */
-bool slab_chunk_unit(const slab_chunk_read *chunk, uint64_t at, uint64_t size,
-                     slab_cache_key *unit);
+bool slab_chunk_cache_key(const slab_chunk_read *chunk, uint64_t at, uint64_t size,
+                          slab_cache_key *unit);
 /* slab_scatter for decoded bytes at `at`, if the read has a result. */
 SLAB_CHECK slab_status slab_chunk_store(const slab_chunk_read *chunk, slab_decoded view,
                                         uint64_t at, uint64_t size, slab_error *err);
@@ -276,21 +283,23 @@ SLAB_CHECK slab_status slab_chunk_store_hit(const slab_chunk_read *chunk, const 
 
 /* bundle.c */
 
-SLAB_CHECK slab_status slab_unit_list_add(slab_unit_list *bundle, slab_decode_unit unit,
+SLAB_CHECK slab_status slab_unit_list_add(slab_unit_list *list, slab_decode_unit unit,
                                           slab_error *err);
-/* Empties the bundle and sees to its units. With `now` this thread may do them before it returns.
+/* Empties the list and sees to its units. With `now` this thread may do them before it returns.
  */
-SLAB_CHECK slab_status slab_unit_list_start(slab_unit_list *bundle, bool now, slab_error *err);
-void slab_unit_list_release(slab_unit_list *bundle);
+SLAB_CHECK slab_status slab_unit_list_start(slab_unit_list *list, bool now, slab_error *err);
+void slab_unit_list_release(slab_unit_list *list);
 
 /* units.c, streamed.c and string_chunk.c */
 
-SLAB_CHECK slab_status slab_units_read(const slab_decode_unit *units, size_t count,
-                                       slab_error *err);
+SLAB_CHECK slab_status slab_fetch_units(const slab_decode_unit *units, size_t count,
+                                        slab_error *err);
 /* These two leave blame to the caller. */
 SLAB_CHECK slab_status slab_streamed_read(slab_chunk_read *chunk, slab_error *err);
-SLAB_CHECK slab_status slab_strings_read(slab_chunk_read *chunk, slab_error *err);
+SLAB_CHECK slab_status slab_string_chunk_read(slab_chunk_read *chunk, slab_error *err);
 /* The budget that streaming a chunk takes, if its first bytes are `head`. */
-uint64_t slab_streamed_cost(const slab_chunk_pipeline *coding, const uint8_t *head, size_t got);
+uint64_t slab_streamed_cost(const slab_chunk_pipeline *pipeline, const uint8_t *head, size_t got);
 
 #endif
+#define slab_array_url slab_chunk_key_prefix
+#define slab_key_of slab_chunk_key_append

@@ -12,113 +12,111 @@
 /* How often a read starts over because an object changed under it. */
 #define MAX_ATTEMPTS 3
 
-static slab_status choose_type(slab_result *result, const slab_var *var,
-                               const slab_request *request, slab_error *err)
+static slab_status choose_type(slab_result *result, const slab_var *var, const slab_request *asked,
+                               slab_error *err)
 {
-    if (request->decode && var->undecodable)
+    if (asked->decode && var->undecodable)
         return slab_fail(err, SLAB_ERR_FORMAT, "cannot decode array '%s': %s", var->name,
                          var->undecodable);
-    result->decode = request->decode ? var->decode : NULL;
+    result->decode = asked->decode ? var->decode : NULL;
     slab_dtype natural = result->decode ? result->decode->type : var->type;
-    result->type = request->dtype.kind == SLAB_KIND_NONE ? natural : request->dtype;
+    result->type = asked->dtype.kind == SLAB_KIND_NONE ? natural : asked->dtype;
     if (!slab_dtype_valid(result->type) || !slab_castable(result->type, natural))
         return slab_fail(err, SLAB_ERR_ARGUMENT,
                          "array '%s' does not convert to the type asked for", var->name);
-    if ((request->mean || request->std) &&
+    if ((asked->mean || asked->std) &&
         (result->type.kind != SLAB_KIND_FLOAT || !slab_dtype_is_number(natural)))
         return slab_fail(err, SLAB_ERR_ARGUMENT, "normalising needs numbers and a float result");
     return SLAB_OK;
 }
 
-static slab_status check_buffer(const slab_request_state *order, const slab_request *request,
+static slab_status check_buffer(const slab_request_state *request, const slab_request *asked,
                                 slab_error *err)
 {
-    const slab_selection *selection = &order->selection;
-    if ((uint64_t)selection->reach > (request->out ? request->out_size : 0))
+    const slab_selection *selection = &request->selection;
+    if ((uint64_t)selection->reach > (asked->out ? asked->out_size : 0))
         return slab_fail(err, SLAB_ERR_ARGUMENT, "the result needs %zu bytes, but `out` has %zu",
-                         (size_t)selection->reach, request->out ? request->out_size : 0);
-    if (request->mean && !selection->c_order)
+                         (size_t)selection->reach, asked->out ? asked->out_size : 0);
+    if (asked->mean && !selection->c_order)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "normalising needs a result in C order");
-    if (!slab_dtype_is_variable(order->result.type)) return SLAB_OK;
+    if (!slab_dtype_is_variable(request->result.type)) return SLAB_OK;
     bool dense = selection->reach == selection->elements * (int64_t)sizeof(slab_string);
-    for (int axis = 0; request->strides && axis < order->var->rank; axis++)
-        dense &= request->strides[axis] > 0 || selection->counts[axis] <= 1;
+    for (int axis = 0; asked->strides && axis < request->var->rank; axis++)
+        dense &= asked->strides[axis] > 0 || selection->counts[axis] <= 1;
     if (!dense && selection->elements)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "strings need a result without gaps");
     return SLAB_OK;
 }
 
-static slab_status order_init(slab_request_state *order, const slab_var_request *wish,
-                              slab_error *err)
+static slab_status request_init(slab_request_state *request, const slab_var_request *given,
+                                slab_error *err)
 {
-    const slab_request *request = &wish->request;
-    slab_result *result = &order->result;
-    slab_selection *selection = &order->selection;
-    order->manifest = wish->manifest;
-    order->var = wish->var;
-    order->io = (slab_io){order->reading->engine.stores, &wish->manifest->queries};
-    SLAB_TRY(choose_type(result, wish->var, request, err));
+    const slab_request *asked = &given->asked;
+    slab_result *result = &request->result;
+    slab_selection *selection = &request->selection;
+    request->manifest = given->manifest;
+    request->var = given->var;
+    request->io = (slab_io){request->op->engine.stores, &given->manifest->queries};
+    SLAB_TRY(choose_type(result, given->var, asked, err));
     SLAB_TRY(
-        slab_selection_init(selection, wish->var, request, result->type.size, &order->arena, err));
+        slab_selection_init(selection, given->var, asked, result->type.size, &request->arena, err));
     uint64_t size = (uint64_t)selection->elements * result->type.size;
-    order->reading->size += size;
-    if (order->reading->purpose != SLAB_TO_READ) return SLAB_OK;
-    SLAB_TRY(check_buffer(order, request, err));
-    if ((request->mean || request->std) && size)
-        SLAB_TRY(slab_norm_new(request, selection->counts, wish->var->rank, &order->arena,
+    request->op->size += size;
+    if (request->op->purpose != SLAB_READ_VALUES) return SLAB_OK;
+    SLAB_TRY(check_buffer(request, asked, err));
+    if ((asked->mean || asked->std) && size)
+        SLAB_TRY(slab_norm_new(asked, selection->counts, given->var->rank, &request->arena,
                                &result->norm, err));
-    result->data = request->out;
+    result->data = asked->out;
     result->large = size >= LARGE_RESULT;
     if (slab_dtype_is_variable(result->type) && size) memset(result->data, 0, size);
     return SLAB_OK;
 }
 
-static slab_status reading_new(const slab_engine *engine, const slab_var_request *requests,
-                               size_t count, slab_purpose purpose, slab_read_op **out,
-                               slab_error *err)
+static slab_status op_new(const slab_engine *engine, const slab_var_request *requests, size_t count,
+                          slab_read_purpose purpose, slab_read_op **out, slab_error *err)
 {
     size_t size;
-    slab_read_op *reading =
-        slab_mul(count, sizeof(slab_request_state), &size) && size < SIZE_MAX / 2
-            ? slab_malloc(sizeof *reading + size)
-            : NULL;
+    slab_read_op *op = slab_mul(count, sizeof(slab_request_state), &size) && size < SIZE_MAX / 2
+                           ? slab_malloc(sizeof *op + size)
+                           : NULL;
     *out = NULL;
-    if (!reading) return slab_fail_memory(err);
-    *reading = (slab_read_op){.engine = *engine, .purpose = purpose};
-    reading->caching = engine->cache_data && slab_cache_holds_data(engine->cache);
-    while (reading->count < count) {
-        slab_request_state *order = &reading->orders[reading->count];
-        memset(order, 0, offsetof(slab_request_state, selection));
-        order->reading = reading;
-        slab_status rc = order_init(order, &requests[reading->count++], err);
+    if (!op) return slab_fail_memory(err);
+    *op = (slab_read_op){.engine = *engine, .purpose = purpose};
+    op->caching = engine->cache_data && slab_cache_holds_data(engine->cache);
+    while (op->count < count) {
+        slab_request_state *request = &op->requests[op->count];
+        memset(request, 0, offsetof(slab_request_state, selection));
+        request->op = op;
+        slab_status rc = request_init(request, &requests[op->count++], err);
         if (rc != SLAB_OK) {
-            slab_read_op_free(reading);
+            slab_read_op_free(op);
             return rc;
         }
     }
-    *out = reading;
+    *out = op;
     return SLAB_OK;
 }
 
 slab_status slab_read_op_new(const slab_engine *engine, const slab_var_request *requests,
                              size_t count, bool prefetch, slab_read_op **out, slab_error *err)
 {
-    return reading_new(engine, requests, count, prefetch ? SLAB_TO_PREFETCH : SLAB_TO_READ, out,
-                       err);
+    return op_new(engine, requests, count, prefetch ? SLAB_READ_PREFETCH : SLAB_READ_VALUES, out,
+                  err);
 }
 
-void slab_read_op_free(slab_read_op *reading)
+void slab_read_op_free(slab_read_op *op)
 {
-    if (!reading) return;
-    for (size_t i = 0; i < reading->count; i++) {
-        slab_position_lists_release(&reading->orders[i].lists);
-        slab_arena_release(&reading->orders[i].arena);
+    if (!op) return;
+    for (size_t i = 0; i < op->count; i++) {
+        slab_position_lists_release(&op->requests[i].lists);
+        slab_arena_release(&op->requests[i].arena);
     }
-    slab_free(reading);
+    slab_free(op);
 }
 
-slab_status slab_fan_out(size_t count, slab_task_fn task, void *arg, void (*release)(void *),
-                         slab_error *err)
+slab_status slab_spawn_or_call(size_t count, slab_task_fn task, void *arg, void (*release)(void *),
+                               slab_error *err)
 {
     if (count != 1) return slab_spawn(count, task, arg, release, err);
     slab_status rc = task(arg, 0, err);
@@ -127,11 +125,11 @@ slab_status slab_fan_out(size_t count, slab_task_fn task, void *arg, void (*rele
 }
 
 /* The parts that one request touches. */
-typedef struct survey {
-    slab_request_state *order;
-    slab_part_read *sites; /* in the order's arena, since they outlive this */
+typedef struct part_partition {
+    slab_request_state *request;
+    slab_part_read *part_reads; /* in the request's arena, since they outlive this */
     slab_tiling tiling;
-} survey;
+} part_partition;
 
 static slab_span part_span(const void *arg, int axis, int64_t position)
 {
@@ -140,72 +138,77 @@ static slab_span part_span(const void *arg, int axis, int64_t position)
 
 static slab_status read_part(void *arg, size_t index, slab_error *err)
 {
-    const survey *parts = arg;
-    slab_request_state *order = parts->order;
-    const slab_var *var = order->var;
-    slab_box_selection patch;
-    slab_tiling_get(&parts->tiling, index, &patch);
-    slab_part_read *site = &parts->sites[index];
-    site->order = order;
-    site->reading = order->reading;
-    site->part = slab_var_part(var, patch.box);
-    if (!site->part) return slab_part_selection_fill(var, &order->result, &patch, err);
-    if (!slab_part_selection_widen(&order->selection.whole, site->part, &patch)) return SLAB_OK;
-    const slab_layout *layout = site->part->layout;
+    const part_partition *parts = arg;
+    slab_request_state *request = parts->request;
+    const slab_var *var = request->var;
+    slab_box_selection selected;
+    slab_tiling_get(&parts->tiling, index, &selected);
+    slab_part_read *part_read = &parts->part_reads[index];
+    part_read->request = request;
+    part_read->op = request->op;
+    part_read->part = slab_var_part(var, selected.box);
+    if (!part_read->part) return slab_part_selection_fill(var, &request->result, &selected, err);
+    if (!slab_part_selection_widen(&request->selection.whole, part_read->part, &selected))
+        return SLAB_OK;
+    const slab_layout *layout = part_read->part->layout;
     if (layout->unreadable)
-        return slab_read_add_context(
-            site, NULL, NULL, slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s", layout->unreadable), err);
-    slab_converter_init(&site->converter, var, site->part, &order->result);
-    if (site->reading->caching) site->chain_hash = slab_chain_hash(layout->chain);
+        return slab_read_add_context(part_read, NULL, NULL,
+                                     slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s", layout->unreadable),
+                                     err);
+    slab_converter_init(&part_read->converter, var, part_read->part, &request->result);
+    if (part_read->op->caching) part_read->chain_hash = slab_chain_hash(layout->chain);
     bool any;
-    SLAB_TRY(slab_part_selection_stored(var, site->part, &order->result, &order->lists, &patch,
-                                        &site->added, &any, err));
-    return any ? slab_part_read_run(site, &patch, err) : SLAB_OK;
+    SLAB_TRY(slab_part_selection_stored(var, part_read->part, &request->result, &request->lists,
+                                        &selected, &part_read->added, &any, err));
+    return any ? slab_locate_part(part_read, &selected, err) : SLAB_OK;
 }
 
-static void survey_free(void *arg)
+static void partition_free(void *arg)
 {
-    slab_tiling_release(&((survey *)arg)->tiling);
+    slab_tiling_release(&((part_partition *)arg)->tiling);
     slab_free(arg);
 }
 
-static slab_status read_order(void *arg, size_t index, slab_error *err)
+static slab_status read_request(void *arg, size_t index, slab_error *err)
 {
-    slab_request_state *order = &((slab_read_op *)arg)->orders[index];
-    if (order->selection.elements == 0) return SLAB_OK;
-    survey *parts = slab_malloc(sizeof *parts);
+    slab_request_state *request = &((slab_read_op *)arg)->requests[index];
+    if (request->selection.elements == 0) return SLAB_OK;
+    part_partition *parts = slab_malloc(sizeof *parts);
     if (!parts) return slab_fail_memory(err);
-    parts->order = order;
-    slab_grid grid = {part_span, order->var, NULL};
-    slab_status rc = slab_tiling_init(&parts->tiling, &order->selection.whole, grid, err);
+    parts->request = request;
+    slab_tiling_grid grid = {part_span, request->var, NULL};
+    slab_status rc = slab_tiling_init(&parts->tiling, &request->selection.whole, grid, err);
     if (rc == SLAB_OK) {
-        parts->sites = slab_arena_alloc(&order->arena, parts->tiling.count, sizeof *parts->sites);
-        if (!parts->sites) rc = slab_fail_memory(err);
+        parts->part_reads =
+            slab_arena_alloc(&request->arena, parts->tiling.count, sizeof *parts->part_reads);
+        if (!parts->part_reads) rc = slab_fail_memory(err);
     }
-    if (rc == SLAB_OK) return slab_fan_out(parts->tiling.count, read_part, parts, survey_free, err);
-    survey_free(parts);
+    if (rc == SLAB_OK)
+        return slab_spawn_or_call(parts->tiling.count, read_part, parts, partition_free, err);
+    partition_free(parts);
     return rc;
 }
 
-slab_status slab_read_op_run(slab_read_op *reading, slab_error *err)
+slab_status slab_read_op_run(slab_read_op *op, slab_error *err)
 {
-    if (reading->purpose == SLAB_TO_PREFETCH && !reading->caching) return SLAB_OK;
-    if (reading->confirming) return slab_confirm_absences(reading, err);
-    return slab_fan_out(reading->count, read_order, reading, NULL, err);
+    if (op->purpose == SLAB_READ_PREFETCH && !op->caching) return SLAB_OK;
+    if (op->confirming) return slab_missing_confirm(op, err);
+    return slab_spawn_or_call(op->count, read_request, op, NULL, err);
 }
 
-bool slab_read_op_again(slab_read_op *reading, slab_status outcome)
+bool slab_read_op_again(slab_read_op *op, slab_status outcome)
 {
-    reading->confirming = outcome == SLAB_OK && reading->doubted;
-    if (outcome == SLAB_OK) return reading->confirming;
-    reading->doubted = NULL;
-    for (size_t i = 0; i < reading->count; i++) {
-        slab_request_state *order = &reading->orders[i];
-        if (order->result.data && slab_dtype_is_variable(order->result.type))
-            slab_strings_free((slab_string *)order->result.data, (size_t)order->selection.elements);
+    op->confirming = outcome == SLAB_OK && op->unconfirmed;
+    if (outcome == SLAB_OK) return op->confirming;
+    op->unconfirmed = NULL;
+    for (size_t i = 0; i < op->count; i++) {
+        slab_request_state *request = &op->requests[i];
+        if (request->result.data && slab_dtype_is_variable(request->result.type))
+            slab_strings_free((slab_string *)request->result.data,
+                              (size_t)request->selection.elements);
     }
-    reading->changed_at = slab_wall_clock();
-    return outcome == SLAB_ERR_CHANGED && ++reading->attempts < MAX_ATTEMPTS;
+    op->changed_at = slab_wall_clock();
+    return outcome == SLAB_ERR_CHANGED && ++op->attempts < MAX_ATTEMPTS;
 }
 
 static slab_status run_task(void *arg, size_t index, slab_error *err)
@@ -214,21 +217,21 @@ static slab_status run_task(void *arg, size_t index, slab_error *err)
     return slab_read_op_run(arg, err);
 }
 
-static slab_status run_and_wait(slab_read_op *reading, slab_error *err)
+static slab_status run_and_wait(slab_read_op *op, slab_error *err)
 {
     slab_status rc;
-    do rc = slab_parallel(reading->engine.pool, 1, run_task, reading, err);
-    while (slab_read_op_again(reading, rc));
+    do rc = slab_parallel(op->engine.pool, 1, run_task, op, err);
+    while (slab_read_op_again(op, rc));
     return rc;
 }
 
 slab_status slab_engine_read(const slab_engine *engine, const slab_var_request *requests,
                              size_t count, slab_error *err)
 {
-    slab_read_op *reading;
-    SLAB_TRY(reading_new(engine, requests, count, SLAB_TO_READ, &reading, err));
-    slab_status rc = run_and_wait(reading, err);
-    slab_read_op_free(reading);
+    slab_read_op *op;
+    SLAB_TRY(op_new(engine, requests, count, SLAB_READ_VALUES, &op, err));
+    slab_status rc = run_and_wait(op, err);
+    slab_read_op_free(op);
     return rc;
 }
 
@@ -236,55 +239,55 @@ slab_status slab_engine_read_all(const slab_engine *engine, const slab_manifest 
                                  const slab_var *var, bool decode, slab_dtype type, void **out,
                                  slab_error *err)
 {
-    slab_var_request wish = {manifest, var, {.decode = decode, .dtype = type}};
+    slab_var_request given = {manifest, var, {.decode = decode, .dtype = type}};
     slab_result result;
     int64_t size;
     *out = NULL;
-    SLAB_TRY(choose_type(&result, var, &wish.request, err));
+    SLAB_TRY(choose_type(&result, var, &given.asked, err));
     if (!slab_product(var->shape, var->rank, result.type.size, &size) ||
-        !(wish.request.out = slab_malloc((size_t)size)))
+        !(given.asked.out = slab_malloc((size_t)size)))
         return slab_fail(err, SLAB_ERR_MEMORY, "%s: array '%s' does not fit in memory",
                          manifest->source, var->name);
-    wish.request.out_size = (size_t)size;
-    slab_status rc = slab_engine_read(engine, &wish, 1, err);
+    given.asked.out_size = (size_t)size;
+    slab_status rc = slab_engine_read(engine, &given, 1, err);
     if (rc == SLAB_OK)
-        *out = wish.request.out;
+        *out = given.asked.out;
     else
-        slab_free(wish.request.out);
+        slab_free(given.asked.out);
     return rc;
 }
 
-void slab_tally(const slab_open_object *handle, uint64_t requests, uint64_t fetched,
-                uint64_t decoded, uint64_t memory)
+void slab_explain_add(const slab_open_object *opened, uint64_t requests, uint64_t fetched,
+                      uint64_t decoded, uint64_t memory)
 {
-    slab_read_op *reading = handle->site->reading;
-    if (reading->purpose != SLAB_TO_EXPLAIN) return;
-    reading->tally.requests += handle->in_memory ? 0 : requests;
-    reading->tally.fetched += handle->in_memory ? 0 : fetched;
-    reading->tally.decoded += decoded;
+    slab_read_op *op = opened->part_read->op;
+    if (op->purpose != SLAB_READ_EXPLAIN) return;
+    op->explained.requests += opened->in_memory ? 0 : requests;
+    op->explained.fetched += opened->in_memory ? 0 : fetched;
+    op->explained.decoded += decoded;
     if (!memory) return;
-    reading->tally.tasks++;
-    reading->tally.remote_tasks += handle->remote;
-    uint64_t largest = reading->tally.largest;
+    op->explained.tasks++;
+    op->explained.remote_tasks += opened->remote;
+    uint64_t largest = op->explained.largest;
     while (memory > largest &&
-           !atomic_compare_exchange_weak(&reading->tally.largest, &largest, memory))
+           !atomic_compare_exchange_weak(&op->explained.largest, &largest, memory))
         continue;
 }
 
-slab_status slab_engine_explain(const slab_engine *engine, const slab_var_request *wish,
+slab_status slab_engine_explain(const slab_engine *engine, const slab_var_request *given,
                                 slab_cost *cost, slab_error *err)
 {
-    slab_read_op *reading;
-    SLAB_TRY(reading_new(engine, wish, 1, SLAB_TO_EXPLAIN, &reading, err));
-    slab_status rc = run_and_wait(reading, err);
+    slab_read_op *op;
+    SLAB_TRY(op_new(engine, given, 1, SLAB_READ_EXPLAIN, &op, err));
+    slab_status rc = run_and_wait(op, err);
     uint64_t at_once = (uint64_t)slab_pool_threads(engine->pool) +
-                       SLAB_MIN(reading->tally.remote_tasks, SLAB_MAX_WAITING_THREADS);
-    uint64_t largest = reading->tally.largest, limit = slab_budget_limit(engine->budget);
+                       SLAB_MIN(op->explained.remote_tasks, SLAB_MAX_WAITING_THREADS);
+    uint64_t largest = op->explained.largest, limit = slab_budget_limit(engine->budget);
     if (largest) at_once = SLAB_MIN(at_once, SLAB_MAX(limit / largest, 1));
-    cost->requests = reading->tally.requests;
-    cost->bytes_fetched = reading->tally.fetched;
-    cost->bytes_decoded = reading->tally.decoded;
-    cost->peak_memory = largest * SLAB_MIN(at_once, reading->tally.tasks);
-    slab_read_op_free(reading);
+    cost->requests = op->explained.requests;
+    cost->bytes_fetched = op->explained.fetched;
+    cost->bytes_decoded = op->explained.decoded;
+    cost->peak_memory = largest * SLAB_MIN(at_once, op->explained.tasks);
+    slab_read_op_free(op);
     return rc;
 }

@@ -42,8 +42,9 @@ SLAB_CHECK slab_status slab_engine_read_all(const slab_engine *engine,
                                             bool decode, slab_dtype type, void **out,
                                             slab_error *err);
 /* slab_explain. */
-SLAB_CHECK slab_status slab_engine_explain(const slab_engine *engine, const slab_var_request *wish,
-                                           slab_cost *cost, slab_error *err);
+SLAB_CHECK slab_status slab_engine_explain(const slab_engine *engine,
+                                           const slab_var_request *request, slab_cost *cost,
+                                           slab_error *err);
 
 /* The budget that one task reading `var` needs: `least` to work at all, `best` at full speed. Both
  * come from the layouts alone, with no I/O. */
@@ -62,10 +63,10 @@ SLAB_CHECK slab_status slab_read_op_new(const slab_engine *engine, const slab_va
                                         size_t count, bool prefetch, slab_read_op **out,
                                         slab_error *err);
 /* The single task of a job that does the read. */
-SLAB_CHECK slab_status slab_read_op_run(slab_read_op *reading, slab_error *err);
+SLAB_CHECK slab_status slab_read_op_run(slab_read_op *op, slab_error *err);
 /* Call when that job has ended. True asks for another: an object changed under the first, or
  * chunks that it found absent must be confirmed. */
-bool slab_read_op_again(slab_read_op *reading, slab_status outcome);
-void slab_read_op_free(slab_read_op *reading);
+bool slab_read_op_again(slab_read_op *op, slab_status outcome);
+void slab_read_op_free(slab_read_op *op);
 
 #endif

@@ -46,8 +46,9 @@ static inline void fetch_run(const scatter *s, int64_t at, int64_t count, uint8_
     default: function(__VA_ARGS__, size); break;                                                   \
     }
 
-static inline __attribute__((always_inline)) void fetch_each(const scatter *s, const slab_row *row,
-                                                             uint8_t *restrict tile, size_t size)
+static inline
+    __attribute__((always_inline)) void fetch_each(const scatter *s, const slab_loop_row *row,
+                                                   uint8_t *restrict tile, size_t size)
 {
     const slab_loop loop = *row->loop;
     const uint8_t *data = s->view.data;
@@ -64,30 +65,31 @@ static inline __attribute__((always_inline)) void fetch_each(const scatter *s, c
 }
 
 static inline __attribute__((always_inline)) void
-store_each(uint8_t *out, const slab_row *row, const uint8_t *restrict tile, size_t size)
+store_each(uint8_t *out, const slab_loop_row *row, const uint8_t *restrict tile, size_t size)
 {
     const slab_loop loop = *row->loop;
     for (int64_t i = row->first, end = i + row->count; i < end; i++, tile += size)
         memcpy(out + slab_loop_out(&loop, i), tile, size);
 }
 
-static bool stores_run(const slab_row *row, size_t size)
+static bool stores_run(const slab_loop_row *row, size_t size)
 {
     return !row->loop->list && (row->loop->out_step == (int64_t)size || row->count == 1);
 }
 
-static void normalise(const slab_result *result, const slab_row *row, uint8_t *tile, size_t size)
+static void normalise(const slab_result *result, const slab_loop_row *row, uint8_t *tile,
+                      size_t size)
 {
     int64_t run = stores_run(row, result->type.size) ? row->count : 1;
     for (int64_t i = 0; i < row->count; i += run) {
-        int64_t place = row->out + slab_loop_out(row->loop, row->first + i);
-        slab_norm_apply(result->norm, tile + (size_t)i * size, size, place / result->type.size,
+        int64_t location = row->out + slab_loop_out(row->loop, row->first + i);
+        slab_norm_apply(result->norm, tile + (size_t)i * size, size, location / result->type.size,
                         run);
     }
 }
 
 /* Takes the elements of `row` in the first tile through every stage; returns where they end up. */
-static const uint8_t *convert(const scatter *s, const slab_row *row, slab_dtype *type)
+static const uint8_t *convert(const scatter *s, const slab_loop_row *row, slab_dtype *type)
 {
     const slab_converter *converter = s->converter;
     size_t count = (size_t)row->count;
@@ -96,7 +98,7 @@ static const uint8_t *convert(const scatter *s, const slab_row *row, slab_dtype 
     if (s->swap)
         s->kernels->swap(s->tiles[0], s->tiles[0], count * type->size / converter->swap,
                          converter->swap);
-    for (const struct slab_stage *stage = converter->stages;
+    for (const struct slab_converter_stage *stage = converter->stages;
          stage < converter->stages + converter->count; stage++) {
         if (stage->unpack && stage->unpack->view) type->kind = stage->unpack->view;
         if (type->kind != stage->type.kind || type->size != stage->type.size) {
@@ -110,7 +112,8 @@ static const uint8_t *convert(const scatter *s, const slab_row *row, slab_dtype 
     return s->tiles[side];
 }
 
-static bool store_strings(uint8_t *out, const slab_row *row, const uint8_t *tile, slab_dtype type)
+static bool store_strings(uint8_t *out, const slab_loop_row *row, const uint8_t *tile,
+                          slab_dtype type)
 {
     for (int64_t i = 0; i < row->count; i++, tile += type.size) {
         slab_string string;
@@ -120,14 +123,14 @@ static bool store_strings(uint8_t *out, const slab_row *row, const uint8_t *tile
     return true;
 }
 
-static bool store_converted(const scatter *s, const slab_row *whole, bool stream)
+static bool store_converted(const scatter *s, const slab_loop_row *whole, bool stream)
 {
     const slab_result *result = s->converter->result;
     const slab_loop *loop = whole->loop;
     size_t size = result->type.size;
     uint8_t *out = result->data + whole->out;
     bool from_run = !loop->list && loop->step == 1, to_run = stores_run(whole, size);
-    slab_row row = *whole;
+    slab_loop_row row = *whole;
     for (int64_t end = whole->first + whole->count; row.first < end; row.first += row.count) {
         /* A run's tiles end on cache lines of the result, so that few lines are stored twice. */
         size_t skew = to_run ? (uintptr_t)(out + row.first * loop->out_step) % 64 / size : 0;
@@ -150,7 +153,7 @@ static bool store_converted(const scatter *s, const slab_row *whole, bool stream
     return true;
 }
 
-static bool store_rows(void *arg, const slab_row *rows)
+static bool store_rows(void *arg, const slab_loop_row *rows)
 {
     const scatter *s = arg;
     const slab_result *result = s->converter->result;
@@ -159,7 +162,7 @@ static bool store_rows(void *arg, const slab_row *rows)
     bool plain = s->converter->verbatim && !loop->list && loop->step == 1 &&
                  stores_run(rows, result->type.size);
     int64_t step = rows->more ? loop[-1].step : 0, out_step = rows->more ? loop[-1].out_step : 0;
-    slab_row row = *rows;
+    slab_loop_row row = *rows;
     for (int64_t i = 0; i <= rows->more; i++, row.at += step, row.out += out_step) {
         if (plain)
             fetch_run(s, row.at + row.first, row.count,
@@ -170,41 +173,41 @@ static bool store_rows(void *arg, const slab_row *rows)
     return true;
 }
 
-static slab_status run(scatter *s, const slab_loop_nest *walk, int64_t count, slab_error *err)
+static slab_status run(scatter *s, const slab_loop_nest *nest, int64_t count, slab_error *err)
 {
     alignas(64) uint8_t tiles[2][TILE_BYTES];
-    size_t widest = s->converter->widest, room = slab_round_up(widest, 64);
-    uint8_t *spill = widest > TILE_BYTES ? slab_malloc(2 * room) : NULL;
+    size_t widest = s->converter->widest, tile_size = slab_round_up(widest, 64);
+    uint8_t *spill = widest > TILE_BYTES ? slab_malloc(2 * tile_size) : NULL;
     if (widest > TILE_BYTES && !spill) return slab_fail_memory(err);
     s->kernels = slab_kernels_best();
     s->tiles[0] = spill ? spill : tiles[0];
-    s->tiles[1] = spill ? spill + room : tiles[1];
+    s->tiles[1] = spill ? spill + tile_size : tiles[1];
     s->tile_count = spill ? 1 : (int64_t)(TILE_BYTES / widest);
     bool stored =
-        slab_loop_nest_rows(walk, (slab_interval){s->first, s->first + count}, store_rows, s);
+        slab_loop_nest_rows(nest, (slab_interval){s->first, s->first + count}, store_rows, s);
     if (s->converter->result->large) s->kernels->fence();
     slab_free(spill);
     return stored ? SLAB_OK : slab_fail_memory(err);
 }
 
-slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *walk,
+slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *nest,
                          slab_decoded view, int64_t first, int64_t count, slab_error *err)
 {
     scatter s = {.converter = converter, .view = view, .first = first, .swap = converter->swap};
     if (view.shuffle > 1 && view.shuffle == converter->from.size)
         s.plane = view.size / view.shuffle;
-    return run(&s, walk, count, err);
+    return run(&s, nest, count, err);
 }
 
-slab_status slab_scatter_fill(const slab_converter *converter, const slab_loop_nest *walk,
+slab_status slab_scatter_fill(const slab_converter *converter, const slab_loop_nest *nest,
                               const void *value, slab_error *err)
 {
     void *zeros = value ? NULL : slab_calloc(1, converter->from.size);
     if (!value && !zeros) return slab_fail_memory(err);
     slab_loop loops[SLAB_MAX_RANK + 1];
-    slab_loop_nest constant = {.out = walk->out, .depth = walk->depth, .loops = loops};
-    for (int d = 0; d < walk->depth; d++) {
-        loops[d] = walk->loops[d];
+    slab_loop_nest constant = {.out = nest->out, .depth = nest->depth, .loops = loops};
+    for (int d = 0; d < nest->depth; d++) {
+        loops[d] = nest->loops[d];
         loops[d].step = loops[d].reach = 0;
     }
     scatter s = {.converter = converter, .view = {value ? value : zeros, converter->from.size, 0}};
@@ -215,24 +218,24 @@ slab_status slab_scatter_fill(const slab_converter *converter, const slab_loop_n
 
 typedef struct sole_row {
     int rows;
-    slab_row row;
+    slab_loop_row row;
 } sole_row;
 
-static bool note_row(void *arg, const slab_row *row)
+static bool note_row(void *arg, const slab_loop_row *row)
 {
     sole_row *seen = arg;
     seen->row = *row;
     return ++seen->rows == 1 && !row->more;
 }
 
-uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_loop_nest *walk,
-                             slab_interval stretch)
+uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_loop_nest *nest,
+                             slab_interval interval)
 {
     sole_row seen = {0};
-    if (!converter->verbatim || !slab_loop_nest_rows(walk, stretch, note_row, &seen) || !seen.rows)
+    if (!converter->verbatim || !slab_loop_nest_rows(nest, interval, note_row, &seen) || !seen.rows)
         return NULL;
-    const slab_row *row = &seen.row;
-    if (row->count != stretch.to - stretch.from || row->loop->step != 1 ||
+    const slab_loop_row *row = &seen.row;
+    if (row->count != interval.to - interval.from || row->loop->step != 1 ||
         !stores_run(row, converter->from.size))
         return NULL;
     return converter->result->data + row->out + row->first * row->loop->out_step;

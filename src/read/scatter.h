@@ -21,7 +21,7 @@ typedef struct slab_converter {
     slab_dtype from;
     uint32_t swap; /* the size of the words to reverse, or 0 */
     int count;
-    struct slab_stage {
+    struct slab_converter_stage {
         slab_dtype type;           /* cast to this */
         const slab_unpack *unpack; /* and then apply this, unless NULL */
         bool normalise;
@@ -35,15 +35,16 @@ void slab_converter_init(slab_converter *converter, const slab_var *var, const s
 
 /* Stores the selected elements among those of a chunk that are in `view`: `count` from `first`.
  * Variable-length elements are slab_strings in the view, and are copied. */
-SLAB_CHECK slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *walk,
+SLAB_CHECK slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *nest,
                                     slab_decoded view, int64_t first, int64_t count,
                                     slab_error *err);
-/* Stores one native element of the stored type, or zeros if it is NULL, throughout a walk. */
+/* Stores one native element of the stored type, or zeros if it is NULL, throughout a loop nest. */
 SLAB_CHECK slab_status slab_scatter_fill(const slab_converter *converter,
-                                         const slab_loop_nest *walk, const void *value,
+                                         const slab_loop_nest *nest, const void *value,
                                          slab_error *err);
-/* Where the elements of `stretch` go if they can be fetched straight into the result, else NULL. */
-uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_loop_nest *walk,
-                             slab_interval stretch);
+/* Where the elements of `interval` go if they can be fetched straight into the result, else NULL.
+ */
+uint8_t *slab_scatter_direct(const slab_converter *converter, const slab_loop_nest *nest,
+                             slab_interval interval);
 
 #endif

@@ -5,27 +5,28 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static int compare_picks(const void *left, const void *right)
+static int compare_pairs(const void *left, const void *right)
 {
     const slab_index_pair *a = left, *b = right;
     return (a->at > b->at) - (a->at < b->at);
 }
 
-void slab_index_pairs_sort(slab_index_pair *picks, int64_t count)
+void slab_index_pairs_sort(slab_index_pair *positions, int64_t count)
 {
     int64_t sorted = 1;
-    while (sorted < count && picks[sorted - 1].at <= picks[sorted].at) sorted++;
-    if (sorted < count) qsort(picks, (size_t)count, sizeof *picks, compare_picks);
+    while (sorted < count && positions[sorted - 1].at <= positions[sorted].at) sorted++;
+    if (sorted < count) qsort(positions, (size_t)count, sizeof *positions, compare_pairs);
 }
 
-int64_t slab_axis_selection_find(const slab_axis_selection *picks, int64_t low, int64_t position)
+int64_t slab_axis_selection_find(const slab_axis_selection *positions, int64_t low,
+                                 int64_t position)
 {
-    if (!picks->list)
-        return SLAB_MIN(slab_ceil_div(SLAB_MAX(position - picks->at, 0), picks->step),
-                        picks->count);
-    for (int64_t high = picks->count; low < high;) {
+    if (!positions->list)
+        return SLAB_MIN(slab_ceil_div(SLAB_MAX(position - positions->at, 0), positions->step),
+                        positions->count);
+    for (int64_t high = positions->count; low < high;) {
         int64_t middle = low + (high - low) / 2;
-        if (slab_axis_selection_at(picks, middle) < position)
+        if (slab_axis_selection_at(positions, middle) < position)
             low = middle + 1;
         else
             high = middle;
@@ -40,7 +41,8 @@ void slab_box_selection_copy(slab_box_selection *to, const slab_box_selection *f
 }
 
 /* Counts a negative position from the end, and checks it. */
-static slab_status place(const slab_var *var, int axis, int64_t *position, slab_error *err)
+static slab_status resolve_position(const slab_var *var, int axis, int64_t *position,
+                                    slab_error *err)
 {
     int64_t length = var->shape[axis], given = *position;
     if (given < 0) *position += length;
@@ -56,35 +58,35 @@ static slab_status place(const slab_var *var, int axis, int64_t *position, slab_
 }
 
 static slab_status from_slice(const slab_var *var, int axis, const slab_index *index,
-                              int64_t stride, slab_axis_selection *picks, slab_error *err)
+                              int64_t stride, slab_axis_selection *positions, slab_error *err)
 {
     int64_t first = index->start, step = index->count > 1 ? index->step : 1, last;
     if (step == 0) return slab_fail(err, SLAB_ERR_ARGUMENT, "the step of axis %d is zero", axis);
-    SLAB_TRY(place(var, axis, &first, err));
+    SLAB_TRY(resolve_position(var, axis, &first, err));
     if (!slab_mul(index->count - 1, step, &last) || !slab_add(last, first, &last) || last < 0)
         return slab_fail(err, SLAB_ERR_INDEX, "the slice of axis %d runs out of bounds", axis);
-    SLAB_TRY(place(var, axis, &last, err));
+    SLAB_TRY(resolve_position(var, axis, &last, err));
     if (step > 0)
-        *picks = (slab_axis_selection){
+        *positions = (slab_axis_selection){
             .count = index->count, .at = first, .step = step, .out_step = stride};
     else
-        *picks = (slab_axis_selection){.count = index->count,
-                                       .at = last,
-                                       .step = -step,
-                                       .out = (index->count - 1) * stride,
-                                       .out_step = -stride};
+        *positions = (slab_axis_selection){.count = index->count,
+                                           .at = last,
+                                           .step = -step,
+                                           .out = (index->count - 1) * stride,
+                                           .out_step = -stride};
     return SLAB_OK;
 }
 
 static slab_status from_list(const slab_var *var, int axis, const slab_index *index, int64_t stride,
-                             slab_arena *arena, slab_axis_selection *picks, slab_error *err)
+                             slab_arena *arena, slab_axis_selection *positions, slab_error *err)
 {
     int64_t count = index->count;
     slab_index_pair *list = slab_arena_alloc(arena, (size_t)count, sizeof *list);
     if (!list) return slab_fail_memory(err);
     for (int64_t i = 0; i < count; i++) {
         list[i] = (slab_index_pair){index->list[i], i * stride};
-        SLAB_TRY(place(var, axis, &list[i].at, err));
+        SLAB_TRY(resolve_position(var, axis, &list[i].at, err));
     }
     slab_index_pairs_sort(list, count);
     /* Evenly spaced lists take the faster path of slices. */
@@ -94,23 +96,24 @@ static slab_status from_list(const slab_var *var, int axis, const slab_index *in
            list[even].out - list[even - 1].out == out_step)
         even++;
     if (even == count && step > 0)
-        *picks = (slab_axis_selection){.count = count,
-                                       .at = list[0].at,
-                                       .step = step,
-                                       .out = list[0].out,
-                                       .out_step = out_step};
+        *positions = (slab_axis_selection){.count = count,
+                                           .at = list[0].at,
+                                           .step = step,
+                                           .out = list[0].out,
+                                           .out_step = out_step};
     else
-        *picks = (slab_axis_selection){.count = count, .list = list};
+        *positions = (slab_axis_selection){.count = count, .list = list};
     return SLAB_OK;
 }
 
 static slab_status from_points(const slab_var *var, int axis, const slab_index *index,
-                               slab_arena *arena, slab_axis_selection *picks, slab_error *err)
+                               slab_arena *arena, slab_axis_selection *positions, slab_error *err)
 {
     int64_t *coords = slab_arena_dup(arena, index->list, (size_t)index->count * sizeof *coords);
     if (!coords) return slab_fail_memory(err);
-    for (int64_t i = 0; i < index->count; i++) SLAB_TRY(place(var, axis, &coords[i], err));
-    *picks = (slab_axis_selection){.count = 1, .coords = coords, .coord_step = 1};
+    for (int64_t i = 0; i < index->count; i++)
+        SLAB_TRY(resolve_position(var, axis, &coords[i], err));
+    *positions = (slab_axis_selection){.count = 1, .coords = coords, .coord_step = 1};
     return SLAB_OK;
 }
 
@@ -172,17 +175,17 @@ slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
     for (int axis = 0; axis < var->rank; axis++) {
         slab_index all = {.step = 1, .count = var->shape[axis]};
         const slab_index *index = request->index ? &request->index[axis] : &all;
-        slab_axis_selection *picks = &whole->axes[axis];
+        slab_axis_selection *positions = &whole->axes[axis];
         int64_t stride = selection->elements ? strides[axis] : 0;
         whole->box[axis] = (slab_span){0, 0, var->shape[axis]};
         if (index->count == 0)
-            *picks = (slab_axis_selection){0};
+            *positions = (slab_axis_selection){0};
         else if (point_axis >= 0 && index->pointwise)
-            SLAB_TRY(from_points(var, axis, index, arena, picks, err));
+            SLAB_TRY(from_points(var, axis, index, arena, positions, err));
         else if (index->list)
-            SLAB_TRY(from_list(var, axis, index, stride, arena, picks, err));
+            SLAB_TRY(from_list(var, axis, index, stride, arena, positions, err));
         else
-            SLAB_TRY(from_slice(var, axis, index, stride, picks, err));
+            SLAB_TRY(from_slice(var, axis, index, stride, positions, err));
     }
     if (point_axis < 0) return SLAB_OK;
     whole->point_count = selection->counts[point_axis];

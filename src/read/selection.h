@@ -49,22 +49,25 @@ SLAB_CHECK slab_status slab_selection_init(slab_selection *selection, const slab
                                            const slab_request *request, int64_t item_size,
                                            slab_arena *arena, slab_error *err);
 
-void slab_index_pairs_sort(slab_index_pair *picks, int64_t count);
+void slab_index_pairs_sort(slab_index_pair *positions, int64_t count);
 void slab_box_selection_copy(slab_box_selection *to, const slab_box_selection *from);
 
-static inline int64_t slab_axis_selection_at(const slab_axis_selection *picks, int64_t i)
+static inline int64_t slab_axis_selection_at(const slab_axis_selection *positions, int64_t i)
 {
-    return picks->at + (picks->list ? picks->list[i].at : i * picks->step);
+    return positions->at + (positions->list ? positions->list[i].at : i * positions->step);
 }
 
 /* Where point `number` is along a pointwise axis. */
-static inline int64_t slab_axis_selection_point(const slab_axis_selection *picks, int64_t number)
+static inline int64_t slab_axis_selection_point(const slab_axis_selection *positions,
+                                                int64_t number)
 {
-    int64_t offset = picks->coords[number] - picks->coord_base;
-    return picks->lookup ? picks->lookup[offset] : picks->at + offset * picks->coord_step;
+    int64_t offset = positions->coords[number] - positions->coord_base;
+    return positions->lookup ? positions->lookup[offset]
+                             : positions->at + offset * positions->coord_step;
 }
 
 /* The first index from `low` on whose position is at or after `position`; else the count. */
-int64_t slab_axis_selection_find(const slab_axis_selection *picks, int64_t low, int64_t position);
+int64_t slab_axis_selection_find(const slab_axis_selection *positions, int64_t low,
+                                 int64_t position);
 
 #endif

@@ -3,10 +3,10 @@
 #include "base/checked.h"
 #include "base/mem.h"
 
-static slab_span span_at(const slab_grid *grid, int axis, int64_t position)
+static slab_span span_at(const slab_tiling_grid *grid, int axis, int64_t position)
 {
     if (grid->extent && position >= grid->extent[axis])
-        return (slab_span){SLAB_BEYOND, grid->extent[axis], INT64_MAX - grid->extent[axis]};
+        return (slab_span){SLAB_TILING_BEYOND, grid->extent[axis], INT64_MAX - grid->extent[axis]};
     return grid->span_at(grid->arg, axis, position);
 }
 
@@ -20,72 +20,73 @@ static slab_status add_cut(slab_tiling *tiling, int64_t cut, slab_error *err)
 
 static slab_status cut_axis(slab_tiling *tiling, int axis, slab_error *err)
 {
-    const slab_axis_selection *picks = &tiling->patch.axes[axis];
-    const slab_grid *grid = &tiling->grid;
-    for (int64_t i = 0; i < picks->count;) {
+    const slab_axis_selection *positions = &tiling->selected.axes[axis];
+    const slab_tiling_grid *grid = &tiling->grid;
+    for (int64_t i = 0; i < positions->count;) {
         SLAB_TRY(add_cut(tiling, i, err));
-        if (picks->coords) break;
-        slab_span span = span_at(grid, axis, slab_axis_selection_at(picks, i));
-        if (span.index == SLAB_BEYOND) break;
+        if (positions->coords) break;
+        slab_span span = span_at(grid, axis, slab_axis_selection_at(positions, i));
+        if (span.index == SLAB_TILING_BEYOND) break;
         int64_t stop = span.start + span.length;
-        i = slab_axis_selection_find(picks, i,
+        i = slab_axis_selection_find(positions, i,
                                      grid->extent ? SLAB_MIN(stop, grid->extent[axis]) : stop);
     }
-    return add_cut(tiling, picks->count, err);
+    return add_cut(tiling, positions->count, err);
 }
 
 /* Appends a digit for `axis` to the number of each point's box. All points beyond get one number.
  */
 static void number_points(const slab_tiling *tiling, int axis)
 {
-    const slab_box_selection *patch = &tiling->patch;
-    const slab_axis_selection *picks = &patch->axes[axis];
+    const slab_box_selection *selected = &tiling->selected;
+    const slab_axis_selection *positions = &selected->axes[axis];
     int64_t last = 0;
-    for (int64_t i = 0; i < patch->point_count; i++)
-        last = SLAB_MAX(last, slab_axis_selection_point(picks, patch->points[i].out));
+    for (int64_t i = 0; i < selected->point_count; i++)
+        last = SLAB_MAX(last, slab_axis_selection_point(positions, selected->points[i].out));
     if (tiling->grid.extent) last = SLAB_MIN(last, SLAB_MAX(tiling->grid.extent[axis] - 1, 0));
     int64_t radix = span_at(&tiling->grid, axis, last).index + 1;
-    for (int64_t i = 0; i < patch->point_count; i++) {
+    for (int64_t i = 0; i < selected->point_count; i++) {
         slab_index_pair *point = &tiling->points[i];
         int64_t index =
-            span_at(&tiling->grid, axis, slab_axis_selection_point(picks, point->out)).index;
-        bool beyond = index == SLAB_BEYOND || point->at == SLAB_BEYOND;
-        point->at = beyond ? SLAB_BEYOND : point->at * radix + index;
+            span_at(&tiling->grid, axis, slab_axis_selection_point(positions, point->out)).index;
+        bool beyond = index == SLAB_TILING_BEYOND || point->at == SLAB_TILING_BEYOND;
+        point->at = beyond ? SLAB_TILING_BEYOND : point->at * radix + index;
     }
 }
 
 static slab_status cut_points(slab_tiling *tiling, slab_error *err)
 {
-    slab_box_selection *patch = &tiling->patch;
+    slab_box_selection *selected = &tiling->selected;
     SLAB_TRY(add_cut(tiling, 0, err));
-    if (!patch->points) return add_cut(tiling, 0, err);
-    tiling->points = slab_calloc((size_t)patch->point_count, sizeof *tiling->points);
+    if (!selected->points) return add_cut(tiling, 0, err);
+    tiling->points = slab_calloc((size_t)selected->point_count, sizeof *tiling->points);
     if (!tiling->points) return slab_fail_memory(err);
-    for (int64_t i = 0; i < patch->point_count; i++) tiling->points[i].out = patch->points[i].out;
-    patch->points = tiling->points;
-    for (int axis = 0; axis < patch->rank; axis++) {
-        if (patch->axes[axis].coords) number_points(tiling, axis);
+    for (int64_t i = 0; i < selected->point_count; i++)
+        tiling->points[i].out = selected->points[i].out;
+    selected->points = tiling->points;
+    for (int axis = 0; axis < selected->rank; axis++) {
+        if (selected->axes[axis].coords) number_points(tiling, axis);
     }
-    slab_index_pairs_sort(tiling->points, patch->point_count);
-    for (int64_t i = 1; i < patch->point_count; i++) {
-        if (patch->points[i].at != patch->points[i - 1].at) SLAB_TRY(add_cut(tiling, i, err));
+    slab_index_pairs_sort(tiling->points, selected->point_count);
+    for (int64_t i = 1; i < selected->point_count; i++) {
+        if (selected->points[i].at != selected->points[i - 1].at) SLAB_TRY(add_cut(tiling, i, err));
     }
-    return add_cut(tiling, patch->point_count, err);
+    return add_cut(tiling, selected->point_count, err);
 }
 
-slab_status slab_tiling_init(slab_tiling *tiling, const slab_box_selection *patch, slab_grid grid,
-                             slab_error *err)
+slab_status slab_tiling_init(slab_tiling *tiling, const slab_box_selection *selected,
+                             slab_tiling_grid grid, slab_error *err)
 {
     tiling->grid = grid;
     tiling->count = 1;
     tiling->cuts = NULL;
     tiling->points = NULL;
     tiling->cut_count = tiling->cut_capacity = 0;
-    slab_box_selection_copy(&tiling->patch, patch);
-    for (int axis = 0; axis <= patch->rank; axis++) {
+    slab_box_selection_copy(&tiling->selected, selected);
+    for (int axis = 0; axis <= selected->rank; axis++) {
         size_t first = tiling->cut_count;
-        SLAB_TRY(axis < patch->rank ? cut_axis(tiling, axis, err) : cut_points(tiling, err));
-        tiling->along[axis] = (struct slab_cuts){first, tiling->cut_count - first - 1};
+        SLAB_TRY(axis < selected->rank ? cut_axis(tiling, axis, err) : cut_points(tiling, err));
+        tiling->along[axis] = (struct slab_tiling_cuts){first, tiling->cut_count - first - 1};
         tiling->count *= tiling->along[axis].count;
     }
     return SLAB_OK;
@@ -94,7 +95,7 @@ slab_status slab_tiling_init(slab_tiling *tiling, const slab_box_selection *patc
 /* Takes the digit of `number` that belongs to `axis`, and returns its pair of cuts. */
 static const int64_t *take_digit(const slab_tiling *tiling, int axis, size_t *number)
 {
-    struct slab_cuts along = tiling->along[axis];
+    struct slab_tiling_cuts along = tiling->along[axis];
     if (along.count == 1) return tiling->cuts + along.first;
     size_t digit = *number % along.count;
     *number /= along.count;
@@ -103,30 +104,30 @@ static const int64_t *take_digit(const slab_tiling *tiling, int axis, size_t *nu
 
 bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_box_selection *out)
 {
-    const slab_box_selection *patch = &tiling->patch;
-    memcpy(out, patch, offsetof(slab_box_selection, box));
-    for (int axis = patch->rank - 1; axis >= 0; axis--) {
+    const slab_box_selection *selected = &tiling->selected;
+    memcpy(out, selected, offsetof(slab_box_selection, box));
+    for (int axis = selected->rank - 1; axis >= 0; axis--) {
         const int64_t *cut = take_digit(tiling, axis, &number);
-        slab_axis_selection *picks = &out->axes[axis];
-        *picks = patch->axes[axis];
-        picks->count = cut[1] - cut[0];
-        picks->at += cut[0] * picks->step;
-        picks->out += cut[0] * picks->out_step;
-        if (picks->list) picks->list += cut[0];
+        slab_axis_selection *positions = &out->axes[axis];
+        *positions = selected->axes[axis];
+        positions->count = cut[1] - cut[0];
+        positions->at += cut[0] * positions->step;
+        positions->out += cut[0] * positions->out_step;
+        if (positions->list) positions->list += cut[0];
     }
-    if (patch->points) {
-        const int64_t *cut = take_digit(tiling, patch->rank, &number);
+    if (selected->points) {
+        const int64_t *cut = take_digit(tiling, selected->rank, &number);
         out->points += cut[0];
         out->point_count = cut[1] - cut[0];
     }
     bool within = true;
-    for (int axis = 0; axis < patch->rank; axis++) {
-        const slab_axis_selection *picks = &out->axes[axis];
-        int64_t position = picks->coords && out->points
-                               ? slab_axis_selection_point(picks, out->points->out)
-                               : slab_axis_selection_at(picks, 0);
+    for (int axis = 0; axis < selected->rank; axis++) {
+        const slab_axis_selection *positions = &out->axes[axis];
+        int64_t position = positions->coords && out->points
+                               ? slab_axis_selection_point(positions, out->points->out)
+                               : slab_axis_selection_at(positions, 0);
         out->box[axis] = span_at(&tiling->grid, axis, position);
-        within &= out->box[axis].index != SLAB_BEYOND;
+        within &= out->box[axis].index != SLAB_TILING_BEYOND;
     }
     return within;
 }
