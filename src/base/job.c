@@ -204,6 +204,15 @@ slab_status slab_spawn(size_t count, slab_task_fn task, void *arg, void (*releas
     return SLAB_OK;
 }
 
+slab_status slab_spawn_or_call(size_t count, slab_task_fn task, void *arg, void (*release)(void *),
+                               slab_error *err)
+{
+    if (count != 1) return slab_spawn(count, task, arg, release, err);
+    slab_status rc = task(arg, 0, err);
+    if (release) release(arg);
+    return rc;
+}
+
 slab_status slab_job_start(slab_pool *pool, size_t count, slab_task_fn task, slab_done_fn done,
                            void *arg, slab_job **out, slab_error *err)
 {

@@ -44,6 +44,10 @@ SLAB_CHECK slab_status slab_parallel(slab_pool *pool, size_t count, slab_task_fn
 SLAB_CHECK slab_status slab_spawn(size_t count, slab_task_fn task, void *arg,
                                   void (*release)(void *), slab_error *err);
 
+/* slab_spawn, but a single task is simply called. */
+SLAB_CHECK slab_status slab_spawn_or_call(size_t count, slab_task_fn task, void *arg,
+                                          void (*release)(void *), slab_error *err);
+
 /* Starts a job of count > 0 tasks in the background. `done(arg, outcome)` runs on a pool thread.
  * `*out` is set before any task runs, and is valid until `done` returns. */
 SLAB_CHECK slab_status slab_job_start(slab_pool *pool, size_t count, slab_task_fn task,

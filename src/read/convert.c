@@ -1,17 +1,16 @@
-/* Working out the stages between stored elements and the result. */
-#include "read/scatter.h"
+#include "read/convert.h"
 
 #include "base/checked.h"
 
 #include <math.h>
 
-/* Whether unpacking does anything but cast. A NaN mask matches nothing. */
+/* Whether unpacking does anything after its cast. A NaN mask matches nothing. */
 static bool has_effect(const slab_unpack *unpack)
 {
     for (int i = 0; i < unpack->mask_count; i++) {
         if (!isnan(unpack->masks[i])) return true;
     }
-    return unpack->view != SLAB_KIND_NONE || unpack->scaled || unpack->shifted || unpack->rebased;
+    return unpack->scaled || unpack->shifted || unpack->rebased;
 }
 
 static slab_dtype last_type(const slab_converter *converter)
@@ -19,18 +18,51 @@ static slab_dtype last_type(const slab_converter *converter)
     return converter->count ? converter->stages[converter->count - 1].type : converter->from;
 }
 
-static void add_stage(slab_converter *converter, slab_dtype type, const slab_unpack *unpack,
-                      bool normalise)
+static slab_status add_stage(slab_converter *converter, slab_convert_stage stage, slab_error *err)
 {
-    if (unpack && !has_effect(unpack)) unpack = NULL;
-    if (slab_dtype_is_variable(type)) return; /* made as the element is stored */
-    if (!unpack && !normalise && slab_dtype_equal(type, last_type(converter))) return;
-    converter->stages[converter->count++] = (struct slab_converter_stage){type, unpack, normalise};
-    converter->widest = SLAB_MAX(converter->widest, type.size);
+    if (converter->count == SLAB_CONVERT_MAX_STAGES)
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "a conversion has more than %d stages",
+                         SLAB_CONVERT_MAX_STAGES);
+    converter->stages[converter->count++] = stage;
+    converter->widest = SLAB_MAX(converter->widest, stage.type.size);
+    return SLAB_OK;
 }
 
-void slab_converter_init(slab_converter *converter, const slab_var *var, const slab_part *part,
-                         const slab_result *result)
+static slab_status add_cast(slab_converter *converter, slab_dtype type, slab_error *err)
+{
+    slab_dtype from = last_type(converter);
+    /* A variable-length element is made as it is stored. */
+    if (slab_dtype_is_variable(type) || (type.kind == from.kind && type.size == from.size))
+        return SLAB_OK;
+    return add_stage(converter, (slab_convert_stage){SLAB_CONVERT_CAST, type, NULL}, err);
+}
+
+static slab_status add_unpack(slab_converter *converter, const slab_unpack *unpack, slab_error *err)
+{
+    if (unpack->view != SLAB_KIND_NONE) {
+        slab_dtype viewed = last_type(converter);
+        viewed.kind = unpack->view;
+        SLAB_TRY(add_stage(converter, (slab_convert_stage){SLAB_CONVERT_REINTERPRET, viewed, NULL},
+                           err));
+    }
+    SLAB_TRY(add_cast(converter, unpack->type, err));
+    if (!has_effect(unpack) || slab_dtype_is_variable(unpack->type)) return SLAB_OK;
+    return add_stage(converter, (slab_convert_stage){SLAB_CONVERT_UNPACK, unpack->type, unpack},
+                     err);
+}
+
+static slab_status add_normalise(slab_converter *converter, slab_error *err)
+{
+    slab_dtype value = last_type(converter);
+    bool wide = converter->result->type.size == 8 || value.size == 8 ||
+                (value.size == 4 && value.kind != SLAB_KIND_FLOAT);
+    slab_dtype type = SLAB_DTYPE(FLOAT, wide ? 8 : 4);
+    SLAB_TRY(add_cast(converter, type, err));
+    return add_stage(converter, (slab_convert_stage){SLAB_CONVERT_NORMALISE, type, NULL}, err);
+}
+
+slab_status slab_converter_init(slab_converter *converter, const slab_var *var,
+                                const slab_part *part, const slab_result *result, slab_error *err)
 {
     const slab_layout *layout = part->layout;
     uint32_t word = slab_dtype_word(layout->type);
@@ -39,16 +71,12 @@ void slab_converter_init(slab_converter *converter, const slab_var *var, const s
     converter->swap = layout->big_endian && word > 1 ? word : 0;
     converter->count = 0;
     converter->widest = layout->type.size;
-    if (part->unpack) add_stage(converter, part->unpack->type, part->unpack, false);
-    add_stage(converter, var->type, NULL, false);
-    if (result->decode) add_stage(converter, result->decode->type, result->decode, false);
-    if (result->norm) {
-        slab_dtype value = last_type(converter);
-        bool wide = result->type.size == 8 || value.size == 8 ||
-                    (value.size == 4 && value.kind != SLAB_KIND_FLOAT);
-        add_stage(converter, SLAB_DTYPE(FLOAT, wide ? 8 : 4), NULL, true);
-    }
-    add_stage(converter, result->type, NULL, false);
+    if (part->unpack) SLAB_TRY(add_unpack(converter, part->unpack, err));
+    SLAB_TRY(add_cast(converter, var->type, err));
+    if (result->decode) SLAB_TRY(add_unpack(converter, result->decode, err));
+    if (result->norm) SLAB_TRY(add_normalise(converter, err));
+    SLAB_TRY(add_cast(converter, result->type, err));
     converter->verbatim =
         !converter->count && !converter->swap && !slab_dtype_is_variable(result->type);
+    return SLAB_OK;
 }

@@ -1,8 +1,8 @@
-/* One task's units, all of one object: from the cache where they are there, else fetched in merged
- * ranges, decoded, offered to the cache and stored. */
-#include "read/plan.h"
+#include "read/fetch.h"
 
 #include "base/checked.h"
+#include "read/explain.h"
+#include "read/revalidate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

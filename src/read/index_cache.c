@@ -1,10 +1,12 @@
-/* Chunk tables, shard indexes and block tables: loaded once, and kept in the cache. */
-#include "read/plan.h"
+#include "read/index_cache.h"
 
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "codec/blosc_decode.h"
 #include "codec/shard.h"
+#include "read/explain.h"
+#include "read/revalidate.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,12 @@
-/* From a part's selection to the stored bytes of each chunk that it touches. */
-#include "read/plan.h"
+#include "read/locate.h"
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "manifest/chunk_key.h"
+#include "read/error_context.h"
+#include "read/index_cache.h"
+#include "read/missing.h"
+#include "read/plan_chunk.h"
 #include "read/tiling.h"
 
 #include <inttypes.h>

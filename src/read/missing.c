@@ -1,61 +1,11 @@
-/* Chunks that are not there, and messages about those that fail.
- *
- * An absent chunk means fill only if its store is still there afterwards, and does not keep it
- * under another key. A disk is asked about both at once. A server is asked for the array's metadata
- * at the first absence, and the rest waits until the read has ended, so that the requests do not
- * grow with the chunks. */
-#include "read/plan.h"
+#include "read/missing.h"
 
 #include "base/checked.h"
+#include "manifest/chunk_key.h"
+#include "read/error_context.h"
 
 /* Enough of a listing to get past an array's metadata. */
 #define FIRST_NAMES 16
-
-static void add_number(slab_buf *out, int64_t number)
-{
-    char digits[20];
-    size_t at = sizeof digits;
-    do digits[--at] = (char)('0' + number % 10);
-    while (number /= 10);
-    slab_buf_add(out, digits + at, sizeof digits - at);
-}
-
-void slab_chunk_key_append(const slab_layout *layout, const int64_t *cell, slab_buf *out)
-{
-    bool prefixed = layout->keys == SLAB_KEYS_V3;
-    if (prefixed || layout->rank == 0) slab_buf_text(out, prefixed ? "c" : "0");
-    for (int axis = 0; axis < layout->rank; axis++) {
-        if (prefixed || axis) slab_buf_text(out, layout->separator == '/' ? "/" : ".");
-        add_number(out, cell[axis]);
-    }
-}
-
-void slab_chunk_key_prefix(const slab_part *part, slab_buf *out)
-{
-    slab_buf_text(out, part->source->url);
-    slab_buf_text(out, "/");
-    slab_buf_text(out, part->map.path);
-    if (part->map.path[0]) slab_buf_text(out, "/");
-}
-
-slab_status slab_read_add_context(const slab_part_read *part_read, const slab_open_object *opened,
-                                  const int64_t *cell, slab_status rc, slab_error *err)
-{
-    if (rc == SLAB_OK || rc == SLAB_ERR_CANCELLED) return rc;
-    const slab_part *part = part_read->part;
-    const char *object = opened && !opened->optional ? slab_object_url(opened->object) : NULL;
-    slab_buf where = {0};
-    if (cell) {
-        slab_buf_text(&where, ", chunk ");
-        slab_chunk_key_append(part->layout, cell, &where);
-    }
-    if (object && strcmp(object, part->source->url) != 0 && !strstr(err->message, object))
-        slab_buf_printf(&where, " in %s", object);
-    slab_error_prefix(err, "%s: array '%s'%s", part->source->url, part_read->request->var->name,
-                      where.data ? where.data : "");
-    slab_buf_release(&where);
-    return rc;
-}
 
 slab_status slab_missing_allowed(const slab_part_read *part_read, slab_error *err)
 {
@@ -211,16 +161,4 @@ slab_status slab_missing_note(slab_part_read *part_read, const int64_t *cell, sl
     if (part_read->op->purpose == SLAB_READ_VALUES)
         part_read->missing.next = atomic_exchange(&part_read->op->unconfirmed, part_read);
     return slab_missing_check_source(part_read, err);
-}
-
-slab_status slab_chunk_failed(const slab_chunk_read *chunk, slab_status rc, slab_error *err)
-{
-    slab_part_read *part_read = chunk->part_read;
-    if (slab_open_object_absent(chunk->location.opened, &rc, err)) {
-        rc = slab_missing_note(part_read, chunk->cell, err);
-        if (rc == SLAB_OK && part_read->op->purpose == SLAB_READ_VALUES)
-            rc = slab_scatter_fill(&part_read->converter, &chunk->nest,
-                                   part_read->part->layout->fill, err);
-    }
-    return slab_read_add_context(part_read, chunk->location.opened, chunk->cell, rc, err);
 }

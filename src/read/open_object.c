@@ -1,5 +1,4 @@
-/* Open objects, shared by the tasks that read them. */
-#include "read/plan.h"
+#include "read/open_object.h"
 
 #include "base/checked.h"
 #include "base/mem.h"

@@ -45,7 +45,7 @@ slab_status slab_part_selection_fill(const slab_var *var, const slab_result *res
     if (!result->data) return SLAB_OK;
     const slab_layout plain = {.type = var->type};
     slab_converter converter;
-    slab_converter_init(&converter, var, &(slab_part){.layout = &plain}, result);
+    SLAB_TRY(slab_converter_init(&converter, var, &(slab_part){.layout = &plain}, result, err));
     void *memory = slab_malloc(slab_loop_nest_size(box));
     if (!memory) return slab_fail_memory(err);
     slab_loop_nest nest;

@@ -22,7 +22,8 @@ typedef struct slab_engine {
     slab_warner warner;
     bool missing_is_error;
     bool revalidate;
-    bool cache_data; /* use the tiers for decoded data; tables are cached regardless */
+    bool cache_data;   /* use the tiers for decoded data; tables are cached regardless */
+    bool warm_results; /* results are used at once, so even large ones stay in the CPU's cache */
 } slab_engine;
 
 /* A request on a variable. Its `array` and `struct_size` are ignored. */

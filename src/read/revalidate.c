@@ -1,9 +1,4 @@
-/* Whether cached bytes are of the object's present version.
- *
- * A local file's version is known from opening it, and an entry must match. A remote object's is
- * not known without a request, so an entry is taken at its word if the store confirmed it after
- * the dataset was opened. Otherwise the store is asked, once. */
-#include "read/plan.h"
+#include "read/revalidate.h"
 
 #include "base/checked.h"
 #include "base/system.h"

@@ -98,16 +98,21 @@ static const uint8_t *convert(const scatter *s, const slab_loop_row *row, slab_d
     if (s->swap)
         s->kernels->swap(s->tiles[0], s->tiles[0], count * type->size / converter->swap,
                          converter->swap);
-    for (const struct slab_converter_stage *stage = converter->stages;
-         stage < converter->stages + converter->count; stage++) {
-        if (stage->unpack && stage->unpack->view) type->kind = stage->unpack->view;
-        if (type->kind != stage->type.kind || type->size != stage->type.size) {
-            slab_cast(s->tiles[!side], stage->type, s->tiles[side], *type, count);
+    for (int i = 0; i < converter->count; i++) {
+        const slab_convert_stage *stage = &converter->stages[i];
+        uint8_t *tile = s->tiles[side];
+        switch (stage->op) {
+        case SLAB_CONVERT_REINTERPRET: break;
+        case SLAB_CONVERT_CAST:
             side = !side;
+            slab_cast(s->tiles[side], stage->type, tile, *type, count);
+            break;
+        case SLAB_CONVERT_UNPACK: slab_unpack_apply(stage->unpack, tile, count); break;
+        case SLAB_CONVERT_NORMALISE:
+            normalise(converter->result, row, tile, stage->type.size);
+            break;
         }
         *type = stage->type;
-        if (stage->unpack) slab_unpack_apply(stage->unpack, s->tiles[side], count);
-        if (stage->normalise) normalise(converter->result, row, s->tiles[side], type->size);
     }
     return s->tiles[side];
 }

@@ -1,10 +1,12 @@
-/* A large compressed chunk, decoded front to back in pieces and only as far as it is needed. The
- * pieces are its cache units. */
-#include "read/plan.h"
+#include "read/streamed.h"
 
 #include "base/checked.h"
 #include "codec/stream.h"
+#include "read/explain.h"
+#include "read/revalidate.h"
 
+/* The size of the pieces that streamed chunks are decoded and cached in. */
+#define PIECE ((uint64_t)1 << 20)
 /* Stored bytes to fetch at a time. */
 #define LOCAL_FETCH (256 * SLAB_KIB)
 
@@ -22,8 +24,7 @@ typedef struct stream_read {
 
 uint64_t slab_streamed_cost(const slab_chunk_pipeline *pipeline, const uint8_t *head, size_t got)
 {
-    return slab_workbuf_cost(SLAB_STREAM_PIECE,
-                             slab_stream_memory(pipeline, head, got, LOCAL_FETCH));
+    return slab_workbuf_cost(PIECE, slab_stream_memory(pipeline, head, got, LOCAL_FETCH));
 }
 
 static slab_status fetch(void *arg, uint64_t offset, size_t size, void *out, slab_error *err)
@@ -198,7 +199,7 @@ slab_status slab_streamed_read(slab_chunk_read *chunk, slab_error *err)
     uint64_t item = chunk->part_read->converter.from.size;
     stream_read self = {.chunk = chunk,
                         .engine = &chunk->part_read->op->engine,
-                        .piece = SLAB_MAX(SLAB_STREAM_PIECE / item, 1) * item};
+                        .piece = SLAB_MAX(PIECE / item, 1) * item};
     slab_revalidator_init(&self.revalidator, chunk->location.opened);
     if (chunk->part_read->op->purpose == SLAB_READ_EXPLAIN) return explain(&self, err);
     slab_cache_ref now = {0}, ahead = {0};

@@ -1,8 +1,8 @@
-/* Chunks of variable-length elements. They are decoded whole and never cached. */
-#include "read/plan.h"
+#include "read/string_chunk.h"
 
 #include "base/checked.h"
 #include "codec/vlen.h"
+#include "read/explain.h"
 
 /* A chunk's strings, and what they point into. */
 typedef struct parsed {

@@ -1,5 +1,4 @@
-/* Sharing the units of one object out among tasks. */
-#include "read/plan.h"
+#include "read/unit_list.h"
 
 #include "base/checked.h"
 #include "base/mem.h"

@@ -1,0 +1,69 @@
+/* What the tasks of one read share. docs/architecture.md follows a read through the files.
+ *
+ * Each step runs as a task and adds the next as further tasks, so planning is parallel too and no
+ * plan of the whole read ever exists. */
+#ifndef SLAB_READ_INTERNAL_H
+#define SLAB_READ_INTERNAL_H
+
+#include "read/part_selection.h"
+#include "read/read.h"
+
+/* The most units that one task takes. */
+#define SLAB_READ_TASK_UNITS 64
+/* Decoded bytes for one local task: enough to dwarf its overhead, few enough for the CPU's cache.
+ */
+#define SLAB_READ_TASK_BYTES ((uint64_t)512 << 10)
+typedef enum slab_read_purpose {
+    SLAB_READ_VALUES,
+    SLAB_READ_PREFETCH,
+    SLAB_READ_EXPLAIN
+} slab_read_purpose;
+
+/* One request. */
+typedef struct slab_request_state {
+    slab_read_op *op;
+    const slab_manifest *manifest;
+    const slab_var *var;
+    slab_io io;
+    slab_result result;
+    slab_arena arena;
+    slab_position_lists lists;
+    slab_selection selection;
+} slab_request_state;
+
+struct slab_read_op {
+    slab_engine engine;
+    slab_read_purpose purpose;
+    bool caching;      /* of decoded data */
+    uint64_t size;     /* of all results */
+    double changed_at; /* when an attempt found an object changed; 0 in the first */
+    int attempts;
+    _Atomic(struct slab_part_read *) unconfirmed; /* parts whose absent chunks await confirmation */
+    bool confirming;                              /* the job is the one that confirms them */
+    struct {
+        _Atomic uint64_t requests, fetched, decoded, tasks, remote_tasks, largest;
+    } explained; /* of slab_explain */
+    size_t count;
+    slab_request_state requests[];
+};
+
+/* What a part has seen of a server's chunks. */
+typedef struct slab_missing_chunks {
+    _Atomic uint64_t asked;
+    _Atomic uint64_t absent;
+    _Atomic uint64_t sample[8];  /* the numbers of some absent cells */
+    struct slab_part_read *next; /* among the unconfirmed */
+} slab_missing_chunks;
+
+/* One part of one request. */
+typedef struct slab_part_read {
+    slab_request_state *request;
+    slab_read_op *op;
+    const slab_part *part;
+    int added; /* leading axes along which the part repeats; position 0 is all they have */
+    slab_converter converter;
+    slab_hash chain_hash;
+    slab_missing_chunks missing;
+} slab_part_read;
+
+#endif
