@@ -1,11 +1,11 @@
 /* Follows xarray's CFMaskCoder and CFScaleOffsetCoder with time decoding off, and NumPy 2's rules
- * of promotion. It parts from them only where they fail or destroy values: see integer_scale. */
+ * of promotion. It parts from them only where they fail or destroy values: see integer_scale. A
+ * marker that is a number in text masks, too. */
 #include "manifest/packing.h"
 
-#include "base/bytes.h"
 #include "base/checked.h"
-#include "base/json.h"
 #include "manifest/manifest.h"
+#include "manifest/numbers.h"
 
 #include <float.h>
 #include <math.h>
@@ -13,18 +13,6 @@
 #define F4 SLAB_DTYPE(FLOAT, 4)
 #define F8 SLAB_DTYPE(FLOAT, 8)
 #define I8 SLAB_DTYPE(INT, 8)
-
-/* The numbers of one attribute. */
-typedef struct numbers {
-    bool present;
-    bool other;      /* it holds something that is no number */
-    bool weak;       /* Python's numbers, which take the type of the array they meet */
-    bool listed;     /* a JSON list, which has no type of its own */
-    slab_dtype type; /* of the first */
-    size_t count;
-    double values[SLAB_MAX_MASKS];
-    uint64_t bits; /* the first as a two's complement integer */
-} numbers;
 
 static double rounded_to(slab_dtype type, double value)
 {
@@ -35,92 +23,36 @@ static double rounded_to(slab_dtype type, double value)
     return value;
 }
 
-static void add_number(numbers *out, const void *value, slab_dtype type)
+static slab_status read_factor(slab_attrs attrs, const char *name, slab_attr_numbers *out,
+                               slab_error *err)
 {
-    if (out->count == 0) {
-        out->type = type;
-        slab_cast(&out->bits, I8, value, type, 1);
-    }
-    if (out->count < SLAB_MAX_MASKS) slab_cast(&out->values[out->count], F8, value, type, 1);
-    out->count++;
-}
-
-static void add_json(numbers *out, json_object *value)
-{
-    double real = json_object_get_double(value);
-    if (json_object_is_type(value, json_type_double)) {
-        add_number(out, &real, F8);
-    } else if (json_object_is_type(value, json_type_int) && real >= 0x1p63) {
-        uint64_t whole = json_object_get_uint64(value);
-        add_number(out, &whole, SLAB_DTYPE(UINT, 8));
-    } else if (json_object_is_type(value, json_type_int) ||
-               json_object_is_type(value, json_type_boolean)) {
-        int64_t whole = json_object_get_int64(value);
-        add_number(out, &whole, I8);
-    } else if (value) {
-        out->other = true;
-    }
-}
-
-static slab_status read_numbers(const slab_attr *attr, numbers *out, slab_error *err)
-{
-    *out = (numbers){.present = attr != NULL};
-    if (!attr) return SLAB_OK;
-    if (attr->kind == SLAB_ATTR_VALUES && slab_dtype_is_number(attr->dtype)) {
-        for (size_t i = 0; i < attr->count; i++) {
-            add_number(out, (const uint8_t *)attr->data + i * attr->dtype.size, attr->dtype);
-        }
-    } else if (attr->kind == SLAB_ATTR_VALUES && attr->dtype.kind == SLAB_KIND_COMPLEX &&
-               attr->count == 1) {
-        double parts[2];
-        slab_cast(parts, SLAB_DTYPE(COMPLEX, 16), attr->data, attr->dtype, 1);
-        if (parts[1] == 0) add_number(out, parts, F8);
-    } else if (attr->kind == SLAB_ATTR_JSON) {
-        json_object *value = NULL;
-        SLAB_TRY(slab_json_parse(attr->data, attr->count, &value, err));
-        out->weak = true;
-        out->listed = json_object_is_type(value, json_type_array);
-        for (size_t i = 0; i < (out->listed ? json_object_array_length(value) : 1); i++) {
-            add_json(out, out->listed ? json_object_array_get_idx(value, i) : value);
-        }
-        json_object_put(value);
-    } else {
-        out->other = true;
-    }
-    return SLAB_OK;
-}
-
-static slab_status read_factor(slab_attrs attrs, const char *name, numbers *out, slab_error *err)
-{
-    SLAB_TRY(read_numbers(slab_attrs_find(attrs, name), out, err));
-    if (out->other || out->count > 1) {
+    *out = slab_attr_numbers_of(slab_attrs_find(attrs, name));
+    if (out->other || out->count > 1)
         return slab_fail(err, SLAB_ERR_FORMAT, "its %s is not one number", name);
-    }
     return SLAB_OK;
+}
+
+/* Text has no type, so its numbers are rounded to the array's, as a double's are. */
+static slab_attr_numbers read_markers(slab_attrs attrs, const char *name)
+{
+    slab_attr_numbers markers = slab_attr_numbers_of(slab_attrs_find(attrs, name));
+    if (markers.other && !markers.weak) markers.type = F8;
+    return markers;
 }
 
 /* In Zarr 3, xarray writes the _FillValue of floats as a double in base64, and converts a JSON
  * number to the array's type. */
-static slab_status read_fill(slab_dtype stored, slab_attrs attrs, numbers *out, slab_error *err)
+static slab_attr_numbers read_fill(slab_dtype stored, slab_attrs attrs)
 {
     const slab_attr *attr = slab_attrs_find(attrs, "_FillValue");
-    SLAB_TRY(read_numbers(attr, out, err));
-    if (out->weak && !out->listed && out->count == 1) {
-        double value = out->values[0];
-        out->values[0] = slab_dtype_is_integer(stored) ? trunc(value) : rounded_to(stored, value);
-    }
-    if (!attr || attr->kind != SLAB_ATTR_TEXT || attr->count != 12 ||
-        slab_dtype_is_integer(stored)) {
-        return SLAB_OK;
-    }
-    slab_buf bytes = {0};
-    if (slab_buf_unbase64(&bytes, attr->data, attr->count) && bytes.size == sizeof(double)) {
-        out->other = false;
-        add_number(out, bytes.data, F8);
-    }
-    slab_status rc = slab_buf_status(&bytes, err);
-    slab_buf_release(&bytes);
-    return rc;
+    slab_attr_numbers fill = read_markers(attrs, "_FillValue");
+    double value = fill.values[0];
+    if (fill.weak && !fill.listed && fill.count == 1)
+        fill.values[0] = slab_dtype_is_integer(stored) ? trunc(value) : rounded_to(stored, value);
+    if (attr && attr->kind == SLAB_ATTR_TEXT && !fill.count && !slab_dtype_is_integer(stored) &&
+        slab_attr_element(attr, F8, &value))
+        fill = (slab_attr_numbers){.present = true, .type = F8, .count = 1, .values = {value}};
+    return fill;
 }
 
 /* Keeps the masks sorted and distinct, so that equal packings have equal fields. */
@@ -136,7 +68,7 @@ static bool add_mask(slab_unpack *out, double value)
     return true;
 }
 
-static bool add_masks(slab_unpack *out, slab_dtype stored, const numbers *fills)
+static bool add_masks(slab_unpack *out, slab_dtype stored, const slab_attr_numbers *fills)
 {
     double largest = stored.size == 2 ? 65504 : stored.size == 4 ? FLT_MAX : DBL_MAX;
     if (fills->count > SLAB_MAX_MASKS) return false;
@@ -144,20 +76,18 @@ static bool add_masks(slab_unpack *out, slab_dtype stored, const numbers *fills)
         double value = fills->values[i];
         if (isnan(value)) continue;
         if (stored.kind == SLAB_KIND_FLOAT && fills->type.kind == SLAB_KIND_FLOAT &&
-            fabs(value) <= largest) {
+            fabs(value) <= largest)
             value = rounded_to(stored, value);
-        }
         if (!add_mask(out, value)) return false;
     }
     return true;
 }
 
-/* Text never equals a number, but makes xarray turn integers into floats all the same. */
-static bool masks_something(const numbers *fills)
+/* Any text makes xarray turn integers into floats, whether or not it is a number. */
+static bool masks_something(const slab_attr_numbers *fills)
 {
-    for (size_t i = 0; i < SLAB_MIN(fills->count, (size_t)SLAB_MAX_MASKS); i++) {
+    for (size_t i = 0; i < SLAB_MIN(fills->count, (size_t)SLAB_MAX_MASKS); i++)
         if (!isnan(fills->values[i])) return true;
-    }
     return fills->other;
 }
 
@@ -167,7 +97,8 @@ static slab_dtype float_holding(slab_dtype type)
 }
 
 /* xarray's _choose_float_dtype, which gives an integer type for a lone integer scale_factor. */
-static slab_dtype packed_type(slab_dtype type, const numbers *scale, const numbers *offset)
+static slab_dtype packed_type(slab_dtype type, const slab_attr_numbers *scale,
+                              const slab_attr_numbers *offset)
 {
     if (!scale->count && !offset->count) return float_holding(type);
     if (scale->listed || offset->listed) return F8;
@@ -179,7 +110,7 @@ static slab_dtype packed_type(slab_dtype type, const numbers *scale, const numbe
 }
 
 /* Whether NumPy computes `values of type <op>= factor` in a wider type than the values have. */
-static bool is_wide(slab_dtype type, const numbers *factor)
+static bool is_wide(slab_dtype type, const slab_attr_numbers *factor)
 {
     uint32_t needs = factor->type.size * (factor->type.kind == SLAB_KIND_FLOAT ? 1 : 2);
     return !factor->weak && type.size < 8 && needs > type.size;
@@ -187,7 +118,8 @@ static bool is_wide(slab_dtype type, const numbers *factor)
 
 /* xarray casts to the type of a lone integer scale_factor, which truncates floats, wraps large
  * products and cannot hold NaN. We keep its type only where it cannot do harm. */
-static void integer_scale(slab_dtype type, bool masked, const numbers *scale, slab_unpack *out)
+static void integer_scale(slab_dtype type, bool masked, const slab_attr_numbers *scale,
+                          slab_unpack *out)
 {
     bool holds = out->type.kind == type.kind
                      ? out->type.size >= type.size
@@ -203,7 +135,8 @@ static void integer_scale(slab_dtype type, bool masked, const numbers *scale, sl
     }
 }
 
-static void set_factors(const numbers *scale, const numbers *offset, slab_unpack *out)
+static void set_factors(const slab_attr_numbers *scale, const slab_attr_numbers *offset,
+                        slab_unpack *out)
 {
     if (out->type.kind != SLAB_KIND_FLOAT) return;
     if (scale->count) {
@@ -231,20 +164,20 @@ static slab_kind view_of(slab_dtype stored, slab_attrs attrs)
 slab_status slab_packing_of(slab_dtype stored, slab_attrs attrs, slab_unpack *out, bool *needed,
                             slab_error *err)
 {
-    memset(out, 0, sizeof(*out));
+    memset(out, 0, sizeof *out);
     out->type = stored;
     *needed = false;
     bool real = slab_dtype_is_integer(stored) || stored.kind == SLAB_KIND_FLOAT;
     if (!real && stored.kind != SLAB_KIND_COMPLEX) return SLAB_OK;
 
-    numbers scale, offset, fill, missing;
+    slab_attr_numbers scale, offset;
     SLAB_TRY(read_factor(attrs, "scale_factor", &scale, err));
     SLAB_TRY(read_factor(attrs, "add_offset", &offset, err));
     bool packed = scale.present || offset.present;
     if (!real && packed)
         return slab_fail(err, SLAB_ERR_FORMAT, "complex numbers cannot be unpacked");
-    SLAB_TRY(read_fill(stored, attrs, &fill, err));
-    SLAB_TRY(read_numbers(slab_attrs_find(attrs, "missing_value"), &missing, err));
+    slab_attr_numbers fill = read_fill(stored, attrs),
+                      missing = read_markers(attrs, "missing_value");
 
     slab_dtype type = stored;
     out->view = view_of(stored, attrs);
@@ -261,16 +194,14 @@ slab_status slab_packing_of(slab_dtype stored, slab_attrs attrs, slab_unpack *ou
     set_factors(&scale, &offset, out);
 
     if (out->view != SLAB_KIND_NONE && fill.count == 1 && !isnan(fill.values[0])) {
-        for (size_t i = 0; i < SLAB_MIN(missing.count, (size_t)SLAB_MAX_MASKS); i++) {
+        for (size_t i = 0; i < SLAB_MIN(missing.count, (size_t)SLAB_MAX_MASKS); i++)
             if (missing.values[i] == fill.values[0]) missing.values[i] = NAN;
-        }
         slab_cast(&fill.values[0], F8, &fill.bits, type, 1);
         if (out->view == SLAB_KIND_UINT) fill.values[0] = rounded_to(out->type, fill.values[0]);
     }
-    if (!add_masks(out, stored, &fill) || !add_masks(out, stored, &missing)) {
+    if (!add_masks(out, stored, &fill) || !add_masks(out, stored, &missing))
         return slab_fail(err, SLAB_ERR_FORMAT, "it has more than %d missing values",
                          SLAB_MAX_MASKS);
-    }
     *needed = !slab_dtype_equal(out->type, stored) || out->view != SLAB_KIND_NONE ||
               out->mask_count || out->scaled || out->shifted || out->rebased;
     return SLAB_OK;
@@ -280,9 +211,8 @@ bool slab_packing_equal(const slab_unpack *a, const slab_unpack *b)
 {
     if (!a || !b) return a == b;
     if (a->mask_count != b->mask_count) return false;
-    for (int i = 0; i < a->mask_count; i++) {
+    for (int i = 0; i < a->mask_count; i++)
         if (a->masks[i] != b->masks[i]) return false;
-    }
     return a->view == b->view && slab_dtype_equal(a->type, b->type) && a->scaled == b->scaled &&
            a->scale_wide == b->scale_wide && a->scale == b->scale && a->shifted == b->shifted &&
            a->offset_wide == b->offset_wide && a->offset == b->offset && a->rebased == b->rebased &&

@@ -1,5 +1,4 @@
-/* What a step needs in memory, and what it costs in time. */
-#include "rechunk/plan/candidate.h"
+#include "rechunk/plan/cost.h"
 
 #include "codec/blosc_encode.h"
 #include "rechunk/sink/gather.h"
@@ -21,7 +20,8 @@ static const double DECODE_BYTE = 0.7, APPEND_BYTE = 0.02, APPEND_BLOCK = 32e3, 
  * and having one box, so that loading and writing cannot overlap. */
 static const double BOX_DOUBLING = 0.06, NO_OVERLAP = 0.3;
 
-uint64_t slab_shard_slot_size(const slab_output *output, slab_compressor compressor)
+/* The bytes that a sharded step keeps beside its box for each chunk. */
+static uint64_t shard_slot_size(const slab_output *output, slab_compressor compressor)
 {
     uint64_t records = 4 * sizeof(struct slab_piece) + 2 * sizeof(uint64_t);
     if (slab_dtype_is_variable(output->type)) return records;
@@ -31,14 +31,14 @@ uint64_t slab_shard_slot_size(const slab_output *output, slab_compressor compres
 static uint64_t share(const slab_search *s, uint64_t least, uint64_t each, bool remote)
 {
     uint64_t wanted = each * (uint64_t)s->machine->threads * (remote ? REMOTE_IN_FLIGHT : 1);
-    return s->frugal ? least : SLAB_MAX(least, SLAB_MIN(wanted, s->room / 4));
+    return s->minimal_buffers ? least : SLAB_MAX(least, SLAB_MIN(wanted, s->room / 4));
 }
 
 void slab_step_size_buffers(const slab_search *s, slab_rechunk_step *step)
 {
     const slab_output *output = s->output;
     uint64_t item = output->type.size;
-    uint64_t fair = s->frugal ? 0 : s->room / 8 / (uint64_t)s->machine->threads;
+    uint64_t fair = s->minimal_buffers ? 0 : s->room / 8 / (uint64_t)s->machine->threads;
     bool remote = s->machine->remote_target;
     step->output = output;
     if (step->sink == SLAB_SINK_SCRATCH) {
@@ -65,7 +65,7 @@ void slab_step_size_buffers(const slab_search *s, slab_rechunk_step *step)
     uint64_t unit = slab_workbuf_cost(step->unit_size, step->unit_extra);
     step->shares.units = share(s, unit, unit, remote);
     if (step->pass == 0)
-        step->shares.reads = share(s, s->estimate.least, s->estimate.best, s->grain.remote);
+        step->shares.reads = share(s, s->estimate.least, s->estimate.best, s->read_chunk.remote);
 }
 
 uint64_t slab_step_size_box(const slab_search *s, slab_rechunk_step *step, int64_t volume)
@@ -76,7 +76,7 @@ uint64_t slab_step_size_box(const slab_search *s, slab_rechunk_step *step, int64
         step->box_extra = (uint64_t)volume * SLAB_STRING_BYTES;
     if (output->sharded && step->sink == SLAB_SINK_OBJECTS)
         step->box_size += 64 + (uint64_t)(volume / slab_volume(output->chunk, s->rank)) *
-                                   slab_shard_slot_size(output, s->compressor);
+                                   shard_slot_size(output, s->compressor);
     return slab_workbuf_cost(step->box_size, step->box_extra);
 }
 
@@ -103,24 +103,25 @@ static uint64_t whole(double value)
 
 static double price_source(const slab_search *s, slab_rechunk_step *step, const int64_t *box)
 {
-    double touches = 1, grains = 1;
+    double touches = 1, read_chunks = 1;
     for (int axis = 0; axis < s->rank; axis++) {
-        int64_t grain = s->grain.shape[axis];
-        double once = (double)slab_ceil_div(s->output->shape[axis], grain);
-        grains *= once;
+        int64_t read_length = s->read_chunk.shape[axis];
+        double once = (double)slab_ceil_div(s->output->shape[axis], read_length);
+        read_chunks *= once;
         /* Boxes bound for scratch are cut where the source is. */
         touches *= step->sink == SLAB_SINK_SCRATCH
-                       ? once * (double)slab_ceil_div(grain, box[axis])
-                       : slab_read_chunk_touches(&s->grain, axis, box[axis]);
+                       ? once * (double)slab_ceil_div(read_length, box[axis])
+                       : slab_read_chunk_touches(&s->read_chunk, axis, box[axis]);
     }
     double overhang = (double)slab_volume(s->output->shape, s->rank) /
-                      (grains * (double)slab_volume(s->grain.shape, s->rank));
-    double bytes = touches * s->grain.bytes * overhang;
-    step->rereads = touches > 1.5 * grains;
+                      (read_chunks * (double)slab_volume(s->read_chunk.shape, s->rank));
+    double bytes = touches * s->read_chunk.bytes * overhang;
+    step->rereads = touches > 1.5 * read_chunks;
     step->totals.reads = whole(touches);
     step->totals.bytes_read = whole(round(bytes));
-    return bytes * (FETCH_BYTE[s->grain.remote] + (s->grain.compressed ? DECODE_BYTE : 0)) +
-           touches * REQUEST[s->grain.remote];
+    return bytes *
+               (FETCH_BYTE[s->read_chunk.remote] + (s->read_chunk.compressed ? DECODE_BYTE : 0)) +
+           touches * REQUEST[s->read_chunk.remote];
 }
 
 static double price_scratch(const slab_search *s, slab_rechunk_step *step, const int64_t *before,
@@ -140,10 +141,10 @@ static double price_scratch(const slab_search *s, slab_rechunk_step *step, const
     return s->bytes * SCRATCH_BYTE[remote] + pieces * SCRATCH_PIECE[remote];
 }
 
-double slab_step_cost(const slab_search *s, slab_rechunk_candidate *route, size_t pass)
+double slab_step_cost(const slab_search *s, slab_rechunk_candidate *candidate, size_t pass)
 {
-    slab_rechunk_step *step = &route->steps[pass];
-    const int64_t *box = route->boxes[pass];
+    slab_rechunk_step *step = &candidate->steps[pass];
+    const int64_t *box = candidate->boxes[pass];
     int64_t volume = slab_volume(box, s->rank);
     double tasks = 1, objects = 1;
     for (int axis = 0; axis < s->rank; axis++) {
@@ -155,14 +156,14 @@ double slab_step_cost(const slab_search *s, slab_rechunk_candidate *route, size_
     uint64_t one = slab_step_size_box(s, step, volume), fitting = slab_step_room(s, step) / one;
     if (!fitting || tasks > SLAB_MAX_TASKS) return INFINITY;
     double cost =
-        pass ? price_scratch(s, step, route->boxes[pass - 1], box) : price_source(s, step, box);
+        pass ? price_scratch(s, step, candidate->boxes[pass - 1], box) : price_source(s, step, box);
     if (step->sink == SLAB_SINK_SCRATCH)
         objects = tasks * (double)slab_ceil_div(volume, step->group);
     if (step->sink == SLAB_SINK_BLOCKS) cost += s->bytes * APPEND_BYTE + objects * APPEND_BLOCK;
     step->totals.writes = whole(objects);
 
     /* Enough boxes at once that every thread has a unit to work on. */
-    bool remote = s->grain.remote || s->machine->remote_target || s->machine->remote_scratch;
+    bool remote = s->read_chunk.remote || s->machine->remote_target || s->machine->remote_scratch;
     double units = fmin((double)step->totals.reads, objects) / tasks;
     double busy = 2.0 * s->machine->threads * (remote ? REMOTE_IN_FLIGHT : 1) / units;
     step->shares.boxes = one * SLAB_MIN(fitting, SLAB_MAX(whole(busy), 2));

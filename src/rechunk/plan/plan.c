@@ -1,17 +1,18 @@
-/* Turning each array's route into numbered tasks. */
+/* Turning each array's steps into numbered tasks. */
 #include "rechunk/plan/plan.h"
 
 #include "base/mem.h"
 #include "base/system.h"
+#include "codec/blosc_encode.h"
 #include "rechunk/plan/read_chunk.h"
+#include "rechunk/plan/search.h"
 
 /* Chunks of automatic size are up to this, or a 32nd of the budget. */
 #define CHUNK_GOAL (16 * SLAB_MIB)
-#define BLOSC_LIMIT ((uint64_t)INT32_MAX - 16)
 #define LARGEST_BUDGET ((uint64_t)1 << 56)
 
-static int64_t next_cut(const slab_rechunk_step *step, const slab_read_chunk *grain, int axis,
-                        int64_t from, int64_t length)
+static int64_t next_edge(const slab_rechunk_step *step, const slab_read_chunk *read_chunk, int axis,
+                         int64_t from, int64_t length)
 {
     const slab_output *output = step->output;
     int64_t to = from + length, chunk = output->chunk[axis];
@@ -19,7 +20,7 @@ static int64_t next_cut(const slab_rechunk_step *step, const slab_read_chunk *gr
         to = SLAB_MIN(to, (from / chunk + 1) * chunk);
     if (to >= output->shape[axis]) return output->shape[axis];
     if (step->sink != SLAB_SINK_SCRATCH || step->pass) return to;
-    int64_t edge = slab_read_chunk_start(grain, axis, to);
+    int64_t edge = slab_read_chunk_start(read_chunk, axis, to);
     return edge > from ? edge : to;
 }
 
@@ -31,18 +32,18 @@ static slab_status tile(slab_rechunk_schedule *plan, slab_rechunk_step *step, co
     *tiling = (slab_tiles){.rank = output->rank, .count = 1};
     tiling->axes = slab_arena_alloc(&plan->arena, (size_t)output->rank, sizeof *tiling->axes);
     if (!tiling->axes) return slab_fail_memory(err);
-    slab_read_chunk grain;
-    slab_read_chunk_of(output, &grain);
+    slab_read_chunk read_chunk;
+    slab_read_chunk_of(output, &read_chunk);
     for (int axis = 0; axis < output->rank; axis++) {
-        struct slab_tile_edges *cuts = &tiling->axes[axis];
-        for (int64_t at = 0; at < output->shape[axis]; cuts->count++)
-            at = next_cut(step, &grain, axis, at, box[axis]);
-        cuts->at = slab_arena_alloc(&plan->arena, (size_t)cuts->count + 1, sizeof *cuts->at);
-        if (!cuts->at) return slab_fail_memory(err);
-        for (int64_t i = 0; i < cuts->count; i++)
-            cuts->at[i + 1] = next_cut(step, &grain, axis, cuts->at[i], box[axis]);
-        tiling->count *= cuts->count;
-        plan->hash = slab_hash_more(plan->hash, cuts->at, (size_t)(cuts->count + 1) * 8);
+        struct slab_tile_edges *edges = &tiling->axes[axis];
+        for (int64_t at = 0; at < output->shape[axis]; edges->count++)
+            at = next_edge(step, &read_chunk, axis, at, box[axis]);
+        edges->at = slab_arena_alloc(&plan->arena, (size_t)edges->count + 1, sizeof *edges->at);
+        if (!edges->at) return slab_fail_memory(err);
+        for (int64_t i = 0; i < edges->count; i++)
+            edges->at[i + 1] = next_edge(step, &read_chunk, axis, edges->at[i], box[axis]);
+        tiling->count *= edges->count;
+        plan->hash = slab_hash_more(plan->hash, edges->at, (size_t)(edges->count + 1) * 8);
     }
     int64_t rest[] = {step->sink, step->block_rows, step->group};
     plan->hash = slab_hash_more(plan->hash, rest, sizeof rest);
@@ -56,15 +57,15 @@ static void add_to(uint64_t *total, uint64_t amount)
     if (!slab_add(*total, amount, total)) *total = UINT64_MAX;
 }
 
-static slab_status add_route(slab_rechunk_schedule *plan, const slab_rechunk_candidate *route,
+static slab_status add_steps(slab_rechunk_schedule *plan, const slab_rechunk_candidate *candidate,
                              slab_error *err)
 {
-    const slab_output *output = route->steps[0].output;
+    const slab_output *output = candidate->steps[0].output;
     uint64_t bytes = slab_output_bytes(output, output->shape);
-    for (size_t i = 0; i < route->count; i++) {
+    for (size_t i = 0; i < candidate->count; i++) {
         slab_rechunk_step *step = &plan->steps[plan->step_count++];
-        *step = route->steps[i];
-        SLAB_TRY(tile(plan, step, route->boxes[i], err));
+        *step = candidate->steps[i];
+        SLAB_TRY(tile(plan, step, candidate->boxes[i], err));
         slab_rechunk_pass *pass = &plan->passes[i];
         step->totals.tasks = (uint64_t)step->tiling.count;
         step->totals.bytes = bytes;
@@ -78,12 +79,12 @@ static slab_status add_route(slab_rechunk_schedule *plan, const slab_rechunk_can
         add_to(&pass->writes, step->totals.writes);
         plan->appends |= step->sink == SLAB_SINK_BLOCKS;
     }
-    plan->pass_count = SLAB_MAX(plan->pass_count, route->count);
+    plan->pass_count = SLAB_MAX(plan->pass_count, candidate->count);
     /* One process takes the arrays in turn, and drops each scratch as soon as it has been read. */
     if (plan->machine.workers)
-        add_to(&plan->scratch, bytes * (route->count - 1));
+        add_to(&plan->scratch, bytes * (candidate->count - 1));
     else
-        plan->scratch = SLAB_MAX(plan->scratch, bytes * SLAB_MIN(route->count - 1, 2));
+        plan->scratch = SLAB_MAX(plan->scratch, bytes * SLAB_MIN(candidate->count - 1, 2));
     return SLAB_OK;
 }
 
@@ -115,18 +116,17 @@ static slab_status attempt(slab_outputs *outputs, const slab_rechunk_options *op
     for (size_t i = 0; i < outputs->count; i++) {
         const slab_output *output = &outputs->items[i];
         if (slab_volume(output->shape, output->rank) == 0) continue;
-        slab_compressor_id id = outputs->compressor.id;
-        if ((id == SLAB_COMPRESS_BLOSC_LZ4 || id == SLAB_COMPRESS_BLOSC_ZSTD) &&
-            slab_output_bytes(output, output->chunk) > BLOSC_LIMIT)
+        if (slab_compressor_is_blosc(outputs->compressor) &&
+            !slab_blosc_holds(outputs->compressor, slab_output_bytes(output, output->chunk)))
             return slab_fail(err, SLAB_ERR_ARGUMENT,
                              "%s: Blosc cannot hold a chunk of %s; use smaller chunks or zstd",
                              output->var->name,
                              slab_format_size(slab_output_bytes(output, output->chunk)).text);
-        slab_rechunk_candidate route;
-        slab_rechunk_search(outputs, output, &plan->machine, slab_rechunk_plan_room(memory), &route,
-                            needed);
-        if (route.count) SLAB_TRY(add_route(plan, &route, err));
-        if (!route.count || plan->task_count > SLAB_MAX_TASKS) {
+        slab_rechunk_candidate candidate;
+        slab_rechunk_search(outputs, output, &plan->machine, slab_rechunk_plan_room(memory),
+                            &candidate, needed);
+        if (candidate.count) SLAB_TRY(add_steps(plan, &candidate, err));
+        if (!candidate.count || plan->task_count > SLAB_MAX_TASKS) {
             *short_of = output;
             *needed = SLAB_MAX(*needed + *needed / 15 + 16, memory + memory / 16 + SLAB_KIB);
             return SLAB_OK;
@@ -194,7 +194,7 @@ int64_t slab_step_task_before(const slab_rechunk_step *step, int64_t task)
     int64_t stride = 1;
     for (int axis = step->tiling.rank - 1; axis > step->band_axis; axis--)
         stride *= step->tiling.axes[axis].count;
-    const struct slab_tile_edges *cuts = &step->tiling.axes[step->band_axis];
-    int64_t start = cuts->at[task / stride % cuts->count];
+    const struct slab_tile_edges *edges = &step->tiling.axes[step->band_axis];
+    int64_t start = edges->at[task / stride % edges->count];
     return start % step->output->chunk[step->band_axis] ? task - stride : -1;
 }

@@ -22,10 +22,11 @@ typedef struct slab_rechunk_resources {
     bool remote_scratch;
 } slab_rechunk_resources;
 
+/* The numbers are hashed into the journal. */
 typedef enum slab_rechunk_sink {
-    SLAB_SINK_OBJECTS, /* whole chunks or shards */
-    SLAB_SINK_BLOCKS,  /* the next Blosc blocks of local chunks, which grow as the source is read */
-    SLAB_SINK_SCRATCH
+    SLAB_SINK_OBJECTS = 0, /* whole chunks or shards */
+    SLAB_SINK_BLOCKS = 1,  /* the next Blosc blocks of local chunks, which grow as they are read */
+    SLAB_SINK_SCRATCH = 2
 } slab_rechunk_sink;
 
 /* The three budgets that tasks draw on, in this order. Each is only waited for by a thread that
@@ -52,7 +53,7 @@ typedef struct slab_rechunk_step {
     int band_axis;      /* BLOCKS: the slowest axis of a chunk */
     int64_t block_rows; /* BLOCKS: positions along it in a block */
     int64_t group;      /* chunks in a unit, or for SCRATCH elements */
-    uint64_t box_size;  /* the spaces to acquire */
+    uint64_t box_size;  /* the buffers to acquire */
     uint64_t box_extra;
     uint64_t unit_size;
     uint64_t unit_extra;
@@ -96,24 +97,5 @@ const slab_rechunk_step *slab_rechunk_plan_step_of(const slab_rechunk_schedule *
 
 /* The task that must end before this one appends, or -1. Both are numbered within the step. */
 int64_t slab_step_task_before(const slab_rechunk_step *step, int64_t task);
-
-/* ---- The search for one array's steps ---- */
-
-/* Steps before they are tiled. */
-typedef struct slab_rechunk_candidate {
-    size_t count;
-    slab_rechunk_step steps[SLAB_MAX_PASSES];
-    int64_t boxes[SLAB_MAX_PASSES][SLAB_MAX_RANK];
-    double cost;
-} slab_rechunk_candidate;
-
-/* The cheapest route within `room` bytes. If there is none, its count is 0 and `*needed` is the
- * least room worth trying. */
-void slab_rechunk_search(const slab_outputs *outputs, const slab_output *output,
-                         const slab_rechunk_resources *machine, uint64_t room,
-                         slab_rechunk_candidate *out, uint64_t *needed);
-
-/* The bytes that a sharded step keeps beside its box for each chunk. */
-uint64_t slab_shard_slot_size(const slab_output *output, slab_compressor compressor);
 
 #endif

@@ -1,10 +1,9 @@
-/* The search for the cheapest way to write one array.
- *
- * For each size of box, from all that fits down by halves, it shapes boxes for a direct pass, for
+/* For each size of box, from all that fits down by halves, it shapes boxes for a direct pass, for
  * appending and for passes through scratch, and prices them. */
-#include "rechunk/plan/candidate.h"
+#include "rechunk/plan/search.h"
 
 #include "codec/blosc_encode.h"
+#include "rechunk/plan/cost.h"
 
 #include <math.h>
 
@@ -76,23 +75,24 @@ static bool shape_box(const slab_search *s, int64_t *box, const int64_t *unit, c
     return true;
 }
 
-static void consider(slab_search *s, slab_rechunk_candidate *route)
+static void consider(slab_search *s, slab_rechunk_candidate *candidate)
 {
-    route->cost = 0;
-    for (size_t pass = 0; pass < route->count; pass++)
-        route->cost += slab_step_cost(s, route, pass);
-    if (route->cost < s->best->cost) *s->best = *route;
+    candidate->cost = 0;
+    for (size_t pass = 0; pass < candidate->count; pass++)
+        candidate->cost += slab_step_cost(s, candidate, pass);
+    if (candidate->cost < s->best->cost) *s->best = *candidate;
 }
 
 static void try_direct(slab_search *s)
 {
-    slab_rechunk_candidate route = {.count = 1};
-    slab_step_size_buffers(s, &route.steps[0]);
-    for (int64_t capacity = 0; (capacity = next_capacity(s, route.steps[0], capacity));) {
+    slab_rechunk_candidate candidate = {.count = 1};
+    slab_step_size_buffers(s, &candidate.steps[0]);
+    for (int64_t capacity = 0; (capacity = next_capacity(s, candidate.steps[0], capacity));) {
         /* An object may be larger than the smallest box worth having. */
-        if (!shape_box(s, route.boxes[0], s->output->object, s->grain.shape, s->extent, capacity))
+        if (!shape_box(s, candidate.boxes[0], s->output->object, s->read_chunk.shape, s->extent,
+                       capacity))
             capacity = 1;
-        consider(s, &route);
+        consider(s, &candidate);
     }
 }
 
@@ -107,7 +107,7 @@ static int64_t rows_of_block(int64_t *rows, int64_t row_bytes)
     return *rows / fewest;
 }
 
-static void try_append(slab_search *s)
+static void try_blocks(slab_search *s)
 {
     const slab_output *output = s->output;
     uint64_t chunk_bytes = slab_output_bytes(output, output->chunk);
@@ -116,7 +116,8 @@ static void try_append(slab_search *s)
         return;
     int axis = 0;
     while (axis < s->rank - 1 && output->chunk[axis] == 1) axis++;
-    int64_t row_bytes = (int64_t)chunk_bytes / output->chunk[axis], grain = s->grain.shape[axis];
+    int64_t row_bytes = (int64_t)chunk_bytes / output->chunk[axis],
+            read_length = s->read_chunk.shape[axis];
     if (row_bytes > (int64_t)(16 * LARGEST_BLOCK)) return;
 
     int64_t unit[SLAB_MAX_RANK], limit[SLAB_MAX_RANK];
@@ -124,17 +125,19 @@ static void try_append(slab_search *s)
     memcpy(limit, s->extent, sizeof limit);
     for (int64_t rows = slab_ceil_div(SMALLEST_BLOCK, row_bytes); rows < output->chunk[axis];
          rows *= 2) {
-        slab_rechunk_candidate route = {.count = 1,
-                                        .steps = {{.sink = SLAB_SINK_BLOCKS, .band_axis = axis}}};
-        slab_rechunk_step *step = &route.steps[0];
-        unit[axis] =
-            rows > grain ? rows - rows % grain : slab_ceil_div(grain, slab_ceil_div(grain, rows));
+        slab_rechunk_candidate candidate = {
+            .count = 1, .steps = {{.sink = SLAB_SINK_BLOCKS, .band_axis = axis}}};
+        slab_rechunk_step *step = &candidate.steps[0];
+        unit[axis] = rows > read_length
+                         ? rows - rows % read_length
+                         : slab_ceil_div(read_length, slab_ceil_div(read_length, rows));
         step->block_rows = rows_of_block(&unit[axis], row_bytes);
         limit[axis] = unit[axis];
         slab_step_size_buffers(s, step);
         for (int64_t capacity = 0; (capacity = next_capacity(s, *step, capacity));) {
-            if (!shape_box(s, route.boxes[0], unit, s->grain.shape, limit, capacity)) break;
-            consider(s, &route);
+            if (!shape_box(s, candidate.boxes[0], unit, s->read_chunk.shape, limit, capacity))
+                break;
+            consider(s, &candidate);
         }
     }
 }
@@ -143,23 +146,23 @@ static void try_append(slab_search *s)
 static void try_middles(slab_search *s, const slab_rechunk_candidate *ends)
 {
     for (size_t count = 2; count <= SLAB_MAX_PASSES; count++) {
-        slab_rechunk_candidate route = *ends;
-        route.count = count;
-        route.steps[count - 1] = ends->steps[1];
-        route.steps[count - 1].pass = count - 1;
-        memcpy(route.boxes[count - 1], ends->boxes[1], sizeof route.boxes[0]);
+        slab_rechunk_candidate candidate = *ends;
+        candidate.count = count;
+        candidate.steps[count - 1] = ends->steps[1];
+        candidate.steps[count - 1].pass = count - 1;
+        memcpy(candidate.boxes[count - 1], ends->boxes[1], sizeof candidate.boxes[0]);
         for (size_t pass = 1; pass < count - 1; pass++) {
-            route.steps[pass] = (slab_rechunk_step){.pass = pass, .sink = SLAB_SINK_SCRATCH};
-            slab_step_size_buffers(s, &route.steps[pass]);
+            candidate.steps[pass] = (slab_rechunk_step){.pass = pass, .sink = SLAB_SINK_SCRATCH};
+            slab_step_size_buffers(s, &candidate.steps[pass]);
             for (int axis = 0; axis < s->rank; axis++) {
                 int64_t first = ends->boxes[0][axis], last = ends->boxes[1][axis];
                 double size = (double)first *
                               pow((double)last / (double)first, (double)pass / (double)(count - 1));
                 int64_t small = SLAB_MIN(first, last);
-                route.boxes[pass][axis] = SLAB_MAX((int64_t)(size + 1e-3) / small, 1) * small;
+                candidate.boxes[pass][axis] = SLAB_MAX((int64_t)(size + 1e-3) / small, 1) * small;
             }
         }
-        consider(s, &route);
+        consider(s, &candidate);
     }
 }
 
@@ -174,7 +177,7 @@ static void try_scratch(slab_search *s)
     for (int64_t first = 0; (first = next_capacity(&loose, ends.steps[0], first));) {
         int64_t unit[SLAB_MAX_RANK], left = first;
         for (int axis = s->rank; axis-- > 0; left /= unit[axis])
-            unit[axis] = SLAB_MIN(s->grain.shape[axis], left);
+            unit[axis] = SLAB_MIN(s->read_chunk.shape[axis], left);
         shape_box(&loose, ends.boxes[0], unit, s->output->object, loose.extent, first);
         for (int64_t last = 0; (last = next_capacity(s, ends.steps[1], last));) {
             if (!shape_box(s, ends.boxes[1], s->output->object, ends.boxes[0], s->extent, last))
@@ -194,7 +197,7 @@ void slab_rechunk_search(const slab_outputs *outputs, const slab_output *output,
     s.best = out;
     s.estimate = slab_read_memory_estimate(output->var);
     s.bytes = (double)slab_output_bytes(output, output->shape);
-    slab_read_chunk_of(output, &s.grain);
+    slab_read_chunk_of(output, &s.read_chunk);
     int64_t least[SLAB_MAX_RANK];
     for (int axis = 0; axis < s.rank; axis++) {
         int64_t unit = output->sharded ? output->object[axis] : 1;
@@ -202,15 +205,15 @@ void slab_rechunk_search(const slab_outputs *outputs, const slab_output *output,
         least[axis] = SLAB_MIN(output->object[axis], s.extent[axis]);
     }
     *out = (slab_rechunk_candidate){.cost = INFINITY};
-    for (int frugal = 0; frugal < 2 && !out->count; frugal++) {
-        s.frugal = frugal;
+    for (int minimal_buffers = 0; minimal_buffers < 2 && !out->count; minimal_buffers++) {
+        s.minimal_buffers = minimal_buffers;
         try_direct(&s);
         if (out->count && s.bytes < SLAB_SMALLEST_BOX && !out->steps[0].rereads) break;
-        try_append(&s);
+        try_blocks(&s);
         try_scratch(&s);
     }
     slab_rechunk_step step = {0};
-    s.frugal = true;
+    s.minimal_buffers = true;
     slab_step_size_buffers(&s, &step);
     *needed = slab_budget_split_total(step.shares) +
               slab_step_size_box(&s, &step, slab_volume(least, s.rank));
