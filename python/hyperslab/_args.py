@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
 from .errors import ArgumentError
@@ -40,3 +40,15 @@ def location(path: str | bytes | os.PathLike[str]) -> bytes:
     if b"\0" in encoded:
         raise ArgumentError("a path or URL cannot hold a NUL character")
     return encoded
+
+
+def engine_name(what: str, name: object) -> bytes:
+    if not isinstance(name, str) or "\0" in name:
+        raise ArgumentError(f"{what}: a name must be text, not {name!r}")
+    return os.fsencode(name)
+
+
+def items_by_name(what: str, mapping: Mapping[str, Any] | None) -> list[tuple[bytes, Any]]:
+    if mapping is not None and not isinstance(mapping, Mapping):
+        raise ArgumentError(f"{what} must be a dict by dimension, not {mapping!r}")
+    return [(engine_name(what, dim), value) for dim, value in (mapping or {}).items()]

@@ -20,9 +20,10 @@ static const int64_t *first_chunk(const slab_var *var, slab_arena *arena)
     return chunk;
 }
 
-static slab_status describe(slab_array *array, slab_buf *text, slab_error *err)
+slab_status slab_array_init(slab_array *array, slab_dataset *dataset, const slab_var *var,
+                            slab_arena *arena, slab_error *err)
 {
-    const slab_var *var = array->var;
+    *array = (slab_array){.dataset = dataset, .var = var};
     const slab_layout *layout = var->parts[0].layout;
     slab_array_info *info = &array->info;
     *info = (slab_array_info){.name = var->name,
@@ -30,7 +31,7 @@ static slab_status describe(slab_array *array, slab_buf *text, slab_error *err)
                               .shape = var->shape,
                               .dims = var->dims ? var->dims : unnamed_dims,
                               .named_dims = var->dims != NULL,
-                              .chunks = first_chunk(var, &array->dataset->arena),
+                              .chunks = first_chunk(var, arena),
                               .dtype = var->type,
                               .decoded_dtype = var->decode ? var->decode->type : var->type,
                               .attrs = var->attrs,
@@ -39,14 +40,14 @@ static slab_status describe(slab_array *array, slab_buf *text, slab_error *err)
         if (!info->unreadable) info->unreadable = part->layout->unreadable;
         info->compressed |= !part->layout->unreadable && part->layout->chain.count > 0;
     }
-    slab_buf_truncate(text, 0);
+    slab_buf text = {0};
     if (layout->unreadable)
-        slab_buf_text(text, "unsupported");
+        slab_buf_text(&text, "unsupported");
     else
-        slab_chain_describe(layout->chain, text);
-    if (!layout->unreadable && layout->shard_count) slab_buf_text(text, ", in shards");
-    SLAB_TRY(slab_buf_status(text, err));
-    info->codecs = slab_arena_strdup(&array->dataset->arena, text->data);
+        slab_chain_describe(layout->chain, &text);
+    if (!layout->unreadable && layout->shard_count) slab_buf_text(&text, ", in shards");
+    info->codecs = text.failed ? NULL : slab_arena_strdup(arena, text.data);
+    slab_buf_release(&text);
     return info->codecs && info->chunks ? SLAB_OK : slab_fail_memory(err);
 }
 
@@ -67,12 +68,9 @@ slab_status slab_dataset_wrap(slab_context *context, slab_manifest *manifest, sl
                             manifest->concat_dim, manifest->group_count, manifest->var_count};
     dataset->arrays = slab_arena_alloc(&dataset->arena, manifest->var_count, sizeof(slab_array));
     slab_status rc = dataset->arrays ? SLAB_OK : slab_fail_memory(err);
-    slab_buf text = {0};
-    for (size_t i = 0; i < manifest->var_count && rc == SLAB_OK; i++) {
-        dataset->arrays[i] = (slab_array){.dataset = dataset, .var = &manifest->vars[i]};
-        rc = describe(&dataset->arrays[i], &text, err);
-    }
-    slab_buf_release(&text);
+    for (size_t i = 0; i < manifest->var_count && rc == SLAB_OK; i++)
+        rc =
+            slab_array_init(&dataset->arrays[i], dataset, &manifest->vars[i], &dataset->arena, err);
     if (rc == SLAB_OK)
         *out = dataset;
     else

@@ -32,6 +32,9 @@ SLAB_CHECK slab_status slab_context_engine(slab_context *context, const slab_eng
 SLAB_CHECK slab_status slab_dataset_wrap(slab_context *context, slab_manifest *manifest,
                                          slab_dataset **out, slab_error *err);
 slab_dataset *slab_dataset_retain(slab_dataset *dataset);
+/* Describes `var`, which need not be one of the dataset's own, in `arena`. */
+SLAB_CHECK slab_status slab_array_init(slab_array *array, slab_dataset *dataset,
+                                       const slab_var *var, slab_arena *arena, slab_error *err);
 
 /* Copies a caller's size-prefixed struct, which may be NULL or from another version of the header,
  * over the defaults in `ours`. */
