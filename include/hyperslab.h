@@ -464,6 +464,48 @@ SLAB_API SLAB_CHECK slab_status slab_select(const slab_array *array, const char 
                                             size_t sel_count, slab_index **index,
                                             bool dropped[SLAB_MAX_RANK], slab_error *err);
 
+/* ---- Building ---- */
+
+/* Puts a dataset together from values and from views of other datasets' arrays. Whatever it is
+ * given is copied or retained. One thread at a time may use a builder. */
+typedef struct slab_builder slab_builder;
+
+typedef struct slab_array_spec {
+    size_t struct_size;
+    const char *name; /* "group/name"; its groups are made if need be */
+    int rank;
+    const int64_t *shape;
+    const char *const *dims; /* or NULL */
+    slab_attrs attrs;        /* CF's masking and packing among them say how it is decoded */
+} slab_array_spec;
+
+#define SLAB_ARRAY_SPEC_INIT {sizeof(slab_array_spec), NULL, 0, NULL, NULL, {NULL, 0}}
+
+/* The dataset will have the format and the source of `origin`, or if that is NULL, "memory". */
+SLAB_API SLAB_CHECK slab_status slab_builder_new(slab_context *context, const slab_dataset *origin,
+                                                 slab_builder **out, slab_error *err);
+/* Sets the attributes and dimensions of a group; "" is the root. */
+SLAB_API SLAB_CHECK slab_status slab_builder_add_group(slab_builder *builder,
+                                                       const slab_group *group, slab_error *err);
+/* `values` are in C order. The copy is outside the budget. */
+SLAB_API SLAB_CHECK slab_status slab_builder_add_values(slab_builder *builder,
+                                                        const slab_array_spec *spec,
+                                                        slab_dtype type, const void *values,
+                                                        slab_error *err);
+/* Shows stored values of `array` without reading them. For each of its axes, `index` says what to
+ * take, with no points and no negative positions, and `axes` which axis of the view that becomes,
+ * or -1 for none if one position is taken. Along its other axes the view repeats. A NULL `index`
+ * takes all, and NULL `axes` keep their order. */
+SLAB_API SLAB_CHECK slab_status slab_builder_add_view(slab_builder *builder,
+                                                      const slab_array_spec *spec,
+                                                      const slab_array *array,
+                                                      const slab_index *index, const int *axes,
+                                                      slab_error *err);
+/* Afterwards the builder can only be freed. */
+SLAB_API SLAB_CHECK slab_status slab_builder_finish(slab_builder *builder, slab_dataset **out,
+                                                    slab_error *err);
+SLAB_API void slab_builder_free(slab_builder *builder);
+
 /* ---- Comparing ---- */
 
 /* SLAB_ERR_COMBINE if a join would refuse the two arrays' units or calendars. `*recounted` tells

@@ -41,6 +41,7 @@ int ext_result_register(PyObject *module);
 int ext_dataset_register(PyObject *module);
 int ext_array_register(PyObject *module);
 int ext_open_register(PyObject *module);
+int ext_build_register(PyObject *module);
 int ext_read_register(PyObject *module);
 int ext_pending_register(PyObject *module);
 int ext_rechunk_register(PyObject *module);
@@ -104,6 +105,8 @@ typedef struct ext_batch {
     PyObject *source;
 } ext_batch;
 
+/* Parses what is taken along one axis. A list stays in `item`. */
+int ext_parse_index(PyObject *item, bool pointwise, slab_index *index);
 /* Parses a tuple of requests; _core.pyi has their form. Release the batch even on failure. */
 int ext_batch_parse(ext_batch *batch, PyObject *requests);
 /* After a read that succeeded, moves variable-length elements into their lists. */

@@ -21,7 +21,7 @@ static int refuse(const char *reason)
 }
 
 /* Lists come as bytes, which cannot change while the engine looks at them. */
-static int parse_axis(PyObject *item, bool pointwise, slab_index *index)
+int ext_parse_index(PyObject *item, bool pointwise, slab_index *index)
 {
     int64_t run[3];
     if (PyBytes_Check(item)) {
@@ -113,7 +113,8 @@ static int parse_request(PyObject *tuple, slab_request *request, ext_request_sta
     int rank = slab_array_describe(request->array)->rank;
     if (PyTuple_Size(index) != rank) return refuse("an index needs one item for each axis");
     for (int axis = 0; axis < rank; axis++)
-        if (parse_axis(PyTuple_GetItem(index, axis), points >> axis & 1, &state->index[axis]) < 0)
+        if (ext_parse_index(PyTuple_GetItem(index, axis), points >> axis & 1, &state->index[axis]) <
+            0)
             return -1;
     if (norm != Py_None && parse_norm(norm, request, state, rank) < 0) return -1;
     return parse_out(out, request, state, rank);

@@ -21,6 +21,21 @@ _Request: TypeAlias = (
     | tuple[Array, _Index, int, _Out, bool, tuple[int, int], _Norm | None]
 )
 
+# slab_kind, size and unit
+_DType: TypeAlias = tuple[int, int, str]
+# Elements in C order; those of variable length are a tuple.
+_Elements: TypeAlias = bytes | tuple[bytes, ...]
+# name, slab_attr_kind, dtype, implied, value
+_NewAttr: TypeAlias = tuple[bytes, int, _DType, bool, _Elements]
+# name, attributes, and each dimension's name, length and whether it is unlimited
+_NewGroup: TypeAlias = tuple[bytes, tuple[_NewAttr, ...], tuple[tuple[bytes, int, bool], ...]]
+# Values, or the `array`, `index` and `axes` of slab_builder_add_view.
+_Content: TypeAlias = tuple[_DType, _Elements] | tuple[Array, _Index, tuple[int, ...]]
+# name, shape, dimensions, attributes, content
+_NewArray: TypeAlias = tuple[
+    bytes, tuple[int, ...], tuple[bytes, ...], tuple[_NewAttr, ...], _Content
+]
+
 class _Storage(TypedDict):
     parts: int
     codecs: str
@@ -107,6 +122,13 @@ def open_references(
 def join(context: Context, datasets: tuple[Dataset, ...], /, **options: Any) -> Dataset: ...
 def find_sources(context: Context, source: bytes, /) -> list[str]: ...
 def detect_format(context: Context, source: bytes, /) -> str: ...
+def build(
+    context: Context,
+    origin: Dataset | None,
+    groups: tuple[_NewGroup, ...],
+    arrays: tuple[_NewArray, ...],
+    /,
+) -> Dataset: ...
 def restore(context: Context, data: bytes, /) -> Dataset: ...
 def fetch(context: Context, url: bytes, limit: int, /) -> bytes: ...
 def read(requests: tuple[_Request, ...], /) -> None: ...

@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "format/sources.h"
 #include "join/join.h"
-#include "join/view.h"
+#include "manifest/view.h"
 
 /* One call's options and sources. */
 typedef struct opener {

@@ -37,9 +37,6 @@ SLAB_CHECK slab_status slab_var_nearest(const slab_manifest *manifest, const cha
                                         const char *name, size_t size, const slab_var **out,
                                         slab_error *err);
 
-/* units.c: whether two texts spell one unit. */
-bool slab_units_agree(const char *a, const char *b);
-
 /* Element `index` of the stored `values` of a numeric variable. */
 slab_number slab_number_at(const slab_var *var, const void *values, size_t index);
 /* False if the number is missing, or too large to be a time. */

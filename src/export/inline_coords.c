@@ -3,7 +3,8 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "cf/time.h"
-#include "manifest/part_grid.h"
+#include "cf/values.h"
+#include "manifest/inline.h"
 
 /* Bytes of a dimension's coordinate, of any other, and of all together. */
 #define DIMENSION_LIMIT (64 * SLAB_MIB)
@@ -57,58 +58,21 @@ static bool can_be_inlined(const slab_var *var)
     return outside && !var->window;
 }
 
-/* Replaces strings by their SLAB_STRINGS_COUNTED form. */
-static slab_status pack_strings(void **values, size_t *size, slab_error *err)
-{
-    slab_string *strings = *values;
-    size_t count = *size / sizeof *strings;
-    slab_buf packed = {0};
-    slab_buf_le(&packed, count, 4);
-    for (size_t i = 0; i < count; i++) {
-        slab_buf_le(&packed, strings[i].size, 4);
-        if (strings[i].size) slab_buf_add(&packed, strings[i].data, strings[i].size);
-    }
-    slab_strings_free(strings, count);
-    slab_free(strings);
-    slab_status rc = slab_buf_status(&packed, err);
-    if (rc != SLAB_OK) slab_buf_release(&packed);
-    *values = packed.data;
-    *size = packed.size;
-    return rc;
-}
-
-/* Makes `var`, a copy, one plain chunk in `arena`. `size` is its bytes in memory. */
+/* Makes `var`, a copy, one plain chunk in `arena`. */
 static slab_status inline_var(const slab_engine *engine, const slab_manifest *manifest,
-                              slab_var *var, size_t size, slab_arena *arena, slab_error *err)
+                              slab_var *var, slab_arena *arena, slab_error *err)
 {
+    const slab_part *first = var->parts;
     bool strings = slab_dtype_is_variable(var->type);
     void *values;
     SLAB_TRY(slab_engine_read_all(engine, manifest, var, false, SLAB_DTYPE(NONE, 0), &values, err));
-    if (strings) SLAB_TRY(pack_strings(&values, &size, err));
-    if (!slab_arena_adopt(arena, values)) return slab_fail_memory(err);
-    struct {
-        slab_part part;
-        slab_layout layout;
-        slab_entry entry;
-    } *made = slab_arena_alloc(arena, 1, sizeof *made);
-    if (!made) return slab_fail_memory(err);
-
-    const slab_part *first = var->parts;
-    bool alike = !first->unpack && slab_dtype_equal(first->layout->type, var->type);
-    made->layout = (slab_layout){.rank = var->rank,
-                                 .type = var->type,
-                                 .cell = var->shape,
-                                 .fill = alike ? first->layout->fill : NULL,
-                                 .strings = strings ? SLAB_STRINGS_COUNTED : SLAB_STRINGS_NONE};
-    made->entry = (slab_entry){.length = size, .target = SLAB_IN_BLOB};
-    made->part = (slab_part){
-        .source = first->source,
-        .layout = &made->layout,
-        .extent = var->shape,
-        .map = {.entries = &made->entry, .entry_count = 1, .blob = values, .blob_size = size},
-    };
-    slab_var_set_only_part(var, &made->part);
-    return SLAB_OK;
+    if (!strings && !slab_arena_adopt(arena, values)) return slab_fail_memory(err);
+    slab_status rc = slab_var_inline(arena, var, first->source, values, err);
+    if (strings) slab_values_free(var, values);
+    /* A rechunk takes its fill value from the first part's layout, which is this variable's own. */
+    if (rc == SLAB_OK && !first->unpack && slab_dtype_equal(first->layout->type, var->type))
+        ((slab_layout *)var->parts->layout)->fill = first->layout->fill;
+    return rc;
 }
 
 static slab_status inline_all(const slab_engine *engine, const slab_manifest *manifest,
@@ -121,7 +85,7 @@ static slab_status inline_all(const slab_engine *engine, const slab_manifest *ma
         if (!slab_product(var->shape, var->rank, var->type.size, &size) || size == 0 ||
             (size_t)size > SLAB_MIN(limit_of(var, named), left) || !can_be_inlined(var))
             continue;
-        slab_status rc = inline_var(engine, manifest, var, size, &copy->arena, err);
+        slab_status rc = inline_var(engine, manifest, var, &copy->arena, err);
         if (rc == SLAB_OK) left -= size;
         if (rc == SLAB_OK || rc == SLAB_ERR_UNSUPPORTED) continue;
         if (!complete || rc == SLAB_ERR_MEMORY || rc == SLAB_ERR_CANCELLED) return rc;

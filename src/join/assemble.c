@@ -3,8 +3,10 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "cf/promote.h"
 #include "join/detach.h"
-#include "join/storage.h"
+#include "manifest/attrs.h"
+#include "manifest/inline.h"
 #include "manifest/part_list.h"
 
 static slab_status refuse_parts(const slab_join_shape *self, const slab_join_input_var *copy,

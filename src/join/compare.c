@@ -7,7 +7,9 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/parallel.h"
-#include "join/storage.h"
+#include "cf/promote.h"
+#include "manifest/attrs.h"
+#include "manifest/inline.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,7 +1,9 @@
 #include "join/shape.h"
 
 #include "base/checked.h"
-#include "join/storage.h"
+#include "cf/promote.h"
+#include "manifest/attrs.h"
+#include "manifest/inline.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,9 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/parallel.h"
-#include "join/storage.h"
+#include "cf/promote.h"
+#include "manifest/attrs.h"
+#include "manifest/inline.h"
 
 /* A family is small if it has no more values than this, or than this for each joined step. */
 #define SMALL_VALUES ((int64_t)1 << 22)

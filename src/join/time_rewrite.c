@@ -3,7 +3,9 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
-#include "join/storage.h"
+#include "cf/promote.h"
+#include "manifest/attrs.h"
+#include "manifest/inline.h"
 
 #include <math.h>
 

@@ -1,8 +1,9 @@
 /* The stored type, fill value and attributes of an array of the result. */
 #include "rechunk/output.h"
 
+#include "cf/promote.h"
 #include "cf/time.h"
-#include "join/storage.h"
+#include "manifest/attrs.h"
 #include "manifest/numbers.h"
 
 #include <math.h>

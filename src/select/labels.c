@@ -2,6 +2,7 @@
 #include "select/coordinate.h"
 
 #include "base/checked.h"
+#include "cf/units.h"
 
 #include <float.h>
 #include <locale.h>

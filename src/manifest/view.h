@@ -1,6 +1,6 @@
 /* The options of opening that apply to each source alone. */
-#ifndef SLAB_JOIN_VIEW_H
-#define SLAB_JOIN_VIEW_H
+#ifndef SLAB_MANIFEST_VIEW_H
+#define SLAB_MANIFEST_VIEW_H
 
 #include "base/hash.h"
 #include "manifest/manifest.h"

@@ -1,4 +1,4 @@
-#include "join/view.h"
+#include "manifest/view.h"
 
 #include "base/mem.h"
 #include "manifest/default_fill.h"
