@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "cf/links.h"
 #include "cf/time.h"
 #include "cf/values.h"
 #include "manifest/inline.h"
@@ -10,8 +11,6 @@
 #define DIMENSION_LIMIT (64 * SLAB_MIB)
 #define AUXILIARY_LIMIT (8 * SLAB_MIB)
 #define TOTAL_LIMIT (256 * SLAB_MIB)
-
-#define SPACES " \t\r\n"
 
 bool slab_part_is_inline(const slab_part *part)
 {
@@ -26,14 +25,12 @@ bool slab_part_is_inline(const slab_part *part)
 /* Notes the names, without their groups, that CF attributes give as coordinates. */
 static slab_status note_names(slab_attrs attrs, slab_dict *named, slab_error *err)
 {
-    static const char *const naming[] = {"coordinates", "bounds", "climatology"};
-    for (size_t i = 0; i < SLAB_COUNT(naming); i++) {
-        const char *text = slab_attrs_text(attrs, naming[i]);
-        while (text && *(text += strspn(text, SPACES "/"))) {
-            size_t size = strcspn(text, SPACES "/");
-            if (text[size] != '/') SLAB_TRY(slab_dict_put(named, text, size, 0, err));
-            text += size;
-        }
+    for (slab_cf_links links =
+             slab_cf_links_of(attrs, SLAB_CF_LINK_COORDINATES | SLAB_CF_LINK_BOUNDS);
+         slab_cf_links_next(&links);) {
+        const char *slash = memrchr(links.name, '/', links.size),
+                   *name = slash ? slash + 1 : links.name;
+        SLAB_TRY(slab_dict_put(named, name, links.size - (size_t)(name - links.name), 0, err));
     }
     return SLAB_OK;
 }
@@ -41,7 +38,7 @@ static slab_status note_names(slab_attrs attrs, slab_dict *named, slab_error *er
 /* The most bytes that `var` may have and be inlined. */
 static size_t limit_of(const slab_var *var, const slab_dict *named)
 {
-    const char *slash = strrchr(var->name, '/'), *name = slash ? slash + 1 : var->name;
+    const char *name = slab_var_base(var);
     if (var->rank > 0 && var->dims && strcmp(var->dims[0], name) == 0) return DIMENSION_LIMIT;
     if (slab_dict_get(named, name, strlen(name), NULL)) return AUXILIARY_LIMIT;
     /* xarray looks at the values of any time as it opens a dataset. */

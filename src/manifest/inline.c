@@ -1,6 +1,7 @@
 #include "manifest/inline.h"
 
 #include "base/checked.h"
+#include "codec/vlen.h"
 #include "manifest/part_grid.h"
 
 /* The SLAB_STRINGS_COUNTED form of `count` strings. */
@@ -8,16 +9,7 @@ static slab_status pack_strings(slab_arena *arena, const slab_string *strings, s
                                 const void **out, int64_t *size, slab_error *err)
 {
     slab_buf packed = {0};
-    bool fits = count <= UINT32_MAX;
-    slab_buf_le(&packed, count, 4);
-    for (size_t i = 0; i < count && fits; i++) {
-        fits = strings[i].size <= UINT32_MAX;
-        slab_buf_le(&packed, strings[i].size, 4);
-        if (strings[i].size && fits) slab_buf_add(&packed, strings[i].data, strings[i].size);
-    }
-    slab_status rc =
-        fits ? slab_buf_status(&packed, err)
-             : slab_fail(err, SLAB_ERR_ARGUMENT, "the strings are too many or too long");
+    slab_status rc = slab_strings_put_counted(&packed, strings, count, err);
     if (rc != SLAB_OK) {
         slab_buf_release(&packed);
         return rc;

@@ -54,19 +54,19 @@ static slab_status run_task(void *arg, slab_scan_task *scan, slab_error *err)
     const batch *b = arg;
     slab_rechunk_task task;
     slab_task_init(&task, b->writer, b->tasks[scan->number]);
-    task.mosaic.data = scan->box;
+    task.loaded.data = scan->box;
     task.units = scan->spare;
     const slab_rechunk_step *step = task.step;
     if (step->pass)
         SLAB_TRY(slab_scratch_load(&task, err));
     else
         SLAB_TRY(slab_output_read(scan->reader, b->writer->outputs.manifest, step->output,
-                                  &task.mosaic.box, task.mosaic.data, err));
+                                  &task.loaded.box, task.loaded.data, err));
     slab_status rc = await_turn(b, &task, scan, err);
     if (rc == SLAB_OK) rc = slab_sink_of(step)->put(&task, err);
     if (slab_dtype_is_variable(step->output->type))
-        slab_strings_free((slab_string *)task.mosaic.data,
-                          (size_t)slab_volume(task.mosaic.box.size, task.mosaic.box.rank));
+        slab_strings_free((slab_string *)task.loaded.data,
+                          (size_t)slab_volume(task.loaded.box.size, task.loaded.box.rank));
     scan->outcome = task.checksum;
     return rc;
 }

@@ -3,6 +3,7 @@
 #include "format/hdf5/model.h"
 
 #include "base/mem.h"
+#include "cf/links.h"
 
 /* Stored bytes and table entries, for one variable and for the whole file. */
 #define VARIABLE_LIMIT (80 * SLAB_KIB)
@@ -100,21 +101,20 @@ static slab_status embed(embedder *e, h5_object *object)
                                                                                         : rc;
 }
 
-/* Marks the variables of the group that a CF attribute names. */
-static void mark_named(const h5_file *file, const h5_group *group, const char *names)
+/* Marks the variables of the group that the attributes name as coordinates or bounds. */
+static void mark_named(const h5_file *file, const h5_group *group, slab_attrs attrs)
 {
-    while (names && *(names += strspn(names, " "))) {
-        size_t size = strcspn(names, " ");
-        const h5_link *link = slab_h5_link_named(group->object->links, names, size);
+    for (slab_cf_links named =
+             slab_cf_links_of(attrs, SLAB_CF_LINK_COORDINATES | SLAB_CF_LINK_BOUNDS);
+         slab_cf_links_next(&named);) {
+        const h5_link *link = slab_h5_link_named(group->object->links, named.name, named.size);
         h5_object *object = link ? slab_h5_recall(file, H5_MEMO_OBJECT, link->address, 0) : NULL;
         if (object) object->is_auxiliary = true;
-        names += size;
     }
 }
 
 slab_status slab_h5_embed_coordinates(h5_file *file, h5_group *root, slab_arena *results)
 {
-    static const char *const naming[] = {"bounds", "climatology", "coordinates"};
     embedder e = {.file = file, .results = results, .room = FILE_LIMIT};
     bool local = slab_url_is_local(slab_object_url(file->object));
     file->requests_left = local ? LOCAL_REQUESTS : REMOTE_REQUESTS;
@@ -123,9 +123,7 @@ slab_status slab_h5_embed_coordinates(h5_file *file, h5_group *root, slab_arena 
             h5_object *object = variable->object;
             if (variable->hidden || object->is_surveyed) continue;
             object->is_surveyed = true;
-            for (size_t i = 0; i < SLAB_COUNT(naming); i++) {
-                mark_named(file, group, slab_attrs_text(object->attributes.shown, naming[i]));
-            }
+            mark_named(file, group, object->attributes.shown);
             if (object->attributes.is_scale) SLAB_TRY(embed(&e, object));
         }
     }

@@ -93,10 +93,9 @@ static bool add_utf32(const slab_buf *text, slab_buf *out)
 {
     const uint8_t *bytes = (const uint8_t *)text->data;
     for (size_t at = 0; at < text->size;) {
-        int length = slab_utf8_length(bytes + at, text->size - at);
+        uint32_t code;
+        int length = slab_utf8_decode(bytes + at, text->size - at, &code);
         if (length < 0) return false;
-        uint32_t code = length == 1 ? bytes[at] : bytes[at] & (0x7F >> length);
-        for (int i = 1; i < length; i++) code = code << 6 | (bytes[at + i] & 0x3F);
         slab_buf_le(out, code, 4);
         at += (size_t)length;
     }

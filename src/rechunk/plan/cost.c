@@ -52,7 +52,8 @@ void slab_step_size_buffers(const slab_search *s, slab_rechunk_step *step)
         if (step->sink == SLAB_SINK_BLOCKS)
             size = size / (uint64_t)output->chunk[step->band_axis] * (uint64_t)step->block_rows;
         uint64_t group = SLAB_MAX(UNIT_BYTES / size, step->pass ? 1 : GOOD_RUN / run);
-        step->group = (int64_t)SLAB_MAX(SLAB_MIN(SLAB_MIN(group, fair / size), SLAB_MAX_WANTS), 1);
+        step->group =
+            (int64_t)SLAB_MAX(SLAB_MIN(SLAB_MIN(group, fair / size), SLAB_GATHER_MAX_TARGETS), 1);
         step->unit_size = (uint64_t)step->group * size;
         step->unit_extra = slab_encode_extra(s->compressor, size, output->type.size);
         if (step->sink == SLAB_SINK_BLOCKS)

@@ -41,7 +41,7 @@ static band band_of(const slab_rechunk_task *task)
 {
     const slab_rechunk_step *step = task->step;
     const slab_output *output = step->output;
-    band b = {task, output, .axis = step->band_axis, .chunks = task->mosaic.box};
+    band b = {task, output, .axis = step->band_axis, .chunks = task->loaded.box};
     int64_t length = output->chunk[b.axis], within = b.chunks.start[b.axis] % length;
     uint64_t size = slab_output_bytes(output, output->chunk);
     b.shape =
@@ -148,7 +148,7 @@ static slab_status put_batch(void *arg, size_t index, slab_error *err)
     slab_zstd_encoder zstd = {0};
     slab_status rc = SLAB_OK;
     for (int64_t block = b->first_block; rc == SLAB_OK && block < b->stop_block; block++) {
-        slab_gather_target targets[SLAB_MAX_WANTS];
+        slab_gather_target targets[SLAB_GATHER_MAX_TARGETS];
         int64_t row = block * step->block_rows;
         for (size_t i = 0; i < count; i++) {
             slab_box_cell(&b->chunks, b->output->chunk, first + (int64_t)i, &targets[i].box);
@@ -156,7 +156,7 @@ static slab_status put_batch(void *arg, size_t index, slab_error *err)
             targets[i].box.size[b->axis] = SLAB_MIN(step->block_rows, length - row);
             targets[i].out = buffer->data + i * b->shape.block_size;
         }
-        slab_gather_padded(&b->task->mosaic, targets, count, b->output->fill);
+        slab_gather_padded(&b->task->loaded, targets, count, b->output->fill);
         for (size_t i = 0; rc == SLAB_OK && i < count; i++)
             rc = put_block(b, &zstd, &targets[i], first + (int64_t)i, block, spare, err);
     }

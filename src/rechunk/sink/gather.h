@@ -19,7 +19,7 @@ typedef struct slab_gather_target {
     uint8_t *out;
 } slab_gather_target;
 
-#define SLAB_MAX_WANTS 32
+#define SLAB_GATHER_MAX_TARGETS 32
 
 /* Neighbouring boxes share cache lines of the source, so they are copied together, a few rows of
  * each in turn. */

@@ -77,7 +77,7 @@ static slab_status put_chunk(put_ctx *ctx, slab_encoder *encoder, const slab_gat
     const slab_output *output = ctx->output;
     bool strings = slab_dtype_is_variable(output->type);
     slab_box held;
-    if (!slab_box_intersect(&target->box, &ctx->task->mosaic.box, &held) ||
+    if (!slab_box_intersect(&target->box, &ctx->task->loaded.box, &held) ||
         (output->sparse &&
          slab_all_fill(target->out, ctx->chunk_size, output->fill, output->type.size)))
         return SLAB_OK;
@@ -108,12 +108,12 @@ static slab_status put_batch(void *arg, size_t index, slab_error *err)
     size_t count = (size_t)SLAB_MIN(group, ctx->chunk_count - first);
     slab_workbuf *buffer;
     SLAB_TRY(slab_task_unit(ctx->task, &buffer, err));
-    slab_gather_target targets[SLAB_MAX_WANTS];
+    slab_gather_target targets[SLAB_GATHER_MAX_TARGETS];
     for (size_t i = 0; i < count; i++) {
         chunk_box(ctx, first + (int64_t)i, &targets[i].box);
         targets[i].out = buffer->data + i * ctx->chunk_size;
     }
-    slab_gather_padded(&ctx->task->mosaic, targets, count, ctx->output->fill);
+    slab_gather_padded(&ctx->task->loaded, targets, count, ctx->output->fill);
     uint8_t *spare = buffer->data + (size_t)group * ctx->chunk_size;
     slab_encoder encoder = {.compressor = ctx->compressor};
     slab_status rc = SLAB_OK;
@@ -170,7 +170,7 @@ slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err)
 {
     const slab_output *output = task->step->output;
     slab_pool *pool = task->writer->engine.pool;
-    put_ctx ctx = {task, output, task->writer->outputs.compressor, .box = task->mosaic.box};
+    put_ctx ctx = {task, output, task->writer->outputs.compressor, .box = task->loaded.box};
     int64_t objects = slab_box_cells(&ctx.box, output->object);
     ctx.in_shard =
         slab_volume(output->object, output->rank) / slab_volume(output->chunk, output->rank);
@@ -179,7 +179,7 @@ slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err)
     size_t chunks = (size_t)ctx.chunk_count;
     if (output->sharded) {
         size_t used = slab_round_up(slab_output_bytes(output, ctx.box.size), 64);
-        ctx.encoded = memset(task->mosaic.data + used, 0, chunks * sizeof *ctx.encoded);
+        ctx.encoded = memset(task->loaded.data + used, 0, chunks * sizeof *ctx.encoded);
         ctx.pieces = ctx.encoded + chunks;
         ctx.indexes = (uint64_t *)(ctx.pieces + 3 * chunks);
         ctx.slots = (uint8_t *)(ctx.indexes + 2 * chunks);
@@ -198,11 +198,11 @@ static slab_status sum_task(const slab_rechunk_task *task, const slab_workbuf *b
 {
     const slab_writer *writer = task->writer;
     const slab_output *output = task->step->output;
-    int64_t count = slab_box_cells(&task->mosaic.box, output->object);
+    int64_t count = slab_box_cells(&task->loaded.box, output->object);
     slab_status rc = SLAB_OK;
     for (int64_t i = 0; rc == SLAB_OK && i < count; i++) {
         slab_box cell;
-        slab_box_cell(&task->mosaic.box, output->object, i, &cell);
+        slab_box_cell(&task->loaded.box, output->object, i, &cell);
         char *url = slab_object_url_of(writer->chunks, output, cell.start);
         slab_object *object = NULL;
         slab_version version;

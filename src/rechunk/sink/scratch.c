@@ -45,21 +45,21 @@ static int64_t piece_holding(const slab_pieces *pieces, int64_t element)
 
 static void gather_segment(const put_ctx *ctx, int64_t at, int64_t stop, uint8_t *out)
 {
-    const slab_tiled_buffer *mosaic = &ctx->task->mosaic;
-    slab_gather_target targets[SLAB_MAX_WANTS];
+    const slab_tiled_buffer *loaded = &ctx->task->loaded;
+    slab_gather_target targets[SLAB_GATHER_MAX_TARGETS];
     size_t count = 0;
     for (int64_t index = piece_holding(&ctx->pieces, at); at < stop; index++) {
         slab_box piece;
         slab_pieces_at(&ctx->pieces, index, &piece);
-        int64_t begins = slab_piece_offset(&mosaic->box, &piece);
+        int64_t begins = slab_piece_offset(&loaded->box, &piece);
         int64_t ends = SLAB_MIN(stop, begins + slab_volume(piece.size, piece.rank));
         while (at < ends) {
             int64_t volume = slab_box_run(&piece, at - begins, ends - at, &targets[count].box);
             targets[count++].out = out;
-            out += (size_t)volume * mosaic->item_size;
+            out += (size_t)volume * loaded->item_size;
             at += volume;
-            if (count == SLAB_MAX_WANTS || at == stop) {
-                slab_gather(mosaic, targets, count);
+            if (count == SLAB_GATHER_MAX_TARGETS || at == stop) {
+                slab_gather(loaded, targets, count);
                 count = 0;
             }
         }
@@ -76,12 +76,12 @@ static slab_status put_segment(void *arg, size_t index, slab_error *err)
     slab_workbuf *buffer;
     SLAB_TRY(slab_task_unit(task, &buffer, err));
     gather_segment(ctx, at, stop, buffer->data);
-    struct slab_piece bytes = {buffer->data, (size_t)(stop - at) * task->mosaic.item_size};
+    struct slab_piece bytes = {buffer->data, (size_t)(stop - at) * task->loaded.item_size};
     slab_task_wrote(task, &bytes, 1, index);
     slab_status rc;
     if (ctx->path) {
         rc = slab_file_write(ctx->fd, ctx->path, bytes.data, bytes.size,
-                             (uint64_t)at * task->mosaic.item_size, err);
+                             (uint64_t)at * task->loaded.item_size, err);
         slab_count(writer->engine.counters, SLAB_COUNT_REQUESTS, 1);
         slab_count(writer->engine.counters, SLAB_COUNT_BYTES_WRITTEN, bytes.size);
     } else {
@@ -97,7 +97,7 @@ static slab_status put_segment(void *arg, size_t index, slab_error *err)
 static slab_status put_task(slab_rechunk_task *task, slab_error *err)
 {
     const slab_writer *writer = task->writer;
-    const slab_box *box = &task->mosaic.box;
+    const slab_box *box = &task->loaded.box;
     put_ctx ctx = {.task = task, .volume = slab_volume(box->size, box->rank), .fd = -1};
     slab_pieces_of(&task->step[1].tiling, box, &ctx.pieces);
     size_t segments = (size_t)slab_ceil_div(ctx.volume, task->step->group);
@@ -141,8 +141,8 @@ static slab_status sum_task(const slab_rechunk_task *task, const slab_workbuf *b
                             uint64_t *sum, slab_error *err)
 {
     const slab_rechunk_step *step = task->step;
-    uint64_t size = slab_output_bytes(step->output, task->mosaic.box.size);
-    uint64_t length = (uint64_t)step->group * task->mosaic.item_size;
+    uint64_t size = slab_output_bytes(step->output, task->loaded.box.size);
+    uint64_t length = (uint64_t)step->group * task->loaded.item_size;
     bool local = slab_url_is_local(task->writer->scratch);
     slab_status rc = SLAB_OK;
     for (uint64_t at = 0; rc == SLAB_OK && at < size; at += length) {
@@ -170,13 +170,13 @@ static slab_status load_piece(void *arg, size_t index, slab_error *err)
 {
     const load_ctx *ctx = arg;
     const slab_writer *writer = ctx->task->writer;
-    const slab_tiled_buffer *mosaic = &ctx->task->mosaic;
+    const slab_tiled_buffer *loaded = &ctx->task->loaded;
     const slab_rechunk_step *before = ctx->task->step - 1;
     slab_box piece, tile;
     int64_t number = slab_pieces_at(&ctx->pieces, (int64_t)index, &piece);
     slab_tiles_at(&before->tiling, number, &tile);
-    size_t item = mosaic->item_size;
-    uint8_t *out = mosaic->data + (size_t)slab_piece_offset(&mosaic->box, &piece) * item;
+    size_t item = loaded->item_size;
+    uint8_t *out = loaded->data + (size_t)slab_piece_offset(&loaded->box, &piece) * item;
     int64_t at = slab_piece_offset(&tile, &piece), left = slab_volume(piece.size, piece.rank);
     int64_t length = slab_url_is_local(writer->scratch) ? INT64_MAX : before->group;
     slab_status rc = SLAB_OK;
@@ -201,7 +201,7 @@ static slab_status load_piece(void *arg, size_t index, slab_error *err)
 slab_status slab_scratch_load(slab_rechunk_task *task, slab_error *err)
 {
     load_ctx ctx = {.task = task};
-    slab_pieces_of(task->mosaic.tiling, &task->mosaic.box, &ctx.pieces);
+    slab_pieces_of(task->loaded.tiling, &task->loaded.box, &ctx.pieces);
     return slab_parallel(task->writer->engine.pool, (size_t)ctx.pieces.count, load_piece, &ctx,
                          err);
 }

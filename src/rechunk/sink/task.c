@@ -9,10 +9,10 @@ void slab_task_init(slab_rechunk_task *task, const slab_writer *writer, uint64_t
     *task = (slab_rechunk_task){.writer = writer,
                                 .step = step,
                                 .number = (int64_t)(number - step->first_task),
-                                .mosaic = {.item_size = step->output->type.size,
+                                .loaded = {.item_size = step->output->type.size,
                                            .tiling = step->pass ? &step[-1].tiling : NULL},
                                 .checked = slab_url_is_local(place) && !slab_writer_syncs(writer)};
-    slab_tiles_at(&step->tiling, task->number, &task->mosaic.box);
+    slab_tiles_at(&step->tiling, task->number, &task->loaded.box);
 }
 
 slab_status slab_task_unit(const slab_rechunk_task *task, slab_workbuf **out, slab_error *err)

@@ -9,7 +9,7 @@ typedef struct slab_rechunk_task {
     const slab_writer *writer;
     const slab_rechunk_step *step;
     int64_t number; /* of its tile */
-    slab_tiled_buffer mosaic;
+    slab_tiled_buffer loaded;
     slab_budget *units;
     bool checked; /* it keeps a checksum, and not just a count of its writes */
     _Atomic uint64_t checksum;
