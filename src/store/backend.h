@@ -65,9 +65,10 @@ struct slab_object {
 };
 
 /* The failures that all stores word alike. */
-slab_status slab_fail_changed(const slab_object *object, slab_error *err);
-slab_status slab_fail_truncated(const char *url, uint64_t size, uint64_t needed, slab_error *err);
-slab_status slab_fail_too_long(const char *url, uint64_t limit, slab_error *err);
+slab_status slab_object_fail_changed(const slab_object *object, slab_error *err);
+slab_status slab_object_fail_truncated(const char *url, uint64_t size, uint64_t needed,
+                                       slab_error *err);
+slab_status slab_object_fail_too_long(const char *url, uint64_t limit, slab_error *err);
 
 /* Appends "<folder>/<name>", or `name` alone if `folder` is NULL. */
 SLAB_CHECK slab_status slab_listing_add(slab_listing *listing, const char *folder, const char *name,

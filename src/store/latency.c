@@ -16,8 +16,8 @@
 #define ENOUGH_EVIDENCE (4 * SLEEP_WEIGHT)
 /* Calls that overlap also wait for each other, so their time proves nothing. After this many the
  * file system must show again that it is slow, and sooner if they stop sleeping. */
-#define LEASE 4096
-#define MOST_DRY (2 * SLAB_MAX_LOCAL_WAITS)
+#define UNSLOTTED_CALLS 4096
+#define MAX_CALLS_SINCE_SLEEP (2 * SLAB_MAX_LOCAL_WAITS)
 
 void slab_latency_init(slab_latency *latency)
 {
@@ -35,31 +35,31 @@ static long sleeps_so_far(void)
     return usage.ru_nvcsw;
 }
 
-static void leave_slot(slab_local_call *call)
+static void leave_slot(slab_latency_call *call)
 {
     slab_latency *latency = call->latency;
     int others = latency->waiting++;
     if (others < latency->enough) {
-        call->manner = SLAB_CALL_BLOCKING;
+        call->mode = SLAB_LATENCY_BLOCKING;
         slab_blocking_begin();
     } else if (others < 2 * latency->enough) {
-        call->manner = SLAB_CALL_STALLING;
+        call->mode = SLAB_LATENCY_STALLING;
         slab_stall_begin();
     } else {
         latency->waiting--;
     }
 }
 
-slab_local_call slab_local_call_begin(slab_latency *latency, size_t bytes)
+slab_latency_call slab_latency_call_begin(slab_latency *latency, size_t bytes)
 {
-    slab_local_call call = {.latency = latency, .sleeps = -1};
-    if (latency->lease > 0) leave_slot(&call);
-    if (call.manner != SLAB_CALL_IN_SLOT || latency->evidence > 0) call.sleeps = sleeps_so_far();
+    slab_latency_call call = {.latency = latency, .sleeps = -1};
+    if (latency->unslotted_calls > 0) leave_slot(&call);
+    if (call.mode != SLAB_LATENCY_IN_SLOT || latency->evidence > 0) call.sleeps = sleeps_so_far();
     call.due = slab_clock() + CALL_TIME + BYTE_TIME * (double)bytes;
     return call;
 }
 
-static void end_in_slot(const slab_local_call *call)
+static void end_in_slot(const slab_latency_call *call)
 {
     slab_latency *latency = call->latency;
     bool slow = slab_clock() > call->due;
@@ -70,31 +70,31 @@ static void end_in_slot(const slab_local_call *call)
     int evidence = latency->evidence + (slow && sleeps_so_far() > call->sleeps ? SLEEP_WEIGHT : -1);
     if (evidence >= ENOUGH_EVIDENCE) {
         evidence /= 2;
-        latency->dry = 0;
-        latency->lease = LEASE;
+        latency->calls_since_sleep = 0;
+        latency->unslotted_calls = UNSLOTTED_CALLS;
     }
     latency->evidence = SLAB_MAX(evidence, 0);
 }
 
-static void regain_slot(const slab_local_call *call)
+static void regain_slot(const slab_latency_call *call)
 {
     slab_latency *latency = call->latency;
-    latency->lease--;
+    latency->unslotted_calls--;
     if (sleeps_so_far() > call->sleeps)
-        latency->dry = 0;
-    else if (++latency->dry >= MOST_DRY)
-        latency->lease = 0;
-    if (call->manner == SLAB_CALL_BLOCKING)
+        latency->calls_since_sleep = 0;
+    else if (++latency->calls_since_sleep >= MAX_CALLS_SINCE_SLEEP)
+        latency->unslotted_calls = 0;
+    if (call->mode == SLAB_LATENCY_BLOCKING)
         slab_blocking_end();
     else
         slab_stall_end();
     latency->waiting--;
 }
 
-void slab_local_call_end(const slab_local_call *call)
+void slab_latency_call_end(const slab_latency_call *call)
 {
     int number = errno;
-    if (call->manner == SLAB_CALL_IN_SLOT)
+    if (call->mode == SLAB_LATENCY_IN_SLOT)
         end_in_slot(call);
     else
         regain_slot(call);

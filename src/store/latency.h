@@ -18,20 +18,20 @@ typedef struct slab_latency {
     int enough; /* calls waiting */
     atomic_int waiting;
     atomic_int evidence; /* grows with calls that slept long in a slot, and shrinks with others */
-    atomic_int lease;    /* calls that may yet be made without a slot */
-    atomic_int dry;      /* such calls since the last that slept */
+    atomic_int unslotted_calls;   /* calls that may yet be made without a slot */
+    atomic_int calls_since_sleep; /* such calls since the last that slept */
 } slab_latency;
 
-typedef struct slab_local_call {
+typedef struct slab_latency_call {
     slab_latency *latency;
     double due;  /* the time after which it counts as slow */
     long sleeps; /* of the thread so far, or -1 if the call is only timed */
-    enum { SLAB_CALL_IN_SLOT, SLAB_CALL_BLOCKING, SLAB_CALL_STALLING } manner;
-} slab_local_call;
+    enum { SLAB_LATENCY_IN_SLOT, SLAB_LATENCY_BLOCKING, SLAB_LATENCY_STALLING } mode;
+} slab_latency_call;
 
 void slab_latency_init(slab_latency *latency);
 /* These go round system calls that move `bytes`, with no lock held. The end keeps errno. */
-slab_local_call slab_local_call_begin(slab_latency *latency, size_t bytes);
-void slab_local_call_end(const slab_local_call *call);
+slab_latency_call slab_latency_call_begin(slab_latency *latency, size_t bytes);
+void slab_latency_call_end(const slab_latency_call *call);
 
 #endif

@@ -54,10 +54,10 @@ static bool has_settled(struct timespec changed)
 
 static slab_status local_open(slab_object *object, slab_error *err)
 {
-    slab_local_call call = slab_local_call_begin(&object->io.stores->latency, 0);
+    slab_latency_call call = slab_latency_call_begin(&object->io.stores->latency, 0);
     /* O_NONBLOCK keeps a FIFO from holding up the call, and means nothing to a regular file. */
     object->file.fd = open(object->url, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    slab_local_call_end(&call);
+    slab_latency_call_end(&call);
     if (object->file.fd < 0) return fail_open(object->url, errno, err);
     struct stat about;
     if (fstat(object->file.fd, &about) != 0) return slab_fail_errno(err, errno, "%s", object->url);
@@ -86,7 +86,8 @@ slab_status slab_object_unchanged(slab_object *object, slab_error *err)
     struct stat about;
     if (fstat(object->file.fd, &about) != 0) return slab_fail_errno(err, errno, "%s", object->url);
     slab_version now = slab_version_of_file(&about);
-    return slab_version_matches(&object->version, &now) ? SLAB_OK : slab_fail_changed(object, err);
+    return slab_version_matches(&object->version, &now) ? SLAB_OK
+                                                        : slab_object_fail_changed(object, err);
 }
 
 static slab_status read_range(slab_object *object, const slab_range *range, slab_error *err)
@@ -114,13 +115,13 @@ static slab_status local_read(slab_object *object, const slab_range *ranges, siz
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++) bytes += ranges[i].size;
-    slab_local_call call = slab_local_call_begin(&object->io.stores->latency, bytes);
+    slab_latency_call call = slab_latency_call_begin(&object->io.stores->latency, bytes);
     slab_status rc = SLAB_OK;
     for (size_t i = 0; i < count && rc == SLAB_OK; i++) {
         if (i % 64 == 63) rc = slab_check_cancel(err);
         if (rc == SLAB_OK) rc = read_range(object, &ranges[i], err);
     }
-    slab_local_call_end(&call);
+    slab_latency_call_end(&call);
     SLAB_TRY(rc);
     slab_count(object->io.stores->counters, SLAB_COUNT_REQUESTS, count);
     slab_count(object->io.stores->counters, SLAB_COUNT_BYTES_FETCHED, bytes);

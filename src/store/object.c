@@ -5,20 +5,21 @@
 
 #include <inttypes.h>
 
-slab_status slab_fail_changed(const slab_object *object, slab_error *err)
+slab_status slab_object_fail_changed(const slab_object *object, slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since it was opened or indexed",
                      object->url);
 }
 
-slab_status slab_fail_truncated(const char *url, uint64_t size, uint64_t needed, slab_error *err)
+slab_status slab_object_fail_truncated(const char *url, uint64_t size, uint64_t needed,
+                                       slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_FORMAT,
                      "%s is truncated: it has %" PRIu64 " bytes where %" PRIu64 " are needed", url,
                      size, needed);
 }
 
-slab_status slab_fail_too_long(const char *url, uint64_t limit, slab_error *err)
+slab_status slab_object_fail_too_long(const char *url, uint64_t limit, slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_FORMAT, "%s is longer than the limit of %" PRIu64 " bytes", url,
                      limit);
@@ -56,7 +57,8 @@ slab_status slab_object_open(const slab_io *io, const char *url, const slab_vers
     object->io = *io;
     object->remote.indexed = expected != NULL;
     slab_status rc = object->ops->open ? object->ops->open(object, err) : SLAB_OK;
-    if (rc == SLAB_OK && expected && !expect(object, expected)) rc = slab_fail_changed(object, err);
+    if (rc == SLAB_OK && expected && !expect(object, expected))
+        rc = slab_object_fail_changed(object, err);
     if (rc != SLAB_OK) {
         slab_object_close(object);
         return rc;
@@ -163,7 +165,8 @@ slab_status slab_object_read_ranges(slab_object *object, const slab_range *range
             return slab_fail(err, SLAB_ERR_FORMAT, "%s is truncated: it has no byte %" PRIu64,
                              object->url, ranges[i].offset);
         if (ranges[i].size && object->pinned && (uint64_t)end > object->version.size)
-            return slab_fail_truncated(object->url, object->version.size, (uint64_t)end, err);
+            return slab_object_fail_truncated(object->url, object->version.size, (uint64_t)end,
+                                              err);
     }
     return count ? object->ops->read(object, ranges, count, err) : SLAB_OK;
 }
@@ -202,7 +205,7 @@ slab_status slab_object_read_tail(slab_object *object, size_t capacity, void *ou
 static slab_status get_whole(slab_object *object, uint64_t limit, slab_buf *out, slab_error *err)
 {
     if (!object->pinned) return object->ops->get(object, limit, out, err);
-    if (object->version.size > limit) return slab_fail_too_long(object->url, limit, err);
+    if (object->version.size > limit) return slab_object_fail_too_long(object->url, limit, err);
     void *room = slab_buf_extend(out, object->version.size);
     SLAB_TRY(slab_buf_status(out, err));
     SLAB_TRY(slab_object_read(object, 0, object->version.size, room, err));

@@ -29,7 +29,7 @@ const char *slab_url_path(const char *url)
     return host ? host + 3 + strcspn(host + 3, "/") : url;
 }
 
-void slab_buf_escape(slab_buf *buf, const char *text, const char *keep)
+void slab_url_escape(slab_buf *buf, const char *text, const char *keep)
 {
     while (*text) {
         size_t plain = strspn(text, LETTERS DIGITS "-._~");
@@ -68,7 +68,7 @@ static void unescape(slab_buf *buf, const char *text, size_t size, const char *s
     }
 }
 
-void slab_buf_unescape(slab_buf *buf, const char *text, size_t size)
+void slab_url_unescape(slab_buf *buf, const char *text, size_t size)
 {
     unescape(buf, text, size, "/");
 }
@@ -138,7 +138,7 @@ static slab_status resolve_file_url(const char *path, const char *base, slab_buf
     const char *mode = strstr(path, "#mode="); /* netCDF-C's */
     if (!url->data || !(mode || strchr(path, '%')) || access(url->data, F_OK) == 0) return SLAB_OK;
     slab_buf plain = {0};
-    slab_buf_unescape(&plain, path, mode ? (size_t)(mode - path) : strlen(path));
+    slab_url_unescape(&plain, path, mode ? (size_t)(mode - path) : strlen(path));
     slab_buf_truncate(url, 0);
     slab_status rc = slab_buf_status(&plain, err);
     if (rc == SLAB_OK) rc = resolve_path(plain.data, base, url, err);

@@ -14,16 +14,16 @@ bool slab_url_is_http(const char *url);
 const char *slab_url_path(const char *url);
 
 /* Percent-encodes all but ASCII letters, digits, "-._~" and the characters of `keep`. */
-void slab_buf_escape(slab_buf *buf, const char *text, const char *keep);
+void slab_url_escape(slab_buf *buf, const char *text, const char *keep);
 /* Decodes percent escapes. A malformed one, or "%00", stays as it is. */
-void slab_buf_unescape(slab_buf *buf, const char *text, size_t size);
+void slab_url_unescape(slab_buf *buf, const char *text, size_t size);
 
 /* The secret of the closest url at or above `url`, or NULL: a query without its "?", then "#" and
  * "user:password" if the URL had those. */
 const char *slab_url_secrets_find(const slab_url_secrets *queries, const char *url);
 
 /* Adds to `before` the parameters that may choose an object: all but those of a known signature. */
-slab_hash slab_query_identity(slab_hash before, const char *query);
+slab_hash slab_url_secrets_identity(slab_hash before, const char *query);
 
 /* Adds `text` to `before`, unless it is NULL. */
 static inline slab_hash slab_url_identity_add(slab_hash before, const char *text)

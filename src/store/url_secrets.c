@@ -15,7 +15,7 @@ static const char *next_parameter(const char *at)
     return *at == '&' ? at + 1 : "";
 }
 
-slab_hash slab_query_identity(slab_hash before, const char *query)
+slab_hash slab_url_secrets_identity(slab_hash before, const char *query)
 {
     static const char *const signatures[] = {
         "sig=", "signature=", "x-amz-signature=", "x-goog-signature=", NULL};
@@ -68,8 +68,8 @@ slab_status slab_url_secrets_add(slab_url_secrets *queries, const char *url, con
     slab_status rc = added.url && added.query ? SLAB_OK : slab_fail_memory(err);
     if (rc == SLAB_OK && slab_dict_get(&queries->by_url, url, strlen(url), &index)) {
         struct slab_query replaced = queries->items[index];
-        if (slab_hash_equal(slab_query_identity((slab_hash){0}, replaced.query),
-                            slab_query_identity((slab_hash){0}, query))) {
+        if (slab_hash_equal(slab_url_secrets_identity((slab_hash){0}, replaced.query),
+                            slab_url_secrets_identity((slab_hash){0}, query))) {
             queries->items[index] = added;
             added = replaced;
         } else {
@@ -97,7 +97,7 @@ slab_status slab_url_secrets_check_bare(const slab_url_secrets *queries, const c
     uint64_t place;
     slab_hash none = {0};
     if (!slab_dict_get(&queries->by_url, url, strlen(url), &place) ||
-        slab_hash_equal(slab_query_identity(none, queries->items[place].query), none))
+        slab_hash_equal(slab_url_secrets_identity(none, queries->items[place].query), none))
         return SLAB_OK;
     return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                      "%s is named both with a query and without, but the objects of one dataset "

@@ -20,10 +20,10 @@ static slab_status read_a_file(void *arg, size_t index, slab_error *err)
     int now = ++d->open, most = d->most_open;
     while (now > most && !atomic_compare_exchange_weak(&d->most_open, &most, now)) continue;
     for (int i = 0; i < 3; i++) {
-        slab_local_call call = slab_local_call_begin(&d->latency, 0);
+        slab_latency_call call = slab_latency_call_begin(&d->latency, 0);
         usleep(3000);
         errno = ENOENT;
-        slab_local_call_end(&call);
+        slab_latency_call_end(&call);
         if (errno != ENOENT) return slab_fail(err, SLAB_ERR_STORE, "errno was lost");
     }
     d->open--;
@@ -54,11 +54,11 @@ static int make_calls(slab_latency *latency, int count, bool sleep)
 {
     int slotless = 0;
     for (int i = 0; i < count; i++) {
-        slab_local_call call = slab_local_call_begin(latency, 0);
+        slab_latency_call call = slab_latency_call_begin(latency, 0);
         if (sleep) usleep(500);
         for (double until = slab_clock() + 300e-6; slab_clock() < until;) continue;
-        slab_local_call_end(&call);
-        slotless += call.manner != SLAB_CALL_IN_SLOT;
+        slab_latency_call_end(&call);
+        slotless += call.mode != SLAB_LATENCY_IN_SLOT;
     }
     return slotless;
 }

@@ -7,45 +7,46 @@
 
 static slab_error err;
 
-static void assert_header(const slab_http_request *wire, const char *text, bool wanted)
+static void assert_header(const slab_http_request *request, const char *text, bool wanted)
 {
-    const struct curl_slist *header = wire->headers;
+    const struct curl_slist *header = request->headers;
     while (header && !strstr(header->data, text)) header = header->next;
     if ((header != NULL) != wanted)
         fail_msg("%s: \"%s\"", wanted ? "no header has" : "a header has", text);
 }
 
-static void assert_signature(slab_http_request *wire, const char *path, const char *text,
+static void assert_signature(slab_http_request *request, const char *path, const char *text,
                              const char *wanted)
 {
-    slab_buf_printf(&wire->url, "https://examplebucket.s3.amazonaws.com%s", path);
+    slab_buf_printf(&request->url, "https://examplebucket.s3.amazonaws.com%s", path);
     slab_http_body body = {&(struct slab_piece){text, strlen(text)}, 0, strlen(text)};
-    assert_ok(slab_sign_s3(wire, &body, "AKIAIOSFODNN7EXAMPLE",
+    assert_ok(slab_sign_s3(request, &body, "AKIAIOSFODNN7EXAMPLE",
                            "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY", "us-east-1", 1369353600,
                            &err));
-    assert_header(wire, "Credential=AKIAIOSFODNN7EXAMPLE/20130524/us-east-1/s3/aws4_request", true);
-    assert_header(wire, wanted, true);
-    slab_http_request_release(wire);
+    assert_header(request, "Credential=AKIAIOSFODNN7EXAMPLE/20130524/us-east-1/s3/aws4_request",
+                  true);
+    assert_header(request, wanted, true);
+    slab_http_request_release(request);
 }
 
 /* From "Signature Calculations for the Authorization Header" in the S3 API reference. */
 static void amazons_examples(void **state)
 {
     (void)state;
-    slab_http_request wire = {.method = "GET"};
-    slab_http_add_header(&wire, "range", "bytes=0-9");
-    assert_signature(&wire, "/test.txt", "",
+    slab_http_request request = {.method = "GET"};
+    slab_http_add_header(&request, "range", "bytes=0-9");
+    assert_signature(&request, "/test.txt", "",
                      "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41");
-    wire.method = "PUT";
-    slab_http_add_header(&wire, "x-amz-storage-class", "REDUCED_REDUNDANCY");
-    slab_http_add_header(&wire, "date", "Fri, 24 May 2013 00:00:00 GMT");
-    assert_signature(&wire, "/test%24file.text", "Welcome to Amazon S3.",
+    request.method = "PUT";
+    slab_http_add_header(&request, "x-amz-storage-class", "REDUCED_REDUNDANCY");
+    slab_http_add_header(&request, "date", "Fri, 24 May 2013 00:00:00 GMT");
+    assert_signature(&request, "/test%24file.text", "Welcome to Amazon S3.",
                      "98ad721746da40c64f1a55b78f14c238d841ea1380cd77a1b5971af0ece108bd");
-    wire.method = "GET";
-    assert_signature(&wire, "/?lifecycle", "",
+    request.method = "GET";
+    assert_signature(&request, "/?lifecycle", "",
                      "fea454ca298b7da1c68078a5d1bdbfbbe0d65c699e0f91ac7a200a0136783543");
-    wire.method = "GET";
-    assert_signature(&wire, "/?prefix=J&max-keys=2", "",
+    request.method = "GET";
+    assert_signature(&request, "/?prefix=J&max-keys=2", "",
                      "34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7");
 }
 
@@ -53,20 +54,20 @@ static void amazons_examples(void **state)
 static void microsofts_example(void **state)
 {
     (void)state;
-    slab_http_request wire = {.method = "GET"};
+    slab_http_request request = {.method = "GET"};
     slab_buf text = {0};
-    slab_buf_text(&wire.url, "https://myaccount.blob.core.windows.net/"
-                             "mycontainer?restype=container&comp=metadata&timeout=20");
-    slab_http_add_header(&wire, "x-ms-version", "2015-02-21");
-    slab_http_add_header(&wire, "content-length", "0");
-    assert_ok(slab_sign_azure(&wire, "myaccount", "a2V5", 1435361952, &err));
-    slab_azure_text_to_sign(&wire, "myaccount", &text);
+    slab_buf_text(&request.url, "https://myaccount.blob.core.windows.net/"
+                                "mycontainer?restype=container&comp=metadata&timeout=20");
+    slab_http_add_header(&request, "x-ms-version", "2015-02-21");
+    slab_http_add_header(&request, "content-length", "0");
+    assert_ok(slab_sign_azure(&request, "myaccount", "a2V5", 1435361952, &err));
+    slab_azure_text_to_sign(&request, "myaccount", &text);
     assert_string_equal(text.data,
                         "GET\n\n\n\n\n\n\n\n\n\n\n\nx-ms-date:Fri, 26 Jun 2015 23:39:12 GMT\n"
                         "x-ms-version:2015-02-21\n/myaccount/"
                         "mycontainer\ncomp:metadata\nrestype:container\ntimeout:20");
     slab_buf_release(&text);
-    slab_http_request_release(&wire);
+    slab_http_request_release(&request);
 }
 
 /* Addresses a read. A NULL `header` means that there must be no authorization, and a NULL `wanted`
@@ -83,17 +84,17 @@ static void assert_address(const char *options, const char *url, const char *wan
                              .method = "GET",
                              .url = url,
                              .download.object = &object,
-                             .transfer.wire.method = "GET"};
+                             .transfer.request.method = "GET"};
     slab_status rc =
         slab_stores_new(&(slab_stores_options){.storage_options = json}, &io.stores, &err);
     if (rc == SLAB_OK) rc = slab_service_of(&io, url, &call.service, &err);
     if (rc == SLAB_OK)
-        rc = slab_credentials_get(io.stores->remote, call.service, NULL, &call.access, &err);
+        rc = slab_credentials_get(io.stores->remote, call.service, NULL, &call.credentials, &err);
     if (rc == SLAB_OK) rc = call.service->address(&call, &err);
     if (wanted) {
         assert_ok(rc);
-        assert_string_equal(call.transfer.wire.url.data, wanted);
-        assert_header(&call.transfer.wire, header ? header : "authorization", header != NULL);
+        assert_string_equal(call.transfer.request.url.data, wanted);
+        assert_header(&call.transfer.request, header ? header : "authorization", header != NULL);
     } else {
         assert_int_not_equal(rc, SLAB_OK);
         assert_fails(rc, rc, header);

@@ -12,7 +12,7 @@
 #define DRAIN_LIMIT (64 * SLAB_KIB)
 #define LONGEST_PAGE (4 * SLAB_MIB)
 
-slab_version slab_reply_version(const slab_http_reply *reply, uint64_t size)
+slab_version slab_download_reply_version(const slab_http_reply *reply, uint64_t size)
 {
     const char *etag = reply->etag + (slab_starts_with(reply->etag, "W/") ? 2 : 0);
     const char *tag = *reply->generation ? reply->generation : *etag ? etag : reply->modified;
@@ -61,14 +61,14 @@ void slab_download_ask(slab_download *download, slab_transfer *transfer)
     transfer->decode = download->object->remote.encoded;
     download->without_range |= transfer->decode;
     transfer->expected = download->span.size - download->done;
-    slab_http_request *wire = &transfer->wire;
+    slab_http_request *request = &transfer->request;
     if (download->without_range || (download->want == SLAB_WANT_WHOLE && !download->done)) return;
     if (download->want == SLAB_WANT_TAIL) {
-        slab_http_add_header(wire, "range", "bytes=-%zu", download->span.size);
+        slab_http_add_header(request, "range", "bytes=-%zu", download->span.size);
     } else {
         /* One byte stands in for a HEAD, which a signed URL forbids and whose errors have no body.
          */
-        slab_http_add_header(wire, "range", "bytes=%" PRIu64 "-%" PRIu64, next_byte(download),
+        slab_http_add_header(request, "range", "bytes=%" PRIu64 "-%" PRIu64, next_byte(download),
                              download->span.offset + SLAB_MAX(download->span.size, 1) - 1);
     }
 }
@@ -77,18 +77,18 @@ void slab_download_ask(slab_download *download, slab_transfer *transfer)
 static slab_download_state learn_size(slab_download *download, const slab_http_reply *reply,
                                       uint64_t size)
 {
-    download->version = slab_reply_version(reply, size);
+    download->version = slab_download_reply_version(reply, size);
     if (!download->object->pinned && may_recur(reply)) slab_version_add_nonce(&download->version);
     if (!slab_object_pin(download->object, &download->version)) return SLAB_DOWNLOAD_CHANGED;
     download->object->remote.age = age_of(reply);
     slab_range *span = &download->span;
     if (download->want == SLAB_WANT_EXACT)
-        return span->offset + span->size > size ? SLAB_DOWNLOAD_TRUNCATED : SLAB_DOWNLOAD_FLOWING;
+        return span->offset + span->size > size ? SLAB_DOWNLOAD_TRUNCATED : SLAB_DOWNLOAD_RECEIVING;
     if (download->want == SLAB_WANT_WHOLE && size > span->size) return SLAB_DOWNLOAD_TOO_LONG;
     span->size = SLAB_MIN(span->size, size);
     if (download->want == SLAB_WANT_TAIL) span->offset = size - span->size;
     download->want = SLAB_WANT_EXACT;
-    return SLAB_DOWNLOAD_FLOWING;
+    return SLAB_DOWNLOAD_RECEIVING;
 }
 
 static slab_download_state ask_without_range(slab_download *download)
@@ -112,7 +112,7 @@ static slab_download_state begin_part(slab_download *download, const slab_http_r
     download->stop = (uint64_t)reply->last + 1;
     slab_download_state state = learn_size(download, reply, (uint64_t)reply->total);
     bool helps = download->at <= next_byte(download) && next_byte(download) < download->stop;
-    return state == SLAB_DOWNLOAD_FLOWING && !helps ? ask_without_range(download) : state;
+    return state == SLAB_DOWNLOAD_RECEIVING && !helps ? ask_without_range(download) : state;
 }
 
 static slab_download_state begin_whole(slab_download *download, const slab_http_reply *reply)
@@ -129,7 +129,7 @@ static slab_download_state begin_whole(slab_download *download, const slab_http_
     /* A tag that matches vouches for the size. Without one the body must be read to its end. */
     if (download->stop == UINT64_MAX && object->pinned && object->version.tag[0])
         download->stop = object->version.size;
-    if (download->stop == UINT64_MAX) return SLAB_DOWNLOAD_FLOWING;
+    if (download->stop == UINT64_MAX) return SLAB_DOWNLOAD_RECEIVING;
     return learn_size(download, reply, download->stop);
 }
 
@@ -188,26 +188,26 @@ bool slab_download_take(slab_download *download, const slab_transfer *transfer, 
     if (download->state == SLAB_DOWNLOAD_WAITING)
         download->state = starts_page(&transfer->reply, data, size) ? SLAB_DOWNLOAD_PAGE
                                                                     : begin(download, transfer);
-    if (download->state != SLAB_DOWNLOAD_FLOWING) return false;
+    if (download->state != SLAB_DOWNLOAD_RECEIVING) return false;
     uint64_t from = download->at, next = next_byte(download);
     download->at += size;
     if (download->at > download->stop) download->state = SLAB_DOWNLOAD_GARBLED;
     if (download->want == SLAB_WANT_WHOLE && download->at > download->span.size)
         download->state = SLAB_DOWNLOAD_TOO_LONG;
-    if (download->state != SLAB_DOWNLOAD_FLOWING) return false;
+    if (download->state != SLAB_DOWNLOAD_RECEIVING) return false;
 
     if (download->at > next && download->done < download->span.size) {
         size_t useful = SLAB_MIN(download->at - next, download->span.size - download->done);
         deliver(download, next, data + (next - from), useful);
         download->done += useful;
     }
-    if (download->state != SLAB_DOWNLOAD_FLOWING) return false;
+    if (download->state != SLAB_DOWNLOAD_RECEIVING) return false;
     return download->done < download->span.size || download->stop == UINT64_MAX ||
            download->stop - download->at <= DRAIN_LIMIT;
 }
 
 /* What a refusal says about ranges. */
-static slab_download_state after_refusal(slab_download *download, const slab_http_reply *reply)
+static slab_download_state after_http_error(slab_download *download, const slab_http_reply *reply)
 {
     int status = reply->status;
     if (download->want == SLAB_WANT_TAIL && (status == 400 || status == 500 || status == 501))
@@ -222,15 +222,15 @@ void slab_download_end(slab_download *download, const slab_transfer *transfer)
 {
     bool clean = transfer->result == CURLE_OK;
     if (transfer->reply.status / 100 != 2) {
-        download->state = after_refusal(download, &transfer->reply);
+        download->state = after_http_error(download, &transfer->reply);
         return;
     }
     if (download->state == SLAB_DOWNLOAD_WAITING && clean)
         download->state = begin(download, transfer);
-    if (download->state != SLAB_DOWNLOAD_FLOWING) return;
+    if (download->state != SLAB_DOWNLOAD_RECEIVING) return;
     if (download->stop == UINT64_MAX && clean) {
         download->state = learn_size(download, &transfer->reply, download->stop = download->at);
-        if (download->state != SLAB_DOWNLOAD_FLOWING) return;
+        if (download->state != SLAB_DOWNLOAD_RECEIVING) return;
     }
     bool sized = download->stop != UINT64_MAX;
     if (sized && download->done == download->span.size) {
@@ -248,11 +248,11 @@ slab_status slab_download_status(const slab_download *download, slab_error *err)
 {
     const char *url = download->object->url;
     switch (download->state) {
-    case SLAB_DOWNLOAD_CHANGED: return slab_fail_changed(download->object, err);
+    case SLAB_DOWNLOAD_CHANGED: return slab_object_fail_changed(download->object, err);
     case SLAB_DOWNLOAD_TRUNCATED:
-        return slab_fail_truncated(url, download->version.size,
-                                   download->span.offset + download->span.size, err);
-    case SLAB_DOWNLOAD_TOO_LONG: return slab_fail_too_long(url, download->span.size, err);
+        return slab_object_fail_truncated(url, download->version.size,
+                                          download->span.offset + download->span.size, err);
+    case SLAB_DOWNLOAD_TOO_LONG: return slab_object_fail_too_long(url, download->span.size, err);
     case SLAB_DOWNLOAD_FOLDER:
         return slab_fail(err, SLAB_ERR_NOT_FOUND, "%s is a folder, not a file", url);
     case SLAB_DOWNLOAD_PAGE:

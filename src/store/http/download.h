@@ -8,7 +8,7 @@
 
 typedef enum slab_download_state {
     SLAB_DOWNLOAD_WAITING, /* for the head of the reply */
-    SLAB_DOWNLOAD_FLOWING,
+    SLAB_DOWNLOAD_RECEIVING,
     SLAB_DOWNLOAD_COMPLETE,
     SLAB_DOWNLOAD_ASK_AGAIN, /* in another way, at once */
     SLAB_DOWNLOAD_DECLINED,  /* the server does not serve such ranges; the caller has another way */
@@ -59,6 +59,6 @@ void slab_download_end(slab_download *download, const slab_transfer *transfer);
 SLAB_CHECK slab_status slab_download_status(const slab_download *download, slab_error *err);
 
 /* The version that a reply shows. */
-slab_version slab_reply_version(const slab_http_reply *reply, uint64_t size);
+slab_version slab_download_reply_version(const slab_http_reply *reply, uint64_t size);
 
 #endif

@@ -16,7 +16,7 @@ static bool name_precedes(const char *a, const char *b)
     return *b != ':' && (*a == ':' || *a < *b);
 }
 
-void slab_http_add_header(slab_http_request *wire, const char *name, const char *format, ...)
+void slab_http_add_header(slab_http_request *request, const char *name, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -24,7 +24,7 @@ void slab_http_add_header(slab_http_request *wire, const char *name, const char 
     va_end(args);
     struct curl_slist *header = slab_malloc(sizeof *header + strlen(name) + 2 + size);
     if (!header) {
-        wire->url.failed = true;
+        request->url.failed = true;
         return;
     }
     header->data = (char *)(header + 1);
@@ -32,34 +32,34 @@ void slab_http_add_header(slab_http_request *wire, const char *name, const char 
     vsnprintf(stpcpy(stpcpy(header->data, name), ": "), size, format, args);
     va_end(args);
 
-    struct curl_slist **link = &wire->headers;
+    struct curl_slist **link = &request->headers;
     while (*link && name_precedes((*link)->data, header->data)) link = &(*link)->next;
     header->next = *link;
     *link = header;
 }
 
-void slab_http_add_query(slab_http_request *wire, const char *query)
+void slab_http_add_query(slab_http_request *request, const char *query)
 {
-    if (!query || !*query || wire->url.failed) return;
-    slab_buf_text(&wire->url, strchr(wire->url.data, '?') ? "&" : "?");
-    slab_buf_escape(&wire->url, query, "!$%&'()*+,/:;=?@[]");
+    if (!query || !*query || request->url.failed) return;
+    slab_buf_text(&request->url, strchr(request->url.data, '?') ? "&" : "?");
+    slab_url_escape(&request->url, query, "!$%&'()*+,/:;=?@[]");
 }
 
-void slab_http_request_release(slab_http_request *wire)
+void slab_http_request_release(slab_http_request *request)
 {
-    while (wire->headers) {
-        struct curl_slist *header = wire->headers;
-        wire->headers = header->next;
+    while (request->headers) {
+        struct curl_slist *header = request->headers;
+        request->headers = header->next;
         slab_free(header);
     }
-    slab_buf_release(&wire->url);
-    *wire = (slab_http_request){0};
+    slab_buf_release(&request->url);
+    *request = (slab_http_request){0};
 }
 
-void slab_query_add(slab_buf *query, const char *name, const char *value)
+void slab_http_query_append(slab_buf *query, const char *name, const char *value)
 {
     slab_buf_printf(query, "%s%s=", query->size ? "&" : "", name);
-    slab_buf_escape(query, value, "");
+    slab_url_escape(query, value, "");
 }
 
 struct slab_piece slab_http_body_take(slab_http_body *body, size_t limit)

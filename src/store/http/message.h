@@ -15,14 +15,14 @@ typedef struct slab_http_request {
 } slab_http_request;
 
 /* `name` must be in lower case if the request is to be signed. */
-void slab_http_add_header(slab_http_request *wire, const char *name, const char *format, ...)
+void slab_http_add_header(slab_http_request *request, const char *name, const char *format, ...)
     SLAB_PRINTF(3, 4);
 /* Appends to the query, escaping only what a URL cannot hold. Harmless on NULL or "". */
-void slab_http_add_query(slab_http_request *wire, const char *query);
-void slab_http_request_release(slab_http_request *wire);
+void slab_http_add_query(slab_http_request *request, const char *query);
+void slab_http_request_release(slab_http_request *request);
 
 /* Appends "name=value" to a query, escaped as Signature Version 4 requires. */
-void slab_query_add(slab_buf *query, const char *name, const char *value);
+void slab_http_query_append(slab_buf *query, const char *name, const char *value);
 
 /* `size` bytes from `offset` on in the pieces laid end to end. */
 typedef struct slab_http_body {
@@ -55,13 +55,13 @@ typedef struct slab_http_reply {
 void slab_http_reply_line(slab_http_reply *reply, const char *line, size_t size);
 
 /* Adds x-amz-date, x-amz-content-sha256, host and authorization. A NULL `body` goes unsigned. */
-SLAB_CHECK slab_status slab_sign_s3(slab_http_request *wire, const slab_http_body *body,
+SLAB_CHECK slab_status slab_sign_s3(slab_http_request *request, const slab_http_body *body,
                                     const char *key, const char *secret, const char *region,
                                     time_t now, slab_error *err);
 /* Adds x-ms-date and authorization. `key` is in base64. */
-SLAB_CHECK slab_status slab_sign_azure(slab_http_request *wire, const char *account,
+SLAB_CHECK slab_status slab_sign_azure(slab_http_request *request, const char *account,
                                        const char *key, time_t now, slab_error *err);
 /* The text that slab_sign_azure signs. */
-void slab_azure_text_to_sign(const slab_http_request *wire, const char *account, slab_buf *text);
+void slab_azure_text_to_sign(const slab_http_request *request, const char *account, slab_buf *text);
 
 #endif

@@ -134,8 +134,8 @@ static CURLcode configure_tls(slab_transfer *transfer)
     SET(SSL_VERIFYPEER, transfer->insecure ? 0L : 1L);
     SET(SSL_VERIFYHOST, transfer->insecure ? 0L : 2L);
     /* Learn whether the server speaks HTTP/2 before opening many connections to it. */
-    SET(PIPEWAIT,
-        (long)(slab_starts_with(transfer->wire.url.data, "https:") && !transfer->new_connection));
+    SET(PIPEWAIT, (long)(slab_starts_with(transfer->request.url.data, "https:") &&
+                         !transfer->new_connection));
     return rc;
 }
 
@@ -143,10 +143,10 @@ CURLcode slab_transfer_configure(slab_transfer *transfer)
 {
     CURLcode rc = configure_tls(transfer);
     SET(PRIVATE, transfer);
-    SET(URL, transfer->wire.url.data);
+    SET(URL, transfer->request.url.data);
     SET(PATH_AS_IS, 1L);
     SET(PROTOCOLS_STR, "http,https");
-    SET(HTTPHEADER, transfer->wire.headers);
+    SET(HTTPHEADER, transfer->request.headers);
     SET(USERAGENT, "hyperslab/" SLAB_VERSION);
     SET(NOSIGNAL, 1L);
     SET(QUICK_EXIT, 1L); /* or cancelling would wait for a name lookup */
@@ -165,7 +165,7 @@ CURLcode slab_transfer_configure(slab_transfer *transfer)
     SET(WRITEFUNCTION, on_body);
     SET(WRITEDATA, transfer);
     if (transfer->decode) SET(ACCEPT_ENCODING, "");
-    const char *method = transfer->wire.method;
+    const char *method = transfer->request.method;
     if (*method == 'H') SET(NOBODY, 1L);
     if (*method != 'G') SET(CUSTOMREQUEST, method);
     if (*method == 'P') {
@@ -185,7 +185,8 @@ bool slab_transfer_dialled_proxy(const slab_transfer *transfer)
 {
     CURLU *url = transfer->dialled_port ? curl_url() : NULL;
     char *port = NULL;
-    bool other = url && curl_url_set(url, CURLUPART_URL, transfer->wire.url.data, 0) == CURLUE_OK &&
+    bool other = url &&
+                 curl_url_set(url, CURLUPART_URL, transfer->request.url.data, 0) == CURLUE_OK &&
                  curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK &&
                  strtol(port, NULL, 10) != transfer->dialled_port;
     curl_free(port);

@@ -109,7 +109,7 @@ static void start(slab_transport *transport, slab_transfer *transfer)
 }
 
 /* Starts what there is room for. False once it is time to stop. */
-static bool take_orders(slab_transport *transport)
+static bool start_queued(slab_transport *transport)
 {
     pthread_mutex_lock(&transport->lock);
     while (transport->running_count < transport->limit &&
@@ -190,7 +190,7 @@ static void *run(void *arg)
             act(transport, CURL_SOCKET_TIMEOUT, 0);
         }
         if (transport->traffic.now >= transport->sweep_due) sweep(transport);
-        going = take_orders(transport);
+        going = start_queued(transport);
         if (!going) {
             curl_multi_cleanup(transport->multi);
             transport->multi = NULL;

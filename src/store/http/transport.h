@@ -30,7 +30,7 @@ typedef struct slab_transport_traffic {
 
 /* One request and its reply. It belongs to the transport from submission until it is collected. */
 struct slab_transfer {
-    slab_http_request wire;
+    slab_http_request request;
     slab_http_body body; /* sent with PUT and POST */
     const char *trust;   /* a file or folder of certificates; NULL for the system's */
     bool trust_is_folder;

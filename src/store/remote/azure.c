@@ -86,8 +86,8 @@ const char *slab_azure_path(const char *url)
 /* Appends the endpoint of the call's account, and gives that account if the url names one. */
 static slab_status add_endpoint(slab_remote_call *call, char account[64], slab_error *err)
 {
-    const slab_settings *settings = call->access->settings;
-    slab_buf *url = &call->transfer.wire.url;
+    const slab_settings *settings = call->credentials->settings;
+    slab_buf *url = &call->transfer.request.url;
     const char *host = host_of(call->url), *name = "";
     bool http = slab_url_is_http(call->url);
     if (!http) host = host[strcspn(host, "@/")] == '@' ? strchr(host, '@') + 1 : NULL;
@@ -102,7 +102,7 @@ static slab_status add_endpoint(slab_remote_call *call, char account[64], slab_e
         slab_buf_add(url, call->url, (size_t)(path - call->url));
         char *step = slab_memdup(path, (size_t)(slab_azure_path(call->url) - path));
         if (!step) return slab_fail_memory(err);
-        slab_buf_escape(url, step, "/");
+        slab_url_escape(url, step, "/");
         slab_free(step);
     } else if (!http && settings->endpoint && is_ours) {
         slab_remote_call_add_endpoint(call, settings->endpoint);
@@ -120,21 +120,21 @@ static slab_status add_endpoint(slab_remote_call *call, char account[64], slab_e
 
 static slab_status address(slab_remote_call *call, slab_error *err)
 {
-    const slab_settings *settings = call->access->settings;
-    slab_http_request *wire = &call->transfer.wire;
+    const slab_settings *settings = call->credentials->settings;
+    slab_http_request *request = &call->transfer.request;
     char named[64];
     SLAB_TRY(add_endpoint(call, named, err));
     slab_remote_place place = slab_remote_place_of(call->service, call->url);
     if (place.bucket_size) slab_remote_call_add_bucket(call);
     if (!call->on_bucket && (*place.key || call->key.size)) {
-        slab_buf_text(&wire->url, "/");
+        slab_buf_text(&request->url, "/");
         slab_remote_call_add_key(call, "/");
     }
-    bool has_sas =
-        slab_remote_call_add_queries(call) && !wire->url.failed && strstr(wire->url.data, "sig=");
-    slab_http_add_header(wire, "x-ms-version", API_VERSION);
+    bool has_sas = slab_remote_call_add_queries(call) && !request->url.failed &&
+                   strstr(request->url.data, "sig=");
+    slab_http_add_header(request, "x-ms-version", API_VERSION);
     if (*call->method == 'P' && !call->query.size)
-        slab_http_add_header(wire, "x-ms-blob-type", "BlockBlob");
+        slab_http_add_header(request, "x-ms-blob-type", "BlockBlob");
     slab_remote_call_add_conditions(call);
 
     /* A key or a SAS is good for one account, and a bearer token for any. */
@@ -143,12 +143,12 @@ static slab_status address(slab_remote_call *call, slab_error *err)
     call->anonymous = false;
     if (has_sas) return SLAB_OK;
     if (settings->token) {
-        slab_http_add_header(wire, "authorization", "Bearer %s", settings->token);
+        slab_http_add_header(request, "authorization", "Bearer %s", settings->token);
     } else if (settings->sas && is_ours) {
-        slab_http_add_query(wire, settings->sas);
+        slab_http_add_query(request, settings->sas);
     } else if (settings->key && is_ours) {
         if (!account) return slab_fail(err, SLAB_ERR_ARGUMENT, "account_key needs account_name");
-        return slab_sign_azure(wire, account, settings->key, time(NULL), err);
+        return slab_sign_azure(request, account, settings->key, time(NULL), err);
     } else {
         call->anonymous = true;
     }
@@ -160,10 +160,10 @@ static slab_status address(slab_remote_call *call, slab_error *err)
 static void ask_page(const slab_remote_page *page, slab_buf *query)
 {
     slab_buf_text(query, "restype=container&comp=list");
-    if (page->token.size) slab_query_add(query, "marker", page->token.data);
-    if (*page->most) slab_query_add(query, "maxresults", page->most);
-    if (!page->recursive) slab_query_add(query, "delimiter", "/");
-    if (*page->prefix) slab_query_add(query, "prefix", page->prefix);
+    if (page->token.size) slab_http_query_append(query, "marker", page->token.data);
+    if (*page->most) slab_http_query_append(query, "maxresults", page->most);
+    if (!page->recursive) slab_http_query_append(query, "delimiter", "/");
+    if (*page->prefix) slab_http_query_append(query, "prefix", page->prefix);
 }
 
 static slab_status read_page(const slab_buf *reply, slab_remote_page *page, slab_error *err)
@@ -180,7 +180,7 @@ static slab_status read_page(const slab_buf *reply, slab_remote_page *page, slab
         if (!slab_xml_is(leaf, "Blob", "Name") && !slab_xml_is(leaf, "BlobPrefix", "Name"))
             continue;
         slab_buf_truncate(&name, 0);
-        if (leaf->encoded) slab_buf_unescape(&name, leaf->text, strlen(leaf->text));
+        if (leaf->encoded) slab_url_unescape(&name, leaf->text, strlen(leaf->text));
         before = page->out->count;
         rc = slab_buf_status(&name, err);
         if (rc == SLAB_OK)

@@ -54,17 +54,17 @@ slab_status slab_remote_transport(slab_remote *remote, slab_transport **out, sla
     return rc;
 }
 
-const char *slab_secret_of(const slab_io *io, const char *url)
+const char *slab_remote_secret_of(const slab_io *io, const char *url)
 {
     const char *secret = slab_url_secrets_find(io->queries, url);
     return secret ? secret : slab_url_secrets_find(&io->stores->remote->options.queries, url);
 }
 
-void slab_credentials_release(slab_credentials *access)
+void slab_credentials_release(slab_credentials *credentials)
 {
-    if (!access || atomic_fetch_sub(&access->references, 1) > 1) return;
-    slab_storage_options_release(&access->options);
-    slab_free(access);
+    if (!credentials || atomic_fetch_sub(&credentials->references, 1) > 1) return;
+    slab_storage_options_release(&credentials->options);
+    slab_free(credentials);
 }
 
 static slab_status ask_callback(const slab_remote *remote, const slab_service *service,
@@ -92,66 +92,66 @@ static slab_status ask_callback(const slab_remote *remote, const slab_service *s
     return slab_fail(err, rc, "the credentials callback: %s", cause.message);
 }
 
-static slab_status find_certificates(slab_credentials *access, slab_error *err)
+static slab_status find_certificates(slab_credentials *credentials, slab_error *err)
 {
-    const char **verify = &access->settings->verify;
-    SLAB_TRY(slab_setting_from_env(&access->options.arena,
+    const char **verify = &credentials->settings->verify;
+    SLAB_TRY(slab_setting_from_env(&credentials->options.arena,
                                    "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE SSL_CERT_FILE SSL_CERT_DIR",
                                    verify, err));
     if (!*verify || slab_setting_off(*verify)) return SLAB_OK;
     char *path;
     SLAB_TRY(slab_url_resolve(*verify, NULL, NULL, &path, err));
-    if (!slab_arena_adopt(&access->options.arena, path)) return slab_fail_memory(err);
+    if (!slab_arena_adopt(&credentials->options.arena, path)) return slab_fail_memory(err);
     struct stat about;
-    access->trust_is_folder = stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+    credentials->trust_is_folder = stat(path, &about) == 0 && S_ISDIR(about.st_mode);
     *verify = path;
     return SLAB_OK;
 }
 
-static slab_status access_new(const slab_remote *remote, const slab_service *service,
-                              bool with_callback, slab_credentials **out, slab_error *err)
+static slab_status credentials_new(const slab_remote *remote, const slab_service *service,
+                                   bool with_callback, slab_credentials **out, slab_error *err)
 {
-    slab_credentials *access = slab_calloc(1, sizeof *access);
-    if (!access) return slab_fail_memory(err);
-    access->references = 1;
-    slab_settings *settings = access->settings = &access->options.of[service->id];
+    slab_credentials *credentials = slab_calloc(1, sizeof *credentials);
+    if (!credentials) return slab_fail_memory(err);
+    credentials->references = 1;
+    slab_settings *settings = credentials->settings = &credentials->options.of[service->id];
     *settings = remote->options.of[service->id];
     slab_status rc = SLAB_OK;
     if (with_callback && remote->given.credentials && service != &slab_http_service &&
         !slab_setting_on(settings->anon))
-        rc = ask_callback(remote, service, &access->options, err);
+        rc = ask_callback(remote, service, &credentials->options, err);
     if (slab_setting_on(settings->verify)) settings->verify = NULL;
     if (rc == SLAB_OK && service->configure)
-        rc = service->configure(settings, &access->options.arena, err);
-    if (rc == SLAB_OK) rc = find_certificates(access, err);
-    access->made = slab_wall_clock();
-    if (rc != SLAB_OK) slab_credentials_release(access);
-    *out = rc == SLAB_OK ? access : NULL;
+        rc = service->configure(settings, &credentials->options.arena, err);
+    if (rc == SLAB_OK) rc = find_certificates(credentials, err);
+    credentials->made = slab_wall_clock();
+    if (rc != SLAB_OK) slab_credentials_release(credentials);
+    *out = rc == SLAB_OK ? credentials : NULL;
     return rc;
 }
 
-static bool is_usable(const slab_credentials *access, const slab_credentials *refused)
+static bool is_usable(const slab_credentials *credentials, const slab_credentials *refused)
 {
-    return access && access != refused &&
-           (!access->options.expires || slab_wall_clock() < access->options.expires);
+    return credentials && credentials != refused &&
+           (!credentials->options.expires || slab_wall_clock() < credentials->options.expires);
 }
 
 /* Needs the lock, and gives it up meanwhile. */
 static slab_status renew(slab_remote *remote, const slab_service *service,
                          const slab_credentials *refused, slab_error *err)
 {
-    struct slab_access_slot *slot = &remote->slots[service->id];
+    struct slab_credentials_slot *slot = &remote->slots[service->id];
     slab_credentials *fresh = NULL;
     slot->renewing = true;
     pthread_mutex_unlock(&remote->lock);
-    slab_status rc = access_new(remote, service, true, &fresh, err);
+    slab_status rc = credentials_new(remote, service, true, &fresh, err);
     pthread_mutex_lock(&remote->lock);
     slot->renewing = false;
     pthread_cond_broadcast(&remote->renewed);
     if (rc != SLAB_OK) {
         slot->renew_at = slab_wall_clock() + RENEW_PAUSE;
-        bool passing = rc != SLAB_ERR_CANCELLED && rc != SLAB_ERR_MEMORY;
-        return passing && is_usable(slot->current, refused) ? SLAB_OK : rc;
+        bool transient = rc != SLAB_ERR_CANCELLED && rc != SLAB_ERR_MEMORY;
+        return transient && is_usable(slot->current, refused) ? SLAB_OK : rc;
     }
     slab_credentials_release(slot->current);
     slot->current = fresh;
@@ -165,7 +165,7 @@ slab_status slab_credentials_get(slab_remote *remote, const slab_service *servic
                                  const slab_credentials *refused, slab_credentials **out,
                                  slab_error *err)
 {
-    struct slab_access_slot *slot = &remote->slots[service->id];
+    struct slab_credentials_slot *slot = &remote->slots[service->id];
     slab_status rc = SLAB_OK;
     pthread_mutex_lock(&remote->lock);
     while (rc == SLAB_OK && slot->renewing && !is_usable(slot->current, refused)) {
@@ -204,11 +204,12 @@ slab_status slab_credentials_latest(slab_remote *remote, const slab_service *ser
 slab_status slab_azure_settings(slab_remote *remote, const slab_settings **out, slab_error *err)
 {
     SLAB_TRY(check_process(remote, err));
-    slab_credentials **access = &remote->slots[SLAB_SERVICE_COUNT].current;
+    slab_credentials **credentials = &remote->slots[SLAB_SERVICE_COUNT].current;
     pthread_mutex_lock(&remote->lock);
-    slab_status rc =
-        *access ? SLAB_OK : access_new(remote, &slab_azure_service, false, access, err);
-    if (rc == SLAB_OK) *out = (*access)->settings;
+    slab_status rc = *credentials
+                         ? SLAB_OK
+                         : credentials_new(remote, &slab_azure_service, false, credentials, err);
+    if (rc == SLAB_OK) *out = (*credentials)->settings;
     pthread_mutex_unlock(&remote->lock);
     return rc;
 }

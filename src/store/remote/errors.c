@@ -26,7 +26,7 @@ static bool may_hide_absence(const slab_remote_call *call)
 static slab_status denied(const slab_remote_call *call, slab_error *err)
 {
     bool ambiguous = may_hide_absence(call);
-    if (ambiguous && slab_setting_on(call->access->settings->forbidden_is_missing))
+    if (ambiguous && slab_setting_on(call->credentials->settings->forbidden_is_missing))
         return missing(call, err);
     return slab_fail(err, SLAB_ERR_DENIED, "%s: access denied (HTTP %d%s%s)%s%s", call->url,
                      call->transfer.reply.status, *call->code ? " " : "", call->code,

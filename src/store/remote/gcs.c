@@ -45,27 +45,29 @@ static slab_status configure(slab_settings *settings, slab_arena *arena, slab_er
 static slab_status address(slab_remote_call *call, slab_error *err)
 {
     (void)err;
-    const slab_settings *settings = call->access->settings;
-    slab_http_request *wire = &call->transfer.wire;
+    const slab_settings *settings = call->credentials->settings;
+    slab_http_request *request = &call->transfer.request;
     bool upload = *call->method == 'P', download = call->download.object;
     slab_remote_call_add_endpoint(call, settings->endpoint);
-    slab_buf_printf(&wire->url, "%s/storage/v1/b",
+    slab_buf_printf(&request->url, "%s/storage/v1/b",
                     upload     ? "/upload"
                     : download ? "/download"
                                : "");
     slab_remote_call_add_bucket(call);
-    slab_buf_text(&wire->url, call->on_bucket ? "/o"
-                              : upload        ? "/o?uploadType=media&name="
-                                              : "/o/");
+    slab_buf_text(&request->url, call->on_bucket ? "/o"
+                                 : upload        ? "/o?uploadType=media&name="
+                                                 : "/o/");
     if (!call->on_bucket) slab_remote_call_add_key(call, "");
-    if (download) slab_http_add_query(wire, "alt=media");
+    if (download) slab_http_add_query(request, "alt=media");
     const slab_put *put = call->condition;
     if (put && (put->if_absent || put->if_match))
-        slab_query_add(&wire->url, "ifGenerationMatch", put->if_absent ? "0" : put->if_match->tag);
+        slab_http_query_append(&request->url, "ifGenerationMatch",
+                               put->if_absent ? "0" : put->if_match->tag);
     call->anonymous = !slab_remote_call_add_queries(call) && !settings->token;
-    if (settings->token) slab_http_add_header(wire, "authorization", "Bearer %s", settings->token);
+    if (settings->token)
+        slab_http_add_header(request, "authorization", "Bearer %s", settings->token);
     if (settings->project)
-        slab_http_add_header(wire, "x-goog-user-project", "%s", settings->project);
+        slab_http_add_header(request, "x-goog-user-project", "%s", settings->project);
     return SLAB_OK;
 }
 
@@ -80,11 +82,11 @@ static slab_status parse(const slab_buf *reply, json_object **root, slab_error *
 
 static void ask_page(const slab_remote_page *page, slab_buf *query)
 {
-    slab_query_add(query, "fields", "items(name),prefixes,nextPageToken");
-    if (page->token.size) slab_query_add(query, "pageToken", page->token.data);
-    if (*page->most) slab_query_add(query, "maxResults", page->most);
-    if (!page->recursive) slab_query_add(query, "delimiter", "/");
-    if (*page->prefix) slab_query_add(query, "prefix", page->prefix);
+    slab_http_query_append(query, "fields", "items(name),prefixes,nextPageToken");
+    if (page->token.size) slab_http_query_append(query, "pageToken", page->token.data);
+    if (*page->most) slab_http_query_append(query, "maxResults", page->most);
+    if (!page->recursive) slab_http_query_append(query, "delimiter", "/");
+    if (*page->prefix) slab_http_query_append(query, "prefix", page->prefix);
 }
 
 /* `list` holds keys, or objects with the key in `member`. */

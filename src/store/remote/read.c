@@ -155,9 +155,10 @@ static slab_status remote_open(slab_object *object, slab_error *err)
     }
     if (!slab_url_is_http(object->url))
         object->identity = service->identify(credentials->settings, object->identity);
-    const char *query = slab_secret_of(&object->io, object->url);
+    const char *query = slab_remote_secret_of(&object->io, object->url);
     if (!query || *query == '#') query = credentials->settings->query;
-    if (query) object->identity = slab_query_identity(object->identity, query + (*query == '?'));
+    if (query)
+        object->identity = slab_url_secrets_identity(object->identity, query + (*query == '?'));
     slab_credentials_release(credentials);
     return SLAB_OK;
 }

@@ -35,7 +35,7 @@ typedef struct slab_remote {
     pthread_mutex_t lock; /* guards the rest; never held during the callback */
     pthread_cond_t renewed;
     slab_transport *transport;
-    struct slab_access_slot {
+    struct slab_credentials_slot {
         slab_credentials *current;
         double renew_at;
         bool renewing;
@@ -61,10 +61,10 @@ SLAB_CHECK slab_status slab_credentials_latest(slab_remote *remote, const slab_s
 SLAB_CHECK slab_status slab_azure_settings(slab_remote *remote, const slab_settings **out,
                                            slab_error *err);
 /* Harmless on NULL. */
-void slab_credentials_release(slab_credentials *access);
+void slab_credentials_release(slab_credentials *credentials);
 
 /* The query, and any "#user:password", that the user gave for `url` itself; else NULL. */
-const char *slab_secret_of(const slab_io *io, const char *url);
+const char *slab_remote_secret_of(const slab_io *io, const char *url);
 
 /* ---- Calls ---- */
 
@@ -83,7 +83,7 @@ typedef struct slab_remote_call {
     bool on_bucket; /* it goes to the bucket or container of `url` */
     slab_buf query; /* escaped */
     slab_http_body body;
-    bool last_word; /* it cleans up: one short attempt, made even after a cancellation */
+    bool is_cleanup; /* it cleans up: one short attempt, made even after a cancellation */
     const slab_put *condition;
     slab_download download; /* takes the body of a successful reply, if it has an object */
 
@@ -94,9 +94,9 @@ typedef struct slab_remote_call {
     /* Between attempts. */
     enum { SLAB_CALL_FREE, SLAB_CALL_DUE, SLAB_CALL_SENT } stage;
     size_t index;
-    slab_credentials *access;
+    slab_credentials *credentials;
     bool anonymous;
-    bool refused; /* `access` needs renewing */
+    bool refused; /* `credentials` needs renewing */
     bool was_renewed;
     bool stalled;
     char region[40];
@@ -152,7 +152,7 @@ struct slab_service {
     const char *name;
     /* Completes the settings from variables and files. May be NULL. */
     slab_status (*configure)(slab_settings *settings, slab_arena *arena, slab_error *err);
-    /* Sets the URL of the call's wire, adds the service's headers and signs. */
+    /* Sets the URL of the call's request, adds the service's headers and signs. */
     slab_status (*address)(slab_remote_call *call, slab_error *err);
     /* The rest are NULL for plain HTTP. */
     void (*ask_page)(const slab_remote_page *page, slab_buf *query);

@@ -13,7 +13,7 @@
 /* How many calls of one batch are in flight. The transport serves batches first come, first
  * served, so this also bounds how long a large one holds up a small one. */
 #define WINDOW 64
-#define MAX_REFUSAL (64 * SLAB_KIB)
+#define MAX_ERROR_BODY (64 * SLAB_KIB)
 
 static bool receive(slab_transfer *transfer, const char *data, size_t size)
 {
@@ -22,14 +22,14 @@ static bool receive(slab_transfer *transfer, const char *data, size_t size)
     if (success) call->received += size;
     if (success && call->download.object)
         return slab_download_take(&call->download, transfer, data, size);
-    if (call->reply.size + size > (success ? SLAB_MAX_REPLY : MAX_REFUSAL)) return false;
+    if (call->reply.size + size > (success ? SLAB_MAX_REPLY : MAX_ERROR_BODY)) return false;
     slab_buf_add(&call->reply, data, size);
     return !call->reply.failed;
 }
 
 static void clear_attempt(slab_remote_call *call)
 {
-    slab_http_request_release(&call->transfer.wire);
+    slab_http_request_release(&call->transfer.request);
     slab_free(call->transfer.location);
     call->transfer = (slab_transfer){.receive = receive};
     slab_buf_release(&call->reply);
@@ -40,7 +40,7 @@ static void clear_attempt(slab_remote_call *call)
 void slab_remote_call_release(slab_remote_call *call)
 {
     clear_attempt(call);
-    slab_credentials_release(call->access);
+    slab_credentials_release(call->credentials);
     slab_free(call->location);
     slab_buf_release(&call->query);
     slab_buf_release(&call->key);
@@ -56,55 +56,55 @@ static bool same_origin(const char *a, const char *b)
 /* Only plain HTTP's credentials follow a redirect, and only within one scheme, host and port. */
 static slab_status address(slab_remote_call *call, slab_error *err)
 {
-    slab_http_request *wire = &call->transfer.wire;
+    slab_http_request *request = &call->transfer.request;
     if (!call->location) return call->service->address(call, err);
     bool trusted = slab_url_is_http(call->url) && same_origin(call->url, call->location);
     if (trusted && call->service == &slab_http_service) SLAB_TRY(call->service->address(call, err));
-    slab_buf_truncate(&wire->url, 0);
-    slab_buf_text(&wire->url, call->location);
+    slab_buf_truncate(&request->url, 0);
+    slab_buf_text(&request->url, call->location);
     if (trusted && !strchr(call->location, '?')) slab_remote_call_add_queries(call);
     return SLAB_OK;
 }
 
 /* A first silence is given a third of the time, in case only its connection is at fault. */
-static double stall_limit(const slab_remote_call *call, double patience)
+static double stall_limit(const slab_remote_call *call, double timeout)
 {
-    if (call->last_word) return 1;
-    if (patience == 0) return 30;
-    return call->stalled ? fmax(patience - call->wasted, patience / 3) : patience / 3;
+    if (call->is_cleanup) return 1;
+    if (timeout == 0) return 30;
+    return call->stalled ? fmax(timeout - call->wasted, timeout / 3) : timeout / 3;
 }
 
 static slab_status prepare_attempt(slab_remote_call *call, slab_error *err)
 {
     slab_remote *remote = call->io->stores->remote;
-    slab_credentials *access;
+    slab_credentials *credentials;
     if (call->key.failed || call->query.failed) return slab_fail_memory(err);
-    SLAB_TRY(slab_credentials_get(remote, call->service, call->refused ? call->access : NULL,
-                                  &access, err));
-    slab_credentials_release(call->access);
-    call->access = access;
+    SLAB_TRY(slab_credentials_get(remote, call->service, call->refused ? call->credentials : NULL,
+                                  &credentials, err));
+    slab_credentials_release(call->credentials);
+    call->credentials = credentials;
     call->refused = false;
 
     clear_attempt(call);
     slab_transfer *transfer = &call->transfer;
-    slab_http_request *wire = &transfer->wire;
-    wire->method = call->method;
+    slab_http_request *request = &transfer->request;
+    request->method = call->method;
     transfer->body = call->body;
-    transfer->insecure = slab_setting_off(access->settings->verify);
-    transfer->trust = transfer->insecure ? NULL : access->settings->verify;
-    transfer->trust_is_folder = access->trust_is_folder;
+    transfer->insecure = slab_setting_off(credentials->settings->verify);
+    transfer->trust = transfer->insecure ? NULL : credentials->settings->verify;
+    transfer->trust_is_folder = credentials->trust_is_folder;
     transfer->new_connection = call->stalled;
     transfer->stall_limit = stall_limit(call, remote->given.retry_timeout);
     if (call->download.object) slab_download_ask(&call->download, transfer);
     if (*call->method == 'P') {
-        slab_http_add_header(wire, "content-length", "%" PRIu64, call->body.size);
-        slab_http_add_header(wire, "content-type", "application/octet-stream");
+        slab_http_add_header(request, "content-length", "%" PRIu64, call->body.size);
+        slab_http_add_header(request, "content-type", "application/octet-stream");
     }
     SLAB_TRY(address(call, err));
     /* Proxies may alter these, so they are added after signing. */
-    slab_http_add_header(wire, "accept-encoding", "identity");
-    if (*call->method == 'P') slab_http_add_header(wire, "expect", "%s", "");
-    return slab_buf_status(&wire->url, err);
+    slab_http_add_header(request, "accept-encoding", "identity");
+    if (*call->method == 'P') slab_http_add_header(request, "expect", "%s", "");
+    return slab_buf_status(&request->url, err);
 }
 
 typedef struct runner {
@@ -164,7 +164,7 @@ static slab_remote_call *collect(runner *run, double pause)
 static slab_status step(runner *run, slab_error *err)
 {
     double pause = SLAB_POLL_INTERVAL;
-    if (!run->calls->last_word) SLAB_TRY(slab_check_cancel(err));
+    if (!run->calls->is_cleanup) SLAB_TRY(slab_check_cancel(err));
     SLAB_TRY(send_due(run, &pause, err));
     slab_io_wait_run();
     for (slab_remote_call *call; run->unfinished && (call = collect(run, pause));) {

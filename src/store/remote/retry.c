@@ -64,7 +64,7 @@ static void describe_fault(const slab_remote_call *call, char *text, size_t size
     } else if (transfer->result == CURLE_COULDNT_CONNECT && slab_transfer_dialled_proxy(transfer)) {
         snprintf(text, size, "cannot connect to the proxy on port %d; see %s_proxy and no_proxy",
                  transfer->dialled_port,
-                 slab_starts_with(transfer->wire.url.data, "https:") ? "https" : "http");
+                 slab_starts_with(transfer->request.url.data, "https:") ? "https" : "http");
     } else if (transfer->result == CURLE_COULDNT_CONNECT && transfer->os_error) {
         snprintf(text, size, "cannot connect: %s",
                  strerror_r(transfer->os_error, room, sizeof room));
@@ -88,10 +88,10 @@ static slab_status retry(slab_remote_call *call, slab_error *err)
     double now = slab_clock(), left = remote->given.retry_timeout - call->wasted;
     double jitter = (double)(slab_hash_of(&now, sizeof now).low >> 11) * 0x1p-53;
     double pause = fmin(ldexp(FIRST_PAUSE, call->failures - 1), LONGEST_PAUSE) * (1 + jitter) / 2;
-    bool told_off = transfer->retry_after > left;
+    bool wait_too_long = transfer->retry_after > left;
     bool mistyped = transfer->result == CURLE_COULDNT_RESOLVE_HOST && !remote->ever_answered &&
                     call->failures >= MAX_FIRST_LOOKUPS;
-    if (left > 0 && !told_off && !mistyped && !call->last_word) {
+    if (left > 0 && !wait_too_long && !mistyped && !call->is_cleanup) {
         pause = fmin(pause + fmax(transfer->retry_after, 0), left);
         call->wasted += pause + 1e-9;
         slab_count(call->io->stores->counters, SLAB_COUNT_RETRIES, 1);
@@ -99,7 +99,7 @@ static slab_status retry(slab_remote_call *call, slab_error *err)
     }
     char fault[256];
     describe_fault(call, fault, sizeof fault);
-    if (left > 0 && told_off)
+    if (left > 0 && wait_too_long)
         return slab_fail(err, SLAB_ERR_STORE,
                          "%s: %s, and the server asks for a wait of %.0f s, which retry_timeout "
                          "does not allow",
@@ -140,11 +140,11 @@ static slab_status after_broken_transfer(slab_remote_call *call, slab_error *err
 static bool leads_to_folder(const slab_transfer *transfer)
 {
     slab_buf from = {0}, to = {0};
-    const char *old = slab_url_path(transfer->wire.url.data),
+    const char *old = slab_url_path(transfer->request.url.data),
                *new = slab_url_path(transfer->location);
-    slab_buf_unescape(&from, old, strcspn(old, "?"));
+    slab_url_unescape(&from, old, strcspn(old, "?"));
     slab_buf_text(&from, "/");
-    slab_buf_unescape(&to, new, strcspn(new, "?"));
+    slab_url_unescape(&to, new, strcspn(new, "?"));
     bool same = !from.failed && !to.failed && strcmp(from.data, to.data) == 0;
     slab_buf_release(&from);
     slab_buf_release(&to);
@@ -167,7 +167,7 @@ static slab_status follow(slab_remote_call *call, slab_error *err)
     return send_again(call, 0);
 }
 
-static bool is_passing_status(long status)
+static bool is_transient_status(long status)
 {
     return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
 }
@@ -176,15 +176,15 @@ static slab_status check_proxy(const slab_remote_call *call, slab_error *err)
 {
     const slab_transfer *transfer = &call->transfer;
     long status = transfer->reply.status == 407 ? 407 : transfer->tunnel_status;
-    if (status < 300 || is_passing_status(status)) return SLAB_OK;
+    if (status < 300 || is_transient_status(status)) return SLAB_OK;
     return slab_fail(err, SLAB_ERR_STORE,
                      "%s: the proxy refused the request (HTTP %ld); see %s_proxy and no_proxy",
                      call->url, status, transfer->tunnel_status ? "https" : "http");
 }
 
-static bool is_passing(const slab_remote_call *call)
+static bool is_transient(const slab_remote_call *call)
 {
-    return is_passing_status(call->transfer.reply.status) || code_is(call, "RequestTimeout") ||
+    return is_transient_status(call->transfer.reply.status) || code_is(call, "RequestTimeout") ||
            code_is(call, "ConditionalRequestConflict") || code_is(call, "OperationAborted");
 }
 
@@ -195,11 +195,11 @@ static bool may_need_renewal(const slab_remote_call *call)
     int status = call->transfer.reply.status;
     if (call->was_renewed || call->anonymous || call->service == &slab_http_service) return false;
     if (status != 401 && status != 403 && !strstr(call->code, "Token")) return false;
-    if (slab_wall_clock() - call->access->made > 10) return true;
+    if (slab_wall_clock() - call->credentials->made > 10) return true;
     return call->io->stores->remote->given.credentials && !code_is(call, "AccessDenied");
 }
 
-static slab_status after_refusal(slab_remote_call *call, slab_error *err)
+static slab_status after_http_error(slab_remote_call *call, slab_error *err)
 {
     if (call->service == &slab_s3_service && call->redirects < MAX_REDIRECTS &&
         slab_s3_reroute(call)) {
@@ -207,7 +207,7 @@ static slab_status after_refusal(slab_remote_call *call, slab_error *err)
         return send_again(call, 0);
     }
     if (call->transfer.location && *call->method == 'G') return follow(call, err);
-    if (is_passing(call)) return retry(call, err);
+    if (is_transient(call)) return retry(call, err);
     if (may_need_renewal(call)) {
         call->refused = call->was_renewed = true;
         return send_again(call, 0);
@@ -237,6 +237,6 @@ slab_status slab_remote_classify_reply(slab_remote_call *call, slab_error *err)
     bool too_long = transfer->result == CURLE_WRITE_ERROR && transfer->reply.status >= 300;
     if (transfer->result != CURLE_OK && !too_long) return after_broken_transfer(call, err);
     if (transfer->reply.status >= 300 || *call->method == 'P') SLAB_TRY(read_code(call, err));
-    if (transfer->reply.status / 100 != 2) return after_refusal(call, err);
+    if (transfer->reply.status / 100 != 2) return after_http_error(call, err);
     return download->object ? retry(call, err) : SLAB_OK;
 }

@@ -42,7 +42,7 @@ static slab_status configure(slab_settings *settings, slab_arena *arena, slab_er
 static void choose_region(slab_remote_call *call, slab_remote_place place)
 {
     slab_remote *remote = call->io->stores->remote;
-    uint64_t known = (uintptr_t)call->access->settings->region;
+    uint64_t known = (uintptr_t)call->credentials->settings->region;
     pthread_mutex_lock(&remote->lock);
     slab_dict_get(&remote->regions, place.bucket, (size_t)place.bucket_size, &known);
     pthread_mutex_unlock(&remote->lock);
@@ -89,8 +89,8 @@ bool slab_s3_reroute(slab_remote_call *call)
 /* Appends the scheme and host, and the bucket either before the host or after it. */
 static void add_bucket_url(slab_remote_call *call, slab_remote_place place)
 {
-    const slab_settings *settings = call->access->settings;
-    slab_buf *url = &call->transfer.wire.url;
+    const slab_settings *settings = call->credentials->settings;
+    slab_buf *url = &call->transfer.request.url;
     char amazon[96];
     snprintf(amazon, sizeof amazon, "s3.%s.amazonaws.com%s", call->region,
              slab_starts_with(call->region, "cn-") ? ".cn" : "");
@@ -115,35 +115,36 @@ static void add_bucket_url(slab_remote_call *call, slab_remote_place place)
 
 static slab_status address(slab_remote_call *call, slab_error *err)
 {
-    const slab_settings *settings = call->access->settings;
-    slab_http_request *wire = &call->transfer.wire;
+    const slab_settings *settings = call->credentials->settings;
+    slab_http_request *request = &call->transfer.request;
     slab_remote_place place = slab_remote_place_of(call->service, call->url);
     choose_region(call, place);
     add_bucket_url(call, place);
     if (!call->on_bucket) slab_remote_call_add_key(call, "/");
     bool presigned = slab_remote_call_add_queries(call);
     slab_remote_call_add_conditions(call);
-    SLAB_TRY(slab_buf_status(&wire->url, err));
-    presigned = presigned && strstr(wire->url.data, "Signature=");
+    SLAB_TRY(slab_buf_status(&request->url, err));
+    presigned = presigned && strstr(request->url.data, "Signature=");
     call->anonymous = !settings->key && !presigned;
     if (!settings->key || presigned) return SLAB_OK;
 
-    if (settings->token) slab_http_add_header(wire, "x-amz-security-token", "%s", settings->token);
+    if (settings->token)
+        slab_http_add_header(request, "x-amz-security-token", "%s", settings->token);
     if (slab_setting_on(settings->requester_pays))
-        slab_http_add_header(wire, "x-amz-request-payer", "requester");
-    bool guarded = call->body.size && slab_starts_with(wire->url.data, "https:");
-    return slab_sign_s3(wire, guarded ? NULL : &call->body, settings->key, settings->secret,
+        slab_http_add_header(request, "x-amz-request-payer", "requester");
+    bool over_tls = call->body.size && slab_starts_with(request->url.data, "https:");
+    return slab_sign_s3(request, over_tls ? NULL : &call->body, settings->key, settings->secret,
                         call->region, time(NULL), err);
 }
 
 static void ask_page(const slab_remote_page *page, slab_buf *query)
 {
-    if (page->token.size) slab_query_add(query, "continuation-token", page->token.data);
-    if (!page->recursive) slab_query_add(query, "delimiter", "/");
-    slab_query_add(query, "encoding-type", "url");
-    slab_query_add(query, "list-type", "2");
-    if (*page->most) slab_query_add(query, "max-keys", page->most);
-    slab_query_add(query, "prefix", page->prefix);
+    if (page->token.size) slab_http_query_append(query, "continuation-token", page->token.data);
+    if (!page->recursive) slab_http_query_append(query, "delimiter", "/");
+    slab_http_query_append(query, "encoding-type", "url");
+    slab_http_query_append(query, "list-type", "2");
+    if (*page->most) slab_http_query_append(query, "max-keys", page->most);
+    slab_http_query_append(query, "prefix", page->prefix);
 }
 
 static slab_status add_key(slab_remote_page *page, char *key, bool escaped, slab_error *err)
@@ -151,7 +152,7 @@ static slab_status add_key(slab_remote_page *page, char *key, bool escaped, slab
     if (!escaped) return slab_remote_page_add(page, key, err);
     for (char *plus = key; (plus = strchr(plus, '+'));) *plus = ' ';
     slab_buf plain = {0};
-    slab_buf_unescape(&plain, key, strlen(key));
+    slab_url_unescape(&plain, key, strlen(key));
     slab_status rc = slab_buf_status(&plain, err);
     if (rc == SLAB_OK) rc = slab_remote_page_add(page, plain.data, err);
     slab_buf_release(&plain);
@@ -186,7 +187,7 @@ typedef struct upload {
 static void name_part(void *arg, slab_remote_call *part)
 {
     slab_buf_printf(&part->query, "partNumber=%zu", part->index + 1);
-    slab_query_add(&part->query, "uploadId", ((const upload *)arg)->id);
+    slab_http_query_append(&part->query, "uploadId", ((const upload *)arg)->id);
 }
 
 static slab_status keep_etag(void *arg, slab_remote_call *part, slab_error *err)
@@ -219,7 +220,7 @@ static slab_status complete(slab_remote_call *call, const upload *state, size_t 
     slab_buf_text(&list, "</CompleteMultipartUpload>");
     struct slab_piece piece = {list.data, list.size};
     call->body = (slab_http_body){&piece, 0, piece.size};
-    slab_query_add(&call->query, "uploadId", state->id);
+    slab_http_query_append(&call->query, "uploadId", state->id);
     slab_status rc = slab_buf_status(&list, err);
     if (rc == SLAB_OK) rc = post(call, "CompleteMultipartUploadResult", &xml, err);
     slab_http_reply *reply = &call->transfer.reply;
@@ -237,8 +238,8 @@ static void abandon(const slab_remote_call *whole, const char *id)
                              .service = whole->service,
                              .method = "DELETE",
                              .url = whole->url,
-                             .last_word = true};
-    slab_query_add(&call.query, "uploadId", id);
+                             .is_cleanup = true};
+    slab_http_query_append(&call.query, "uploadId", id);
     slab_status rc = slab_remote_call_run(&call, NULL);
     (void)rc;
     slab_remote_call_release(&call);
@@ -254,7 +255,7 @@ static slab_status put(slab_remote_call *call, slab_error *err)
     if (!state.etags) return slab_fail_memory(err);
     slab_remote_call start = {.io = call->io, .service = call->service, .url = call->url};
     slab_xml xml = {0};
-    slab_query_add(&start.query, "uploads", "");
+    slab_http_query_append(&start.query, "uploads", "");
     slab_status rc = post(&start, "InitiateMultipartUploadResult", &xml, err);
     if (rc == SLAB_OK && !*(state.id = slab_xml_get(&xml, "UploadId")))
         rc = slab_fail(err, SLAB_ERR_STORE, "%s: the server gave the upload no id", call->url);

@@ -18,7 +18,8 @@ slab_status slab_service_of(const slab_io *io, const char *url, const slab_servi
     if (*out != &slab_http_service) return SLAB_OK;
     const slab_settings *settings;
     SLAB_TRY(slab_azure_settings(io->stores->remote, &settings, err));
-    if (slab_azure_claims(settings, url, slab_secret_of(io, url))) *out = &slab_azure_service;
+    if (slab_azure_claims(settings, url, slab_remote_secret_of(io, url)))
+        *out = &slab_azure_service;
     return SLAB_OK;
 }
 
@@ -35,46 +36,46 @@ slab_remote_place slab_remote_place_of(const slab_service *service, const char *
 
 void slab_remote_call_add_endpoint(slab_remote_call *call, const char *endpoint)
 {
-    slab_buf *url = &call->transfer.wire.url;
+    slab_buf *url = &call->transfer.request.url;
     size_t size = strlen(endpoint);
     while (size && endpoint[size - 1] == '/') size--;
     if (!strstr(endpoint, "://"))
-        slab_buf_text(url,
-                      slab_setting_off(call->access->settings->use_ssl) ? "http://" : "https://");
+        slab_buf_text(url, slab_setting_off(call->credentials->settings->use_ssl) ? "http://"
+                                                                                  : "https://");
     slab_buf_add(url, endpoint, size);
 }
 
 void slab_remote_call_add_bucket(slab_remote_call *call)
 {
-    slab_buf *url = &call->transfer.wire.url;
+    slab_buf *url = &call->transfer.request.url;
     slab_remote_place place = slab_remote_place_of(call->service, call->url);
     char *bucket = slab_memdup(place.bucket, (size_t)place.bucket_size);
     url->failed |= !bucket;
     slab_buf_text(url, "/");
-    if (bucket) slab_buf_escape(url, bucket, "");
+    if (bucket) slab_url_escape(url, bucket, "");
     slab_free(bucket);
 }
 
 void slab_remote_call_add_key(slab_remote_call *call, const char *keep)
 {
-    slab_buf *url = &call->transfer.wire.url;
+    slab_buf *url = &call->transfer.request.url;
     const char *key = slab_remote_place_of(call->service, call->url).key;
-    slab_buf_escape(url, key, keep);
-    if (*key && call->key.size) slab_buf_escape(url, "/", keep);
-    if (call->key.size) slab_buf_escape(url, call->key.data, keep);
+    slab_url_escape(url, key, keep);
+    if (*key && call->key.size) slab_url_escape(url, "/", keep);
+    if (call->key.size) slab_url_escape(url, call->key.data, keep);
 }
 
 bool slab_remote_call_add_queries(slab_remote_call *call)
 {
-    slab_http_request *wire = &call->transfer.wire;
-    slab_http_add_query(wire, call->query.data);
-    const char *secret = slab_secret_of(call->io, call->url);
-    if (!secret || *secret == '#') secret = call->access->settings->query;
+    slab_http_request *request = &call->transfer.request;
+    slab_http_add_query(request, call->query.data);
+    const char *secret = slab_remote_secret_of(call->io, call->url);
+    if (!secret || *secret == '#') secret = call->credentials->settings->query;
     if (!secret) return false;
     secret += *secret == '?';
     char *query = slab_memdup(secret, strcspn(secret, "#"));
-    wire->url.failed |= !query;
-    slab_http_add_query(wire, query);
+    request->url.failed |= !query;
+    slab_http_add_query(request, query);
     slab_free(query);
     return true;
 }
@@ -82,19 +83,20 @@ bool slab_remote_call_add_queries(slab_remote_call *call)
 void slab_remote_call_add_conditions(slab_remote_call *call)
 {
     const slab_put *put = call->condition;
-    slab_http_request *wire = &call->transfer.wire;
-    if (put && put->if_absent) slab_http_add_header(wire, "if-none-match", "*");
-    if (put && put->if_match) slab_http_add_header(wire, "if-match", "%s", put->if_match->tag);
+    slab_http_request *request = &call->transfer.request;
+    if (put && put->if_absent) slab_http_add_header(request, "if-none-match", "*");
+    if (put && put->if_match) slab_http_add_header(request, "if-match", "%s", put->if_match->tag);
 }
 
-static void add_password(slab_http_request *wire, const char *escaped)
+static void add_password(slab_http_request *request, const char *escaped)
 {
     slab_buf plain = {0}, encoded = {0};
-    slab_buf_unescape(&plain, escaped, strlen(escaped));
+    slab_url_unescape(&plain, escaped, strlen(escaped));
     if (!strchr(escaped, ':')) slab_buf_text(&plain, ":");
     slab_buf_base64(&encoded, plain.data, plain.size);
-    wire->url.failed |= plain.failed || encoded.failed;
-    if (!wire->url.failed) slab_http_add_header(wire, "authorization", "Basic %s", encoded.data);
+    request->url.failed |= plain.failed || encoded.failed;
+    if (!request->url.failed)
+        slab_http_add_header(request, "authorization", "Basic %s", encoded.data);
     slab_buf_release(&encoded);
     slab_buf_release(&plain);
 }
@@ -102,20 +104,20 @@ static void add_password(slab_http_request *wire, const char *escaped)
 static slab_status http_address(slab_remote_call *call, slab_error *err)
 {
     (void)err;
-    slab_http_request *wire = &call->transfer.wire;
-    const char *path = slab_url_path(call->url), *headers = call->access->settings->headers;
-    slab_buf_add(&wire->url, call->url, (size_t)(path - call->url));
+    slab_http_request *request = &call->transfer.request;
+    const char *path = slab_url_path(call->url), *headers = call->credentials->settings->headers;
+    slab_buf_add(&request->url, call->url, (size_t)(path - call->url));
     /* "+" is escaped because S3 would take it for a space. */
-    slab_buf_escape(&wire->url, *path ? path : "/", "/!$&'()*,:;=@");
+    slab_url_escape(&request->url, *path ? path : "/", "/!$&'()*,:;=@");
     call->anonymous = !slab_remote_call_add_queries(call) && !headers;
 
-    const char *secret = slab_secret_of(call->io, call->url);
+    const char *secret = slab_remote_secret_of(call->io, call->url);
     const char *password = secret ? strchr(secret, '#') : NULL;
-    if (password) add_password(wire, password + 1);
+    if (password) add_password(request, password + 1);
     if (password) call->anonymous = false;
     while (headers && *headers) {
         const char *value = headers + strlen(headers) + 1;
-        slab_http_add_header(wire, headers, "%s", value);
+        slab_http_add_header(request, headers, "%s", value);
         headers = value + strlen(value) + 1;
     }
     return SLAB_OK;

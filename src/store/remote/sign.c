@@ -57,12 +57,12 @@ static bool hmac(const void *key, size_t size, const char *text, uint8_t *digest
 static void add_respelt(slab_buf *url, const char *text, size_t size, bool lower)
 {
     slab_buf plain = {0};
-    slab_buf_unescape(&plain, text, size);
+    slab_url_unescape(&plain, text, size);
     for (size_t i = 0; lower && i < plain.size; i++) {
         if (plain.data[i] >= 'A' && plain.data[i] <= 'Z') plain.data[i] += 'a' - 'A';
     }
     url->failed |= plain.failed;
-    if (plain.size) slab_buf_escape(url, plain.data, "");
+    if (plain.size) slab_url_escape(url, plain.data, "");
     slab_buf_release(&plain);
 }
 
@@ -112,7 +112,7 @@ static void add_sorted_query(slab_buf *text, const char *url, bool azure)
         slab_buf_text(text, azure ? "\n" : i ? "&" : "");
         slab_buf_add(text, starts[i], name);
         slab_buf_text(text, azure ? ":" : "=");
-        if (azure) slab_buf_unescape(text, value, strcspn(value, "&"));
+        if (azure) slab_url_unescape(text, value, strcspn(value, "&"));
         if (!azure) slab_buf_add(text, value, strcspn(value, "&"));
     }
     slab_free((void *)starts);
@@ -124,15 +124,15 @@ static void add_header_line(slab_buf *text, const struct curl_slist *header)
     slab_buf_printf(text, "%.*s%s\n", (int)name, header->data, header->data + name + 1);
 }
 
-static bool hash_request(const slab_http_request *wire, const char *payload, slab_buf *names,
+static bool hash_request(const slab_http_request *request, const char *payload, slab_buf *names,
                          hex_digest *hash)
 {
     slab_buf text = {0};
-    const char *path = slab_url_path(wire->url.data);
-    slab_buf_printf(&text, "%s\n%.*s\n", wire->method, (int)strcspn(path, "?"), path);
-    add_sorted_query(&text, wire->url.data, false);
+    const char *path = slab_url_path(request->url.data);
+    slab_buf_printf(&text, "%s\n%.*s\n", request->method, (int)strcspn(path, "?"), path);
+    add_sorted_query(&text, request->url.data, false);
     slab_buf_text(&text, "\n");
-    for (const struct curl_slist *header = wire->headers; header; header = header->next) {
+    for (const struct curl_slist *header = request->headers; header; header = header->next) {
         add_header_line(&text, header);
         slab_buf_printf(names, "%s%.*s", names->size ? ";" : "", (int)strcspn(header->data, ":"),
                         header->data);
@@ -145,26 +145,26 @@ static bool hash_request(const slab_http_request *wire, const char *payload, sla
     return ok;
 }
 
-slab_status slab_sign_s3(slab_http_request *wire, const slab_http_body *body, const char *key,
+slab_status slab_sign_s3(slab_http_request *request, const slab_http_body *body, const char *key,
                          const char *secret, const char *region, time_t now, slab_error *err)
 {
-    SLAB_TRY(respell_query(&wire->url, false, err));
+    SLAB_TRY(respell_query(&request->url, false, err));
     char stamp[24], day[16];
     struct tm parts;
     strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
     strftime(day, sizeof day, "%Y%m%d", &parts);
-    hex_digest payload = {"UNSIGNED-PAYLOAD"}, request;
+    hex_digest payload = {"UNSIGNED-PAYLOAD"}, canonical_hash;
     bool ok = !body || sha256(*body, &payload);
-    const char *host = strstr(wire->url.data, "://") + 3;
-    slab_http_add_header(wire, "host", "%.*s", (int)strcspn(host, "/"), host);
-    slab_http_add_header(wire, "x-amz-content-sha256", "%s", payload.text);
-    slab_http_add_header(wire, "x-amz-date", "%s", stamp);
+    const char *host = strstr(request->url.data, "://") + 3;
+    slab_http_add_header(request, "host", "%.*s", (int)strcspn(host, "/"), host);
+    slab_http_add_header(request, "x-amz-content-sha256", "%s", payload.text);
+    slab_http_add_header(request, "x-amz-date", "%s", stamp);
 
     slab_buf names = {0};
-    ok = ok && hash_request(wire, payload.text, &names, &request);
+    ok = ok && hash_request(request, payload.text, &names, &canonical_hash);
     char *seed = slab_sprintf("AWS4%s", secret);
     char *text = ok ? slab_sprintf("AWS4-HMAC-SHA256\n%s\n%s/%s/s3/aws4_request\n%s", stamp, day,
-                                   region, request.text)
+                                   region, canonical_hash.text)
                     : NULL;
     uint8_t digest[DIGEST_SIZE];
     ok = seed && text && hmac(seed, strlen(seed), day, digest);
@@ -173,17 +173,17 @@ slab_status slab_sign_s3(slab_http_request *wire, const slab_http_body *body, co
         ok = hmac(digest, sizeof digest, steps[i], digest);
     if (ok)
         slab_http_add_header(
-            wire, "authorization",
+            request, "authorization",
             "AWS4-HMAC-SHA256 Credential=%s/%s/%s/s3/aws4_request, SignedHeaders=%s, "
             "Signature=%s",
             key, day, region, names.data, hex_of(digest).text);
     slab_free(text);
     slab_free(seed);
     slab_buf_release(&names);
-    return ok ? slab_buf_status(&wire->url, err) : slab_fail_memory(err);
+    return ok ? slab_buf_status(&request->url, err) : slab_fail_memory(err);
 }
 
-void slab_azure_text_to_sign(const slab_http_request *wire, const char *account, slab_buf *text)
+void slab_azure_text_to_sign(const slab_http_request *request, const char *account, slab_buf *text)
 {
     static const char *const fixed[] = {"content-encoding: ",
                                         "content-language: ",
@@ -196,38 +196,38 @@ void slab_azure_text_to_sign(const slab_http_request *wire, const char *account,
                                         "if-none-match: ",
                                         "if-unmodified-since: ",
                                         "range: "};
-    slab_buf_printf(text, "%s\n", wire->method);
+    slab_buf_printf(text, "%s\n", request->method);
     for (size_t i = 0; i < SLAB_COUNT(fixed); i++) {
-        const struct curl_slist *header = wire->headers;
+        const struct curl_slist *header = request->headers;
         while (header && !slab_starts_with(header->data, fixed[i])) header = header->next;
         if (header && strcmp(header->data, "content-length: 0") != 0)
             slab_buf_text(text, header->data + strlen(fixed[i]));
         slab_buf_text(text, "\n");
     }
-    for (const struct curl_slist *header = wire->headers; header; header = header->next) {
+    for (const struct curl_slist *header = request->headers; header; header = header->next) {
         if (slab_starts_with(header->data, "x-ms-")) add_header_line(text, header);
     }
-    const char *path = slab_url_path(wire->url.data);
+    const char *path = slab_url_path(request->url.data);
     slab_buf_printf(text, "/%s%.*s", account, (int)strcspn(path, "?"), path);
-    add_sorted_query(text, wire->url.data, true);
+    add_sorted_query(text, request->url.data, true);
 }
 
-slab_status slab_sign_azure(slab_http_request *wire, const char *account, const char *key,
+slab_status slab_sign_azure(slab_http_request *request, const char *account, const char *key,
                             time_t now, slab_error *err)
 {
     /* strftime would name days and months in the user's language. */
     struct tm parts;
     gmtime_r(&now, &parts);
-    slab_http_add_header(wire, "x-ms-date", "%.3s, %02d %.3s %d %02d:%02d:%02d GMT",
+    slab_http_add_header(request, "x-ms-date", "%.3s, %02d %.3s %d %02d:%02d:%02d GMT",
                          &"SunMonTueWedThuFriSat"[3 * parts.tm_wday], parts.tm_mday,
                          &"JanFebMarAprMayJunJulAugSepOctNovDec"[3 * parts.tm_mon],
                          1900 + parts.tm_year, parts.tm_hour, parts.tm_min, parts.tm_sec);
-    SLAB_TRY(respell_query(&wire->url, true, err));
+    SLAB_TRY(respell_query(&request->url, true, err));
 
     slab_buf secret = {0}, text = {0}, signature = {0};
     uint8_t digest[DIGEST_SIZE];
     slab_status rc = SLAB_OK;
-    slab_azure_text_to_sign(wire, account, &text);
+    slab_azure_text_to_sign(request, account, &text);
     if (!slab_buf_unbase64(&secret, key, strlen(key)) && !secret.failed) {
         rc = slab_fail(err, SLAB_ERR_ARGUMENT, "the Azure account key is not base64");
     } else if (secret.failed || text.failed || !hmac(secret.data, secret.size, text.data, digest)) {
@@ -237,9 +237,9 @@ slab_status slab_sign_azure(slab_http_request *wire, const char *account, const 
         rc = slab_buf_status(&signature, err);
     }
     if (rc == SLAB_OK)
-        slab_http_add_header(wire, "authorization", "SharedKey %s:%s", account, signature.data);
+        slab_http_add_header(request, "authorization", "SharedKey %s:%s", account, signature.data);
     slab_buf_release(&signature);
     slab_buf_release(&text);
     slab_buf_release(&secret);
-    return rc == SLAB_OK ? slab_buf_status(&wire->url, err) : rc;
+    return rc == SLAB_OK ? slab_buf_status(&request->url, err) : rc;
 }

@@ -83,7 +83,7 @@ slab_status slab_remote_put(const slab_io *io, const char *url, const slab_put *
                          url);
 
     slab_status rc = call.service->put(&call, err);
-    slab_version version = slab_reply_version(&call.transfer.reply, body.size);
+    slab_version version = slab_download_reply_version(&call.transfer.reply, body.size);
     if ((rc == SLAB_ERR_EXISTS || rc == SLAB_ERR_CHANGED) && call.repeated &&
         holds_already(io, url, body, &version))
         rc = SLAB_OK;
