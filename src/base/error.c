@@ -1,13 +1,17 @@
 #include "base/error.h"
 
+#include "base/log.h"
+#include "base/redact.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 /* Stores "<head>: <tail>", or `head` alone. The tail is the cause, so a long head gives way. */
-static void join(slab_error *err, const char *head, const char *tail)
+static void join(slab_error *err, char *head, const char *tail)
 {
+    slab_redact(head);
     const int room = (int)sizeof err->message - 8;
     int tail_size = (int)strnlen(tail, (size_t)room - 200);
     bool cut = (int)strlen(head) > room - tail_size;
@@ -25,6 +29,7 @@ void slab_error_set(slab_error *err, slab_status code, const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    slab_redact(message);
     err->code = code;
     memcpy(err->message, message, strlen(message) + 1);
 }
@@ -80,6 +85,8 @@ void slab_warn(const slab_warner *warner, const char *format, ...)
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    slab_redact(message);
+    if (warner && warner->fn) slab_log(SLAB_LOG_WARNING, "%s", message);
     if (warner && warner->fn)
         warner->fn(warner->arg, message);
     else

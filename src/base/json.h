@@ -2,11 +2,9 @@
 #ifndef SLAB_BASE_JSON_H
 #define SLAB_BASE_JSON_H
 
-#include "base/error.h"
+#include "base/json_read.h"
 
 #include <json-c/json.h>
-
-#define SLAB_MAX_JSON_DEPTH 128
 
 /* Parses one value, with NaN and Infinity and after any byte order mark. `*out` is NULL for JSON
  * null; release it with json_object_put. The message gives the cause and the line. */

@@ -1,8 +1,6 @@
 /* The syntax of JSON. */
 #include "base/json_read.h"
 
-#include "base/json.h"
-
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>

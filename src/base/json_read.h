@@ -9,6 +9,8 @@
 
 #include "base/bytes.h"
 
+#define SLAB_MAX_JSON_DEPTH 128
+
 /* The text of one well-formed value. An absent one has no `data`. */
 typedef struct slab_json_token {
     const char *data;

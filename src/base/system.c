@@ -23,9 +23,32 @@ static double read_clock(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-double slab_clock(void)
+static const slab_clock_source *_Atomic injected;
+
+void slab_clock_inject(const slab_clock_source *source)
+{
+    injected = source;
+}
+
+double slab_system_clock(void)
 {
     return read_clock(CLOCK_MONOTONIC);
+}
+
+double slab_clock(void)
+{
+    const slab_clock_source *source = injected;
+    return source ? source->now() : slab_system_clock();
+}
+
+void slab_clock_sleep(double seconds)
+{
+    const slab_clock_source *source = injected;
+    struct timespec span = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
+    if (source)
+        source->sleep(seconds);
+    else
+        nanosleep(&span, NULL);
 }
 
 double slab_wall_clock(void)
@@ -35,7 +58,7 @@ double slab_wall_clock(void)
 
 void slab_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *mutex, double seconds)
 {
-    double deadline = slab_clock() + SLAB_MAX(seconds, 0);
+    double deadline = slab_system_clock() + SLAB_MAX(seconds, 0);
     struct timespec until = {.tv_sec = (time_t)deadline};
     until.tv_nsec = (long)((deadline - (double)until.tv_sec) * 999999999);
     pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until);

@@ -9,6 +9,18 @@
 /* Seconds on a clock that never steps, and seconds since 1970. */
 double slab_clock(void);
 double slab_wall_clock(void);
+/* Lets `seconds` pass on slab_clock. Nothing cuts it short. */
+void slab_clock_sleep(double seconds);
+
+/* For tests: what slab_clock and slab_clock_sleep do in place of the system's. NULL removes it. */
+typedef struct slab_clock_source {
+    double (*now)(void);
+    void (*sleep)(double seconds);
+} slab_clock_source;
+
+void slab_clock_inject(const slab_clock_source *source);
+/* The system's steady clock, for deadlines that the kernel or a library keeps. */
+double slab_system_clock(void);
 
 /* Waits on a default-initialised condition for at most `seconds`. */
 void slab_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *mutex, double seconds);

@@ -1,5 +1,6 @@
 #include "cache/directory_locks.h"
 
+#include "base/folders.h"
 #include "base/mem.h"
 #include "base/pool.h"
 #include "base/system.h"
@@ -54,17 +55,6 @@ static void watch_forks(void)
     pthread_atfork(lock_opening, unlock_opening, close_inherited);
 }
 
-/* Returns 0 or the errno of the last step, which repeats any earlier failure. */
-static int make_folders(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : errno;
-}
-
 /* Moves the descriptor `fresh` to `*fd`, keeping the number that other threads may be using. */
 static void install(int *fd, int fresh)
 {
@@ -78,7 +68,7 @@ static void install(int *fd, int fresh)
 
 static slab_status open_files(slab_directory_locks *folder, bool create, slab_error *err)
 {
-    int number = create ? make_folders(folder->path) : 0;
+    int number = create ? slab_folders_make(folder->path, 0700, false) : 0;
     if (number) return slab_fail_errno(err, number, "cannot create %s", folder->path);
     int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0) return slab_fail_errno(err, errno, "cannot open %s", folder->path);

@@ -49,7 +49,7 @@ static slab_status parse_file(const slab_format_request *request, const char **n
     slab_status rc = try_formats(request, name, err);
     if (rc != SLAB_ERR_NOT_FOUND || *err->message) return rc;
     /* Some buckets keep an empty object for each folder. */
-    *found = slab_url_is_local(request->source->url) ||
+    *found = !slab_url_is_slow(request->source->url) ||
              (request->head_size && !slab_signature_is_markup(request->head, request->head_size));
     return slab_diagnose_file(request, err);
 }
@@ -58,7 +58,7 @@ static slab_status read_head(slab_format_request *request, slab_buf *head, slab_
 {
     slab_manifest *manifest = request->manifest;
     SLAB_TRY(slab_object_open(&request->io, manifest->source, NULL, &request->file, err));
-    size_t capacity = slab_url_is_local(manifest->source) ? LOCAL_HEAD : REMOTE_HEAD;
+    size_t capacity = slab_url_is_slow(manifest->source) ? REMOTE_HEAD : LOCAL_HEAD;
     slab_source *source = slab_arena_alloc(&manifest->arena, 1, sizeof *source);
     slab_version *version = slab_arena_alloc(&manifest->arena, 1, sizeof *version);
     void *room = slab_buf_extend(head, capacity);
@@ -97,7 +97,7 @@ static bool worth_another_guess(const slab_format_request *request, slab_status 
 {
     const slab_manifest *manifest = request->manifest;
     if (rc == SLAB_ERR_NOT_FOUND) return true;
-    if (slab_url_is_local(manifest->source) || manifest->group_count) return false;
+    if (!slab_url_is_slow(manifest->source) || manifest->group_count) return false;
     return rc == SLAB_ERR_FORMAT || rc == SLAB_ERR_DENIED ||
            (rc == SLAB_ERR_STORE && seconds < PROMPT_ANSWER);
 }
@@ -106,7 +106,7 @@ static slab_status open_source(const slab_format_request *request, const char **
                                slab_error *err)
 {
     const char *url = request->manifest->source;
-    bool file_first = slab_url_is_local(url) || named_like_file(url);
+    bool file_first = !slab_url_is_slow(url) || named_like_file(url);
     slab_error clearest = {SLAB_ERR_NOT_FOUND, ""}, outcome;
     for (int guess = 0; guess < 2; guess++) {
         bool file = (guess == 0) == file_first, found = false;
@@ -134,8 +134,7 @@ static slab_status begin(const slab_io *io, const char *url, slab_format_request
     SLAB_TRY(slab_manifest_new("", url, &request->manifest, err));
     slab_url_secrets *queries = &request->manifest->queries;
     request->io = (slab_io){io->stores, queries};
-    const char *query = slab_url_secrets_find(io->queries, url);
-    return query ? slab_url_secrets_add(queries, url, query, err) : SLAB_OK;
+    return slab_url_secrets_inherit(queries, io->queries, url, err);
 }
 
 static slab_status finish(slab_status rc, const char *url, slab_manifest *manifest,

@@ -40,7 +40,7 @@ slab_status slab_source_list_find(slab_source_list *list, const char *const *sou
     for (size_t i = 0; i < count; i++) {
         if (!sources[i]) return slab_fail(err, SLAB_ERR_ARGUMENT, "source %zu is null", i);
         SLAB_TRY(slab_url_resolve(sources[i], NULL, &list->queries, &list->patterns[i], err));
-        list->remote |= !slab_url_is_local(list->patterns[i]);
+        list->remote |= slab_url_is_slow(list->patterns[i]);
         listings += strpbrk(list->patterns[i], "*?[") != NULL;
     }
     for (size_t i = 0; i < count; i++)
@@ -56,7 +56,7 @@ slab_status slab_source_list_expand_remote(slab_source_list *list, bool *expande
     slab_io io = {list->stores, &list->queries};
     *expanded = false;
     for (size_t i = 0; i < list->given; i++)
-        if (!slab_url_is_local(list->patterns[i]))
+        if (slab_url_is_slow(list->patterns[i]))
             SLAB_TRY(slab_folder_expand(&io, list->warner, true, &list->matches[i], expanded, err));
     return collect(list, err);
 }
@@ -70,7 +70,7 @@ void slab_source_list_spell(const slab_source_list *list, const char *url, slab_
         slab_buf_add(out, url, (size_t)(host - url));
         if (secret && secret[query]) slab_buf_printf(out, "%s@", secret + query + 1);
         slab_buf_add(out, host, (size_t)(path - host));
-        slab_buf_escape(out, path, "/");
+        slab_url_escape(out, path, "/");
     } else {
         slab_buf_text(out, url);
     }

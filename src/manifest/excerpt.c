@@ -184,8 +184,8 @@ static slab_status narrow(const slab_var *var, slab_part *part, slab_arena *aren
 static slab_status keep_query(slab_manifest *to, const slab_manifest *from,
                               const slab_source *source, slab_error *err)
 {
-    const char *query = source ? slab_url_secrets_find(&from->queries, source->url) : NULL;
-    return query ? slab_url_secrets_add(&to->queries, source->url, query, err) : SLAB_OK;
+    return source ? slab_url_secrets_inherit(&to->queries, &from->queries, source->url, err)
+                  : SLAB_OK;
 }
 
 /* Appends the parts in the window's slots, each from the first slot that it has there. */

@@ -19,19 +19,22 @@ typedef struct slab_store_ops {
      * which may be none, from one end. */
     slab_status (*probe)(slab_object *object, bool tail, size_t capacity, void *out,
                          slab_error *err);
-    /* Likewise: pins the version and appends the whole object, of at most `limit` bytes. */
+    /* Likewise: pins the version and appends the whole object, of at most `limit` bytes. If NULL,
+     * the object is probed and then read. */
     slab_status (*get)(slab_object *object, uint64_t limit, slab_buf *out, slab_error *err);
-    /* Appends names in any order. It may leave out those that do not begin with `start`. */
+    /* NULL unless an object can be written in place while it is open. */
+    slab_status (*unchanged)(slab_object *object, slab_error *err);
+    /* The rest are NULL in a store that cannot do them.
+     * Appends names in any order. It may leave out those that do not begin with `start`. */
     slab_status (*list)(const slab_io *io, const char *url, const char *start, bool recursive,
                         slab_listing *out, slab_error *err);
+    /* About the first `most` names directly under a folder. If NULL, all are listed. */
+    slab_status (*list_first)(const slab_io *io, const char *url, size_t most, slab_listing *out,
+                              slab_error *err);
     slab_status (*put)(const slab_io *io, const char *url, const slab_put *put, slab_error *err);
+    slab_status (*copy)(const slab_io *io, const char *from, const char *to, slab_error *err);
     slab_status (*remove)(const slab_io *io, const char *url, bool tree, slab_error *err);
 } slab_store_ops;
-
-extern const slab_store_ops slab_local_ops;
-extern const slab_store_ops slab_remote_ops;
-
-const slab_store_ops *slab_store_ops_of(const char *url);
 
 struct slab_stores {
     slab_counters *counters;
@@ -49,11 +52,10 @@ struct slab_object {
     bool size_is_given; /* `version.size` holds already before the version is pinned */
     slab_hash identity;
     const char *memory;
+    void *_Atomic state; /* for a store that has no fields here */
     struct {
         int fd;
-        uint64_t inode;
-        struct timespec modified;
-        struct timespec changed;
+        slab_hash state; /* of its inode and times */
     } file;
     struct {
         _Atomic double age;         /* see slab_object_age */
@@ -63,27 +65,5 @@ struct slab_object {
     } remote;
     char url[];
 };
-
-/* The failures that all stores word alike. */
-slab_status slab_object_fail_changed(const slab_object *object, slab_error *err);
-slab_status slab_object_fail_truncated(const char *url, uint64_t size, uint64_t needed,
-                                       slab_error *err);
-slab_status slab_object_fail_too_long(const char *url, uint64_t limit, slab_error *err);
-
-/* Appends "<folder>/<name>", or `name` alone if `folder` is NULL. */
-SLAB_CHECK slab_status slab_listing_add(slab_listing *listing, const char *folder, const char *name,
-                                        bool is_folder, slab_error *err);
-/* Sorts the items from `first` on and drops repeats. A name that is both is a folder. */
-void slab_listing_sort(slab_listing *listing, size_t first);
-void slab_listing_drop_folders(slab_listing *listing, size_t first);
-
-/* Fails unless the errno `number` means that nothing is at `path`, and no broken link leads there.
- */
-SLAB_CHECK slab_status slab_local_check_absent(const char *path, int number, slab_error *err);
-/* Appends all below a folder, each folder before what it holds, following no symbolic link. */
-slab_status slab_local_walk(const char *path, slab_listing *out, slab_error *err);
-slab_status slab_local_put(const slab_io *io, const char *url, const slab_put *put,
-                           slab_error *err);
-slab_status slab_local_remove(const slab_io *io, const char *url, bool tree, slab_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "store/file_io.h"
 
+#include "base/folders.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -11,14 +12,7 @@
 /* Leaves errno set if it fails. */
 static bool make_folders(char *path)
 {
-    char *slash = strrchr(path, '/');
-    if (slash == path) return true;
-    *slash = '\0';
-    bool made = mkdir(path, 0777) == 0 ||
-                (errno == ENOENT && make_folders(path) && mkdir(path, 0777) == 0) ||
-                errno == EEXIST;
-    *slash = '/';
-    return made;
+    return (errno = slab_folders_make_parent(path, 0777, false)) == 0;
 }
 
 slab_status slab_file_open(char *path, int flags, int *fd, slab_error *err)
@@ -65,7 +59,7 @@ void slab_file_write_back(const char *path)
 
 slab_status slab_file_system_sync(const char *url, slab_error *err)
 {
-    if (!slab_url_is_local(url)) return SLAB_OK;
+    if (!slab_url_is_path(url)) return SLAB_OK;
     int fd = open(url, O_RDONLY | O_CLOEXEC);
     slab_status rc =
         fd >= 0 && syncfs(fd) == 0 ? SLAB_OK : slab_fail_errno(err, errno, "cannot sync %s", url);

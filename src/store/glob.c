@@ -1,7 +1,9 @@
 /* Wildcards, for every store that can list. As in a shell, none matches a leading dot. A name that
  * exists as written is never taken for a pattern, so "run[1]/a*.nc" finds what it should. */
 #include "base/mem.h"
-#include "store/backend.h"
+#include "store/listing.h"
+#include "store/local_list.h"
+#include "store/schemes.h"
 #include "store/url.h"
 
 #include <errno.h>
@@ -99,7 +101,37 @@ static slab_status list(const slab_io *io, const char *folder, const char *start
                         slab_listing *out, slab_error *err)
 {
     const char *url = *folder ? folder : "/";
-    return slab_store_ops_of(url)->list(io, url, start, recursive, out, err);
+    return slab_scheme_list(io, url, start, recursive, out, err);
+}
+
+/* Whether `path` is a link to itself, or to a folder on the way to it. A wildcard that matched
+ * those would find the same files again, without end. */
+static bool leads_back(char *path)
+{
+    struct stat target, above;
+    if (lstat(path, &target) != 0 || !S_ISLNK(target.st_mode)) return false;
+    if (stat(path, &target) != 0) return errno == ELOOP;
+    bool same = false;
+    for (char *slash = path;
+         !same && S_ISDIR(target.st_mode) && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        same = stat(path, &above) == 0 && above.st_ino == target.st_ino &&
+               above.st_dev == target.st_dev;
+        *slash = '/';
+    }
+    return same;
+}
+
+static slab_status add_match(slab_listing *out, const char *folder, const char *name,
+                             bool is_folder, bool by_wildcard, slab_error *err)
+{
+    SLAB_TRY(slab_listing_add(out, folder, name, is_folder, err));
+    char *url = out->items[out->count - 1].name;
+    if (by_wildcard && slab_url_is_path(url) && leads_back(url)) {
+        slab_free(url);
+        out->count--;
+    }
+    return SLAB_OK;
 }
 
 /* One deep listing serves all that follows a "**". Folders show as the beginnings of its paths. */
@@ -112,7 +144,7 @@ static slab_status expand_deep(const slab_io *io, const char *folder, const char
         char *path = below.items[i].name, *slash = NULL;
         do {
             if (slash) *slash = '\0';
-            if (path_matches(pattern, path)) rc = slab_listing_add(out, folder, path, slash, err);
+            if (path_matches(pattern, path)) rc = add_match(out, folder, path, slash, true, err);
         } while (rc == SLAB_OK && (slash = strrchr(path, '/')));
     }
     slab_listing_release(&below);
@@ -125,7 +157,7 @@ static slab_status candidates(const slab_io *io, const char *folder, const char 
 {
     size_t plain = strcspn(step, WILDCARDS);
     if (!step[plain] && !last) return slab_listing_add(out, NULL, step, true, err);
-    bool local = !*folder || slab_url_is_local(folder);
+    bool local = !*folder || slab_url_is_path(folder);
     char *text = local ? slab_sprintf("%s/%s", folder, step) : slab_memdup(step, plain);
     if (!text) return slab_fail_memory(err);
     struct stat about;
@@ -150,7 +182,7 @@ static slab_status expand_step(const slab_io *io, const char *folder, const char
     if (!step) return slab_fail_memory(err);
     bool last = !*next_step(pattern), literal = false;
     /* A link that cannot be followed is listed as a file. The next step tells the two apart. */
-    bool local = !*folder || slab_url_is_local(folder);
+    bool local = !*folder || slab_url_is_path(folder);
     slab_listing names = {0};
     slab_status rc = candidates(io, folder, step, last, &names, err);
     for (size_t i = 0; i < names.count; i++) literal |= strcmp(names.items[i].name, step) == 0;
@@ -158,7 +190,7 @@ static slab_status expand_step(const slab_io *io, const char *folder, const char
         const struct slab_listed *item = &names.items[i];
         bool matches = literal ? strcmp(item->name, step) == 0 : step_matches(step, item->name);
         if (matches && (last || local || item->is_folder))
-            rc = slab_listing_add(out, folder, item->name, item->is_folder, err);
+            rc = add_match(out, folder, item->name, item->is_folder, !literal, err);
     }
     slab_listing_release(&names);
     slab_free(step);
@@ -190,7 +222,7 @@ slab_status slab_store_glob(const slab_io *io, const char *pattern, slab_listing
 {
     struct stat about;
     const char *path = slab_url_path(pattern);
-    if (!strpbrk(path, WILDCARDS) || (slab_url_is_local(pattern) && lstat(pattern, &about) == 0))
+    if (!strpbrk(path, WILDCARDS) || (slab_url_is_path(pattern) && lstat(pattern, &about) == 0))
         return slab_listing_add(out, NULL, pattern, false, err);
     size_t first = out->count;
     slab_status rc = expand(io, pattern, out, err);

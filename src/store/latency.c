@@ -19,13 +19,6 @@
 #define UNSLOTTED_CALLS 4096
 #define MAX_CALLS_SINCE_SLEEP (2 * SLAB_MAX_LOCAL_WAITS)
 
-void slab_latency_init(slab_latency *latency)
-{
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    *latency = (slab_latency){.enough = (int)SLAB_MIN(files.rlim_cur / 16, SLAB_MAX_LOCAL_WAITS)};
-}
-
 /* The clock cannot tell a sleep from a busy machine, but this count can. It costs a system call, so
  * the clock says when to look. */
 static long sleeps_so_far(void)
@@ -33,6 +26,14 @@ static long sleeps_so_far(void)
     struct rusage usage = {0};
     getrusage(RUSAGE_THREAD, &usage);
     return usage.ru_nvcsw;
+}
+
+void slab_latency_init(slab_latency *latency)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    *latency = (slab_latency){.sleeps = sleeps_so_far,
+                              .enough = (int)SLAB_MIN(files.rlim_cur / 16, SLAB_MAX_LOCAL_WAITS)};
 }
 
 static void leave_slot(slab_latency_call *call)
@@ -54,7 +55,7 @@ slab_latency_call slab_latency_call_begin(slab_latency *latency, size_t bytes)
 {
     slab_latency_call call = {.latency = latency, .sleeps = -1};
     if (latency->unslotted_calls > 0) leave_slot(&call);
-    if (call.mode != SLAB_LATENCY_IN_SLOT || latency->evidence > 0) call.sleeps = sleeps_so_far();
+    if (call.mode != SLAB_LATENCY_IN_SLOT || latency->evidence > 0) call.sleeps = latency->sleeps();
     call.due = slab_clock() + CALL_TIME + BYTE_TIME * (double)bytes;
     return call;
 }
@@ -67,7 +68,8 @@ static void end_in_slot(const slab_latency_call *call)
         if (slow && latency->evidence == 0) latency->evidence = SLEEP_WEIGHT;
         return;
     }
-    int evidence = latency->evidence + (slow && sleeps_so_far() > call->sleeps ? SLEEP_WEIGHT : -1);
+    int evidence =
+        latency->evidence + (slow && latency->sleeps() > call->sleeps ? SLEEP_WEIGHT : -1);
     if (evidence >= ENOUGH_EVIDENCE) {
         evidence /= 2;
         latency->calls_since_sleep = 0;
@@ -80,7 +82,7 @@ static void regain_slot(const slab_latency_call *call)
 {
     slab_latency *latency = call->latency;
     latency->unslotted_calls--;
-    if (sleeps_so_far() > call->sleeps)
+    if (latency->sleeps() > call->sleeps)
         latency->calls_since_sleep = 0;
     else if (++latency->calls_since_sleep >= MAX_CALLS_SINCE_SLEEP)
         latency->unslotted_calls = 0;

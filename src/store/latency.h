@@ -15,7 +15,8 @@
 
 /* A race on the last three only loses a count. */
 typedef struct slab_latency {
-    int enough; /* calls waiting */
+    long (*sleeps)(void); /* how often this thread has slept; tests put in their own */
+    int enough;           /* calls waiting */
     atomic_int waiting;
     atomic_int evidence; /* grows with calls that slept long in a slot, and shrinks with others */
     atomic_int unslotted_calls;   /* calls that may yet be made without a slot */

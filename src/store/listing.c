@@ -1,5 +1,6 @@
+#include "store/listing.h"
+
 #include "base/mem.h"
-#include "store/backend.h"
 
 #include <stdlib.h>
 
@@ -53,13 +54,4 @@ void slab_listing_release(slab_listing *listing)
     for (size_t i = 0; i < listing->count; i++) slab_free(listing->items[i].name);
     slab_free(listing->items);
     *listing = (slab_listing){0};
-}
-
-slab_status slab_store_list(const slab_io *io, const char *url, bool recursive, slab_listing *out,
-                            slab_error *err)
-{
-    size_t first = out->count;
-    SLAB_TRY(slab_store_ops_of(url)->list(io, url, "", recursive, out, err));
-    slab_listing_sort(out, first);
-    return SLAB_OK;
 }

@@ -1,44 +1,22 @@
-/* Writing and removing files. */
+#include "store/local_write.h"
+
+#include "base/folders.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/pool.h"
 #include "base/system.h"
 #include "store/backend.h"
+#include "store/local_list.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* The functions that return an int give 0 or an errno. Those that take a writable path cut it short
- * while they work, and mend it. */
-
-static int sync_parent(char *path)
-{
-    char *name = strrchr(path, '/') + 1, first = *name;
-    *name = '\0';
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    *name = first;
-    if (fd < 0) return errno;
-    int number = fsync(fd) == 0 || errno == EINVAL ? 0 : errno; /* not all can sync a folder */
-    close(fd);
-    return number;
-}
-
-static int make_parents(char *path, bool sync)
-{
-    char *slash = strrchr(path, '/');
-    if (slash == path) return 0;
-    *slash = '\0';
-    int number = mkdir(path, 0777) == 0 ? 0 : errno;
-    if (number == ENOENT && !(number = make_parents(path, sync)))
-        number = mkdir(path, 0777) == 0 ? 0 : errno;
-    if (number == EEXIST) number = 0;
-    if (!number && sync) number = sync_parent(path);
-    *slash = '/';
-    return number;
-}
+/* The functions that return an int give 0 or an errno. */
 
 static int write_pieces(int fd, const slab_put *put, uint64_t *total)
 {
@@ -81,7 +59,7 @@ static int write_file(char *partial, const char *path, const slab_put *put, uint
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     int number, fd = open(partial, flags, 0666);
     if (fd < 0 && errno == ENOENT) {
-        if ((number = make_parents(partial, put->sync))) return number;
+        if ((number = slab_folders_make_parent(partial, 0777, put->sync))) return number;
         fd = open(partial, flags, 0666);
     }
     if (fd < 0) return errno;
@@ -98,7 +76,35 @@ static int write_file(char *partial, const char *path, const slab_put *put, uint
     }
     if (!number) number = publish(partial, path, put->if_absent);
     if (number) unlink(partial);
-    return !number && put->sync ? sync_parent(partial) : number;
+    return !number && put->sync ? slab_folders_sync_parent(partial) : number;
+}
+
+static char *partial_name(const char *url)
+{
+    /* The time sets apart processes that have one number on different machines. */
+    static atomic_uint serial;
+    return slab_sprintf("%.*s/" SLAB_PARTIAL_PREFIX "%x-%x-%lx", (int)(strrchr(url, '/') - url),
+                        url, (unsigned)getpid(), serial++,
+                        (unsigned long)(slab_wall_clock() * 1e6));
+}
+
+slab_status slab_local_copy(const slab_io *io, const char *from, const char *to, slab_error *err)
+{
+    char *partial = partial_name(to);
+    if (!partial) return slab_fail_memory(err);
+    int number = slab_folders_make_parent(partial, 0777, false);
+    if (!number && linkat(AT_FDCWD, from, AT_FDCWD, partial, AT_SYMLINK_FOLLOW) != 0)
+        number = errno;
+    if (!number) {
+        number = publish(partial, to, false);
+        unlink(partial); /* renaming keeps both names if they are of one file */
+    }
+    slab_free(partial);
+    slab_count(io->stores->counters, SLAB_COUNT_REQUESTS, 1);
+    if (number == EXDEV || number == EPERM || number == ENOTSUP || number == ENOSYS ||
+        number == EMLINK)
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s cannot be linked to %s", from, to);
+    return number ? slab_fail_errno(err, number, "cannot copy %s to %s", from, to) : SLAB_OK;
 }
 
 slab_status slab_local_put(const slab_io *io, const char *url, const slab_put *put, slab_error *err)
@@ -106,11 +112,7 @@ slab_status slab_local_put(const slab_io *io, const char *url, const slab_put *p
     if (put->if_match)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: a file cannot be replaced on condition",
                          url);
-    /* The time sets apart processes that have one number on different machines. */
-    static atomic_uint serial;
-    char *partial =
-        slab_sprintf("%.*s/" SLAB_PARTIAL_PREFIX "%x-%x-%lx", (int)(strrchr(url, '/') - url), url,
-                     (unsigned)getpid(), serial++, (unsigned long)(slab_wall_clock() * 1e6));
+    char *partial = partial_name(url);
     if (!partial) return slab_fail_memory(err);
     uint64_t total = 0;
     int number = write_file(partial, url, put, &total);
@@ -119,6 +121,7 @@ slab_status slab_local_put(const slab_io *io, const char *url, const slab_put *p
     if (number) return slab_fail_errno(err, number, "cannot write %s", url);
     slab_count(io->stores->counters, SLAB_COUNT_REQUESTS, 1);
     slab_count(io->stores->counters, SLAB_COUNT_BYTES_WRITTEN, total);
+    slab_log(SLAB_LOG_TRACE, "write %s: %" PRIu64 " bytes", url, total);
     return SLAB_OK;
 }
 
@@ -148,7 +151,7 @@ slab_status slab_local_remove(const slab_io *io, const char *url, bool tree, sla
 slab_status slab_store_free_space(const char *url, uint64_t *bytes, slab_error *err)
 {
     *bytes = UINT64_MAX;
-    if (!slab_url_is_local(url)) return SLAB_OK;
+    if (!slab_url_is_path(url)) return SLAB_OK;
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s", url) >= PATH_MAX)
         return slab_fail_errno(err, ENAMETOOLONG, "%s", url);

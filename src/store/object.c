@@ -1,7 +1,9 @@
-/* What objects of all stores share: references, the pinned version and checks of ranges. */
+#include "store/object.h"
+
 #include "base/checked.h"
+#include "base/log.h"
 #include "base/mem.h"
-#include "store/backend.h"
+#include "store/schemes.h"
 
 #include <inttypes.h>
 
@@ -52,13 +54,16 @@ slab_status slab_object_open(const slab_io *io, const char *url, const slab_vers
                              slab_object **out, slab_error *err)
 {
     *out = NULL;
-    slab_object *object = object_new(slab_store_ops_of(url), url);
+    const slab_scheme *scheme;
+    SLAB_TRY(slab_scheme_require(url, &scheme, err));
+    slab_object *object = object_new(scheme->ops, url);
     if (!object) return slab_fail_memory(err);
     object->io = *io;
     object->remote.indexed = expected != NULL;
     slab_status rc = object->ops->open ? object->ops->open(object, err) : SLAB_OK;
     if (rc == SLAB_OK && expected && !expect(object, expected))
         rc = slab_object_fail_changed(object, err);
+    slab_log_outcome("open", url, rc, err);
     if (rc != SLAB_OK) {
         slab_object_close(object);
         return rc;
@@ -136,9 +141,16 @@ bool slab_object_pin(slab_object *object, const slab_version *version)
     return object->pinned && slab_version_matches(version, &object->version);
 }
 
+static slab_status probe(slab_object *object, bool tail, size_t capacity, void *out,
+                         slab_error *err)
+{
+    slab_status rc = object->ops->probe(object, tail, capacity, out, err);
+    return slab_log_outcome("probe", object->url, rc, err);
+}
+
 slab_status slab_object_stat(slab_object *object, slab_version *out, slab_error *err)
 {
-    if (!object->pinned) SLAB_TRY(object->ops->probe(object, false, 0, NULL, err));
+    if (!object->pinned) SLAB_TRY(probe(object, false, 0, NULL, err));
     *out = object->version;
     return SLAB_OK;
 }
@@ -147,13 +159,15 @@ bool slab_object_cache_version(slab_object *object, slab_version *out)
 {
     if (!object->pinned || slab_version_has_nonce(&object->version)) return false;
     *out = object->version;
-    if (object->ops != &slab_local_ops) return out->tag[0] != '\0';
-    uint64_t facts[] = {object->file.inode, object->file.modified.tv_sec,
-                        object->file.modified.tv_nsec, object->file.changed.tv_sec,
-                        object->file.changed.tv_nsec};
+    if (object->file.fd < 0) return out->tag[0] != '\0';
     *out = (slab_version){.size = object->version.size};
-    slab_hash_hex(slab_hash_of(facts, sizeof facts), out->tag);
+    slab_hash_hex(object->file.state, out->tag);
     return true;
+}
+
+slab_status slab_object_unchanged(slab_object *object, slab_error *err)
+{
+    return object->ops->unchanged ? object->ops->unchanged(object, err) : SLAB_OK;
 }
 
 slab_status slab_object_read_ranges(slab_object *object, const slab_range *ranges, size_t count,
@@ -168,7 +182,8 @@ slab_status slab_object_read_ranges(slab_object *object, const slab_range *range
             return slab_object_fail_truncated(object->url, object->version.size, (uint64_t)end,
                                               err);
     }
-    return count ? object->ops->read(object, ranges, count, err) : SLAB_OK;
+    slab_status rc = count ? object->ops->read(object, ranges, count, err) : SLAB_OK;
+    return rc == SLAB_OK ? rc : slab_log_outcome("read", object->url, rc, err);
 }
 
 slab_status slab_object_read(slab_object *object, uint64_t offset, size_t size, void *out,
@@ -182,7 +197,7 @@ static slab_status read_end(slab_object *object, bool tail, size_t capacity, voi
 {
     *got = 0;
     bool known = object->pinned;
-    if (!known) SLAB_TRY(object->ops->probe(object, tail, capacity, out, err));
+    if (!known) SLAB_TRY(probe(object, tail, capacity, out, err));
     size_t size = SLAB_MIN(capacity, object->version.size);
     if (known)
         SLAB_TRY(slab_object_read(object, tail ? object->version.size - size : 0, size, out, err));
@@ -204,7 +219,9 @@ slab_status slab_object_read_tail(slab_object *object, size_t capacity, void *ou
 
 static slab_status get_whole(slab_object *object, uint64_t limit, slab_buf *out, slab_error *err)
 {
-    if (!object->pinned) return object->ops->get(object, limit, out, err);
+    if (!object->pinned && object->ops->get)
+        return slab_log_outcome("get", object->url, object->ops->get(object, limit, out, err), err);
+    if (!object->pinned) SLAB_TRY(probe(object, false, 0, NULL, err));
     if (object->version.size > limit) return slab_object_fail_too_long(object->url, limit, err);
     void *room = slab_buf_extend(out, object->version.size);
     SLAB_TRY(slab_buf_status(out, err));

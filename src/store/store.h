@@ -37,15 +37,40 @@ SLAB_CHECK slab_status slab_url_secrets_add(slab_url_secrets *queries, const cha
  */
 SLAB_CHECK slab_status slab_url_secrets_check_bare(const slab_url_secrets *queries, const char *url,
                                                    slab_error *err);
+/* Notes that the caller named the host or bucket of `url`, which entitles it to the storage options
+ * `headers` and `query`. "*" stands for every host. The note is an item like any other. */
+SLAB_CHECK slab_status slab_url_secrets_allow(slab_url_secrets *queries, const char *url,
+                                              slab_error *err);
+bool slab_url_secrets_allows(const slab_url_secrets *queries, const char *url);
+/* Adds to `to` all that `from`, which may be NULL, holds for `url`. */
+SLAB_CHECK slab_status slab_url_secrets_inherit(slab_url_secrets *to, const slab_url_secrets *from,
+                                                const char *url, slab_error *err);
+/* The secret of the closest url at or above `url`, or NULL: a query without its "?", then "#" and
+ * "user:password" if the URL had those. */
+const char *slab_url_secrets_find(const slab_url_secrets *queries, const char *url);
 void slab_url_secrets_release(slab_url_secrets *queries);
 
 /* Turns what a user wrote into a url, to be freed with slab_free: expands "~", drops "file://" and
- * trailing slashes, makes a path absolute and moves a query to `queries`. A relative path is taken
- * from the folder `base`, a url, or from the working directory if that is NULL. Does no I/O, but
- * for one look at whether a file:// URL with a "%" or "#mode=" exists as written. `queries` may be
- * NULL. */
+ * trailing slashes, makes a path absolute moves a query to `queries` and allows the host there. A
+ * relative path is taken from the folder `base`, a url, or from the working directory if that is
+ * NULL. Does no I/O, but for one look at whether a file:// URL with a "%" or "#mode=" exists as
+ * written. `queries` may be NULL. */
 SLAB_CHECK slab_status slab_url_resolve(const char *text, const char *base,
                                         slab_url_secrets *queries, char **url, slab_error *err);
+
+/* The same for a url that a source gives, such as the target of a reference. Unlike the caller's
+ * own words it is taken as written, and does not entitle its host to the context's secrets. */
+SLAB_CHECK slab_status slab_url_resolve_link(const char *text, const char *base,
+                                             slab_url_secrets *queries, char **url,
+                                             slab_error *err);
+
+/* Whether a request waits, so that many should be made at once, and sizes are not known for free.
+ */
+bool slab_url_is_slow(const char *url);
+/* Whether system calls take the url as a path. */
+bool slab_url_is_path(const char *url);
+/* Whether references or an index file at `url` may point at local files. A security rule. */
+bool slab_url_may_name_files(const char *url);
 
 static inline bool slab_url_is_local(const char *url)
 {
@@ -193,6 +218,10 @@ typedef struct slab_put {
 /* The object appears whole or not at all. Creates folders as needed. */
 SLAB_CHECK slab_status slab_store_put(const slab_io *io, const char *url, const slab_put *put,
                                       slab_error *err);
+/* Makes `to` a copy of `from` within one store, without the bytes passing through this process;
+ * a local copy is a hard link. After SLAB_ERR_UNSUPPORTED, `to` may have been overwritten. */
+SLAB_CHECK slab_status slab_store_copy(const slab_io *io, const char *from, const char *to,
+                                       slab_error *err);
 /* Removes an object or an empty folder. One that does not exist is no error. */
 SLAB_CHECK slab_status slab_store_remove(const slab_io *io, const char *url, slab_error *err);
 /* Removes a folder and all below it, following no symbolic link. */

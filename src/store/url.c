@@ -1,17 +1,6 @@
 #include "store/url.h"
 
-#include "base/checked.h"
-#include "base/mem.h"
-
-#include <errno.h>
-#include <limits.h>
-#include <pwd.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <unistd.h>
-
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define DIGITS "0123456789"
 
 bool slab_starts_with(const char *text, const char *start)
 {
@@ -25,14 +14,14 @@ bool slab_url_is_http(const char *url)
 
 const char *slab_url_path(const char *url)
 {
-    const char *host = slab_url_is_local(url) ? NULL : strstr(url, "://");
+    const char *host = url[0] == '/' ? NULL : strstr(url, "://");
     return host ? host + 3 + strcspn(host + 3, "/") : url;
 }
 
 void slab_url_escape(slab_buf *buf, const char *text, const char *keep)
 {
     while (*text) {
-        size_t plain = strspn(text, LETTERS DIGITS "-._~");
+        size_t plain = strspn(text, SLAB_URL_LETTERS SLAB_URL_DIGITS "-._~");
         if (!plain && strchr(keep, *text)) plain = 1;
         if (plain) {
             slab_buf_add(buf, text, plain);
@@ -40,6 +29,9 @@ void slab_url_escape(slab_buf *buf, const char *text, const char *keep)
         } else if (slab_starts_with(text, SLAB_ESCAPED_SLASH)) {
             slab_buf_text(buf, "%2F");
             text += strlen(SLAB_ESCAPED_SLASH);
+        } else if (slab_starts_with(text, SLAB_ESCAPED_STAR)) {
+            slab_buf_text(buf, "%2A");
+            text += strlen(SLAB_ESCAPED_STAR);
         } else {
             slab_buf_printf(buf, "%%%02X", (unsigned char)*text++);
         }
@@ -51,180 +43,29 @@ static char escaped_byte(const char *text, size_t size)
 {
     if (size < 3 || text[0] != '%') return 0;
     char digits[] = {text[1], text[2], '\0'};
-    return (char)(strspn(digits, DIGITS "abcdefABCDEF") == 2 ? strtol(digits, NULL, 16) : 0);
+    return (char)(strspn(digits, SLAB_URL_DIGITS "abcdefABCDEF") == 2 ? strtol(digits, NULL, 16)
+                                                                      : 0);
 }
 
-static void unescape(slab_buf *buf, const char *text, size_t size, const char *slash)
+static void unescape(slab_buf *buf, const char *text, size_t size, bool is_path)
 {
     slab_buf_add(buf, "", 0);
     for (size_t at = 0; at < size; at++) {
         char byte = escaped_byte(text + at, size - at);
-        if (byte == '/') {
-            slab_buf_text(buf, slash);
-        } else {
+        if (is_path && (byte == '/' || byte == '*'))
+            slab_buf_text(buf, byte == '/' ? SLAB_ESCAPED_SLASH : SLAB_ESCAPED_STAR);
+        else
             slab_buf_add(buf, byte ? &byte : text + at, 1);
-        }
         if (byte) at += 2;
     }
 }
 
 void slab_url_unescape(slab_buf *buf, const char *text, size_t size)
 {
-    unescape(buf, text, size, "/");
+    unescape(buf, text, size, false);
 }
 
-/* Appends the steps of `path` to a url whose first `root` bytes cannot be left. ".." undoes a step
- * only while `may_undo`, because on disk it leads elsewhere after a symbolic link. */
-static void add_steps(slab_buf *url, size_t root, const char *path, bool may_undo)
+void slab_url_unescape_path(slab_buf *buf, const char *text, size_t size)
 {
-    while (*path && !url->failed) {
-        size_t size = strcspn(path, "/");
-        if (size == 2 && slab_starts_with(path, "..") && may_undo) {
-            const char *slash = url->size > root ? strrchr(url->data + root, '/') : NULL;
-            if (slash) slab_buf_truncate(url, (size_t)(slash - url->data));
-        } else if (size > 1 || (size == 1 && *path != '.')) {
-            slab_buf_text(url, "/");
-            slab_buf_add(url, path, size);
-            may_undo &= root > 0;
-        }
-        path += size + (path[size] == '/');
-    }
-}
-
-/* Appends the home folder that `text` starts with, if it does, and returns the rest. */
-static const char *add_home(slab_buf *url, const char *text)
-{
-    size_t size = strcspn(text, "/");
-    char name[LOGIN_NAME_MAX] = "", room[4096];
-    if (text[0] != '~' || size > sizeof name) return text;
-    memcpy(name, text + 1, size - 1);
-    const char *home = *name ? NULL : getenv("HOME");
-    if (!home) {
-        struct passwd entry, *found = NULL;
-        if (*name) getpwnam_r(name, &entry, room, sizeof room, &found);
-        if (!*name) getpwuid_r(getuid(), &entry, room, sizeof room, &found);
-        if (!found) return text;
-        home = found->pw_dir;
-    }
-    add_steps(url, 0, home, false);
-    return text + size;
-}
-
-static slab_status resolve_path(const char *text, const char *base, slab_buf *url, slab_error *err)
-{
-    const char *rest = add_home(url, text);
-    if (rest != text || text[0] == '/') {
-        add_steps(url, 0, rest, false);
-    } else if (base && !slab_url_is_local(base)) {
-        slab_buf_text(url, base);
-        add_steps(url, (size_t)(slab_url_path(base) - base), text, true);
-    } else {
-        char folder[PATH_MAX];
-        if (!base && !getcwd(folder, sizeof folder))
-            return slab_fail_errno(err, errno, "the working directory");
-        add_steps(url, 0, base ? base : folder, false);
-        add_steps(url, 0, text, !base); /* getcwd gives a path without links */
-    }
-    if (!url->size) slab_buf_text(url, "/");
-    return SLAB_OK;
-}
-
-/* fsspec writes file URLs as they are and pathlib escapes them, so both readings are in use. */
-static slab_status resolve_file_url(const char *path, const char *base, slab_buf *url,
-                                    slab_error *err)
-{
-    if (slab_starts_with(path, "localhost/")) path += strlen("localhost");
-    SLAB_TRY(resolve_path(path, base, url, err));
-    const char *mode = strstr(path, "#mode="); /* netCDF-C's */
-    if (!url->data || !(mode || strchr(path, '%')) || access(url->data, F_OK) == 0) return SLAB_OK;
-    slab_buf plain = {0};
-    slab_url_unescape(&plain, path, mode ? (size_t)(mode - path) : strlen(path));
-    slab_buf_truncate(url, 0);
-    slab_status rc = slab_buf_status(&plain, err);
-    if (rc == SLAB_OK) rc = resolve_path(plain.data, base, url, err);
-    slab_buf_release(&plain);
-    return rc;
-}
-
-/* Where the query starts, or the end. Outside HTTP a "?" is a wildcard unless "name=" follows. */
-static const char *query_of(const char *text, bool http)
-{
-    const char *mark = strchrnul(text, '?');
-    for (; *mark && !http; mark = strchrnul(mark + 1, '?')) {
-        size_t name = strspn(mark + 1, LETTERS DIGITS "-_");
-        if (name && mark[1 + name] == '=') break;
-    }
-    return mark;
-}
-
-/* `url` holds "scheme://" and `text` is what followed that. */
-static slab_status resolve_remote(const char *text, slab_url_secrets *queries, slab_buf *url,
-                                  slab_error *err)
-{
-    SLAB_TRY(slab_buf_status(url, err));
-    bool http = slab_url_is_http(url->data);
-    const char *query = query_of(text, http), *end = query;
-    const char *path = text + SLAB_MIN(strcspn(text, "/"), (size_t)(query - text));
-    const char *at = memrchr(text, '@', (size_t)(path - text));
-    const char *host = http && at ? at + 1 : text;
-    if (host == path) return slab_fail(err, SLAB_ERR_ARGUMENT, "a URL names no host or bucket");
-    if (!http && memchr(text, ':', (size_t)(path - text)))
-        return slab_fail(err, SLAB_ERR_ARGUMENT,
-                         "%s URLs start with a bucket: give keys and endpoints in storage_options",
-                         url->data);
-
-    /* "#mode=bytes" is netCDF-C's. Any other "#" is part of a name. */
-    const char *mode = strstr(path, "#mode=");
-    if (mode && mode < end) end = mode;
-    while (end > path && end[-1] == '/') end--;
-    slab_buf_add(url, host, (size_t)(path - host));
-    if (http) unescape(url, path, (size_t)(end - path), SLAB_ESCAPED_SLASH);
-    if (!http) slab_buf_add(url, path, (size_t)(end - path));
-
-    slab_buf secret = {0};
-    if (*query) slab_buf_add(&secret, query + 1, strcspn(query + 1, "#"));
-    if (host != text) slab_buf_printf(&secret, "#%.*s", (int)(host - 1 - text), text);
-    slab_status rc = secret.failed || url->failed ? slab_fail_memory(err) : SLAB_OK;
-    if (rc == SLAB_OK && secret.size && queries)
-        rc = slab_url_secrets_add(queries, url->data, secret.data, err);
-    slab_buf_release(&secret);
-    return rc;
-}
-
-static slab_status resolve(const char *text, const char *base, slab_url_secrets *queries,
-                           slab_buf *url, slab_error *err)
-{
-    static const char *const schemes[][2] = {
-        {"http", "http"},   {"https", "https"}, {"s3", "s3"},   {"s3a", "s3"},
-        {"gs", "gs"},       {"gcs", "gs"},      {"az", "az"},   {"abfs", "abfs"},
-        {"abfss", "abfss"}, {"file", NULL},     {"local", NULL}};
-    if (!*text) return slab_fail(err, SLAB_ERR_ARGUMENT, "a path or URL is empty");
-    size_t size = strspn(text, LETTERS DIGITS "+-.");
-    if (size && slab_starts_with(text + size, "::") && strstr(text, "://"))
-        return slab_fail(err, SLAB_ERR_UNSUPPORTED,
-                         "chained URLs are not supported: leave out \"%.*s::\"", (int)size, text);
-    if (!size || !slab_starts_with(text + size, "://")) {
-        if (slab_starts_with(text, "file:/")) return resolve_file_url(text + 5, base, url, err);
-        return resolve_path(text, base, url, err);
-    }
-    for (size_t i = 0; i < SLAB_COUNT(schemes); i++) {
-        if (strlen(schemes[i][0]) != size || strncasecmp(text, schemes[i][0], size) != 0) continue;
-        if (!schemes[i][1]) return resolve_file_url(text + size + 3, base, url, err);
-        slab_buf_printf(url, "%s://", schemes[i][1]);
-        return resolve_remote(text + size + 3, queries, url, err);
-    }
-    return slab_fail(err, SLAB_ERR_UNSUPPORTED,
-                     "%.*s:// is not supported: use a path, http(s), s3, gs, az or abfs(s)",
-                     (int)size, text);
-}
-
-slab_status slab_url_resolve(const char *text, const char *base, slab_url_secrets *queries,
-                             char **url, slab_error *err)
-{
-    slab_buf buf = {0};
-    slab_status rc = resolve(text, base, queries, &buf, err);
-    if (rc == SLAB_OK) rc = slab_buf_status(&buf, err);
-    if (rc != SLAB_OK) slab_buf_release(&buf);
-    *url = rc == SLAB_OK ? buf.data : NULL;
-    return rc;
+    unescape(buf, text, size, true);
 }

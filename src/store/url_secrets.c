@@ -1,7 +1,11 @@
+#include "store/url_secrets.h"
+
 #include "base/mem.h"
 #include "store/url.h"
 
 #include <strings.h>
+
+#define ORIGIN_SIZE 320 /* a host has at most 253 characters */
 
 static bool is_one_of(const char *parameter, const char *const *starts)
 {
@@ -135,10 +139,49 @@ const char *slab_url_secrets_find(const slab_url_secrets *queries, const char *u
     for (size_t i = 0; !found && i < queries->count; i++) {
         const char *pattern = queries->items[i].url, *path = slab_url_path(pattern);
         size_t plain = strcspn(path, "*?[");
-        if (!path[plain]) continue;
+        if (!path[plain] || *pattern == '@') continue;
         size_t size = (size_t)((const char *)memrchr(path, '/', plain) - pattern);
         if (strncmp(url, pattern, size) == 0 && (url[size] == '/' || !url[size]))
             found = queries->items[i].query;
     }
     return found;
+}
+
+/* The key of an allowed host is "@" and its origin, in lower case, which no url can be. */
+static bool origin_key(const char *url, char key[ORIGIN_SIZE])
+{
+    size_t size = strcmp(url, "*") == 0 ? 1 : (size_t)(slab_url_path(url) - url);
+    if (!size || size + 2 > ORIGIN_SIZE) return false;
+    key[0] = '@';
+    for (size_t i = 0; i < size; i++)
+        key[i + 1] = (char)(url[i] >= 'A' && url[i] <= 'Z' ? url[i] - 'A' + 'a' : url[i]);
+    key[size + 1] = '\0';
+    return true;
+}
+
+static bool has_origin(const slab_url_secrets *queries, const char *url)
+{
+    char key[ORIGIN_SIZE];
+    uint64_t unused;
+    return origin_key(url, key) && slab_dict_get(&queries->by_url, key, strlen(key), &unused);
+}
+
+slab_status slab_url_secrets_allow(slab_url_secrets *queries, const char *url, slab_error *err)
+{
+    char key[ORIGIN_SIZE];
+    if (has_origin(queries, url) || !origin_key(url, key)) return SLAB_OK;
+    return slab_url_secrets_add(queries, key, "", err);
+}
+
+bool slab_url_secrets_allows(const slab_url_secrets *queries, const char *url)
+{
+    return queries && (has_origin(queries, url) || has_origin(queries, "*"));
+}
+
+slab_status slab_url_secrets_inherit(slab_url_secrets *to, const slab_url_secrets *from,
+                                     const char *url, slab_error *err)
+{
+    const char *secret = slab_url_secrets_find(from, url);
+    if (secret) SLAB_TRY(slab_url_secrets_add(to, url, secret, err));
+    return slab_url_secrets_allows(from, url) ? slab_url_secrets_allow(to, url, err) : SLAB_OK;
 }

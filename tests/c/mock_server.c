@@ -190,6 +190,7 @@ mock_client *mock_client_new(mock_handler handler, const char *options, double r
     slab_stores_options given = {json,   retry_timeout,           credentials,
                                  client, {count_warning, client}, &client->counters};
     assert_ok(slab_stores_new(&given, &client->io.stores, &err));
+    assert_ok(slab_url_secrets_allow(&client->queries, "*", &err));
     client->io.queries = &client->queries;
     return client;
 }

@@ -183,10 +183,10 @@ static void versions_are_never_mixed(void **state)
     slab_object *object = open_key("edited"), *again;
     assert_ok(slab_object_stat(object, &first, &err));
     /* A time in coarse ticks may not tell two quick writes of one length apart. */
-    bool by_tag = faithful && !served_from && !slab_url_is_local(root);
+    bool by_tag = faithful && !served_from && !slab_url_is_path(root);
     put("edited", "new words", by_tag ? 8 : 9);
     slab_status rc = slab_object_read(object, 0, 3, out, &err);
-    if (slab_url_is_local(root)) {
+    if (slab_url_is_path(root)) {
         assert_ok(rc);
         assert_memory_equal(out, "old", 3);
     } else {
@@ -266,7 +266,7 @@ static void conditions_guard_a_write(void **state)
     assert_fails(put_with("lock", "two", 3, (slab_put){.if_absent = true}), SLAB_ERR_EXISTS,
                  "/lock");
     assert_holds("lock", "one", 3);
-    if (slab_url_is_local(root)) return;
+    if (slab_url_is_path(root)) return;
     assert_ok(put_with("lock", "two", 3, (slab_put){.if_match = &first}));
     assert_fails(put_with("lock", "six", 3, (slab_put){.if_match = &first}), SLAB_ERR_CHANGED,
                  "/lock");

@@ -21,7 +21,7 @@ static void assert_resolves(const char *text, const char *base, const char *want
     char *url;
     assert_ok(slab_url_resolve(text, base, &queries, &url, &err));
     assert_string_equal(url, wanted);
-    assert_int_equal(queries.count, secret != NULL);
+    assert_int_equal(slab_url_secrets_find(&queries, url) != NULL, secret != NULL);
     if (secret) assert_string_equal(slab_url_secrets_find(&queries, url), secret);
     slab_url_secrets_release(&queries);
     slab_free(url);

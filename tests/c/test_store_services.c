@@ -150,7 +150,8 @@ static void checks_token(mock_request *request)
 static void tokens_are_renewed_when_they_expire_or_fail(void **state)
 {
     (void)state;
-    mock_client *client = mock_client_new(checks_token, ANY_SERVICE, 30, issue_token);
+    mock_client *client =
+        mock_client_new(checks_token, "{\"endpoint_url\": \"%s\"}", 30, issue_token);
     assert_fails(mock_read(client, "gs://b/k", 0, 9, &err), SLAB_ERR_DENIED, "no token for gs");
     lifetime = -1;
     assert_ok(mock_read(client, "gs://b/k", 0, 9, &err));
@@ -329,7 +330,7 @@ static slab_status use_a_store(const char *options, const char *text, slab_error
     if (rc == SLAB_OK) rc = slab_url_resolve(text, NULL, &queries, &url, error);
     if (rc == SLAB_OK) rc = slab_store_glob(io, url, &names, error);
     if (rc == SLAB_OK) rc = slab_store_get(io, names.items[0].name, 99, &buf, NULL, error);
-    if (rc == SLAB_OK && !slab_url_is_local(url))
+    if (rc == SLAB_OK && !slab_url_is_path(url))
         rc = mock_read(&client, names.items[0].name, 3, 9, error);
     if (rc == SLAB_OK) rc = slab_store_put(io, names.items[0].name, &(slab_put){0}, error);
     slab_free(url);

@@ -1,7 +1,10 @@
 /* Where requests go and what vouches for them. Nothing here is sent. */
 #include "check.h"
 #include "mock_server.h"
-#include "store/remote/remote.h"
+#include "store/remote/credentials.h"
+#include "store/remote/request.h"
+#include "store/remote/service.h"
+#include "store/remote/sign.h"
 
 #include <stdlib.h>
 
@@ -78,7 +81,9 @@ static void assert_address(const char *options, const char *url, const char *wan
     char json[256];
     snprintf(json, sizeof json, "%s", options ? options : "");
     for (char *quote = json; (quote = strchr(quote, '\''));) *quote = '"';
-    slab_io io = {0};
+    slab_url_secrets named = {0};
+    assert_ok(slab_url_secrets_allow(&named, url, &err));
+    slab_io io = {.queries = &named};
     slab_object object;
     slab_remote_call call = {.io = &io,
                              .method = "GET",
@@ -102,6 +107,7 @@ static void assert_address(const char *options, const char *url, const char *wan
     }
     slab_remote_call_release(&call);
     slab_stores_free(io.stores);
+    slab_url_secrets_release(&named);
 }
 
 #define BLOB "https://acc.blob.core.windows.net/c/k"

@@ -1,8 +1,14 @@
 /* What the stores parse: URLs, storage options, listings, and replies to a range. Nothing is sent.
  */
 #include "base/mem.h"
+#include "base/redact.h"
 #include "fuzz.h"
-#include "store/remote/remote.h"
+#include "store/listing.h"
+#include "store/remote/address.h"
+#include "store/remote/azure.h"
+#include "store/remote/gcs.h"
+#include "store/remote/netrc.h"
+#include "store/remote/s3.h"
 
 #include <stdlib.h>
 
@@ -12,7 +18,7 @@ static void as_url(const char *text)
     char *url;
     if (*text != '~' &&
         slab_url_resolve(text, "s3://bucket/folder", &queries, &url, NULL) == SLAB_OK) {
-        if (!slab_url_is_local(url)) slab_remote_place_of(&slab_azure_service, url);
+        if (!slab_url_is_path(url)) slab_remote_place_of(&slab_azure_service, url);
         slab_free(url);
     }
     slab_url_secrets_release(&queries);
@@ -67,6 +73,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             SLAB_OK)
         abort();
     slab_storage_options_release(&options);
+    slab_buf login = {0};
+    slab_netrc_find(text.data, "h", &login);
+    slab_buf_release(&login);
+    slab_redact(text.data);
     slab_buf_release(&text);
     return 0;
 }

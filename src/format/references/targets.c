@@ -37,7 +37,7 @@ static slab_status choose_place(const slab_ref_target *target, const char *text,
 {
     char *other = NULL;
     struct stat beside, here;
-    slab_status rc = slab_url_resolve(text, NULL, NULL, &other, NULL);
+    slab_status rc = slab_url_resolve_link(text, NULL, NULL, &other, NULL);
     if (rc != SLAB_OK) return rc == SLAB_ERR_MEMORY ? slab_fail_memory(err) : SLAB_OK;
     if (stat(other, &here) != 0 || !S_ISREG(here.st_mode)) {
         rc = SLAB_OK;
@@ -67,11 +67,13 @@ static slab_status locate(slab_refs *refs, slab_ref_target *target, char **url, 
         text = refs->text.data;
     }
     target->bare = !strchr(text, '?');
-    SLAB_TRY(slab_url_resolve(text, refs->folder, &refs->request->manifest->queries, url, err));
-    if (!refs->folder || !slab_url_is_local(*url)) return SLAB_OK;
-    if (!slab_url_is_local(refs->folder))
+    SLAB_TRY(
+        slab_url_resolve_link(text, refs->folder, &refs->request->manifest->queries, url, err));
+    if (!refs->folder || !slab_url_is_path(*url)) return SLAB_OK;
+    if (!slab_url_may_name_files(refs->folder))
         return slab_fail(err, SLAB_ERR_FORMAT,
-                         "references that came over the network may not point at the local file %s",
+                         "references that came over the network or from memory may not point at "
+                         "the local file %s",
                          *url);
     if (text[0] == '/' || !refs->request->io.stores) return SLAB_OK;
     return choose_place(target, text, url, err);
@@ -137,7 +139,7 @@ slab_status slab_refs_follow_links(slab_refs *refs, slab_error *err)
         SLAB_TRY(slab_refs_resolve(refs, target, err));
         if (target->problem)
             return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: %s", link->key, target->problem);
-        if (!slab_url_is_local(target->url)) pool = refs->request->pool;
+        if (slab_url_is_slow(target->url)) pool = refs->request->pool;
     }
     SLAB_TRY(slab_parallel_bounded(pool, refs->link_count, slab_parallel_width(true), fetch_link,
                                    refs, err));

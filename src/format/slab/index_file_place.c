@@ -66,13 +66,13 @@ static slab_status look_for(const move *self, const char *url, bool *listed, boo
 static slab_status decide(const move *self, const char *was, const char *moved, int steps_up,
                           verdict *out, slab_error *err)
 {
-    if (!slab_url_is_local(moved)) {
-        *out = steps_up == 0 || slab_url_is_local(was) ? MOVED : STAYED;
+    if (!slab_url_is_path(moved)) {
+        *out = steps_up == 0 || slab_url_is_path(was) ? MOVED : STAYED;
         return SLAB_OK;
     }
     bool here, folder_here, there = true, folder_there;
     SLAB_TRY(look_for(self, moved, &here, &folder_here, err));
-    if (!here && slab_url_is_local(was)) SLAB_TRY(look_for(self, was, &there, &folder_there, err));
+    if (!here && slab_url_is_path(was)) SLAB_TRY(look_for(self, was, &there, &folder_there, err));
     *out = here || (!there && (steps_up == 0 || folder_here)) ? MOVED : STAYED;
     return SLAB_OK;
 }
@@ -91,7 +91,7 @@ static slab_status follow(move *self, slab_source *source, slab_buf *moved, slab
     if (!found.url) return slab_fail_memory(err);
     /* Only a file's modification time survives a move; a store gives each copy a tag of its own. */
     if (source->version) {
-        bool local = slab_url_is_local(source->url) && slab_url_is_local(found.url);
+        bool local = slab_url_is_path(source->url) && slab_url_is_path(found.url);
         slab_version kept = local ? slab_version_portable(source->version)
                                   : (slab_version){source->version->size, SLAB_ANY_TAG};
         found.version = slab_arena_dup(&manifest->arena, &kept, sizeof kept);
@@ -106,7 +106,7 @@ static slab_status follow(move *self, slab_source *source, slab_buf *moved, slab
 static bool well_formed(const char *url)
 {
     size_t scheme = strspn(url, "abcdefghijklmnopqrstuvwxyz0123456789");
-    return slab_url_is_local(url) ||
+    return slab_url_is_path(url) ||
            (scheme && slab_starts_with(url + scheme, "://") && !slab_starts_with(url, "file:"));
 }
 
@@ -120,11 +120,12 @@ static slab_status place(move *self, slab_source *source, slab_buf *moved, slab_
     if (!well_formed(source->url))
         return slab_fail(err, SLAB_ERR_FORMAT, "the index file names a malformed source");
     if (strcmp(self->from, self->to) != 0) SLAB_TRY(follow(self, source, moved, err));
-    if (slab_url_is_local(source->url) && !slab_url_is_local(index))
-        return slab_fail(err, SLAB_ERR_DENIED,
-                         "an index file that came over the network may not point at a local "
-                         "file (%s)",
-                         source->url);
+    if (slab_url_is_path(source->url) && !slab_url_may_name_files(index))
+        return slab_fail(
+            err, SLAB_ERR_DENIED,
+            "an index file that came over the network or from memory may not point at a local "
+            "file (%s)",
+            source->url);
     return SLAB_OK;
 }
 
@@ -142,5 +143,9 @@ slab_status slab_index_file_place(const slab_format_request *opening, const char
     slab_status rc = SLAB_OK;
     for (size_t i = 0; i < count && rc == SLAB_OK; i++) rc = place(&self, &sources[i], &moved, err);
     slab_buf_release(&moved);
+    /* The caller's own index file stands for the source that was named when it was made. */
+    slab_manifest *manifest = opening->manifest;
+    if (rc == SLAB_OK && slab_url_may_name_files(index))
+        rc = slab_url_secrets_allow(&manifest->queries, manifest->source, err);
     return rc;
 }

@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/system.h"
+#include "store/object.h"
 #include "store/url.h"
 
 #include <inttypes.h>

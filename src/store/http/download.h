@@ -4,7 +4,7 @@
 #define SLAB_STORE_HTTP_DOWNLOAD_H
 
 #include "store/backend.h"
-#include "store/http/transport.h"
+#include "store/http/transfer.h"
 
 typedef enum slab_download_state {
     SLAB_DOWNLOAD_WAITING, /* for the head of the reply */

@@ -38,6 +38,24 @@ void slab_http_add_header(slab_http_request *request, const char *name, const ch
     *link = header;
 }
 
+bool slab_http_has_header(const slab_http_request *request, const char *name)
+{
+    size_t size = strlen(name);
+    for (const struct curl_slist *header = request->headers; header; header = header->next)
+        if (strncasecmp(header->data, name, size) == 0 && header->data[size] == ':') return true;
+    return false;
+}
+
+void slab_http_add_login(slab_http_request *request, const slab_buf *login)
+{
+    slab_buf encoded = {0};
+    slab_buf_base64(&encoded, login->data, login->size);
+    request->url.failed |= login->failed || encoded.failed;
+    if (!request->url.failed)
+        slab_http_add_header(request, "authorization", "Basic %s", encoded.data);
+    slab_buf_release(&encoded);
+}
+
 void slab_http_add_query(slab_http_request *request, const char *query)
 {
     if (!query || !*query || request->url.failed) return;
@@ -140,6 +158,7 @@ void slab_http_reply_line(slab_http_reply *reply, const char *line, size_t size)
     if (IS("date")) KEEP(date);
     if (IS("x-goog-generation")) KEEP(generation);
     if (IS("x-amz-bucket-region")) KEEP(region);
+    if (IS("x-ms-copy-status")) KEEP(copy_status);
     if (IS("x-ms-request-id")) reply->from_azure = true;
     if (IS("x-ms-meta-hdi_isfolder")) reply->is_folder = strcasecmp(value, "true") == 0;
 }

@@ -1,4 +1,4 @@
-/* A request as it is sent, the head of a reply, and the providers' signatures. */
+/* A request as it is sent, and the head of a reply. */
 #ifndef SLAB_STORE_HTTP_MESSAGE_H
 #define SLAB_STORE_HTTP_MESSAGE_H
 
@@ -19,6 +19,9 @@ void slab_http_add_header(slab_http_request *request, const char *name, const ch
     SLAB_PRINTF(3, 4);
 /* Appends to the query, escaping only what a URL cannot hold. Harmless on NULL or "". */
 void slab_http_add_query(slab_http_request *request, const char *query);
+bool slab_http_has_header(const slab_http_request *request, const char *name);
+/* Adds Basic authorization for "user:password". */
+void slab_http_add_login(slab_http_request *request, const slab_buf *login);
 void slab_http_request_release(slab_http_request *request);
 
 /* Appends "name=value" to a query, escaped as Signature Version 4 requires. */
@@ -49,19 +52,10 @@ typedef struct slab_http_reply {
     char modified[40];
     char date[40];
     char region[40];
+    char copy_status[40]; /* Azure's */
 } slab_http_reply;
 
 /* Takes in one line of a reply's head. The status line resets `reply`. */
 void slab_http_reply_line(slab_http_reply *reply, const char *line, size_t size);
-
-/* Adds x-amz-date, x-amz-content-sha256, host and authorization. A NULL `body` goes unsigned. */
-SLAB_CHECK slab_status slab_sign_s3(slab_http_request *request, const slab_http_body *body,
-                                    const char *key, const char *secret, const char *region,
-                                    time_t now, slab_error *err);
-/* Adds x-ms-date and authorization. `key` is in base64. */
-SLAB_CHECK slab_status slab_sign_azure(slab_http_request *request, const char *account,
-                                       const char *key, time_t now, slab_error *err);
-/* The text that slab_sign_azure signs. */
-void slab_azure_text_to_sign(const slab_http_request *request, const char *account, slab_buf *text);
 
 #endif

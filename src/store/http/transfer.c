@@ -1,59 +1,47 @@
-/* One transfer as a libcurl easy handle. */
+#include "store/http/transfer.h"
+
 #include "base/checked.h"
 #include "base/mem.h"
-#include "store/http/transport.h"
+#include "store/http/descriptor.h"
 #include "store/url.h"
 
+#include <arpa/inet.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 /* libcurl gives each running transfer a buffer. Larger ones save little, and malloc would map and
  * clear them anew for each request. */
 #define MIN_BUFFER (16 * SLAB_KIB)
 #define MAX_BUFFER (112 * SLAB_KIB)
 
-static _Atomic uint64_t adopted[1024]; /* a bit for each descriptor */
-static pthread_once_t at_fork_once = PTHREAD_ONCE_INIT;
-
-static void close_adopted(void)
+bool slab_transfer_is_metadata_address(const struct sockaddr *address)
 {
-    for (size_t word = 0; word < SLAB_COUNT(adopted); word++) {
-        for (uint64_t bits = atomic_exchange(&adopted[word], 0); bits; bits &= bits - 1)
-            close((int)word * 64 + __builtin_ctzll(bits));
-    }
-}
-
-static void register_at_fork(void)
-{
-    pthread_atfork(NULL, NULL, close_adopted);
-}
-
-void slab_descriptors_init(void)
-{
-    pthread_once(&at_fork_once, register_at_fork);
-}
-
-int slab_descriptor_adopt(int fd)
-{
-    if (fd >= 0 && (size_t)fd / 64 < SLAB_COUNT(adopted)) adopted[fd / 64] |= 1ULL << fd % 64;
-    return fd;
-}
-
-int slab_descriptor_close(int fd)
-{
-    if (fd < 0) return 0;
-    if ((size_t)fd / 64 < SLAB_COUNT(adopted)) adopted[fd / 64] &= ~(1ULL << fd % 64);
-    return close(fd);
+    static const char *const known[] = {"169.254.169.254", "169.254.170.2", "169.254.170.23",
+                                        "100.100.100.200", "fd00:ec2::254", "fd00:ec2::23",
+                                        "fd20:ce::254"};
+    char text[INET6_ADDRSTRLEN] = "";
+    size_t offset = address->sa_family == AF_INET ? offsetof(struct sockaddr_in, sin_addr)
+                                                  : offsetof(struct sockaddr_in6, sin6_addr);
+    inet_ntop(address->sa_family, (const char *)address + offset, text, sizeof text);
+    const char *plain = text + (slab_starts_with(text, "::ffff:") ? strlen("::ffff:") : 0);
+    for (size_t i = 0; i < SLAB_COUNT(known); i++)
+        if (strcmp(plain, known[i]) == 0) return true;
+    return false;
 }
 
 static curl_socket_t on_open(void *arg, curlsocktype purpose, struct curl_sockaddr *address)
 {
     (void)purpose;
+    slab_transfer *transfer = arg;
+    /* A reference, a redirect or a name may lead there. */
+    if (slab_transfer_is_metadata_address(&address->addr)) {
+        transfer->metadata_address = true;
+        return CURL_SOCKET_BAD;
+    }
     in_port_t port; /* at the same place in IPv6 */
     memcpy(&port, (char *)&address->addr + offsetof(struct sockaddr_in, sin_port), sizeof port);
-    ((slab_transfer *)arg)->dialled_port = ntohs(port);
+    transfer->dialled_port = ntohs(port);
     return slab_descriptor_adopt(
         socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol));
 }
@@ -164,6 +152,8 @@ CURLcode slab_transfer_configure(slab_transfer *transfer)
     SET(HEADERDATA, transfer);
     SET(WRITEFUNCTION, on_body);
     SET(WRITEDATA, transfer);
+    if (transfer->cookies) SET(SHARE, transfer->traffic->cookies);
+    if (transfer->cookies) SET(COOKIEFILE, ""); /* turns them on, and reads no file */
     if (transfer->decode) SET(ACCEPT_ENCODING, "");
     const char *method = transfer->request.method;
     if (*method == 'H') SET(NOBODY, 1L);
@@ -203,6 +193,7 @@ void slab_transfer_conclude(slab_transfer *transfer)
     curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after);
     curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &os_error);
     curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_CONNECTCODE, &transfer->tunnel_status);
+    curl_easy_getinfo(transfer->easy, CURLINFO_TOTAL_TIME, &transfer->duration);
     if (location && !(transfer->location = slab_strdup(location)))
         transfer->result = CURLE_OUT_OF_MEMORY;
     transfer->retry_after = (double)retry_after;

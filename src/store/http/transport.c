@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "store/http/descriptor.h"
 
 #include <errno.h>
 #include <math.h>
@@ -37,7 +38,7 @@ struct slab_transport {
     struct slab_transfers running;
     size_t running_count;
     slab_transport_traffic traffic;
-    double timer_due;
+    double timer_due; /* libcurl's, on the system's clock */
     double sweep_due;
 };
 
@@ -60,7 +61,8 @@ static int on_timer(CURLM *multi, long milliseconds, void *arg)
 {
     (void)multi;
     slab_transport *transport = arg;
-    transport->timer_due = milliseconds < 0 ? INFINITY : slab_clock() + (double)milliseconds / 1e3;
+    transport->timer_due =
+        milliseconds < 0 ? INFINITY : slab_system_clock() + (double)milliseconds / 1e3;
     return 0;
 }
 
@@ -169,9 +171,9 @@ static void handle(slab_transport *transport, const struct epoll_event *event)
 
 static int milliseconds_to_sleep(const slab_transport *transport)
 {
-    double due = transport->timer_due;
-    if (transport->running_count) due = fmin(due, transport->sweep_due);
-    return isinf(due) ? -1 : (int)ceil(fmax(due - slab_clock(), 0) * 1e3);
+    double left = transport->timer_due - slab_system_clock();
+    if (transport->running_count) left = fmin(left, transport->sweep_due - slab_clock());
+    return isinf(left) ? -1 : (int)ceil(fmax(left, 0) * 1e3);
 }
 
 /* Signals are blocked on this thread, SIGPIPE among them. */
@@ -185,7 +187,7 @@ static void *run(void *arg)
         slab_fork_hold();
         transport->traffic.now = slab_clock();
         for (int i = 0; i < count; i++) handle(transport, &events[i]);
-        if (transport->traffic.now >= transport->timer_due) {
+        if (slab_system_clock() >= transport->timer_due) {
             transport->timer_due = INFINITY;
             act(transport, CURL_SOCKET_TIMEOUT, 0);
         }
@@ -204,6 +206,7 @@ static void destroy(slab_transport *transport)
 {
     slab_fork_hold();
     curl_multi_cleanup(transport->multi);
+    curl_share_cleanup(transport->traffic.cookies);
     slab_descriptor_close(transport->wake);
     slab_descriptor_close(transport->epoll);
     slab_fork_allow();
@@ -220,7 +223,10 @@ static slab_status open_handles(slab_transport *transport, slab_error *err)
         return slab_fail_errno(err, errno, "cannot start the network thread");
     /* Never undone: other libraries in the process may be using libcurl too. */
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
-        !(transport->multi = curl_multi_init()))
+        !(transport->multi = curl_multi_init()) ||
+        !(transport->traffic.cookies = curl_share_init()) ||
+        curl_share_setopt(transport->traffic.cookies, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE) !=
+            CURLSHE_OK)
         return slab_fail(err, SLAB_ERR_STORE, "cannot start libcurl");
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
@@ -232,15 +238,16 @@ static slab_status open_handles(slab_transport *transport, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_transport_new(slab_transport **out, slab_error *err)
+slab_status slab_transport_new(size_t most, slab_transport **out, slab_error *err)
 {
     slab_transport *transport = slab_malloc(sizeof *transport);
     if (!transport) return slab_fail_memory(err);
+    if (!most || most > SLAB_MAX_TRANSFERS) most = SLAB_MAX_TRANSFERS;
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     *transport = (slab_transport){
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .limit = SLAB_MAX(SLAB_MIN(files.rlim_cur / 4, SLAB_MAX_TRANSFERS), 1),
+        .limit = SLAB_MAX(SLAB_MIN(files.rlim_cur / 4, most), 1),
         .timer_due = INFINITY,
     };
     TAILQ_INIT(&transport->queued);

@@ -1,13 +1,9 @@
-/* ~/.aws/credentials and ~/.aws/config. */
+#include "store/remote/aws_profile.h"
+
 #include "base/checked.h"
-#include "base/mem.h"
-#include "store/remote/settings.h"
 #include "store/url.h"
 
-#include <stdlib.h>
 #include <strings.h>
-
-#define MAX_FILE_SIZE (16 * SLAB_MIB)
 
 typedef struct profile_reader {
     slab_arena *arena;
@@ -47,7 +43,6 @@ static const char **field_of(slab_settings *settings, const char *line)
 
 static slab_status read_lines(profile_reader *reader, char *text, bool is_config, slab_error *err)
 {
-    if (slab_starts_with(text, "\xef\xbb\xbf")) text += 3;
     bool inside = false;
     size_t foreign_indent = SIZE_MAX; /* deeper lines belong to another service, as in "sqs =" */
     for (char *rest, *line = strtok_r(text, "\r\n", &rest); line;
@@ -73,21 +68,9 @@ static slab_status read_lines(profile_reader *reader, char *text, bool is_config
 static slab_status read_file(profile_reader *reader, const char *variable, const char *fallback,
                              bool is_config, slab_error *err)
 {
-    const char *given = getenv(variable);
-    char *path;
-    SLAB_TRY(slab_url_resolve(given && *given ? given : fallback, NULL, NULL, &path, err));
-    slab_buf text = {0};
-    slab_stores *uncounted = NULL;
-    slab_status rc = slab_stores_new(&(slab_stores_options){0}, &uncounted, err);
-    if (rc == SLAB_OK && slab_url_is_local(path))
-        rc = slab_store_get(&(slab_io){.stores = uncounted}, path, MAX_FILE_SIZE, &text, NULL, err);
-    /* As for botocore, a file that cannot be read, /dev/null say, is an empty one. */
-    if (rc != SLAB_ERR_MEMORY)
-        rc = text.size ? read_lines(reader, text.data, is_config, err) : SLAB_OK;
-    slab_stores_free(uncounted);
-    slab_buf_release(&text);
-    slab_free(path);
-    return rc;
+    char *text;
+    SLAB_TRY(slab_setting_from_file(reader->arena, variable, fallback, &text, err));
+    return text ? read_lines(reader, text, is_config, err) : SLAB_OK;
 }
 
 slab_status slab_aws_profile(slab_arena *arena, const char *profile, bool want_keys,

@@ -2,14 +2,21 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "base/pool.h"
 #include "base/system.h"
-#include "store/remote/remote.h"
+#include "store/remote/address.h"
+#include "store/remote/azure_settings.h"
+#include "store/remote/page.h"
+#include "store/remote/request.h"
+#include "store/remote/sign.h"
+#include "store/remote/upload.h"
 #include "store/remote/xml.h"
 #include "store/url.h"
 
 #include <unistd.h>
 
 #define API_VERSION "2023-11-03"
+#define COPY_POLL_INTERVAL 0.2 /* seconds */
 
 /* ---- Addresses ---- */
 
@@ -62,7 +69,7 @@ static bool is_under(const char *url, const char *endpoint)
 }
 
 /* This decides where Azure's credentials may go, so a mere look-alike does not count. */
-bool slab_azure_claims(const slab_settings *settings, const char *url, const char *query)
+static bool claims(const slab_settings *settings, const char *url, const char *query, bool allowed)
 {
     const char *host = host_of(url), *path = slab_url_path(url);
     if (cloud_of(host)) return true;
@@ -71,13 +78,16 @@ bool slab_azure_claims(const slab_settings *settings, const char *url, const cha
         is_under(url, settings->endpoint))
         return true;
     if (!is_loopback(host) || !*path) return false;
+    /* Any program may listen on loopback, so a token goes there only at the caller's word. */
+    if (!allowed && (settings->sas || settings->token)) return false;
     size_t size = strcspn(path + 1, "/");
     return step_is(path + 1, size, SLAB_AZURE_EMULATOR_ACCOUNT) ||
            step_is(path + 1, size, settings->account) || (settings->sas && !settings->account) ||
            (slab_azure_is_sas(query) && strstr(query, "sv="));
 }
 
-const char *slab_azure_path(const char *url)
+/* What follows the account in an http(s) url: "/container/key". */
+static const char *path_of(const char *url)
 {
     const char *path = slab_url_path(url);
     return *path && has_account_in_path(host_of(url)) ? strchrnul(path + 1, '/') : path;
@@ -100,7 +110,7 @@ static slab_status add_endpoint(slab_remote_call *call, char account[64], slab_e
     if (http && !cloud) {
         const char *path = slab_url_path(call->url);
         slab_buf_add(url, call->url, (size_t)(path - call->url));
-        char *step = slab_memdup(path, (size_t)(slab_azure_path(call->url) - path));
+        char *step = slab_memdup(path, (size_t)(path_of(call->url) - path));
         if (!step) return slab_fail_memory(err);
         slab_url_escape(url, step, "/");
         slab_free(step);
@@ -118,6 +128,21 @@ static slab_status add_endpoint(slab_remote_call *call, char account[64], slab_e
     return SLAB_OK;
 }
 
+/* The request's own URL, query included, with the source's key after its first `container` bytes.
+ */
+static void add_copy_source(slab_remote_call *call, size_t container)
+{
+    slab_http_request *request = &call->transfer.request;
+    if (request->url.failed) return;
+    slab_buf source = {0};
+    slab_buf_printf(&source, "%.*s/", (int)container, request->url.data);
+    slab_url_escape(&source, slab_remote_place_of(call->service, call->copy_from).key, "/");
+    slab_buf_text(&source, strchrnul(request->url.data, '?'));
+    request->url.failed |= source.failed;
+    if (!source.failed) slab_http_add_header(request, "x-ms-copy-source", "%s", source.data);
+    slab_buf_release(&source);
+}
+
 static slab_status address(slab_remote_call *call, slab_error *err)
 {
     const slab_settings *settings = call->credentials->settings;
@@ -126,6 +151,7 @@ static slab_status address(slab_remote_call *call, slab_error *err)
     SLAB_TRY(add_endpoint(call, named, err));
     slab_remote_place place = slab_remote_place_of(call->service, call->url);
     if (place.bucket_size) slab_remote_call_add_bucket(call);
+    size_t container = request->url.size;
     if (!call->on_bucket && (*place.key || call->key.size)) {
         slab_buf_text(&request->url, "/");
         slab_remote_call_add_key(call, "/");
@@ -133,19 +159,24 @@ static slab_status address(slab_remote_call *call, slab_error *err)
     bool has_sas = slab_remote_call_add_queries(call) && !request->url.failed &&
                    strstr(request->url.data, "sig=");
     slab_http_add_header(request, "x-ms-version", API_VERSION);
-    if (*call->method == 'P' && !call->query.size)
+    if (*call->method == 'P' && !call->query.size && !call->copy_from)
         slab_http_add_header(request, "x-ms-blob-type", "BlockBlob");
     slab_remote_call_add_conditions(call);
 
     /* A key or a SAS is good for one account, and a bearer token for any. */
     const char *account = *named ? named : settings->account;
     bool is_ours = !settings->account || strcmp(account, settings->account) == 0;
+    bool has_bearer = settings->token && slab_remote_call_may_send_token(call);
+    bool has_our_sas = settings->sas && is_ours && slab_remote_call_may_send_token(call);
+    /* Without an account's name, the SAS is for the account that the caller named. */
+    if (*named && !settings->account && !settings->endpoint)
+        has_our_sas &= slab_remote_is_allowed(call->io, call->url);
+    if (!has_sas && !has_bearer && has_our_sas) slab_http_add_query(request, settings->sas);
+    if (call->copy_from) add_copy_source(call, container);
     call->anonymous = false;
-    if (has_sas) return SLAB_OK;
-    if (settings->token) {
+    if (has_sas || (has_our_sas && !has_bearer)) return SLAB_OK;
+    if (has_bearer) {
         slab_http_add_header(request, "authorization", "Bearer %s", settings->token);
-    } else if (settings->sas && is_ours) {
-        slab_http_add_query(request, settings->sas);
     } else if (settings->key && is_ours) {
         if (!account) return slab_fail(err, SLAB_ERR_ARGUMENT, "account_key needs account_name");
         return slab_sign_azure(request, account, settings->key, time(NULL), err);
@@ -232,6 +263,22 @@ static slab_status put(slab_remote_call *call, slab_error *err)
     return rc;
 }
 
+/* Within one account a copy is seldom still pending when the reply comes. */
+static slab_status copy(slab_remote_call *call, slab_error *err)
+{
+    const char *status = call->transfer.reply.copy_status;
+    call->method = "PUT";
+    SLAB_TRY(slab_remote_call_run(call, err));
+    call->method = "HEAD";
+    call->copy_from = NULL;
+    while (strcmp(status, "pending") == 0) {
+        SLAB_TRY(slab_sleep(COPY_POLL_INTERVAL, err));
+        SLAB_TRY(slab_remote_call_run(call, err));
+    }
+    if (strcmp(status, "success") == 0) return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: the server does not copy", call->url);
+}
+
 static slab_hash identify(const slab_settings *settings, slab_hash url)
 {
     return slab_url_identity_add(slab_url_identity_add(url, settings->account), settings->endpoint);
@@ -239,9 +286,15 @@ static slab_hash identify(const slab_settings *settings, slab_hash url)
 
 const slab_service slab_azure_service = {.id = SLAB_SERVICE_AZURE,
                                          .name = "az",
+                                         .bucket_noun = "container",
+                                         .lacks_suffix_ranges = true,
+                                         .has_real_folders = true,
                                          .configure = slab_azure_configure,
                                          .address = address,
                                          .ask_page = ask_page,
                                          .read_page = read_page,
                                          .put = put,
+                                         .copy = copy,
+                                         .claims = claims,
+                                         .path_of = path_of,
                                          .identify = identify};

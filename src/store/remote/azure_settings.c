@@ -1,5 +1,4 @@
-/* Azure's connection strings and variables. */
-#include "store/remote/azure.h"
+#include "store/remote/azure_settings.h"
 
 #include "store/url.h"
 

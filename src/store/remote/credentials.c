@@ -1,71 +1,17 @@
-/* What the remote stores of a context share: options, credentials and the transport. */
+#include "store/remote/credentials.h"
+
 #include "base/checked.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/pool.h"
 #include "base/system.h"
-#include "store/remote/remote.h"
-#include "store/url.h"
+#include "store/remote/call.h"
 
 #include <math.h>
 
 #define CALLBACK_CAPACITY (64 * SLAB_KIB)
 #define RENEW_AHEAD 300.0 /* seconds before credentials expire, or half their life if less */
 #define RENEW_PAUSE 5.0   /* after the callback has failed, while the old ones still work */
-
-slab_status slab_remote_new(const slab_stores_options *options, slab_remote **out, slab_error *err)
-{
-    slab_remote *remote = *out = slab_malloc(sizeof *remote);
-    if (!remote) return slab_fail_memory(err);
-    *remote = (slab_remote){.given = *options,
-                            .fork_generation = slab_fork_generation(),
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .renewed = PTHREAD_COND_INITIALIZER};
-    remote->given.storage_options = NULL;
-    if (!(options->retry_timeout >= 0)) remote->given.retry_timeout = 30;
-    if (!options->storage_options || !*options->storage_options) return SLAB_OK;
-    return slab_storage_options_parse(&remote->options, options->storage_options,
-                                      SLAB_SERVICE_COUNT, err);
-}
-
-void slab_remote_free(slab_remote *remote)
-{
-    if (!remote || remote->fork_generation != slab_fork_generation()) return;
-    slab_transport_free(remote->transport);
-    for (size_t i = 0; i < SLAB_COUNT(remote->slots); i++)
-        slab_credentials_release(remote->slots[i].current);
-    slab_dict_release(&remote->regions);
-    slab_storage_options_release(&remote->options);
-    slab_free(remote);
-}
-
-static slab_status check_process(const slab_remote *remote, slab_error *err)
-{
-    if (remote->fork_generation == slab_fork_generation()) return SLAB_OK;
-    return slab_fail(err, SLAB_ERR_STORE, "these connections belong to the parent process");
-}
-
-slab_status slab_remote_transport(slab_remote *remote, slab_transport **out, slab_error *err)
-{
-    SLAB_TRY(check_process(remote, err));
-    pthread_mutex_lock(&remote->lock);
-    slab_status rc = remote->transport ? SLAB_OK : slab_transport_new(&remote->transport, err);
-    *out = remote->transport;
-    pthread_mutex_unlock(&remote->lock);
-    return rc;
-}
-
-const char *slab_remote_secret_of(const slab_io *io, const char *url)
-{
-    const char *secret = slab_url_secrets_find(io->queries, url);
-    return secret ? secret : slab_url_secrets_find(&io->stores->remote->options.queries, url);
-}
-
-void slab_credentials_release(slab_credentials *credentials)
-{
-    if (!credentials || atomic_fetch_sub(&credentials->references, 1) > 1) return;
-    slab_storage_options_release(&credentials->options);
-    slab_free(credentials);
-}
 
 static slab_status ask_callback(const slab_remote *remote, const slab_service *service,
                                 slab_storage_options *options, slab_error *err)
@@ -80,6 +26,7 @@ static slab_status ask_callback(const slab_remote *remote, const slab_service *s
     json[CALLBACK_CAPACITY - 1] = '\0';
     if (rc == SLAB_OK && *json) rc = slab_storage_options_parse(options, json, service->id, &cause);
     slab_free(json);
+    slab_log(SLAB_LOG_INFO, "asked the callback for %s credentials", service->name);
     /* Credentials are taken whole from one place. */
     if (!settings->key && !settings->token && !settings->sas) {
         settings->key = before.key;
@@ -117,7 +64,7 @@ static slab_status credentials_new(const slab_remote *remote, const slab_service
     slab_settings *settings = credentials->settings = &credentials->options.of[service->id];
     *settings = remote->options.of[service->id];
     slab_status rc = SLAB_OK;
-    if (with_callback && remote->given.credentials && service != &slab_http_service &&
+    if (with_callback && remote->given.credentials && service->bucket_noun &&
         !slab_setting_on(settings->anon))
         rc = ask_callback(remote, service, &credentials->options, err);
     if (slab_setting_on(settings->verify)) settings->verify = NULL;
@@ -188,7 +135,7 @@ slab_status slab_credentials_get(slab_remote *remote, const slab_service *servic
 slab_status slab_credentials_latest(slab_remote *remote, const slab_service *service,
                                     slab_credentials **out, slab_error *err)
 {
-    SLAB_TRY(check_process(remote, err));
+    SLAB_TRY(slab_remote_check_process(remote, err));
     pthread_mutex_lock(&remote->lock);
     *out = remote->slots[service->id].current;
     if (*out) (*out)->references++;
@@ -201,15 +148,14 @@ slab_status slab_credentials_latest(slab_remote *remote, const slab_service *ser
     return SLAB_OK;
 }
 
-slab_status slab_azure_settings(slab_remote *remote, const slab_settings **out, slab_error *err)
+slab_status slab_credentials_fixed(slab_remote *remote, const slab_service *service,
+                                   const slab_settings **out, slab_error *err)
 {
-    SLAB_TRY(check_process(remote, err));
-    slab_credentials **credentials = &remote->slots[SLAB_SERVICE_COUNT].current;
+    SLAB_TRY(slab_remote_check_process(remote, err));
+    slab_credentials **fixed = &remote->slots[service->id].fixed;
     pthread_mutex_lock(&remote->lock);
-    slab_status rc = *credentials
-                         ? SLAB_OK
-                         : credentials_new(remote, &slab_azure_service, false, credentials, err);
-    if (rc == SLAB_OK) *out = (*credentials)->settings;
+    slab_status rc = *fixed ? SLAB_OK : credentials_new(remote, service, false, fixed, err);
+    if (rc == SLAB_OK) *out = (*fixed)->settings;
     pthread_mutex_unlock(&remote->lock);
     return rc;
 }

@@ -1,6 +1,10 @@
-/* Listing remote folders, page by page, and removing what they hold. */
+#include "store/remote/list.h"
+
 #include "base/mem.h"
-#include "store/remote/remote.h"
+#include "store/listing.h"
+#include "store/remote/address.h"
+#include "store/remote/request.h"
+#include "store/remote/service.h"
 #include "store/url.h"
 
 #include <stdio.h>
@@ -11,19 +15,6 @@
 static slab_status fail_unlisted(const char *url, slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: plain HTTP cannot list a folder", url);
-}
-
-slab_status slab_remote_page_add(slab_remote_page *page, const char *key, slab_error *err)
-{
-    if (strncmp(key, page->prefix, page->skip) != 0)
-        return slab_fail(err, SLAB_ERR_STORE, "the server listed an object from another folder");
-    const char *name = key + page->skip;
-    size_t size = strlen(name);
-    bool is_folder = size && name[size - 1] == '/';
-    if (size == is_folder) return SLAB_OK;
-    SLAB_TRY(slab_listing_add(page->out, NULL, name, is_folder, err));
-    page->out->items[page->out->count - 1].name[size - is_folder] = '\0';
-    return SLAB_OK;
 }
 
 /* `seen` holds the tokens so far, so that a server cannot lead round in a circle. */
@@ -108,15 +99,12 @@ slab_status slab_remote_list(const slab_io *io, const char *url, const char *sta
     return SLAB_OK;
 }
 
-slab_status slab_store_list_first(const slab_io *io, const char *url, size_t most,
-                                  slab_listing *out, slab_error *err)
+slab_status slab_remote_list_first(const slab_io *io, const char *url, size_t most,
+                                   slab_listing *out, slab_error *err)
 {
     const slab_service *service;
-    size_t first = out->count;
     SLAB_TRY(slab_service_of(io, url, &service, err));
-    SLAB_TRY(list_all(io, service, url, "", false, most, out, err));
-    slab_listing_sort(out, first);
-    return SLAB_OK;
+    return list_all(io, service, url, "", false, most, out, err);
 }
 
 typedef struct remover {
@@ -157,8 +145,7 @@ slab_status slab_remote_remove(const slab_io *io, const char *url, bool tree, sl
     /* On Azure a folder can be real: it has no slash, and must be empty first. */
     for (size_t i = below.count; rc == SLAB_OK && i-- > 0;) {
         if (!below.items[i].is_folder) continue;
-        if (call.service == &slab_azure_service)
-            rc = remove_marker(call, below.items[i].name, "", err);
+        if (call.service->has_real_folders) rc = remove_marker(call, below.items[i].name, "", err);
         if (rc == SLAB_OK) rc = remove_marker(call, below.items[i].name, "/", err);
     }
     slab_listing_release(&below);

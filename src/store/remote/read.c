@@ -1,7 +1,14 @@
-/* Reading remote objects. */
+#include "store/remote/read.h"
+
 #include "base/mem.h"
-#include "store/remote/remote.h"
+#include "store/remote/address.h"
+#include "store/remote/credentials.h"
+#include "store/remote/list.h"
+#include "store/remote/request.h"
+#include "store/remote/service.h"
+#include "store/remote/write.h"
 #include "store/url.h"
+#include "store/url_secrets.h"
 
 #include <stdlib.h>
 
@@ -21,8 +28,7 @@ static slab_status fetch(slab_download download, bool *declined, slab_error *err
     slab_remote_call call;
     SLAB_TRY(call_for(download.object, &call, err));
     call.download = download;
-    /* Azure has no ranges that count from the end. */
-    bool pointless = download.want == SLAB_WANT_TAIL && call.service == &slab_azure_service;
+    bool pointless = download.want == SLAB_WANT_TAIL && call.service->lacks_suffix_ranges;
     slab_status rc = pointless ? SLAB_OK : slab_remote_call_run(&call, err);
     if (declined) *declined = pointless || call.download.state == SLAB_DOWNLOAD_DECLINED;
     slab_remote_call_release(&call);
@@ -155,10 +161,8 @@ static slab_status remote_open(slab_object *object, slab_error *err)
     }
     if (!slab_url_is_http(object->url))
         object->identity = service->identify(credentials->settings, object->identity);
-    const char *query = slab_remote_secret_of(&object->io, object->url);
-    if (!query || *query == '#') query = credentials->settings->query;
-    if (query)
-        object->identity = slab_url_secrets_identity(object->identity, query + (*query == '?'));
+    const char *query = slab_remote_query_of(&object->io, credentials->settings, object->url);
+    if (query) object->identity = slab_url_secrets_identity(object->identity, query);
     slab_credentials_release(credentials);
     return SLAB_OK;
 }
@@ -168,5 +172,7 @@ const slab_store_ops slab_remote_ops = {.open = remote_open,
                                         .probe = remote_probe,
                                         .get = remote_get,
                                         .list = slab_remote_list,
+                                        .list_first = slab_remote_list_first,
                                         .put = slab_remote_put,
+                                        .copy = slab_remote_copy,
                                         .remove = slab_remote_remove};

@@ -1,9 +1,14 @@
-/* Sending calls and waiting for them. */
+#include "store/remote/request.h"
+
 #include "base/checked.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/pool.h"
 #include "base/system.h"
-#include "store/remote/remote.h"
+#include "store/remote/address.h"
+#include "store/remote/credentials.h"
+#include "store/remote/retry.h"
+#include "store/remote/web.h"
 #include "store/url.h"
 
 #include <inttypes.h>
@@ -59,7 +64,7 @@ static slab_status address(slab_remote_call *call, slab_error *err)
     slab_http_request *request = &call->transfer.request;
     if (!call->location) return call->service->address(call, err);
     bool trusted = slab_url_is_http(call->url) && same_origin(call->url, call->location);
-    if (trusted && call->service == &slab_http_service) SLAB_TRY(call->service->address(call, err));
+    if (trusted && call->service == &slab_web_service) SLAB_TRY(call->service->address(call, err));
     slab_buf_truncate(&request->url, 0);
     slab_buf_text(&request->url, call->location);
     if (trusted && !strchr(call->location, '?')) slab_remote_call_add_queries(call);
@@ -98,9 +103,11 @@ static slab_status prepare_attempt(slab_remote_call *call, slab_error *err)
     if (call->download.object) slab_download_ask(&call->download, transfer);
     if (*call->method == 'P') {
         slab_http_add_header(request, "content-length", "%" PRIu64, call->body.size);
-        slab_http_add_header(request, "content-type", "application/octet-stream");
+        if (!call->copy_from)
+            slab_http_add_header(request, "content-type", "application/octet-stream");
     }
     SLAB_TRY(address(call, err));
+    if (call->service == &slab_web_service) slab_web_add_session(call);
     /* Proxies may alter these, so they are added after signing. */
     slab_http_add_header(request, "accept-encoding", "identity");
     if (*call->method == 'P') slab_http_add_header(request, "expect", "%s", "");
@@ -113,6 +120,7 @@ typedef struct runner {
     size_t window;
     size_t prepared;
     size_t unfinished;
+    size_t in_flight;
     slab_transport *transport;
     slab_transport_waiter waiter;
 } runner;
@@ -145,10 +153,24 @@ static slab_status send_due(runner *run, double *pause, slab_error *err)
             return rc;
         }
         call->stage = SLAB_CALL_SENT;
+        run->in_flight++;
         slab_count(call->io->stores->counters, SLAB_COUNT_REQUESTS, 1);
         slab_transport_submit(run->transport, &call->transfer, &run->waiter);
     }
     return SLAB_OK;
+}
+
+/* The query is left out, and of the headers all but the range. */
+static void trace(const slab_remote_call *call)
+{
+    const slab_transfer *transfer = &call->transfer;
+    const char *url = transfer->request.url.data, *range = "";
+    for (const struct curl_slist *header = transfer->request.headers; header; header = header->next)
+        if (slab_starts_with(header->data, "range:")) range = header->data + strlen("range:");
+    slab_log_line(SLAB_LOG_TRACE, "%s %.*s%s: HTTP %d, %" PRIu64 " bytes in %.1f ms", call->method,
+                  (int)strcspn(url, "?#"), url, range, transfer->reply.status,
+                  *call->method == 'P' ? call->body.size : call->received,
+                  transfer->duration * 1e3);
 }
 
 static slab_remote_call *collect(runner *run, double pause)
@@ -157,7 +179,9 @@ static slab_remote_call *collect(runner *run, double pause)
         (slab_remote_call *)slab_transport_collect(run->transport, &run->waiter, pause);
     if (!call) return NULL;
     call->stage = SLAB_CALL_FREE;
+    run->in_flight--;
     slab_count(call->io->stores->counters, SLAB_COUNT_BYTES_FETCHED, call->received);
+    if (slab_log_enabled(SLAB_LOG_TRACE)) trace(call);
     return call;
 }
 
@@ -167,7 +191,8 @@ static slab_status step(runner *run, slab_error *err)
     if (!run->calls->is_cleanup) SLAB_TRY(slab_check_cancel(err));
     SLAB_TRY(send_due(run, &pause, err));
     slab_io_wait_run();
-    for (slab_remote_call *call; run->unfinished && (call = collect(run, pause));) {
+    if (!run->in_flight) slab_clock_sleep(pause);
+    for (slab_remote_call *call; run->in_flight && (call = collect(run, pause));) {
         pause = 0;
         SLAB_TRY(slab_remote_classify_reply(call, err));
         if (call->stage != SLAB_CALL_FREE) continue;
@@ -191,13 +216,9 @@ static slab_status run_calls(const slab_remote_batch *batch, slab_remote_call *c
     while (rc == SLAB_OK && run.unfinished) rc = step(&run, err);
 
     /* Nothing may write to the caller's memory once this returns. */
-    size_t sent = 0;
-    for (slab_remote_call *call = calls; call < calls + window; call++) {
-        if (call->stage != SLAB_CALL_SENT) continue;
-        slab_transport_cancel(run.transport, &call->transfer);
-        sent++;
-    }
-    while (sent) sent -= collect(&run, 1) != NULL;
+    for (slab_remote_call *call = calls; call < calls + window; call++)
+        if (call->stage == SLAB_CALL_SENT) slab_transport_cancel(run.transport, &call->transfer);
+    while (run.in_flight) collect(&run, 1);
     slab_blocking_end();
     pthread_cond_destroy(&run.waiter.wake);
     return rc;

@@ -1,7 +1,9 @@
-/* What to do after an attempt: finish, follow, renew credentials, wait and retry, or give up. */
+#include "store/remote/retry.h"
+
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/system.h"
-#include "store/remote/remote.h"
+#include "store/remote/errors.h"
 #include "store/remote/xml.h"
 #include "store/url.h"
 
@@ -91,14 +93,15 @@ static slab_status retry(slab_remote_call *call, slab_error *err)
     bool wait_too_long = transfer->retry_after > left;
     bool mistyped = transfer->result == CURLE_COULDNT_RESOLVE_HOST && !remote->ever_answered &&
                     call->failures >= MAX_FIRST_LOOKUPS;
+    char fault[256];
+    describe_fault(call, fault, sizeof fault);
     if (left > 0 && !wait_too_long && !mistyped && !call->is_cleanup) {
         pause = fmin(pause + fmax(transfer->retry_after, 0), left);
         call->wasted += pause + 1e-9;
         slab_count(call->io->stores->counters, SLAB_COUNT_RETRIES, 1);
+        slab_log(SLAB_LOG_WARNING, "%s: %s; trying again in %.2f s", call->url, fault, pause);
         return send_again(call, pause);
     }
-    char fault[256];
-    describe_fault(call, fault, sizeof fault);
     if (left > 0 && wait_too_long)
         return slab_fail(err, SLAB_ERR_STORE,
                          "%s: %s, and the server asks for a wait of %.0f s, which retry_timeout "
@@ -112,6 +115,10 @@ static slab_status retry(slab_remote_call *call, slab_error *err)
 static slab_status after_broken_transfer(slab_remote_call *call, slab_error *err)
 {
     const char *advice = "";
+    if (call->transfer.metadata_address)
+        return slab_fail(err, SLAB_ERR_DENIED,
+                         "%s leads to an instance-metadata address, which is never contacted",
+                         call->url);
     switch (call->transfer.result) {
     case CURLE_AGAIN: return send_again(call, 0);
     case CURLE_OUT_OF_MEMORY: return slab_fail_memory(err);
@@ -162,6 +169,8 @@ static slab_status follow(slab_remote_call *call, slab_error *err)
         return slab_fail(err, SLAB_ERR_STORE, "%s is redirected more than %d times", call->url,
                          MAX_REDIRECTS);
     slab_free(call->location);
+    slab_log(SLAB_LOG_INFO, "%s is redirected to %.*s", call->url, (int)strcspn(location, "?#"),
+             location);
     call->location = location;
     call->transfer.location = NULL;
     return send_again(call, 0);
@@ -193,7 +202,7 @@ static bool is_transient(const slab_remote_call *call)
 static bool may_need_renewal(const slab_remote_call *call)
 {
     int status = call->transfer.reply.status;
-    if (call->was_renewed || call->anonymous || call->service == &slab_http_service) return false;
+    if (call->was_renewed || call->anonymous || !call->service->bucket_noun) return false;
     if (status != 401 && status != 403 && !strstr(call->code, "Token")) return false;
     if (slab_wall_clock() - call->credentials->made > 10) return true;
     return call->io->stores->remote->given.credentials && !code_is(call, "AccessDenied");
@@ -201,8 +210,7 @@ static bool may_need_renewal(const slab_remote_call *call)
 
 static slab_status after_http_error(slab_remote_call *call, slab_error *err)
 {
-    if (call->service == &slab_s3_service && call->redirects < MAX_REDIRECTS &&
-        slab_s3_reroute(call)) {
+    if (call->service->reroute && call->redirects < MAX_REDIRECTS && call->service->reroute(call)) {
         call->redirects++;
         return send_again(call, 0);
     }

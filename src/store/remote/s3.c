@@ -1,7 +1,13 @@
-/* Amazon S3, and the servers that speak its protocol. */
+#include "store/remote/s3.h"
+
 #include "base/checked.h"
 #include "base/mem.h"
-#include "store/remote/remote.h"
+#include "store/remote/address.h"
+#include "store/remote/aws_profile.h"
+#include "store/remote/page.h"
+#include "store/remote/request.h"
+#include "store/remote/sign.h"
+#include "store/remote/upload.h"
 #include "store/remote/xml.h"
 #include "store/url.h"
 
@@ -63,7 +69,8 @@ static void remember_region(slab_remote_call *call, const char *region)
     pthread_mutex_unlock(&remote->lock);
 }
 
-bool slab_s3_reroute(slab_remote_call *call)
+/* Learns the bucket's region from an error reply. */
+static bool reroute(slab_remote_call *call)
 {
     slab_http_reply *reply = &call->transfer.reply;
     if (call->location || *call->method == 'H') return false;
@@ -113,6 +120,17 @@ static void add_bucket_url(slab_remote_call *call, slab_remote_place place)
     slab_buf_text(url, "/");
 }
 
+static void add_copy_source(slab_remote_call *call, slab_remote_place place)
+{
+    slab_buf key = {0};
+    slab_url_escape(&key, slab_remote_place_of(call->service, call->copy_from).key, "/");
+    call->transfer.request.url.failed |= key.failed;
+    if (!key.failed)
+        slab_http_add_header(&call->transfer.request, "x-amz-copy-source", "/%.*s/%s",
+                             place.bucket_size, place.bucket, key.data);
+    slab_buf_release(&key);
+}
+
 static slab_status address(slab_remote_call *call, slab_error *err)
 {
     const slab_settings *settings = call->credentials->settings;
@@ -123,6 +141,7 @@ static slab_status address(slab_remote_call *call, slab_error *err)
     if (!call->on_bucket) slab_remote_call_add_key(call, "/");
     bool presigned = slab_remote_call_add_queries(call);
     slab_remote_call_add_conditions(call);
+    if (call->copy_from) add_copy_source(call, place);
     SLAB_TRY(slab_buf_status(&request->url, err));
     presigned = presigned && strstr(request->url.data, "Signature=");
     call->anonymous = !settings->key && !presigned;
@@ -270,6 +289,14 @@ static slab_status put(slab_remote_call *call, slab_error *err)
     return rc;
 }
 
+static slab_status copy(slab_remote_call *call, slab_error *err)
+{
+    call->method = "PUT";
+    SLAB_TRY(slab_remote_call_run(call, err));
+    if (call->reply.size && strstr(call->reply.data, "<CopyObjectResult")) return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: the server does not copy", call->url);
+}
+
 /* A bucket's name is unique within one of Amazon's partitions. Other servers may give each tenant,
  * known by its key, names of its own. */
 static slab_hash identify(const slab_settings *settings, slab_hash url)
@@ -284,9 +311,12 @@ static slab_hash identify(const slab_settings *settings, slab_hash url)
 
 const slab_service slab_s3_service = {.id = SLAB_SERVICE_S3,
                                       .name = "s3",
+                                      .bucket_noun = "bucket",
                                       .configure = configure,
                                       .address = address,
                                       .ask_page = ask_page,
                                       .read_page = read_page,
                                       .put = put,
+                                      .copy = copy,
+                                      .reroute = reroute,
                                       .identify = identify};

@@ -1,17 +1,10 @@
-/* storage_options: the names that users of s3fs, gcsfs and adlfs know. */
+/* One service's settings, and the variables and files that they come from. */
 #ifndef SLAB_STORE_REMOTE_SETTINGS_H
 #define SLAB_STORE_REMOTE_SETTINGS_H
 
 #include "base/arena.h"
+#include "store/remote/service_id.h"
 #include "store/store.h"
-
-typedef enum slab_service_id {
-    SLAB_SERVICE_HTTP,
-    SLAB_SERVICE_S3,
-    SLAB_SERVICE_GCS,
-    SLAB_SERVICE_AZURE,
-    SLAB_SERVICE_COUNT
-} slab_service_id;
 
 /* What is known of one service. Each string is NULL if unset; a flag is "true" or "false". */
 typedef struct slab_settings {
@@ -34,22 +27,13 @@ typedef struct slab_settings {
     const char *connection_string;
     const char *credential;
     const char *sas;
-    const char *headers; /* names and values, each ended by a NUL, and then a further NUL */
+    const char *trust_env; /* a flag: use ~/.netrc */
+    const char *logins;    /* the text of ~/.netrc */
+    const char *headers;   /* names and values, each ended by a NUL, and then a further NUL */
 } slab_settings;
 
-typedef struct slab_storage_options {
-    slab_settings of[SLAB_SERVICE_COUNT];
-    double expires; /* seconds since 1970; 0 for never */
-    slab_url_secrets queries;
-    slab_arena arena;
-} slab_storage_options;
-
-/* Lays the options in `json` over `options`. For what a callback gave, `only` is its service, and
- * "expires" is allowed; else it is SLAB_SERVICE_COUNT. No message quotes a value. */
-SLAB_CHECK slab_status slab_storage_options_parse(slab_storage_options *options, const char *json,
-                                                  slab_service_id only, slab_error *err);
-void slab_storage_options_release(slab_storage_options *options);
-
+/* Drops the white space round `*text`, and says how much of it comes before a control character. */
+size_t slab_setting_trim(const char **text, size_t *size);
 /* A copy of `text` without the white space round it, and cut at any control character, so that it
  * can go in a header. Sets `*out` to NULL if nothing is left. */
 SLAB_CHECK slab_status slab_setting_copy(slab_arena *arena, const char *text, size_t size,
@@ -57,12 +41,10 @@ SLAB_CHECK slab_status slab_setting_copy(slab_arena *arena, const char *text, si
 /* Unless `*setting` is set, takes it from the first of the space-separated variables that is. */
 SLAB_CHECK slab_status slab_setting_from_env(slab_arena *arena, const char *names,
                                              const char **setting, slab_error *err);
+/* The text of the file that `variable` names, or else of `fallback`. NULL if it cannot be read. */
+SLAB_CHECK slab_status slab_setting_from_file(slab_arena *arena, const char *variable,
+                                              const char *fallback, char **text, slab_error *err);
 bool slab_setting_on(const char *flag);
 bool slab_setting_off(const char *flag);
-
-/* Fills what is unset from a profile in the AWS credentials and config files. Keys are taken only
- * if `want_keys`. A NULL `profile` is "default", which need not exist. */
-SLAB_CHECK slab_status slab_aws_profile(slab_arena *arena, const char *profile, bool want_keys,
-                                        slab_settings *settings, slab_error *err);
 
 #endif

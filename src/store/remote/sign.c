@@ -1,9 +1,8 @@
-/* AWS Signature Version 4 and Azure Shared Key. libcurl has the first, but gets queries, payload
- * hashes and the order of headers wrong in versions that are still in wide use. */
+#include "store/remote/sign.h"
+
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
-#include "store/http/message.h"
 #include "store/url.h"
 
 #include <openssl/evp.h>

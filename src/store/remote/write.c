@@ -1,54 +1,8 @@
-/* Writing remote objects. */
-#include "store/remote/remote.h"
+#include "store/remote/write.h"
 
-#define MAX_PARTS 10000 /* S3's limit; Azure allows more */
-
-static uint64_t part_size(const slab_remote_call *whole)
-{
-    return SLAB_MAX(8 * SLAB_MIB, slab_round_up(whole->body.size / MAX_PARTS + 1, SLAB_MIB));
-}
-
-size_t slab_remote_upload_part_count(const slab_remote_call *whole)
-{
-    return (whole->body.size + part_size(whole) - 1) / part_size(whole);
-}
-
-typedef struct parts {
-    const slab_remote_call *whole;
-    void (*name)(void *arg, slab_remote_call *part);
-    slab_status (*finish)(void *arg, slab_remote_call *part, slab_error *err);
-    void *arg;
-} parts;
-
-static void prepare_part(void *arg, slab_remote_call *part)
-{
-    const parts *state = arg;
-    const slab_remote_call *whole = state->whole;
-    uint64_t offset = part->index * part_size(whole);
-    part->io = whole->io;
-    part->service = whole->service;
-    part->method = "PUT";
-    part->url = whole->url;
-    part->body = (slab_http_body){whole->body.pieces, offset,
-                                  SLAB_MIN(part_size(whole), whole->body.size - offset)};
-    state->name(state->arg, part);
-}
-
-static slab_status finish_part(void *arg, slab_remote_call *part, slab_error *err)
-{
-    const parts *state = arg;
-    return state->finish ? state->finish(state->arg, part, err) : SLAB_OK;
-}
-
-slab_status slab_remote_upload_parts(
-    const slab_remote_call *whole, void (*name)(void *arg, slab_remote_call *part),
-    slab_status (*finish)(void *, slab_remote_call *, slab_error *), void *arg, slab_error *err)
-{
-    parts state = {whole, name, finish, arg};
-    return slab_remote_batch_run(&(slab_remote_batch){slab_remote_upload_part_count(whole),
-                                                      prepare_part, finish_part, &state},
-                                 err);
-}
+#include "store/remote/address.h"
+#include "store/remote/request.h"
+#include "store/remote/service.h"
 
 /* A conditional write whose reply was lost fails when it is repeated, against its own result. */
 static bool holds_already(const slab_io *io, const char *url, slab_http_body body,
@@ -82,7 +36,22 @@ slab_status slab_remote_put(const slab_io *io, const char *url, const slab_put *
         return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: the server does not tell versions apart",
                          url);
 
+    io->stores->remote->has_written = true;
+    const slab_remote_call model = call;
     slab_status rc = call.service->put(&call, err);
+    /* Ceph compares If-Match with the ETag less its quotes. */
+    if (rc == SLAB_ERR_CHANGED && !call.repeated && put->if_match && put->if_match->tag[0] == '"' &&
+        call.service->id == SLAB_SERVICE_S3) {
+        slab_version bare = {put->if_match->size, ""};
+        memcpy(bare.tag, put->if_match->tag + 1, strcspn(put->if_match->tag + 1, "\""));
+        slab_put again = *put;
+        again.if_match = &bare;
+        slab_remote_call_release(&call);
+        call = model;
+        call.condition = &again;
+        rc = call.service->put(&call, err);
+        call.condition = put;
+    }
     slab_version version = slab_download_reply_version(&call.transfer.reply, body.size);
     if ((rc == SLAB_ERR_EXISTS || rc == SLAB_ERR_CHANGED) && call.repeated &&
         holds_already(io, url, body, &version))
@@ -92,4 +61,17 @@ slab_status slab_remote_put(const slab_io *io, const char *url, const slab_put *
     if (put->written) *put->written = version;
     slab_count(io->stores->counters, SLAB_COUNT_BYTES_WRITTEN, body.size);
     return SLAB_OK;
+}
+
+slab_status slab_remote_copy(const slab_io *io, const char *from, const char *to, slab_error *err)
+{
+    slab_remote_call call = {.io = io, .url = to, .copy_from = from};
+    SLAB_TRY(slab_service_of(io, to, &call.service, err));
+    slab_remote_place source = slab_remote_place_of(call.service, from);
+    size_t bucket = (size_t)(source.key - from);
+    if (!call.service->copy || !*source.key || strncmp(from, to, bucket) != 0)
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s is not in the bucket of %s", from, to);
+    slab_status rc = call.service->copy(&call, err);
+    slab_remote_call_release(&call);
+    return rc;
 }
