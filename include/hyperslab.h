@@ -346,6 +346,15 @@ typedef struct slab_dataset_info {
     size_t array_count;
 } slab_dataset_info;
 
+/* The rules that an array's attributes and fill value were stored by. */
+typedef enum slab_convention {
+    SLAB_CONVENTION_NONE = 0,
+    SLAB_CONVENTION_NETCDF3 = 1,
+    SLAB_CONVENTION_NETCDF4 = 2,
+    SLAB_CONVENTION_ZARR2 = 3,
+    SLAB_CONVENTION_ZARR3 = 4
+} slab_convention;
+
 typedef struct slab_array_info {
     const char *name; /* "group/name"; "" for a store's root array */
     int rank;
@@ -360,6 +369,19 @@ typedef struct slab_array_info {
     const char *codecs;     /* of the first part, for display */
     bool compressed;        /* false if any run of bytes can be read alone */
     const char *unreadable; /* why reading fails, or NULL */
+    bool partial_reads;     /* some of a chunk can be read without decoding the rest */
+    bool regular;           /* all chunks but the last along each axis have the shape `chunks` */
+    /* How the array's first source stores it: */
+    slab_convention convention;
+    bool contiguous;        /* not in chunks */
+    const int64_t *shards;  /* the shape of one, or NULL */
+    const char *compressor; /* "zlib", "zstd", "blosc", ...; or NULL */
+    const char *checksum;   /* "fletcher32", "crc32c", ...; or NULL */
+    bool shuffled;          /* by a filter of its own */
+    /* A JSON object with every setting, levels included, or NULL. From Zarr it has the document's
+     * "filters", "compressor", "codecs" and "fill_value". From HDF5 it has "filters", each as a
+     * list of its number and its values. */
+    const char *declared;
 } slab_array_info;
 
 SLAB_API const slab_dataset_info *slab_dataset_describe(const slab_dataset *dataset);

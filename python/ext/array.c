@@ -37,11 +37,27 @@ static PyObject *array_storage(PyObject *self, PyObject *unused)
 {
     (void)unused;
     const slab_array_info *info = slab_array_describe(handle_of(self));
-    return Py_BuildValue("{snsNsNsNsNsN}", "parts", (Py_ssize_t)info->part_count, "codecs",
-                         ext_text(info->codecs), "compressed", PyBool_FromLong(info->compressed),
-                         "unreadable", ext_text(info->unreadable), "named_dims",
-                         PyBool_FromLong(info->named_dims), "text",
-                         PyBool_FromLong(info->dtype.kind == SLAB_KIND_STRING));
+    static const char *const conventions[] = {NULL, "netcdf3", "netcdf4", "zarr2", "zarr3"};
+    PyObject *shards =
+        info->shards ? ext_integers(info->shards, (size_t)info->rank) : Py_NewRef(Py_None);
+    /* clang-format off */
+    return Py_BuildValue("{snsNsNsNsNsNsNsNszsNsNszszsNsN}",
+                         "parts", (Py_ssize_t)info->part_count,
+                         "codecs", ext_text(info->codecs),
+                         "compressed", PyBool_FromLong(info->compressed),
+                         "unreadable", ext_text(info->unreadable),
+                         "named_dims", PyBool_FromLong(info->named_dims),
+                         "text", PyBool_FromLong(info->dtype.kind == SLAB_KIND_STRING),
+                         "partial_reads", PyBool_FromLong(info->partial_reads),
+                         "regular", PyBool_FromLong(info->regular),
+                         "convention", conventions[info->convention],
+                         "contiguous", PyBool_FromLong(info->contiguous),
+                         "shards", shards,
+                         "compressor", info->compressor,
+                         "checksum", info->checksum,
+                         "shuffled", PyBool_FromLong(info->shuffled),
+                         "declared", ext_text(info->declared));
+    /* clang-format on */
 }
 
 static PyObject *array_attrs(PyObject *self, PyObject *unused)

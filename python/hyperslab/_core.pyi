@@ -43,6 +43,16 @@ class _Storage(TypedDict):
     unreadable: str | None
     named_dims: bool
     text: bool
+    # As in slab_array_info.
+    partial_reads: bool
+    regular: bool
+    convention: str | None  # "netcdf3", "netcdf4", "zarr2" or "zarr3"
+    contiguous: bool
+    shards: tuple[int, ...] | None
+    compressor: str | None
+    checksum: str | None
+    shuffled: bool
+    declared: str | None
 
 @final
 class Context:

@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "codec/decode.h"
 #include "manifest/part_grid.h"
 
 #define DIM_NAMES(tens)                                                                            \
@@ -18,6 +19,49 @@ static const int64_t *first_chunk(const slab_var *var, slab_arena *arena)
     for (int axis = 0; chunk && axis < var->rank; axis++)
         chunk[axis] = slab_part_chunk_length(var, var->parts, axis);
     return chunk;
+}
+
+static bool reads_in_part(const slab_layout *layout)
+{
+    if (layout->unreadable || layout->strings) return false;
+    slab_chunk_pipeline pipeline = {.chain = layout->chain, .size = layout->type.size};
+    slab_decode_requirements needs = slab_chunk_requirements(&pipeline);
+    return !needs.verified &&
+           (needs.access == SLAB_ACCESS_RAW || needs.access == SLAB_ACCESS_BLOCKS);
+}
+
+static slab_status describe_storage(const slab_var *var, slab_arena *arena, slab_array_info *info,
+                                    slab_error *err)
+{
+    const slab_layout *layout = var->parts->layout;
+    info->convention = var->storage.convention;
+    info->contiguous = var->storage.contiguous;
+    info->declared = var->storage.declared;
+    info->partial_reads = true;
+    for (size_t i = 0; i < var->part_count && info->partial_reads; i++)
+        if (i == 0 || var->parts[i].layout != var->parts[i - 1].layout)
+            info->partial_reads = reads_in_part(var->parts[i].layout);
+    if (layout->unreadable) return SLAB_OK;
+    info->regular = !var->grid && !var->window && !var->parts->axes && !layout->edges &&
+                    layout->rank == var->rank;
+    for (int axis = 0; info->regular && axis < var->rank; axis++)
+        info->regular = var->parts->extent[axis] >= var->shape[axis];
+    for (const slab_codec *step = layout->chain.steps;
+         step && step < layout->chain.steps + layout->chain.count; step++) {
+        const slab_codec_ops *codec = slab_codec_ops_of(step);
+        if (!codec || !(codec->zarr_name || codec->hdf5_filter)) continue;
+        if (codec->role == SLAB_CODEC_ROLE_COMPRESSOR) info->compressor = codec->name;
+        if (codec->role == SLAB_CODEC_ROLE_CHECKSUM) info->checksum = codec->name;
+        info->shuffled |= codec->role == SLAB_CODEC_ROLE_SHUFFLE;
+    }
+    if (!layout->shard_count) return SLAB_OK;
+    int64_t *shards = slab_arena_alloc(arena, (size_t)var->rank, sizeof *shards);
+    for (int axis = 0; shards && axis < var->rank; axis++) {
+        int stored = slab_part_stored_axis(var, var->parts, axis);
+        shards[axis] = stored < 0 ? 1 : layout->cell[stored];
+    }
+    info->shards = shards;
+    return shards ? SLAB_OK : slab_fail_memory(err);
 }
 
 slab_status slab_array_init(slab_array *array, slab_dataset *dataset, const slab_var *var,
@@ -40,6 +84,7 @@ slab_status slab_array_init(slab_array *array, slab_dataset *dataset, const slab
         if (!info->unreadable) info->unreadable = part->layout->unreadable;
         info->compressed |= !part->layout->unreadable && part->layout->chain.count > 0;
     }
+    SLAB_TRY(describe_storage(var, arena, info, err));
     slab_buf text = {0};
     if (layout->unreadable)
         slab_buf_text(&text, "unsupported");

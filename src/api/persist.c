@@ -30,11 +30,9 @@ static slab_status remember_digest(slab_dataset *dataset, slab_hash digest, slab
 static slab_status digest_of(slab_dataset *dataset, slab_hash *out, slab_error *err)
 {
     if (!dataset->digest) {
-        slab_buf bytes = {0};
-        slab_status rc = slab_manifest_encode(dataset->manifest, &bytes, err);
-        if (rc == SLAB_OK) rc = remember_digest(dataset, slab_hash_of(bytes.data, bytes.size), err);
-        slab_buf_release(&bytes);
-        SLAB_TRY(rc);
+        slab_hash digest;
+        SLAB_TRY(slab_manifest_digest(dataset->manifest, &digest, err));
+        SLAB_TRY(remember_digest(dataset, digest, err));
     }
     *out = *dataset->digest;
     return SLAB_OK;

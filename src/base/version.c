@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@ enum { INODE = 0, CHANGED = 8, OWNER = 20, ORIGIN = 26, FILE_FIELD_SIZE = 27 };
 /* The file has not been touched since it was written: its change time is its modification time. */
 #define AS_WRITTEN 'w'
 #define NONCE_SIZE 12
+#define SUMMARY_ROOM 20 /* with the tabs before it */
 
 static const char *next_field(const char *field)
 {
@@ -58,7 +60,7 @@ static bool same_file(const char *a, const char *b)
 bool slab_version_matches(const slab_version *expected, const slab_version *found)
 {
     if (expected->size != found->size) return false;
-    if (strcmp(expected->tag, SLAB_ANY_TAG) == 0) return true;
+    if (strcmp(slab_version_portable(expected).tag, SLAB_ANY_TAG) == 0) return true;
     size_t size = strcspn(expected->tag, "\t");
     return size == strcspn(found->tag, "\t") && same_between(expected->tag, found->tag, 0, size) &&
            same_file(next_field(expected->tag), next_field(found->tag));
@@ -84,7 +86,35 @@ slab_version slab_version_repeatable(const slab_version *version)
 
 bool slab_version_has_nonce(const slab_version *version)
 {
-    return *next_field(next_field(version->tag)) != '\0';
+    return strcspn(next_field(next_field(version->tag)), "\t") > 0;
+}
+
+static const char *summary_field(const slab_version *version)
+{
+    return next_field(next_field(next_field(version->tag)));
+}
+
+slab_summary slab_version_summary(const slab_version *version)
+{
+    const char *field = version ? summary_field(version) : "";
+    if (*field != SLAB_SUMMARY_SAMPLE && *field != SLAB_SUMMARY_DESCRIPTION)
+        return (slab_summary){0};
+    return (slab_summary){(slab_summary_kind)*field, strtoull(field + 1, NULL, 16)};
+}
+
+slab_version slab_version_with_summary(const slab_version *version, slab_summary summary)
+{
+    slab_version out = cut(version, (size_t)(summary_field(version) - version->tag));
+    if (!summary.kind) return out;
+    /* A validator that leaves no room gives way, and the summary then decides alone. */
+    if (strlen(out.tag) + SUMMARY_ROOM >= sizeof out.tag)
+        out = (slab_version){out.size, SLAB_ANY_TAG};
+    size_t size = strlen(out.tag);
+    int tabs = 3;
+    for (size_t i = 0; i < size; i++) tabs -= out.tag[i] == '\t';
+    snprintf(out.tag + size, sizeof out.tag - size, "%.*s%c%016" PRIx64, tabs, "\t\t\t",
+             (char)summary.kind, summary.hash);
+    return out;
 }
 
 void slab_version_add_nonce(slab_version *version)

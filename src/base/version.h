@@ -6,12 +6,13 @@
 #include <stdint.h>
 #include <string.h>
 
-/* A tag has up to three fields, with tabs between:
+/* A tag has up to four fields, with tabs between:
  *
  *   validator  an ETag, generation or modification time; empty if the store gives none
  *   file       of a local file: its inode, change time and owner, which a copy does not keep
  *   nonce      if the object was written so lately that another write might keep the other two. It
  *              differs at each opening, so that nothing cached under the tag is found by the next
+ *   summary    in index files: a letter and a hash of content, by which a copy is recognised
  */
 typedef struct slab_version {
     uint64_t size;
@@ -35,6 +36,23 @@ bool slab_version_matches(const slab_version *expected, const slab_version *foun
 slab_version slab_version_portable(const slab_version *version);
 /* Without the nonce, so that two looks at an unchanged object give the same. */
 slab_version slab_version_repeatable(const slab_version *version);
+
+/* The letters are stored in index files. */
+typedef enum slab_summary_kind {
+    SLAB_SUMMARY_NONE = 0,
+    SLAB_SUMMARY_SAMPLE = 's',     /* of the size and some runs of bytes */
+    SLAB_SUMMARY_DESCRIPTION = 'd' /* of those, all metadata, and the coordinates */
+} slab_summary_kind;
+
+typedef struct slab_summary {
+    slab_summary_kind kind;
+    uint64_t hash;
+} slab_summary;
+
+/* `version` may be NULL. */
+slab_summary slab_version_summary(const slab_version *version);
+/* Replaces any summary; a kind of NONE removes it. */
+slab_version slab_version_with_summary(const slab_version *version, slab_summary summary);
 
 struct stat;
 slab_version slab_version_of_file(const struct stat *about);

@@ -2,6 +2,7 @@
 
 #include "format/hdf5/hdf5.h"
 #include "format/slab/index_file.h"
+#include "format/zarr/unchanged.h"
 
 /* One row for each kind of chunk map whose table is loaded on first use. */
 static const struct {
@@ -18,4 +19,4 @@ static slab_status load_table(const slab_io *io, const slab_part *part, slab_ent
     return lazy_maps[part->map.kind].load(io, part, entries, count, err);
 }
 
-const slab_loaders slab_format_loaders = {load_table, slab_hdf5_heap_strings};
+const slab_loaders slab_format_loaders = {load_table, slab_hdf5_heap_strings, slab_zarr_unchanged};

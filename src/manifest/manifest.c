@@ -15,7 +15,7 @@ slab_status slab_manifest_new(const char *format, const char *source, slab_manif
     manifest->format = slab_arena_strdup(&manifest->arena, format);
     manifest->source = slab_arena_strdup(&manifest->arena, source);
     manifest->source_count = 1;
-    manifest->opened_at = slab_wall_clock();
+    manifest->opened_at = manifest->made_at = slab_wall_clock();
     if (!manifest->format || !manifest->source) {
         slab_manifest_release(manifest);
         return slab_fail_memory(err);

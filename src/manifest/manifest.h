@@ -8,6 +8,7 @@
 #define SLAB_MANIFEST_MANIFEST_H
 
 #include "base/arena.h"
+#include "base/pool.h"
 #include "base/version.h"
 #include "codec/chain.h"
 #include "codec/unpack.h"
@@ -105,9 +106,17 @@ typedef struct slab_map {
     const char *path; /* KEYS: "" for a root array */
     const char
         *metadata_key; /* KEYS: the array's metadata key under `path`; gone if the store is */
-    uint64_t offset;   /* STRIDED */
-    uint64_t stride;
-    uint64_t length;
+    union {
+        struct { /* STRIDED */
+            uint64_t offset;
+            uint64_t stride;
+            uint64_t length;
+        };
+        struct {                    /* KEYS. A hash is 0 if there is none. */
+            uint64_t metadata_hash; /* of the layout and attributes that opening found */
+            uint64_t labels_hash;   /* of the coordinates that an index file or pickle holds */
+        };
+    };
     const slab_entry *entries; /* TABLE: by rising cell */
     size_t entry_count;
     const slab_source *targets; /* TABLE and INDEXED */
@@ -147,6 +156,14 @@ typedef struct slab_part {
     const slab_unpack *unpack;
 } slab_part;
 
+/* What the first source of a variable says of its storage, for those who write it again. Reading
+ * and digests do not depend on it. The members are as in slab_array_info. */
+typedef struct slab_var_storage {
+    slab_convention convention;
+    bool contiguous;
+    const char *declared;
+} slab_var_storage;
+
 typedef struct slab_part_grid slab_part_grid;
 
 typedef struct slab_var {
@@ -165,6 +182,7 @@ typedef struct slab_var {
     /* What `decode` applies; NULL for nothing. Sealing derives it from the attributes if unset. */
     const slab_unpack *decode;
     const char *undecodable; /* set by sealing: why `decode` fails, or NULL */
+    slab_var_storage storage;
 } slab_var;
 
 typedef struct slab_manifest {
@@ -175,6 +193,7 @@ typedef struct slab_manifest {
     size_t source_count;
     const char *concat_dim;
     double opened_at; /* slab_wall_clock; older remote cache entries are revalidated */
+    double made_at;   /* likewise; later than that in one that was restored or joined */
     slab_url_secrets queries;
     slab_group *groups; /* the root first, and parents before children */
     size_t group_count;
@@ -245,6 +264,11 @@ typedef struct slab_loaders {
     /* Resolves `count` heap ids to strings in `arena`. */
     slab_status (*heap_strings)(slab_object *file, const slab_layout *layout, const uint8_t *ids,
                                 size_t count, slab_arena *arena, slab_string *out, slab_error *err);
+    /* Reads the metadata of a KEYS map again: SLAB_ERR_CHANGED if it differs from the map's hash,
+     * and SLAB_ERR_NOT_FOUND if it is gone. An array may have grown, unless its labels were stored.
+     * `pool` may be NULL. */
+    slab_status (*unchanged)(const slab_io *io, slab_pool *pool, const slab_part *part,
+                             slab_error *err);
 } slab_loaders;
 
 #endif

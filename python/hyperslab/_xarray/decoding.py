@@ -20,6 +20,7 @@ from .._array import Array
 from .._dataset import Dataset
 from .._selection import Selection
 from .dates import model_dates
+from .encoding import netcdf4_encoding
 from .lazy import LazyArray
 
 MAX_UNCOMPRESSED_CHUNK = 128 << 20
@@ -27,19 +28,25 @@ _MAX_LISTED_CHUNKS = 1 << 20  # along one axis of `preferred_chunks`
 _MANY_DATES = 200
 _MASKS = frozenset({"_FillValue", "missing_value"})
 _PACKING = _MASKS | {"scale_factor", "add_offset", "_Unsigned"}
-_ZARR_LIKE = ("zarr", "kerchunk")
+_ZARR = ("zarr2", "zarr3")
 
 
 def stored_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int, ...]]:
     """For each axis one length, or all of them if they differ and number at most `limit`.
     Uncompressed chunks are split, since any run of them can be read alone.
     """
+    storage = array._handle.storage()
+    itemsize = max(array.dtype.itemsize, array.decoded_dtype.itemsize)
+    splits = not storage["compressed"]
+    if storage["regular"]:
+        shape = [min(c, n) if n else c for c, n in zip(array.chunks, array.shape, strict=True)]
+        if not splits or itemsize * math.prod(shape) <= MAX_UNCOMPRESSED_CHUNK:
+            return [*shape]
     axes: list[tuple[int, ...]] = [
         array._handle.chunk_lengths(axis) if 0 < size <= limit * chunk else (chunk,)
         for axis, (size, chunk) in enumerate(zip(array.shape, array.chunks, strict=True))
     ]
-    if not array._handle.storage()["compressed"]:
-        itemsize = max(array.dtype.itemsize, array.decoded_dtype.itemsize)
+    if splits:
         for axis, lengths in enumerate(axes):
             inner = itemsize * math.prod(map(max, axes[axis + 1 :]))
             most = max(1, MAX_UNCOMPRESSED_CHUNK // max(inner, 1))
@@ -48,35 +55,20 @@ def stored_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int
     return [n[0] if n[-1] <= n[0] and set(n[:-1]) <= {n[0]} else n for n in axes]
 
 
-def _netcdf4_encoding(array: Array, codecs: str, unlimited: set[str]) -> dict[str, Any]:
-    used = set(codecs.split(", ")) - {"none", "text padding"}
-    deflated = not used.isdisjoint({"zlib", "deflate", "gzip"})
-    chunked = used or array.chunks != array.shape or unlimited.intersection(array.dims)
-    return {
-        "zlib": deflated,
-        "zstd": "zstd" in used,
-        "shuffle": "shuffle" in used,
-        "fletcher32": "fletcher32" in used,
-        "contiguous": not chunked,
-        "chunksizes": array.chunks if chunked and array.shape else None,
-    }
-
-
-def _variable(
-    dataset: Dataset, array: Array, dims: tuple[str, ...], unlimited: set[str]
-) -> xr.Variable:
+def _variable(dataset: Dataset, array: Array, dims: tuple[str, ...]) -> xr.Variable:
     storage = array._handle.storage()
     every = _attrs.to_dict(array._handle.attrs(), implied=True)
     attrs = _attrs.to_dict(array._handle.attrs())
-    zarr = dataset.format.startswith(_ZARR_LIKE)
+    convention = storage["convention"]
+    zarr = convention in _ZARR
     preferred = stored_chunks(array, _MAX_LISTED_CHUNKS)
     encoding: dict[str, Any] = {"preferred_chunks": dict(zip(dims, preferred, strict=True))}
     dtype = array.dtype
     # netCDF-C shows HDF5's strings of fixed length as it shows those of variable length.
-    fixed_text = dataset.format == "netcdf4" and dtype.kind == "S" and dtype.itemsize > 1
+    fixed_text = convention == "netcdf4" and dtype.kind == "S" and dtype.itemsize > 1
     if "_FillValue" in every:
         fill = every["_FillValue"]
-        if dataset.format == "zarr3" and isinstance(fill, (np.number, np.bool_)):
+        if convention == "zarr3" and isinstance(fill, (np.number, np.bool_)):
             fill = fill.item() if dtype.kind != "m" else fill  # as xarray's Zarr engine has it
         elif not zarr and dtype.kind == "S" and not fixed_text:
             fill = np.bytes_(fill.encode() if isinstance(fill, str) else fill)
@@ -92,8 +84,8 @@ def _variable(
     else:
         attrs = _netcdf_attrs(attrs)
         encoding |= {"dtype": dtype, "source": dataset.source, "original_shape": array.shape}
-        if dataset.format != "netcdf3":
-            encoding |= _netcdf4_encoding(array, storage["codecs"], unlimited)
+        if convention == "netcdf4":
+            encoding |= netcdf4_encoding(array)
         if "least_significant_digit" in attrs:
             encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
         if "_Enum" in every and "_Enum" not in attrs:
@@ -130,12 +122,11 @@ class _Store(AbstractDataStore):
     def __init__(self, dataset: Dataset, group: str, arrays: dict[str, Array]) -> None:
         self._attrs = dict(dataset.groups[group].attrs)
         self._encoding: dict[str, Any] = {"source": dataset.source}
-        unlimited = {dim for other in dataset.groups.values() for dim in other.unlimited_dims}
-        if not dataset.format.startswith(_ZARR_LIKE):
+        if not any(a._handle.storage()["convention"] in _ZARR for a in arrays.values()):
             self._attrs = _netcdf_attrs(self._attrs)
             self._encoding["unlimited_dims"] = set(dataset.groups[group].unlimited_dims)
         dims = _dims(arrays)
-        self.variables = {k: _variable(dataset, a, dims[k], unlimited) for k, a in arrays.items()}
+        self.variables = {k: _variable(dataset, a, dims[k]) for k, a in arrays.items()}
 
     def get_variables(self) -> dict[str, xr.Variable]:
         return self.variables

@@ -269,6 +269,7 @@ slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena 
     SLAB_TRY(slab_h5_enum_members(file, &reader.type, &out->members));
 
     slab_layout *layout = reader.layout;
+    out->storage = (slab_var_storage){SLAB_CONVENTION_NETCDF4, stored.class != CHUNKED, NULL};
     if (reader.space.null) layout->unreadable = "it has a null dataspace, and so no value";
     if (stored.class == VIRTUAL) layout->unreadable = "HDF5 virtual datasets are not supported";
     if (slab_h5_find(header, H5_MESSAGE_EXTERNAL_FILES)) {
@@ -282,6 +283,7 @@ slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena 
     }
     SLAB_TRY(slab_h5_chain(file, filters, reader.type.padding, results, layout));
     if (layout->unreadable) return SLAB_OK;
+    if (filters) SLAB_TRY(slab_h5_declare_filters(file, filters, results, &out->storage.declared));
     SLAB_TRY(read_fill(&reader, header));
     return map_storage(&reader, &stored);
 }

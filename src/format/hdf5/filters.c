@@ -92,3 +92,25 @@ slab_status slab_h5_chain(h5_file *file, const h5_message *filters, h5_padding p
     }
     return SLAB_OK;
 }
+
+slab_status slab_h5_declare_filters(h5_file *file, const h5_message *filters, slab_arena *results,
+                                    const char **json)
+{
+    slab_cursor bytes;
+    SLAB_TRY(slab_h5_message_bytes(file, filters, &bytes));
+    int version = h5_byte(&bytes), count = h5_byte(&bytes);
+    if (version == 1) h5_skip(&bytes, 6);
+    slab_buf text = {0};
+    slab_buf_text(&text, "{\"filters\":[");
+    for (int i = 0; i < count; i++) {
+        filter next = take_filter(&bytes, version);
+        slab_buf_printf(&text, "%s[%u", i ? "," : "", next.number);
+        while (slab_cursor_left(&next.values) >= 4 && !next.values.failed)
+            slab_buf_printf(&text, ",%u", (unsigned)slab_cursor_le(&next.values, 4));
+        slab_buf_text(&text, "]");
+    }
+    slab_buf_text(&text, "]}");
+    *json = text.failed ? NULL : slab_arena_strdup(results, text.data);
+    slab_buf_release(&text);
+    return *json ? SLAB_OK : slab_fail_memory(file->err);
+}

@@ -86,11 +86,15 @@ typedef struct h5_dataset {
     uint32_t unlimited; /* a bit for each axis */
     bool foreign;
     const char *members; /* if its type is an enumeration; likewise for a committed type */
+    slab_var_storage storage;
 } h5_dataset;
 
 /* If the object is only a committed type, `out` gets no layout. */
 SLAB_CHECK slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena *results,
                                        h5_dataset *out);
+/* The pipeline as slab_array_info declares it. */
+SLAB_CHECK slab_status slab_h5_declare_filters(h5_file *file, const h5_message *filters,
+                                               slab_arena *results, const char **json);
 /* Sets the layout's chain, or else why it is unreadable. `filters` may be NULL. */
 SLAB_CHECK slab_status slab_h5_chain(h5_file *file, const h5_message *filters, h5_padding padding,
                                      slab_arena *results, slab_layout *layout);

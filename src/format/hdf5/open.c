@@ -55,7 +55,8 @@ static slab_status add_variable(h5_file *file, const h5_variable *variable,
                     .shape = shape,
                     .dims = dims,
                     .type = layout->type,
-                    .attrs = *attrs};
+                    .attrs = *attrs,
+                    .storage = dataset->storage};
     slab_part part = dataset->part;
     part.source = request->source;
     return slab_manifest_add_simple(manifest, &var, &part, file->err);

@@ -2,6 +2,7 @@
 #include "format/zarr/array.h"
 
 #include "base/checked.h"
+#include "manifest/serial/wire.h"
 
 static void index_members(slab_zarr_array *array)
 {
@@ -113,6 +114,45 @@ static bool has_nczarr_key(slab_json_token object)
            slab_json_token_get(object, "_NCZARR_ARRAY").data;
 }
 
+/* Of all that decides what the chunks mean, however it is spelt, but for the array's shape. */
+static slab_status hash_metadata(const slab_zarr_array *array, slab_json_token attrs, uint64_t *out,
+                                 slab_error *err)
+{
+    slab_buf bytes = {0};
+    if (!slab_json_token_type(attrs)) attrs = (slab_json_token){"{}", 2};
+    slab_hash hash = slab_zarr_hash(attrs, NULL, &bytes);
+    slab_buf_truncate(&bytes, 0);
+    slab_put_layout(&bytes, array->layout);
+    for (int axis = 0; array->var.dims && axis < array->var.rank; axis++)
+        slab_put_text(&bytes, array->var.dims[axis]);
+    slab_status rc = slab_buf_status(&bytes, err);
+    if (rc == SLAB_OK)
+        *out = slab_hash_more(hash, bytes.data, bytes.size).low << 2 | 2 |
+               (slab_json_token_count(attrs) ? SLAB_ZARR_HAD_ATTRS : 0);
+    slab_buf_release(&bytes);
+    return rc;
+}
+
+static slab_status note_storage(slab_zarr_array *array, slab_error *err)
+{
+    static const char *const members[] = {"filters", "compressor", "codecs", "fill_value"};
+    slab_buf json = {0};
+    for (size_t i = 0; i < SLAB_COUNT(members); i++) {
+        slab_json_token value = slab_zarr_member(array, members[i]);
+        if (!value.data) continue;
+        slab_buf_text(&json, json.size ? ",\"" : "{\"");
+        slab_buf_text(&json, members[i]);
+        slab_buf_text(&json, "\":");
+        slab_json_token_compact(value, &json);
+    }
+    slab_buf_text(&json, json.size ? "}" : "{}");
+    array->var.storage = (slab_var_storage){
+        .convention = array->version == 3 ? SLAB_CONVENTION_ZARR3 : SLAB_CONVENTION_ZARR2,
+        .declared = json.failed ? NULL : slab_arena_strdup(array->arena, json.data)};
+    slab_buf_release(&json);
+    return array->var.storage.declared ? SLAB_OK : slab_fail_memory(err);
+}
+
 slab_status slab_zarr_add_array(const slab_zarr_node *node, bool by_netcdf,
                                 const slab_source *source, slab_manifest *manifest, slab_error *err)
 {
@@ -143,5 +183,7 @@ slab_status slab_zarr_add_array(const slab_zarr_node *node, bool by_netcdf,
                 .path = array.var.name,
                 .metadata_key = slab_zarr_doc_names[doc]},
     };
+    SLAB_TRY(hash_metadata(&array, attrs, &part.map.metadata_hash, err));
+    SLAB_TRY(note_storage(&array, err));
     return slab_manifest_add_simple(manifest, &array.var, &part, err);
 }

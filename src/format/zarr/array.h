@@ -39,6 +39,9 @@ SLAB_CHECK slab_status slab_zarr_lengths(slab_arena *arena, slab_json_token list
 SLAB_CHECK slab_status slab_zarr_check_members(slab_json_token doc, int version,
                                                const char *const *known, slab_error *err);
 
+/* This bit of a map's metadata_hash tells that the array had attributes. The next is always set. */
+#define SLAB_ZARR_HAD_ATTRS 1U
+
 /* Whether the store's root has netCDF-C's signature. */
 bool slab_zarr_by_netcdf(const slab_zarr_node *root);
 SLAB_CHECK slab_status slab_zarr_add_array(const slab_zarr_node *node, bool by_netcdf,

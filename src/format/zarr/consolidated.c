@@ -1,32 +1,9 @@
 #include "format/zarr/consolidated.h"
 
-/* Equal for values that differ only in spelling or in the order of members. `left_out` names a
- * member of the outermost object, or is NULL. `text` is scratch. */
-static slab_hash hash_value(slab_json_token value, const char *left_out, slab_buf *text)
-{
-    char type = slab_json_token_type(value);
-    slab_hash hash = slab_hash_of(&type, 1);
-    for (slab_json_items items = slab_json_token_items(value); slab_json_items_next(&items);) {
-        if (items.named && left_out && slab_json_token_is(items.name, left_out)) continue;
-        slab_hash item = hash_value(items.value, NULL, text);
-        if (items.named) {
-            item = slab_hash_more(hash_value(items.name, NULL, text), &item, sizeof item);
-            hash = (slab_hash){hash.low + item.low, hash.high + item.high};
-        } else {
-            hash = slab_hash_more(hash, &item, sizeof item);
-        }
-    }
-    if (!type || type == '{' || type == '[') return hash;
-    if (type != '"') return slab_hash_of(value.data, value.size);
-    slab_buf_truncate(text, 0);
-    slab_json_token_unquote(value, text);
-    return slab_hash_more(hash, text->data, text->size);
-}
-
 static bool same(slab_json_token a, slab_json_token b, const char *left_out, slab_buf *text)
 {
     if (a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0)) return true;
-    return slab_hash_equal(hash_value(a, left_out, text), hash_value(b, left_out, text));
+    return slab_hash_equal(slab_zarr_hash(a, left_out, text), slab_zarr_hash(b, left_out, text));
 }
 
 static slab_json_token array_document(const slab_zarr_node *node)

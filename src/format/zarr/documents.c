@@ -96,3 +96,28 @@ slab_status slab_zarr_check_members(slab_json_token doc, int version, const char
     }
     return SLAB_OK;
 }
+
+slab_hash slab_zarr_hash(slab_json_token value, const char *left_out, slab_buf *text)
+{
+    char type = slab_json_token_type(value);
+    slab_hash hash = slab_hash_of(&type, 1);
+    for (slab_json_items items = slab_json_token_items(value); slab_json_items_next(&items);) {
+        if (items.named && left_out && slab_json_token_is(items.name, left_out)) continue;
+        slab_hash item = slab_zarr_hash(items.value, NULL, text);
+        if (items.named) {
+            item = slab_hash_more(slab_zarr_hash(items.name, NULL, text), &item, sizeof item);
+            hash = (slab_hash){hash.low + item.low, hash.high + item.high};
+        } else {
+            hash = slab_hash_more(hash, &item, sizeof item);
+        }
+    }
+    if (!type || type == '{' || type == '[') return hash;
+    double number;
+    bool whole = strspn(slab_json_token_show(value).text, "-0123456789") == value.size;
+    if (type != '"' && !whole && slab_json_token_double(value, &number))
+        return slab_hash_of(&number, sizeof number);
+    if (type != '"') return slab_hash_of(value.data, value.size);
+    slab_buf_truncate(text, 0);
+    slab_json_token_unquote(value, text);
+    return slab_hash_more(hash, text->data, text->size);
+}

@@ -63,6 +63,10 @@ SLAB_CHECK slab_status slab_zarr_tree_build(const slab_zarr_tree *tree, const ch
                                             slab_error *err);
 void slab_zarr_tree_release(slab_zarr_tree *tree);
 
+/* Equal for values that differ only in spelling or in the order of members. `left_out` names a
+ * member of the outermost object, or is NULL. `text` is scratch. */
+slab_hash slab_zarr_hash(slab_json_token value, const char *left_out, slab_buf *text);
+
 bool slab_zarr_node_is_array(const slab_zarr_node *node);
 bool slab_zarr_node_is_group(const slab_zarr_node *node);
 

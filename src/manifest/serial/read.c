@@ -269,6 +269,32 @@ static void get_group(slab_wire *wire, slab_group *group)
     group->dims = dims;
 }
 
+static void get_notes(slab_wire *wire, slab_var *var)
+{
+    var->storage.convention = (slab_convention)slab_get_number(wire, SLAB_CONVENTION_ZARR3);
+    var->storage.contiguous = slab_get_number(wire, 1);
+    var->storage.declared = slab_get_optional_text(wire);
+    for (size_t i = 0; i < var->part_count; i++) {
+        slab_map *map = (slab_map *)&var->parts[i].map; /* get_var made it */
+        if (map->kind != SLAB_MAP_KEYS) continue;
+        map->metadata_hash = slab_cursor_le(&wire->in, 8);
+        map->labels_hash = slab_cursor_le(&wire->in, 8);
+    }
+}
+
+/* Version 1 tells no more than the format of the first source. */
+static void infer_notes(const char *format, slab_var *var)
+{
+    static const char *const formats[] = {"netcdf3", "netcdf4", "zarr2", "zarr3"};
+    var->storage.convention = SLAB_CONVENTION_ZARR2; /* as references have it */
+    for (size_t i = 0; i < SLAB_COUNT(formats); i++)
+        if (strcmp(format, formats[i]) == 0)
+            var->storage.convention = (slab_convention)(SLAB_CONVENTION_NETCDF3 + i);
+    const slab_part *part = var->parts;
+    var->storage.contiguous = var->part_count && part->layout->chain.count == 0 &&
+                              (part->map.kind == SLAB_MAP_STRIDED || var->rank == 0);
+}
+
 slab_status slab_manifest_decode(slab_wire *wire, slab_manifest *manifest, slab_sources_fn adjust,
                                  void *arg, slab_error *err)
 {
@@ -294,6 +320,13 @@ slab_status slab_manifest_decode(slab_wire *wire, slab_manifest *manifest, slab_
         get_var(&r, &var);
         SLAB_TRY(slab_wire_status(wire, err));
         SLAB_TRY(slab_manifest_add_var(manifest, &var, err));
+    }
+    for (size_t i = 0; i < manifest->var_count; i++) {
+        slab_var *var = &manifest->vars[i];
+        if (wire->version == 1)
+            infer_notes(manifest->format, var);
+        else
+            get_notes(wire, var);
     }
     slab_wire_require(wire, slab_cursor_left(&wire->in) == 0);
     return slab_wire_status(wire, err);

@@ -7,7 +7,9 @@
  * the same give the same bytes. Neither queries nor `opened_at` are included.
  *
  * A variable whose parts are a plain row along one axis has the short form of version 1, since the
- * digest of a dataset is the hash of these bytes. Version 2 adds the form of any other grid. */
+ * digest of a dataset is the hash of these bytes. Version 2 adds the form of any other grid,
+ * and at the end notes that the digest leaves out: each variable's storage, and its maps' hashes.
+ */
 #ifndef SLAB_MANIFEST_SERIAL_SERIAL_H
 #define SLAB_MANIFEST_SERIAL_SERIAL_H
 
@@ -28,6 +30,10 @@ typedef enum slab_pool_kind {
 
 /* Appends to `out`. */
 SLAB_CHECK slab_status slab_manifest_encode(const slab_manifest *manifest, slab_buf *out,
+                                            slab_error *err);
+
+/* The hash of those bytes without the notes, and with only what a copy keeps of each version. */
+SLAB_CHECK slab_status slab_manifest_digest(const slab_manifest *manifest, slab_hash *out,
                                             slab_error *err);
 
 /* May change the sources, each of which appears once, before anything refers to them. */

@@ -14,6 +14,7 @@ typedef struct writer {
     pool pools[SLAB_POOL_KINDS];
     slab_buf body;
     bool out_of_memory;
+    bool for_digest;
 } writer;
 
 /* What is pooled: one struct, or `count` targets or bytes. */
@@ -25,14 +26,27 @@ typedef struct item {
 static void put_reference(writer *w, slab_buf *out, slab_pool_kind kind, const void *address,
                           size_t count);
 
+static void put_version(const writer *w, slab_buf *out, const slab_version *version)
+{
+    if (!version) {
+        slab_put_text(out, NULL);
+        return;
+    }
+    slab_version stored = w->for_digest ? slab_version_portable(version) : *version;
+    /* Where there is no validator, only a summary tells one content from another. */
+    if (w->for_digest && (!*stored.tag || strcmp(stored.tag, SLAB_ANY_TAG) == 0))
+        stored = slab_version_with_summary(&stored, slab_version_summary(version));
+    slab_put_text(out, stored.tag);
+    slab_put_number(out, stored.size);
+}
+
 static void put_item(writer *w, slab_buf *out, slab_pool_kind kind, item what)
 {
     const slab_source *source = what.address;
     switch (kind) {
     case SLAB_POOL_SOURCES:
         slab_put_text(out, source->url);
-        slab_put_text(out, source->version ? source->version->tag : NULL);
-        if (source->version) slab_put_number(out, source->version->size);
+        put_version(w, out, source->version);
         break;
     case SLAB_POOL_TARGETS: {
         /* Each list counts its references from zero, so that equal lists are equal bytes. */
@@ -212,13 +226,28 @@ static void put_group(slab_buf *out, const slab_group *group)
     }
 }
 
-slab_status slab_manifest_encode(const slab_manifest *manifest, slab_buf *out, slab_error *err)
+static void put_notes(slab_buf *out, const slab_var *var)
 {
-    writer w = {0};
+    slab_put_number(out, var->storage.convention);
+    slab_put_number(out, var->storage.contiguous);
+    slab_put_text(out, var->window ? NULL : var->storage.declared);
+    for (const slab_part *part = var->parts; part < var->parts + var->part_count; part++) {
+        if (part->layout->unreadable || part->map.kind != SLAB_MAP_KEYS) continue;
+        slab_buf_le(out, part->map.metadata_hash, 8);
+        slab_buf_le(out, part->map.labels_hash, 8);
+    }
+}
+
+static slab_status encode(const slab_manifest *manifest, bool for_digest, slab_buf *out,
+                          slab_error *err)
+{
+    writer w = {.for_digest = for_digest};
     slab_put_number(&w.body, manifest->group_count);
     for (size_t i = 0; i < manifest->group_count; i++) put_group(&w.body, &manifest->groups[i]);
     slab_put_number(&w.body, manifest->var_count);
     for (size_t i = 0; i < manifest->var_count; i++) put_var(&w, &manifest->vars[i]);
+    for (size_t i = 0; !for_digest && i < manifest->var_count; i++)
+        put_notes(&w.body, &manifest->vars[i]);
 
     slab_put_text(out, manifest->format);
     slab_put_text(out, manifest->source);
@@ -237,4 +266,18 @@ slab_status slab_manifest_encode(const slab_manifest *manifest, slab_buf *out, s
     w.out_of_memory |= w.body.failed;
     slab_buf_release(&w.body);
     return w.out_of_memory ? slab_fail_memory(err) : slab_buf_status(out, err);
+}
+
+slab_status slab_manifest_encode(const slab_manifest *manifest, slab_buf *out, slab_error *err)
+{
+    return encode(manifest, false, out, err);
+}
+
+slab_status slab_manifest_digest(const slab_manifest *manifest, slab_hash *out, slab_error *err)
+{
+    slab_buf bytes = {0};
+    slab_status rc = encode(manifest, true, &bytes, err);
+    if (rc == SLAB_OK) *out = slab_hash_of(bytes.data, bytes.size);
+    slab_buf_release(&bytes);
+    return rc;
 }
