@@ -16,7 +16,7 @@ typedef struct name {
 typedef struct arguments {
     size_t count;
     name names[MAX_ARGUMENTS];
-    slab_value values[MAX_ARGUMENTS];
+    slab_template_value values[MAX_ARGUMENTS];
 } arguments;
 
 typedef struct parser {
@@ -31,8 +31,8 @@ typedef struct parser {
     const arguments *arguments;
 } parser;
 
-static slab_value expression(parser *p, int level);
-static slab_value render(parser *p);
+static slab_template_value expression(parser *p, int level);
+static slab_template_value render(parser *p);
 
 static bool is(name n, const char *text)
 {
@@ -54,7 +54,7 @@ static bool accept(parser *p, char c)
 
 static void expect(parser *p, char c)
 {
-    if (!accept(p, c)) slab_value_fail(p->e, UNSUPPORTED);
+    if (!accept(p, c)) slab_template_value_fail(p->e, UNSUPPORTED);
 }
 
 /* Also takes a number's digits. */
@@ -62,7 +62,7 @@ static name take_name(parser *p)
 {
     peek(p);
     name n = {p->at, strspn(p->at, NAME_CHARACTERS)};
-    if (!n.size) slab_value_fail(p->e, UNSUPPORTED);
+    if (!n.size) slab_template_value_fail(p->e, UNSUPPORTED);
     p->at += n.size;
     return n;
 }
@@ -72,7 +72,7 @@ static void take_arguments(parser *p, bool named, arguments *out)
 {
     for (out->count = 0; !p->e->problem && !accept(p, ')'); out->count++) {
         if (out->count == MAX_ARGUMENTS) {
-            slab_value_fail(p->e, "a call has more arguments than the limit of 16");
+            slab_template_value_fail(p->e, "a call has more arguments than the limit of 16");
             return;
         }
         if (named) {
@@ -84,13 +84,14 @@ static void take_arguments(parser *p, bool named, arguments *out)
     }
 }
 
-static slab_value look_up(parser *p, name n)
+static slab_template_value look_up(parser *p, name n)
 {
     for (size_t i = 0; i < p->binding_count; i++) {
         const slab_binding *b = &p->bindings[i];
         if (!is(n, b->name)) continue;
-        return b->text ? slab_value_text(p->e, b->text, strlen(b->text))
-                       : (slab_value){.kind = SLAB_VALUE_INT, .number = b->number};
+        return b->text
+                   ? slab_template_value_text(p->e, b->text, strlen(b->text))
+                   : (slab_template_value){.kind = SLAB_TEMPLATE_VALUE_INT, .number = b->number};
     }
     for (size_t i = 0; p->arguments && i < p->arguments->count; i++) {
         name known = p->arguments->names[i];
@@ -99,64 +100,69 @@ static slab_value look_up(parser *p, name n)
     }
     uint64_t place;
     if (!p->templates || !slab_dict_get(&p->templates->places, n.text, n.size, &place))
-        return slab_value_fail(p->e, "a name is not defined");
+        return slab_template_value_fail(p->e, "a name is not defined");
     const char *text = p->templates->texts[place];
-    if (!strstr(text, "{{")) return slab_value_text(p->e, text, strlen(text));
-    if (!accept(p, '(')) return slab_value_fail(p->e, "a template with braces must be called");
+    if (!strstr(text, "{{")) return slab_template_value_text(p->e, text, strlen(text));
+    if (!accept(p, '('))
+        return slab_template_value_fail(p->e, "a template with braces must be called");
     arguments given;
     take_arguments(p, true, &given);
     return render(&(parser){.e = p->e, .at = text, .depth = p->depth, .arguments = &given});
 }
 
-static slab_value primary(parser *p)
+static slab_template_value primary(parser *p)
 {
     char first = peek(p);
     if (accept(p, '(')) {
-        slab_value value = expression(p, 0);
+        slab_template_value value = expression(p, 0);
         expect(p, ')');
         return value;
     }
     if (first == '"' || first == '\'') {
         const char *text = p->at + 1;
         size_t size = strcspn(text, first == '"' ? "\"\\" : "'\\");
-        if (text[size] != first) return slab_value_fail(p->e, UNSUPPORTED);
+        if (text[size] != first) return slab_template_value_fail(p->e, UNSUPPORTED);
         p->at = text + size + 1;
-        return slab_value_text(p->e, text, size);
+        return slab_template_value_text(p->e, text, size);
     }
     name n = take_name(p);
     if (first < '0' || first > '9') return look_up(p, n);
-    slab_value value = {.kind = SLAB_VALUE_INT};
-    return slab_templates_int(n.text, n.size, &value.number) ? value
-                                                             : slab_value_fail(p->e, UNSUPPORTED);
+    slab_template_value value = {.kind = SLAB_TEMPLATE_VALUE_INT};
+    return slab_templates_int(n.text, n.size, &value.number)
+               ? value
+               : slab_template_value_fail(p->e, UNSUPPORTED);
 }
 
-static slab_value format(parser *p, slab_value text, bool tuple)
+static slab_template_value format(parser *p, slab_template_value text, bool tuple)
 {
     arguments given = {.count = 1};
     if (tuple)
         take_arguments(p, false, &given);
     else
         given.values[0] = expression(p, 3);
-    return slab_value_format(p->e, slab_value_to_text(p->e, text), given.values, given.count);
+    return slab_template_value_format(p->e, slab_template_value_to_text(p->e, text), given.values,
+                                      given.count);
 }
 
 /* Signs, a primary, and then filters, which in Jinja apply after the signs. */
-static slab_value operand(parser *p)
+static slab_template_value operand(parser *p)
 {
     bool negative = false;
     for (char sign; (sign = peek(p)) == '-' || sign == '+'; p->at++) negative ^= sign == '-';
-    slab_value value = primary(p);
-    if (negative) value = slab_value_apply(p->e, '-', (slab_value){.kind = SLAB_VALUE_INT}, value);
+    slab_template_value value = primary(p);
+    if (negative)
+        value = slab_template_value_apply(
+            p->e, '-', (slab_template_value){.kind = SLAB_TEMPLATE_VALUE_INT}, value);
     while (accept(p, '|')) {
         name filter = take_name(p);
         if (is(filter, "int"))
-            value = slab_value_to_int(p->e, value);
+            value = slab_template_value_to_int(p->e, value);
         else if (is(filter, "string"))
-            value = slab_value_to_text(p->e, value);
+            value = slab_template_value_to_text(p->e, value);
         else if (is(filter, "format") && accept(p, '('))
             value = format(p, value, true);
         else
-            value = slab_value_fail(p->e, "the filters are int, string and format");
+            value = slab_template_value_fail(p->e, "the filters are int, string and format");
     }
     return value;
 }
@@ -179,40 +185,41 @@ static char take_operator(parser *p, int least, int *level)
     return !doubled ? op : op == '*' ? SLAB_POWER : SLAB_FLOOR_DIVIDE;
 }
 
-static slab_value expression(parser *p, int least)
+static slab_template_value expression(parser *p, int least)
 {
     if (p->depth == SLAB_MAX_TEMPLATE_DEPTH)
-        return slab_value_fail(p->e, "it is nested deeper than the limit of 32");
+        return slab_template_value_fail(p->e, "it is nested deeper than the limit of 32");
     p->depth++;
-    slab_value value = operand(p);
+    slab_template_value value = operand(p);
     int level;
     for (char op; (op = take_operator(p, least, &level));) {
-        if (op == '%' && value.kind == SLAB_VALUE_TEXT)
+        if (op == '%' && value.kind == SLAB_TEMPLATE_VALUE_TEXT)
             value = format(p, value, accept(p, '('));
         else
-            value = slab_value_apply(p->e, op, value, expression(p, level + 1));
+            value = slab_template_value_apply(p->e, op, value, expression(p, level + 1));
     }
     p->depth--;
     return value;
 }
 
-static slab_value render(parser *p)
+static slab_template_value render(parser *p)
 {
-    slab_value out = {.kind = SLAB_VALUE_TEXT};
+    slab_template_value out = {.kind = SLAB_TEMPLATE_VALUE_TEXT};
     while (*p->at && !p->e->problem) {
         const char *end = strchrnul(p->at, '{');
         while (*end && end[1] != '{' && end[1] != '%' && end[1] != '#')
             end = strchrnul(end + 1, '{');
-        out = slab_value_apply(p->e, '~', out, slab_value_text(p->e, p->at, (size_t)(end - p->at)));
+        out = slab_template_value_apply(
+            p->e, '~', out, slab_template_value_text(p->e, p->at, (size_t)(end - p->at)));
         if (!*end) break;
         p->opened = end;
         p->at = end + 2;
         /* A sign that touches the braces controls white space. */
         if (end[1] != '{' || end[2] == '-' || end[2] == '+')
-            return slab_value_fail(p->e, UNSUPPORTED);
-        out = slab_value_apply(p->e, '~', out, expression(p, 0));
+            return slab_template_value_fail(p->e, UNSUPPORTED);
+        out = slab_template_value_apply(p->e, '~', out, expression(p, 0));
         expect(p, '}');
-        if (*p->at != '}') return slab_value_fail(p->e, UNSUPPORTED);
+        if (*p->at != '}') return slab_template_value_fail(p->e, UNSUPPORTED);
         p->at++;
     }
     return out;
@@ -225,7 +232,7 @@ slab_status slab_templates_render(slab_templates *templates, const char *text,
     slab_buf_truncate(&templates->strings, 0);
     slab_evaluation e = {&templates->strings, NULL};
     parser p = {&e, text, "", 0, templates, bindings, binding_count, NULL};
-    slab_value value = render(&p);
+    slab_template_value value = render(&p);
     SLAB_TRY(slab_buf_status(&templates->strings, err));
     if (e.problem) {
         size_t shown = SLAB_MIN(strcspn(p.opened, "}?"), 80);
