@@ -49,7 +49,7 @@ static const struct {
 
 slab_cf_links slab_cf_links_of(slab_attrs attrs, unsigned kinds)
 {
-    return (slab_cf_links){.attrs = attrs, .kinds = kinds, .rest = ""};
+    return (slab_cf_links){.kind = table[0].kind, .attrs = attrs, .kinds = kinds, .rest = ""};
 }
 
 /* String `item` of an attribute, or NULL. */
