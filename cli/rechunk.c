@@ -1,6 +1,7 @@
 #include "cli.h"
 
 #include "rechunk_progress.h"
+#include "selector.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +11,8 @@
 typedef struct arguments {
     const char *target;
     const char *dtype;
-    cli_list chunks, shards, variables, isel, sel;
+    cli_list chunks, shards, variables;
+    cli_selector select;
     slab_rechunk_options options;
     bool dry_run, prepare, quiet;
     int64_t pass, share; /* -1 unless given */
@@ -114,10 +116,8 @@ static slab_status run(cli_session *session, void *arg)
     if (a->dtype) CLI_TRY(parse_dtype(session, a->dtype, &o->dtype));
     o->variables = a->variables.items;
     o->variable_count = a->variables.count;
-    o->isel = a->isel.items;
-    o->isel_count = a->isel.count;
-    o->sel = a->sel.items;
-    o->sel_count = a->sel.count;
+    CLI_TRY(cli_selector_finish(session, &a->select));
+    o->selector = &a->select.selector;
     if (!a->quiet && a->share < 0 && isatty(STDERR_FILENO)) o->progress = cli_bar_draw;
     o->progress_arg = &a->bar;
     CLI_TRY(cli_open(session));
@@ -141,8 +141,7 @@ int cli_rechunk(int argc, char **argv)
         {"shards", CLI_ASSIGNMENTS, &a.shards, "DIM=N,...", "gather chunks in shards of this shape",
          0},
         {"var", CLI_NAMES, &a.variables, "NAME,...", "only these and their coordinates", 0},
-        {"isel", CLI_ASSIGNMENTS, &a.isel, "DIM=POSITIONS", "such as level=3,5 or time=0:10:2", 0},
-        {"sel", CLI_ASSIGNMENTS, &a.sel, "DIM=VALUES", "such as time=2001-01:2001-06", 0},
+        CLI_SELECTOR_OPTIONS(&a.select),
         {"dtype", CLI_TEXT, (void *)&a.dtype, "TYPE", "convert the data variables", 0},
         {"zarr-format", CLI_INT, &o->zarr_format, "2|3", "3 unless given", 0},
         {"compressor", CLI_TEXT, (void *)&o->compressor, "NAME[:LEVEL]",
@@ -167,6 +166,7 @@ int cli_rechunk(int argc, char **argv)
         .run = run,
     };
     int code = cli_run(&command, &a, argc, argv);
+    cli_selector_release(&a.select);
     free((void *)o->chunks);
     free((void *)o->shards);
     return code;

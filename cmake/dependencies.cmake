@@ -28,6 +28,7 @@ slab_require(aec libaec.h libaec-dev)
 slab_require(xxhash xxhash.h libxxhash-dev)
 slab_require(memcached libmemcached/memcached.h libmemcached-dev)
 slab_require(expat expat.h libexpat1-dev)
+slab_require(csv csv.h libcsv-dev)
 
 if(missing)
   list(REMOVE_DUPLICATES missing)

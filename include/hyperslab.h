@@ -478,6 +478,109 @@ typedef struct slab_cost {
 SLAB_API SLAB_CHECK slab_status slab_explain(const slab_request *request, slab_cost *cost,
                                              slab_error *err);
 
+/* ---- Selecting ---- */
+
+typedef enum slab_value_kind {
+    SLAB_VALUE_NONE = 0, /* such as the open end of a slice */
+    SLAB_VALUE_INTEGER,
+    SLAB_VALUE_UNSIGNED,
+    SLAB_VALUE_REAL,
+    SLAB_VALUE_TEXT, /* a label; among dates, "2001-06" is all of that month */
+    SLAB_VALUE_DATE, /* an instant, in the calendar of the coordinate that it is sought in */
+    SLAB_VALUE_DURATION
+} slab_value_kind;
+
+/* A position, or a value of a coordinate. */
+typedef struct slab_value {
+    slab_value_kind kind;
+    union {
+        int64_t integer;
+        uint64_t unsigned_integer;
+        double real;
+        struct {
+            const char *data; /* UTF-8, which needs no NUL */
+            size_t size;
+        } text;
+        struct {
+            int32_t year;
+            int16_t month;
+            int16_t day;
+            int64_t nanoseconds; /* since midnight */
+        } date;
+        struct {
+            int64_t days;
+            int64_t nanoseconds;
+        } duration;
+    };
+} slab_value;
+
+typedef enum slab_indexer_kind {
+    SLAB_INDEXER_ONE,   /* one value; the dimension is dropped if that names one position */
+    SLAB_INDEXER_LIST,  /* any number of values */
+    SLAB_INDEXER_SLICE, /* a start, a stop and perhaps a step; by value, the stop is included */
+    SLAB_INDEXER_MASK,  /* `count` flags in `mask`, one for each position */
+    SLAB_INDEXER_TEXT   /* one text, of terms such as "3,5" or "2001-01:2001-06" */
+} slab_indexer_kind;
+
+/* What to take along one dimension, as in xarray's isel or, if `by_value`, its sel. By value the
+ * name is that of a coordinate, or of a field of its dates such as "time.month". */
+typedef struct slab_indexer {
+    const char *name;
+    bool by_value;
+    slab_indexer_kind kind;
+    const slab_value *values;
+    size_t count;
+    const bool *mask;
+} slab_indexer;
+
+/* A selection by names, for any arrays that have those dimensions. */
+typedef struct slab_selector {
+    size_t struct_size;
+    const slab_indexer *indexers;
+    size_t indexer_count;
+    const char *const *isel; /* more indexers, as text: "level=3,5" */
+    size_t isel_count;
+    const char *const *sel; /* and by value: "lat=-10:10" */
+    size_t sel_count;
+    const char *method;   /* for values that are not stored: NULL, "nearest", "pad", "backfill" */
+    slab_value tolerance; /* how far off those may be; for points, in degrees of arc */
+    /* A table of points, whose nearest cells on the sphere form a dimension "point". It has columns
+     * such as "lat", "lon" and perhaps "name": either as lists of one length, or as CSV text. */
+    const slab_indexer *point_columns;
+    size_t point_column_count;
+    const char *points_csv;
+    size_t points_csv_size;
+} slab_selector;
+
+/* Sets the defaults, which take everything. `size` is sizeof *selector. */
+SLAB_API void slab_selector_init(slab_selector *selector, size_t size);
+
+/* What a selector takes from one array. */
+typedef struct slab_selected_array {
+    /* To be read: the array itself, or a copy whose longitudes are in the selector's convention. */
+    const slab_array *array;
+    const slab_index *index; /* one for each of its axes */
+    /* For each axis, its name in the result. NULL if it is dropped, or shares an earlier one's. */
+    const char *const *dims;
+} slab_selected_array;
+
+/* A selector, applied to an array and its coordinates. One thread uses a handle at a time. */
+typedef struct slab_selected slab_selected;
+
+/* Reads the coordinates that it needs, and fails if `array` lacks a dimension that is named. What
+ * `selector` points to must outlive the handle. */
+SLAB_API SLAB_CHECK slab_status slab_selected_new(const slab_array *array,
+                                                  const slab_selector *selector,
+                                                  slab_selected **out, slab_error *err);
+/* What is taken from that array, or from another of its dataset, such as a coordinate. It is valid
+ * until the handle is closed. */
+SLAB_API SLAB_CHECK slab_status slab_selected_of(slab_selected *selected, const slab_array *array,
+                                                 const slab_selected_array **out, slab_error *err);
+/* The coordinate "point", of the points' names; NULL if they have none. */
+SLAB_API const slab_array *slab_selected_point_names(const slab_selected *selected);
+/* Harmless on NULL. No read of its arrays may be in flight. */
+SLAB_API void slab_selected_close(slab_selected *selected);
+
 /* Turns text such as "level=3,5" or "time=0:10:2" (`isel`) and "time=2001-01:2001-06" or
  * "lat=-10:10" (`sel`: coordinate values, both ends included) into one slab_index for each axis.
  * `dropped[axis]` tells whether a single position was named. Free `*index` with slab_free. */
@@ -575,11 +678,12 @@ typedef struct slab_rechunk_options {
     slab_progress_fn progress;
     void *progress_arg;
     bool overwrite; /* replace a Zarr store, unless it is this same rechunk unfinished */
+    const slab_selector *selector; /* in place of `isel` and `sel` */
 } slab_rechunk_options;
 
 #define SLAB_RECHUNK_OPTIONS_INIT                                                                  \
     {sizeof(slab_rechunk_options), NULL, 0,    NULL, 0, NULL, 0,    NULL, 0, NULL, 0,              \
-     {SLAB_KIND_NONE, 0, ""},      3,    NULL, NULL, 0, 10,   NULL, NULL, 0}
+     {SLAB_KIND_NONE, 0, ""},      3,    NULL, NULL, 0, 10,   NULL, NULL, 0, NULL}
 
 /* Writes `dataset` to `target` within its context's memory, or finishes an earlier call that had
  * the same sources and options. Until then the target does not open. `options` may be NULL. */

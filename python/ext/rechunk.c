@@ -1,5 +1,5 @@
 /* The steps of a rechunk. */
-#include "ext.h"
+#include "selector.h"
 
 typedef struct ext_rechunker {
     PyObject ob_base;
@@ -62,14 +62,14 @@ static PyObject *rechunker(PyObject *module, PyObject *args)
 {
     (void)module;
     slab_rechunk_options o = SLAB_RECHUNK_OPTIONS_INIT;
-    PyObject *dataset, *chunks, *shards, *variables, *isel, *sel, *result = NULL;
+    PyObject *dataset, *chunks, *shards, *variables, *selection, *result = NULL;
     const char *target, *scratch;
     int kind, overwrite;
     long long zarr_format, workers;
     PyTypeObject *tuple = &PyTuple_Type;
-    if (!PyArg_ParseTuple(args, "O!yyO!O!O!O!O!(iI)LsLdp", ext_dataset_type, &dataset, &target,
-                          &scratch, tuple, &chunks, tuple, &shards, tuple, &variables, tuple, &isel,
-                          tuple, &sel, &kind, &o.dtype.size, &zarr_format, &o.compressor, &workers,
+    if (!PyArg_ParseTuple(args, "O!yyO!O!O!O!(iI)LsLdp", ext_dataset_type, &dataset, &target,
+                          &scratch, tuple, &chunks, tuple, &shards, tuple, &variables, tuple,
+                          &selection, &kind, &o.dtype.size, &zarr_format, &o.compressor, &workers,
                           &o.lease, &overwrite))
         return NULL;
     o.scratch = *scratch ? scratch : NULL;
@@ -77,16 +77,17 @@ static PyObject *rechunker(PyObject *module, PyObject *args)
     o.zarr_format = zarr_format;
     o.workers = workers;
     o.overwrite = overwrite;
+    slab_selector selector = {0};
+    o.selector = &selector;
     if ((o.chunks = parse_sizes(chunks, &o.chunk_count)) &&
         (o.shards = parse_sizes(shards, &o.shard_count)) &&
         (o.variables = ext_strings(variables, &o.variable_count)) &&
-        (o.isel = ext_strings(isel, &o.isel_count)) && (o.sel = ext_strings(sel, &o.sel_count)))
+        ext_selector_parse(selection, &selector) == 0)
         result = make(dataset, target, &o);
     PyMem_Free((void *)o.chunks);
     PyMem_Free((void *)o.shards);
     PyMem_Free((void *)o.variables);
-    PyMem_Free((void *)o.isel);
-    PyMem_Free((void *)o.sel);
+    ext_selector_release(&selector);
     return result;
 }
 

@@ -153,8 +153,7 @@ def rechunker(
     chunks: tuple[tuple[bytes, int], ...],
     shards: tuple[tuple[bytes, int], ...],
     variables: tuple[bytes, ...],
-    isel: tuple[bytes, ...],
-    sel: tuple[bytes, ...],
+    selector: tuple[Any, ...],  # a _selector.Selector
     dtype: tuple[int, int],
     zarr_format: int,
     compressor: str,

@@ -85,6 +85,22 @@ static slab_status describe(slab_rechunker *rechunker, slab_error *err)
     return SLAB_OK;
 }
 
+static slab_status choose_outputs(slab_writer *writer, const slab_manifest *manifest,
+                                  slab_error *err)
+{
+    slab_rechunk_options options = writer->options;
+    slab_selector selector = {.isel = options.isel,
+                              .isel_count = options.isel_count,
+                              .sel = options.sel,
+                              .sel_count = options.sel_count};
+    if (options.selector && (options.isel_count || options.sel_count))
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "with a selector, `isel` and `sel` belong in it");
+    SLAB_TRY(slab_struct_import(&selector, sizeof selector, options.selector, err));
+    options.selector = &selector;
+    return slab_outputs_choose(&writer->engine, manifest, &options, &writer->arena,
+                               &writer->outputs, err);
+}
+
 static slab_status prepare(slab_rechunker *rechunker, const char *target,
                            const slab_rechunk_options *given, slab_error *err)
 {
@@ -102,8 +118,7 @@ static slab_status prepare(slab_rechunker *rechunker, const char *target,
     SLAB_TRY(keep_sizes(&writer->arena, &options->chunks, options->chunk_count, err));
     SLAB_TRY(keep_sizes(&writer->arena, &options->shards, options->shard_count, err));
     SLAB_TRY(name_places(writer, target, err));
-    SLAB_TRY(slab_outputs_choose(engine, rechunker->dataset->manifest, options, &writer->arena,
-                                 &writer->outputs, err));
+    SLAB_TRY(choose_outputs(writer, rechunker->dataset->manifest, err));
     slab_writer_set_replacing(writer, false);
     char digest[33];
     SLAB_TRY(slab_dataset_digest(rechunker->dataset, digest, err));

@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "cf/instants.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -184,7 +185,7 @@ void slab_describe_value(const slab_var *var, const slab_time_frame *frame, cons
     slab_instant instant;
     if (number.missing) {
         snprintf(text, 64, "missing");
-    } else if (frame && frame->dated && slab_number_instant(number, frame, &instant)) {
+    } else if (frame && frame->dated && slab_time_at(var, frame, values, index, &instant)) {
         slab_instant_format(frame->calendar, instant, text);
     } else if (number.is_whole && number.whole <= INT64_MAX) {
         snprintf(text, 64, "%" PRId64, (int64_t)number.whole);

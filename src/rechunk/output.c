@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "cf/values.h"
+#include "scan/view.h"
 #include "select/select.h"
 
 typedef struct choosing {
@@ -17,12 +18,7 @@ typedef struct choosing {
     size_t *queue; /* the wanted variables */
     size_t queued;
     slab_buf name;
-    /* For each text of isel and then of sel: its last result, and the length it applied to. */
-    struct cut {
-        slab_select_indexer choice;
-        int64_t length;
-        const slab_var *var;
-    } *cuts;
+    slab_select_plan *plan;
 } choosing;
 
 static size_t group_length(const char *name)
@@ -101,66 +97,41 @@ static slab_status check_name(const char *name, slab_error *err)
     return SLAB_OK;
 }
 
-static const char *cut_text(const slab_rechunk_options *options, size_t i)
+/* Tells apart the results that positions alone do not: those with points or shifted longitudes. */
+static slab_hash hash_of_changes(const slab_output *output, bool own_values)
 {
-    return i < options->isel_count ? options->isel[i] : options->sel[i - options->isel_count];
+    slab_hash hash = {0};
+    for (int axis = 0; axis < output->var->rank; axis++)
+        if (output->index[axis].pointwise) hash = slab_hash_more(hash, &axis, sizeof axis);
+    const slab_map *map = &output->var->parts[0].map;
+    return own_values ? slab_hash_more(hash, map->blob, map->blob_size) : hash;
 }
 
-static slab_status apply_cut(choosing *c, size_t i, const slab_var *var, int axis, slab_error *err)
+static slab_status select_part(choosing *c, size_t number, slab_output *out, slab_error *err)
 {
-    struct cut *cut = &c->cuts[i];
-    size_t prefix = group_length(var->name);
-    if (cut->var && cut->length == var->shape[axis] && group_length(cut->var->name) == prefix &&
-        memcmp(cut->var->name, var->name, prefix) == 0)
-        return SLAB_OK;
-    SLAB_TRY(slab_select_resolve(c->engine, c->manifest, var, axis, cut_text(c->options, i),
-                                 i >= c->options->isel_count, &cut->choice, err));
-    cut->var = var;
-    cut->length = var->shape[axis];
-    const int64_t *list = cut->choice.index.list;
-    return !list || slab_arena_adopt(c->arena, (void *)list) ? SLAB_OK : slab_fail_memory(err);
-}
-
-static slab_status select_part(choosing *c, const slab_var *var, slab_output *out, slab_error *err)
-{
+    bool stored = number < c->manifest->var_count;
+    const slab_var *var = stored ? &c->manifest->vars[number] : slab_select_point_names(c->plan);
+    slab_select_result taken;
+    SLAB_TRY(slab_select_apply(c->plan, var, &taken, err));
     size_t room = (size_t)SLAB_MAX(var->rank, 1);
     slab_index *index = slab_arena_alloc(c->arena, room, sizeof *index);
     int *axes = slab_arena_alloc(c->arena, room, sizeof *axes);
     const char **dims = slab_arena_alloc(c->arena, room, sizeof *dims);
     int64_t *sizes = slab_arena_alloc(c->arena, 3 * room, sizeof *sizes);
     if (!index || !axes || !dims || !sizes) return slab_fail_memory(err);
-    *out = (slab_output){.var = var, .index = index, .axes = axes, .dims = dims, .shape = sizes};
+    *out =
+        (slab_output){.var = taken.var, .index = index, .axes = axes, .dims = dims, .shape = sizes};
     out->chunk = sizes + room;
     out->object = sizes + 2 * room;
-
-    bool dropped[SLAB_MAX_RANK] = {0}, taken[SLAB_MAX_RANK] = {0};
-    for (int axis = 0; axis < var->rank; axis++)
-        index[axis] = (slab_index){.step = 1, .count = var->shape[axis]};
-    for (size_t i = 0; i < c->options->isel_count + c->options->sel_count; i++) {
-        const char *text = cut_text(c->options, i);
-        int first = -1;
-        SLAB_TRY(slab_select_indexer_axis(c->manifest, var, text, i >= c->options->isel_count,
-                                          &first, err));
-        for (int axis = first; first >= 0 && axis < var->rank; axis++) {
-            if (axis > first && (!var->dims || strcmp(var->dims[axis], var->dims[first]) != 0))
-                continue;
-            if (taken[axis])
-                return slab_fail(err, SLAB_ERR_ARGUMENT, "%s: that dimension is selected twice",
-                                 text);
-            SLAB_TRY(apply_cut(c, i, var, axis, err));
-            index[axis] = c->cuts[i].choice.index;
-            dropped[axis] = c->cuts[i].choice.dropped;
-            taken[axis] = true;
-        }
-    }
     for (int axis = 0; axis < var->rank; axis++) {
-        if (dropped[axis]) continue;
-        dims[out->rank] =
-            var->dims ? var->dims[axis] : slab_arena_sprintf(c->arena, "dim_%d", axis);
-        if (!dims[out->rank]) return slab_fail_memory(err);
+        index[axis] = taken.index[axis];
+        if (!taken.dims[axis]) continue;
+        dims[out->rank] = taken.dims[axis];
         axes[out->rank] = axis;
         sizes[out->rank++] = index[axis].count;
     }
+    out->number = number;
+    out->changes = hash_of_changes(out, !stored || taken.var != var);
     out->scalar = out->rank == 0;
     if (out->scalar) {
         dims[0] = "";
@@ -172,15 +143,15 @@ static slab_status select_part(choosing *c, const slab_var *var, slab_output *ou
     return SLAB_OK;
 }
 
-/* A coordinate that loses its dimension stays one, for xarray, if its group's `coordinates` names
- * it. */
+/* A coordinate that loses its dimension, or has it replaced by points, stays one, for xarray, if
+ * its group's `coordinates` names it. */
 static slab_status keep_as_coordinate(slab_outputs *outputs, const slab_output *output,
                                       slab_arena *arena, slab_error *err)
 {
     const slab_var *var = output->var;
     size_t prefix = group_length(var->name), size = prefix ? prefix - 1 : 0;
     bool dropped = output->scalar || output->axes[0] != 0; /* characters keep their own axis */
-    if (!dropped || !slab_var_is_index(var)) return SLAB_OK;
+    if (!slab_var_is_index(var) || !(dropped || output->index[0].pointwise)) return SLAB_OK;
     for (size_t i = 0; i < outputs->group_count; i++) {
         slab_group *group = &outputs->groups[i];
         if (strlen(group->name) != size || memcmp(group->name, var->name, size) != 0) continue;
@@ -222,11 +193,36 @@ static slab_status choose_groups(const choosing *c, slab_outputs *out, slab_erro
     return SLAB_OK;
 }
 
+static slab_status plan_selection(choosing *c, const slab_selector *selector, slab_error *err)
+{
+    const slab_var **vars = slab_arena_alloc(c->arena, c->queued, sizeof *vars);
+    if (!vars) return slab_fail_memory(err);
+    for (size_t i = 0; i < c->queued; i++) vars[i] = &c->manifest->vars[c->queue[i]];
+    return slab_select_plan_new(c->engine, c->manifest, selector, vars, c->queued, c->arena,
+                                &c->plan, err);
+}
+
+static slab_status add_point_names(choosing *c, slab_outputs *out, slab_error *err)
+{
+    const slab_var *names = slab_select_point_names(c->plan);
+    if (!names) return SLAB_OK;
+    const slab_var *other = slab_manifest_find(c->manifest, names->name);
+    if (other && c->marks[other - c->manifest->vars].wanted)
+        return slab_fail(err, SLAB_ERR_ARGUMENT,
+                         "there is a variable '%s' already; leave it out with drop_variables",
+                         names->name);
+    slab_output *output = &out->items[out->count++];
+    SLAB_TRY(select_part(c, c->manifest->var_count, output, err));
+    output->coordinate = true;
+    return slab_output_encode(output, SLAB_DTYPE(NONE, 0), out->zarr_format, c->arena, err);
+}
+
 static slab_status choose(choosing *c, slab_outputs *out, slab_error *err)
 {
     SLAB_TRY(mark_variables(c, err));
+    SLAB_TRY(plan_selection(c, c->options->selector, err));
     SLAB_TRY(choose_groups(c, out, err));
-    out->items = slab_arena_alloc(c->arena, c->queued, sizeof *out->items);
+    out->items = slab_arena_alloc(c->arena, c->queued + 1, sizeof *out->items);
     if (!out->items) return slab_fail_memory(err);
     for (size_t i = 0; i < c->manifest->var_count; i++) {
         const slab_var *var = &c->manifest->vars[i];
@@ -239,18 +235,13 @@ static slab_status choose(choosing *c, slab_outputs *out, slab_error *err)
                     var->parts[k].source->url, var->name, var->parts[k].layout->unreadable);
         }
         slab_output *output = &out->items[out->count++];
-        SLAB_TRY(select_part(c, var, output, err));
+        SLAB_TRY(select_part(c, i, output, err));
         output->coordinate = c->marks[i].coordinate;
         SLAB_TRY(slab_output_encode(output, c->options->dtype, out->zarr_format, c->arena, err));
         SLAB_TRY(keep_as_coordinate(out, output, c->arena, err));
     }
-    for (size_t i = 0; i < c->options->isel_count + c->options->sel_count; i++) {
-        const char *text = cut_text(c->options, i);
-        if (!c->cuts[i].var)
-            return slab_fail(err, SLAB_ERR_ARGUMENT, "%.200s: no variable has a dimension \"%.*s\"",
-                             text, (int)strcspn(text, "="), text);
-    }
-    return SLAB_OK;
+    SLAB_TRY(slab_select_check_used(c->plan, NULL, err));
+    return add_point_names(c, out, err);
 }
 
 slab_status slab_outputs_choose(const slab_engine *engine, const slab_manifest *manifest,
@@ -267,8 +258,7 @@ slab_status slab_outputs_choose(const slab_engine *engine, const slab_manifest *
     choosing c = {.engine = engine, .manifest = manifest, .options = options, .arena = arena};
     c.marks = slab_arena_alloc(arena, manifest->var_count, sizeof *c.marks);
     c.queue = slab_arena_alloc(arena, manifest->var_count, sizeof *c.queue);
-    c.cuts = slab_arena_alloc(arena, options->isel_count + options->sel_count, sizeof *c.cuts);
-    slab_status rc = c.marks && c.queue && c.cuts ? choose(&c, out, err) : slab_fail_memory(err);
+    slab_status rc = c.marks && c.queue ? choose(&c, out, err) : slab_fail_memory(err);
     slab_buf_release(&c.name);
     return rc;
 }
@@ -277,21 +267,12 @@ slab_status slab_output_read(const slab_engine *engine, const slab_manifest *man
                              const slab_output *output, const slab_box *box, void *out,
                              slab_error *err)
 {
-    slab_index index[SLAB_MAX_RANK];
-    memcpy(index, output->index, (size_t)output->var->rank * sizeof *index);
-    for (int axis = 0; !output->scalar && axis < output->rank; axis++) {
-        slab_index *along = &index[output->axes[axis]];
-        if (along->list)
-            along->list += box->start[axis];
-        else
-            along->start += box->start[axis] * along->step;
-        along->count = box->size[axis];
-    }
-    slab_var_request wish = {manifest, output->var, SLAB_REQUEST_INIT};
-    wish.request.index = index;
-    wish.request.out = out;
-    wish.request.out_size = slab_output_bytes(output, box->size);
-    wish.request.decode = output->decode;
-    if (slab_dtype_is_number(output->type)) wish.request.dtype = output->type;
-    return slab_engine_read(engine, &wish, 1, err);
+    slab_scan_view view = {.manifest = manifest,
+                           .var = output->var,
+                           .rank = output->scalar ? 0 : output->rank,
+                           .decode = output->decode,
+                           .type = output->type};
+    memcpy(view.index, output->index, (size_t)output->var->rank * sizeof *view.index);
+    memcpy(view.axes, output->axes, (size_t)view.rank * sizeof *view.axes);
+    return slab_scan_view_read(engine, &view, box, out, err);
 }

@@ -3,6 +3,7 @@
 #define SLAB_RECHUNK_OUTPUT_H
 
 #include "base/box.h"
+#include "base/hash.h"
 #include "codec/encode.h"
 #include "read/read.h"
 
@@ -19,7 +20,9 @@ typedef enum slab_output_keys {
 
 /* One array of the result. A scalar is handled as one element along one axis. */
 typedef struct slab_output {
-    const slab_var *var;
+    const slab_var *var; /* the manifest's, or one that the selection made */
+    size_t number;       /* of that variable in the manifest; past the last for the points' names */
+    slab_hash changes;   /* of what the selection does beyond taking positions; zero for nothing */
     const slab_index *index; /* the selection, for each axis of `var` */
     bool scalar;
     int rank;
@@ -51,7 +54,8 @@ typedef struct slab_outputs {
     size_t group_count;
 } slab_outputs;
 
-/* Applies the options, apart from the sizes of chunks. Reads the coordinates that `sel` names. */
+/* Applies the options, apart from the sizes of chunks. Their `selector` must be set, and the
+ * coordinates that it names are read. */
 SLAB_CHECK slab_status slab_outputs_choose(const slab_engine *engine, const slab_manifest *manifest,
                                            const slab_rechunk_options *options, slab_arena *arena,
                                            slab_outputs *out, slab_error *err);

@@ -1,6 +1,8 @@
 #include "select/coordinate.h"
 
+#include "base/checked.h"
 #include "base/mem.h"
+#include "cf/instants.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,6 +18,7 @@ typedef struct sought {
 slab_coordinate slab_coordinate_of(const slab_var *var, const void *values)
 {
     slab_coordinate self = {.var = var, .values = values, .count = (size_t)var->shape[0]};
+    self.text = slab_type_is_text(var->type);
     self.months = var->type.kind == SLAB_KIND_DATETIME &&
                   (strcmp(var->type.unit, "M") == 0 || strcmp(var->type.unit, "Y") == 0);
     if (!slab_var_frame(var, NULL, &self.frame)) self.frame = (slab_time_frame){0};
@@ -45,7 +48,8 @@ slab_number slab_coordinate_number(const slab_coordinate *self, size_t position)
     slab_number number = slab_number_at(self->var, self->values, position);
     if (!self->dated) return number;
     number.missing = !(self->months ? month_instant(self->var, &number)
-                                    : slab_number_instant(number, &self->frame, &number.whole));
+                                    : slab_time_at(self->var, &self->frame, self->values, position,
+                                                   &number.whole));
     number.is_whole = true;
     return number;
 }
@@ -62,12 +66,16 @@ slab_strview slab_coordinate_label(slab_coordinate *self, size_t position)
     return label_in(self, position, &self->labels[0]);
 }
 
+int slab_coordinate_compare_label(slab_coordinate *self, size_t position, slab_strview label)
+{
+    slab_strview own = slab_coordinate_label(self, position);
+    int order = memcmp(own.at, label.at, SLAB_MIN(own.size, label.size));
+    return order ? (order > 0) - (order < 0) : (own.size > label.size) - (own.size < label.size);
+}
+
 static int compare(slab_coordinate *self, size_t position, const sought *other)
 {
-    if (slab_type_is_text(self->var->type)) {
-        slab_strview a = slab_coordinate_label(self, position), b = other->label;
-        return a.size != b.size ? (a.size < b.size ? -1 : 1) : memcmp(a.at, b.at, a.size);
-    }
+    if (self->text) return slab_coordinate_compare_label(self, position, other->label);
     slab_number a = slab_coordinate_number(self, position), b = other->number;
     return a.is_whole ? (a.whole > b.whole) - (a.whole < b.whole)
                       : (a.real > b.real) - (a.real < b.real);
@@ -78,23 +86,35 @@ static int compare_positions(const void *left, const void *right, void *arg)
     slab_coordinate *self = arg;
     size_t second = *(const uint32_t *)right;
     sought other = {0};
-    if (slab_type_is_text(self->var->type))
+    if (self->text)
         other.label = label_in(self, second, &self->labels[1]);
     else
         other.number = slab_coordinate_number(self, second);
     return compare(self, *(const uint32_t *)left, &other);
 }
 
+int slab_coordinate_direction(slab_coordinate *self)
+{
+    int direction = 0;
+    for (uint32_t i = 0; i < self->count; i++) {
+        if (!self->text && slab_coordinate_number(self, i).missing) return 0;
+        int step = i ? compare_positions(&i, &(uint32_t){i - 1}, self) : 0;
+        if (step * direction < 0) return 0;
+        if (step) direction = step;
+    }
+    return direction;
+}
+
 slab_status slab_coordinate_sort(slab_coordinate *self, slab_error *err)
 {
-    if (!(self->order = slab_calloc(self->count, sizeof(*self->order))))
+    if (self->order) return SLAB_OK;
+    if (!(self->order = slab_calloc(self->count, sizeof *self->order)))
         return slab_fail_memory(err);
-    bool text = slab_type_is_text(self->var->type);
     for (size_t i = 0; i < self->count; i++) {
-        if (text || !slab_coordinate_number(self, i).missing)
+        if (self->text || !slab_coordinate_number(self, i).missing)
             self->order[self->ordered++] = (uint32_t)i;
     }
-    qsort_r(self->order, self->ordered, sizeof(*self->order), compare_positions, self);
+    qsort_r(self->order, self->ordered, sizeof *self->order, compare_positions, self);
     SLAB_TRY(slab_buf_status(&self->labels[0], err));
     return slab_buf_status(&self->labels[1], err);
 }
@@ -113,21 +133,22 @@ static size_t count_below(slab_coordinate *self, sought other, bool or_equal)
     return low;
 }
 
-static slab_places places_of(slab_coordinate *self, sought low, sought high)
+static slab_coordinate_ranks ranks_of(slab_coordinate *self, sought low, sought high)
 {
-    if (!self->order) return (slab_places){0, self->count};
-    return (slab_places){count_below(self, low, false), count_below(self, high, true)};
+    if (!self->order) return (slab_coordinate_ranks){0, self->count};
+    return (slab_coordinate_ranks){count_below(self, low, false), count_below(self, high, true)};
 }
 
-slab_places slab_coordinate_between(slab_coordinate *self, slab_number low, slab_number high)
+slab_coordinate_ranks slab_coordinate_between(slab_coordinate *self, slab_number low,
+                                              slab_number high)
 {
-    return places_of(self, (sought){.number = low}, (sought){.number = high});
+    return ranks_of(self, (sought){.number = low}, (sought){.number = high});
 }
 
-slab_places slab_coordinate_around(slab_coordinate *self, double value)
+slab_coordinate_ranks slab_coordinate_around(slab_coordinate *self, double value)
 {
     slab_number low = {.real = value}, high = low;
-    slab_places found = slab_coordinate_between(self, low, high);
+    slab_coordinate_ranks found = slab_coordinate_between(self, low, high);
     for (int i = 0; i < 2 && self->order; i++) {
         if (found.from > 0) low = slab_coordinate_number(self, self->order[found.from - 1]);
         if (found.to < self->ordered) high = slab_coordinate_number(self, self->order[found.to]);
@@ -136,7 +157,7 @@ slab_places slab_coordinate_around(slab_coordinate *self, double value)
     return found;
 }
 
-slab_places slab_coordinate_named(slab_coordinate *self, slab_strview label)
+slab_coordinate_ranks slab_coordinate_named(slab_coordinate *self, slab_strview label)
 {
-    return places_of(self, (sought){.label = label}, (sought){.label = label});
+    return ranks_of(self, (sought){.label = label}, (sought){.label = label});
 }

@@ -29,6 +29,8 @@ static int setup(void **state)
         SKETCH("height", "site", "<i2", "\"scale_factor\": 0.1,", int16_t, 3, 7, 3, 9),
         SKETCH("month", "month", "<M8[M]", "", int64_t, -1, 0, 1, 12),
         SKETCH("day", "day", "<M8[D]", "", int64_t, -1, 0, 1, 31),
+        SKETCH("north", "site", "<f4", "\"units\": \"degrees_north\",", float, 60, 50, 51, 42),
+        SKETCH("east", "site", "<f4", "\"units\": \"degrees_east\",", float, 11, 359, 1, 12),
         SKETCH("bare", "n", "<i2", "", int16_t, 1, 2),
         {0}};
     slab_context *context = NULL;
@@ -215,6 +217,56 @@ static void any_allocation_may_fail(void **state)
     }
 }
 
+/* Gives the positions that `selector` takes from "height", while each allocation fails in turn. */
+static void check_selector(void **state, const slab_selector *selector, const char *wanted)
+{
+    slab_error err;
+    const slab_array *height, *east;
+    assert_ok(slab_dataset_find(*state, "height", &height, &err));
+    assert_ok(slab_dataset_find(*state, "east", &east, &err));
+    for (int64_t allowed = 0, failed = true; failed; allowed++) {
+        slab_selected *selected;
+        const slab_selected_array *part = NULL;
+        slab_mem_fail_after(allowed);
+        slab_status rc = slab_selected_new(height, selector, &selected, &err);
+        if (rc == SLAB_OK) rc = slab_selected_of(selected, east, &part, &err);
+        failed = !slab_mem_fail_after(-1);
+        if (rc != SLAB_OK && !(failed && rc == SLAB_ERR_MEMORY)) fail_msg("%s", err.message);
+        char positions[16] = "";
+        for (int64_t i = 0; rc == SLAB_OK && i < part->index->count; i++) {
+            const slab_index *index = part->index;
+            positions[i] =
+                (char)('0' + (index->list ? index->list[i] : index->start + i * index->step));
+        }
+        if (rc == SLAB_OK) assert_string_equal(positions, wanted);
+        slab_selected_close(selected);
+    }
+}
+
+static void typed_selectors_survive_failed_allocations(void **state)
+{
+    static const char table[] = "name;lat;lon\nRome;41,9;12,5\nDover;51,1;1,3\n";
+    const slab_value labels[] = {{.kind = SLAB_VALUE_TEXT, .text = {"c:d", 3}},
+                                 {.kind = SLAB_VALUE_TEXT, .text = {"a, b", 4}}};
+    const slab_value ends[] = {{.kind = SLAB_VALUE_INTEGER, .integer = -5},
+                               {.kind = SLAB_VALUE_REAL, .real = 11.5}};
+    const slab_indexer indexers[] = {{"site", true, SLAB_INDEXER_LIST, labels, 2, NULL},
+                                     {"east", true, SLAB_INDEXER_SLICE, ends, 2, NULL}};
+    slab_selector selector;
+    slab_selector_init(&selector, sizeof selector);
+    check_selector(state, &selector, "0123");
+    selector.indexers = &indexers[1];
+    selector.indexer_count = 1;
+    check_selector(state, &selector, "012");
+    selector.indexers = indexers;
+    selector.indexer_count = 2;
+    check_selector(state, &selector, "21");
+    selector.indexer_count = 0;
+    selector.points_csv = table;
+    selector.points_csv_size = sizeof table - 1;
+    check_selector(state, &selector, "32");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +277,7 @@ int main(void)
         cmocka_unit_test(each_term_of_a_long_list_takes_what_it_takes_alone),
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(typed_selectors_survive_failed_allocations),
     };
     return cmocka_run_group_tests(tests, setup, teardown);
 }

@@ -5,7 +5,8 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "join/internal.h"
-#include "select/terms.h"
+#include "select/parse.h"
+#include "select/points.h"
 
 #include <stdlib.h>
 
@@ -25,31 +26,42 @@ static void check_epoch(const char *units, const char *calendar)
     require(slab_instant_of(frame.calendar, &date, &back) && back == frame.epoch);
 }
 
-static void check_positions(const slab_var *var, const char *text)
+static void check_positions(const slab_var *var, slab_strview text)
 {
-    slab_select_indexer choice;
-    if (slab_select_resolve(NULL, NULL, var, 0, text, false, &choice, NULL) != SLAB_OK) return;
-    for (int64_t i = 0; i < choice.index.count; i++) {
-        int64_t at =
-            choice.index.list ? choice.index.list[i] : choice.index.start + i * choice.index.step;
-        require(at >= 0 && at < var->shape[0]);
-    }
-    slab_free((void *)choice.index.list);
+    slab_arena arena = {0};
+    slab_index index = {0};
+    bool single;
+    slab_status rc =
+        slab_select_parse_positions(text, var->shape[0], &arena, &index, &single, NULL);
+    for (int64_t i = 0; rc == SLAB_OK && i < index.count; i++)
+        require(slab_positions_at(&index, i) >= 0 && slab_positions_at(&index, i) < var->shape[0]);
+    slab_arena_release(&arena);
 }
 
-static void check_values(const slab_var *var, const void *values, const char *text)
+static void check_values(const slab_var *var, const void *values, slab_strview text, size_t choice)
 {
-    slab_positions found = {0};
+    slab_calendar_field field = (slab_calendar_field)(choice % (2 * (size_t)SLAB_FIELD_COUNT));
+    slab_lookup lookup = {.coordinate = slab_coordinate_of(var, values),
+                          .method = (slab_lookup_method)(choice % 5 % 4),
+                          .warner = &(slab_warner){0}};
+    if (lookup.coordinate.dated && field < SLAB_FIELD_COUNT) lookup.field = &field;
     slab_error err;
-    slab_strview wanted;
-    slab_strview_name(text, &wanted);
-    if (wanted.size > 0 &&
-        slab_select_lookup(var, values, wanted, &(slab_warner){0}, &found, &err) == SLAB_OK) {
-        for (size_t i = 0; i < found.count; i++) {
-            require(found.items[i] >= 0 && found.items[i] < var->shape[0]);
-        }
-    }
-    slab_free(found.items);
+    bool found = slab_select_parse_values(text, &lookup, &err) == SLAB_OK &&
+                 slab_lookup_finish(&lookup, &err) == SLAB_OK;
+    for (size_t i = 0; found && i < lookup.found.count; i++)
+        require(lookup.found.items[i] >= 0 && lookup.found.items[i] < var->shape[0]);
+    slab_lookup_release(&lookup);
+}
+
+static void check_table(const uint8_t *data, size_t size)
+{
+    slab_arena arena = {0};
+    slab_points points;
+    slab_error err;
+    bool read = slab_points_from_csv((const char *)data, size, &arena, &points, &err) == SLAB_OK;
+    for (size_t i = 0; read && i < points.count; i++)
+        require(points.items[i].latitude >= -90 && points.items[i].latitude <= 90);
+    slab_arena_release(&arena);
 }
 
 /* Whether two spellings of units agree must not depend on which comes first. */
@@ -82,14 +94,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     slab_attr attrs[] = {{.name = "units", .data = lines[0], .count = strlen(lines[0])},
                          {.name = "calendar", .data = lines[1], .count = strlen(lines[1])}};
+    slab_strview terms = slab_strview_of(lines[2]);
+    slab_strview_next(&terms, '=');
+    terms = slab_strview_trim(terms.at ? terms : slab_strview_of(""));
     int64_t length = 0;
     slab_var var = {.name = "x", .rank = 1, .shape = &length, .attrs = {attrs, 2}};
     for (size_t i = 0; i < SLAB_COUNT(types); i++) {
         var.type = types[i];
         length = SLAB_MIN((copy + size - at) / var.type.size, 16);
-        check_values(&var, at, lines[2]);
+        check_values(&var, at, terms, size);
     }
-    check_positions(&var, lines[2]);
+    check_positions(&var, terms);
+    check_table(data, size);
     check_epoch(lines[0], lines[1]);
     check_units(lines[0], lines[1]);
     slab_free(copy);

@@ -98,12 +98,10 @@ def test_sel_on_coordinates_that_fall(tmp_path, sel):
     xr.testing.assert_equal(xr.open_zarr(tmp_path / "out.zarr", chunks=None), GRID.sel(sel))
 
 
-def test_a_range_across_the_seam_brings_a_warning(tmp_path):
+def test_a_range_across_the_seam_comes_out_whole(tmp_path):
     GRID.to_netcdf(tmp_path / "in.nc")
-    with pytest.warns(hs.EngineWarning, match="'300:60' selects .* between.*'300:,:60'") as warned:
-        hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel={"lon": slice(300, 60)})
-    assert len(warned) == 1
-    assert hs.open(tmp_path / "out.zarr")["lon"][:].tolist() == [60, 120, 180, 240, 300]
+    hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel={"lon": slice(300, 60)})
+    assert hs.open(tmp_path / "out.zarr")["lon"][:].tolist() == [-60, 0, 60]
     for number, (text, taken) in enumerate([("300:,:60", [300, 0, 60]), ("120:60", [60, 120])]):
         hs.rechunk(tmp_path / "in.nc", tmp_path / f"{number}.zarr", sel={"lon": text})
         assert hs.open(tmp_path / f"{number}.zarr")["lon"][:].tolist() == taken

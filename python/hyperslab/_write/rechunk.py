@@ -61,6 +61,9 @@ def rechunk(
     variables: str | Iterable[str] | None = None,
     isel: Mapping[str, Any] | None = None,
     sel: Mapping[str, Any] | None = None,
+    method: str | None = None,
+    tolerance: Any = None,
+    points: Any = None,
     dtype: DTypeLike | None = None,
     shards: Mapping[str, int | None] | None = None,
     zarr_format: int = 3,
@@ -83,6 +86,9 @@ def rechunk(
     With `executor`, its workers do the work, each within the context's memory. `progress` may be a
     function of the bytes done and their total. Other options are `hyperslab.open`'s.
 
+    `isel`, `sel`, `method` and `tolerance` select as in xarray. `points` is a CSV file, a data
+    frame or a dict with latitudes, longitudes and perhaps names; each takes the nearest cell.
+
     Returns the plan; with `dry_run`, without writing anything.
     """
     job = _job(
@@ -96,6 +102,9 @@ def rechunk(
         variables=variables,
         isel=isel,
         sel=sel,
+        method=method,
+        tolerance=tolerance,
+        points=points,
         dtype=dtype,
         shards=shards,
         zarr_format=zarr_format,

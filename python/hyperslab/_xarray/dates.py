@@ -1,16 +1,17 @@
-"""Long time axes in model calendars, several times quicker than `cftime.num2date` makes them.
-
-Decoding them is otherwise the largest cost of opening a long series.
-"""
+"""Times in model calendars: those that `month_lengths` defines, and long axes of any."""
 
 from __future__ import annotations
 
+import warnings
 from collections import deque
+from collections.abc import Mapping
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..errors import EngineWarning
 
 _MONTHS = {
     "noleap": [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31],
@@ -18,11 +19,47 @@ _MONTHS = {
     "360_day": [30] * 12,
 }
 _UNIT_SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+_NAMED = {*_MONTHS, "standard", "gregorian", "proleptic_gregorian", "julian", "365_day", "366_day"}
+
+
+def _named_calendar(attrs: Mapping[str, Any]) -> str | None:
+    lengths = np.ravel(attrs["month_lengths"]).tolist()
+    name = next((name for name, months in _MONTHS.items() if months == lengths), None)
+    if "leap_year" not in attrs:
+        return name
+    year, month = np.ravel(attrs["leap_year"]), np.ravel(attrs.get("leap_month", 2))
+    fourth = year.dtype.kind in "iuf" and (year % 4).tolist() == [0]
+    return "julian" if name == "noleap" and fourth and month.tolist() == [2] else None
+
+
+def name_calendars(variables: Mapping[str, Any]) -> list[str]:
+    """xarray takes a time with `month_lengths` for one in the standard calendar. This gives each
+    the name of its calendar, and returns those, with their bounds, whose calendar cftime lacks.
+    """
+    unknown = []
+    for name, variable in variables.items():
+        attrs = variable.attrs
+        if "month_lengths" not in attrs or "since" not in str(attrs.get("units")):
+            continue
+        if str(attrs.get("calendar")).lower() in _NAMED:
+            continue
+        links = (str(attrs.get(link)) for link in ("bounds", "climatology"))
+        family = [name, *(link for link in links if link in variables)]
+        if calendar := _named_calendar(attrs):
+            for member in family:
+                variables[member].attrs["calendar"] = calendar
+            continue
+        unknown += family
+        message = f"'{name}' stays as numbers, since cftime has no calendar with its month_lengths"
+        warnings.warn(message, EngineWarning, stacklevel=2)
+    return unknown
 
 
 def model_dates(values: NDArray[Any], units: str, first: Any) -> NDArray[Any] | None:
     """The dates of 1-D `values`, given the decoded `first` one. None unless its calendar has years
     of one length and all of them lie on whole seconds, where there is no rounding to agree on.
+
+    `cftime.num2date` is several times slower, and the largest cost of opening a long series.
     """
     import cftime
 
