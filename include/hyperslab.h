@@ -631,7 +631,43 @@ SLAB_API SLAB_CHECK slab_status slab_builder_finish(slab_builder *builder, slab_
                                                     slab_error *err);
 SLAB_API void slab_builder_free(slab_builder *builder);
 
+/* ---- Scanning ---- */
+
+/* A box of a selection. Pointwise axes count as one. */
+typedef struct slab_scan_box {
+    int rank;
+    const int64_t *start; /* within the selection */
+    const int64_t *count;
+    size_t elements;
+    slab_dtype dtype;
+    const void *values; /* in C order; gone after the visit */
+} slab_scan_box;
+
+/* Runs on the calling thread, while later boxes load. A failure ends the scan. */
+typedef slab_status (*slab_scan_fn)(void *arg, const slab_scan_box *box, slab_error *err);
+
+/* Goes through a selection of any size within the budget, box by box, and ignores `out`. With
+ * `in_order` each box begins where the last one ended, in C order. Otherwise boxes follow the
+ * chunks, so that each is decoded once. `visit` may be NULL. */
+SLAB_API SLAB_CHECK slab_status slab_scan(const slab_request *request, bool in_order,
+                                          slab_scan_fn visit, void *arg, slab_error *err);
+
 /* ---- Comparing ---- */
+
+typedef struct slab_comparison {
+    size_t struct_size;
+    uint64_t differences;
+    int64_t first[SLAB_MAX_RANK]; /* the position of the first one */
+    bool decoded;                 /* they are packed differently, so decoded values were compared */
+    bool as_times;                /* they count time differently, so instants were compared */
+} slab_comparison;
+
+/* Compares two arrays of one context value by value, within the budget. Floats may differ by
+ * `tolerance` times the larger one, and missing values match each other. SLAB_ERR_COMBINE if their
+ * shapes or types rule that out. Fills `out`, whose struct_size the caller has set. */
+SLAB_API SLAB_CHECK slab_status slab_compare(const slab_array *a, const slab_array *b,
+                                             double tolerance, slab_comparison *out,
+                                             slab_error *err);
 
 /* SLAB_ERR_COMBINE if a join would refuse the two arrays' units or calendars. `*recounted` tells
  * whether both hold times or durations but count them differently, so that only slab_compare_times
@@ -759,6 +795,96 @@ SLAB_API SLAB_CHECK slab_status slab_rechunker_run(slab_rechunker *rechunker, si
 SLAB_API SLAB_CHECK slab_status slab_rechunker_finish(slab_rechunker *rechunker, slab_error *err);
 /* After _begin: removes all that this rechunk has written, finished or not. */
 SLAB_API SLAB_CHECK slab_status slab_rechunker_discard(slab_rechunker *rechunker, slab_error *err);
+
+/* ---- Reducing ---- */
+
+typedef struct slab_statistic {
+    const char *name; /* "count", "sum", "mean", "var", "std", "min", "max" or "quantile" */
+    slab_dtype dtype; /* of the result: any type of real number */
+    /* In C order, with an axis for `q` if it is the quantile, one for the groups, and then those
+     * that are not reduced. */
+    void *out;
+    size_t out_size;
+} slab_statistic;
+
+/* Numbers that are not in a dataset. */
+typedef struct slab_value_source {
+    size_t struct_size;
+    slab_context *context; /* whose threads and budget do the work */
+    int rank;
+    const int64_t *shape;
+    const int64_t *chunks; /* the shape that it is cheapest to load; may be NULL */
+    slab_dtype dtype;
+    /* Stores a box in C order as `dtype`, a float of 4 or 8 bytes or an integer of 8. Runs on any
+     * thread, and may wait. */
+    slab_status (*load)(void *arg, const int64_t *start, const int64_t *count, slab_dtype dtype,
+                        void *out, slab_error *err);
+    void *load_arg;
+} slab_value_source;
+
+/* Zero it, and set `struct_size`. Pointwise axes count as one. `label_shape` and `weight_shape`
+ * have for each axis 1 or its length, which `diff` shortens by one. */
+typedef struct slab_reduction {
+    size_t struct_size;
+    const slab_request *request;     /* what to reduce; its `out` is ignored */
+    const slab_value_source *source; /* or else this */
+    const slab_statistic *statistics;
+    size_t statistic_count;
+    uint32_t axes; /* a bit for each axis to reduce */
+    /* Unless NULL, each element's group, or -1 for none, in C order. They vary only along reduced
+     * axes. A group without elements gives NaN. */
+    const int32_t *labels;
+    const int64_t *label_shape;
+    int64_t group_count;
+    const double *weights; /* in C order, for sum, mean, var and std; may be NULL */
+    const int64_t *weight_shape;
+    /* Above 1, each element brings this many into its group, centred on it along `window_axis`. */
+    int64_t window;
+    int window_axis;
+    bool diff; /* reduce the differences between neighbours along `diff_axis` */
+    int diff_axis;
+    bool keep_nan; /* a missing value makes the result NaN, and is not skipped */
+    double ddof;
+    const double *q; /* from 0 to 1 */
+    size_t q_count;
+    const char *method;  /* "linear" (NULL), "median_unbiased", "lower", "higher" or "nearest" */
+    const char *scratch; /* a folder for a scratch file; NULL for TMPDIR */
+    uint64_t memory;     /* the budget to plan for; 0 for the context's */
+    slab_progress_fn progress;
+    void *progress_arg;
+} slab_reduction;
+
+/* Computes all the statistics together, in float64 and within the budget. The results have the same
+ * bits whatever the threads and the budget. Results that would not fit in the machine's memory are
+ * SLAB_ERR_BUDGET. */
+SLAB_API SLAB_CHECK slab_status slab_reduce(const slab_reduction *reduction, slab_error *err);
+
+typedef struct slab_reduce_cost {
+    size_t struct_size;
+    const char *method; /* "stream"; with a quantile "memory", "reread", "scratch" or "histogram" */
+    double passes;      /* about how often the source is decoded */
+    uint64_t bytes;     /* of the values, decoded */
+    uint64_t result;
+    uint64_t scratch;
+    uint64_t memory; /* the budget that was planned for */
+    uint64_t parts;  /* the most that the work divides into */
+} slab_reduce_cost;
+
+/* Checks and plans, and reads no data. Ignores each `out`. */
+SLAB_API SLAB_CHECK slab_status slab_reduce_explain(const slab_reduction *reduction,
+                                                    slab_reduce_cost *cost, slab_error *err);
+
+/* slab_reduce in many processes, which all set one `memory`. Each part gives bytes, to be freed
+ * with slab_free, and ignores each `out`. */
+SLAB_API SLAB_CHECK slab_status slab_reduce_part(const slab_reduction *reduction, size_t part,
+                                                 size_t parts, void **bytes, size_t *size,
+                                                 slab_error *err);
+/* Gives the bytes of a part, which must last until the next call. Runs on the calling thread. */
+typedef slab_status (*slab_part_fn)(void *arg, size_t part, const void **bytes, size_t *size,
+                                    slab_error *err);
+/* Asks for each part in turn, and stores the very results that slab_reduce would. */
+SLAB_API SLAB_CHECK slab_status slab_reduce_merge(const slab_reduction *reduction, size_t parts,
+                                                  slab_part_fn next, void *arg, slab_error *err);
 
 #ifdef __cplusplus
 }
