@@ -104,3 +104,13 @@ def test_month_lengths_define_the_calendar(tmp_path, suffix):
     other = saved(tmp_path, series(np.arange(3), "days since 5-1-1", **PALEO))
     with pytest.raises(hs.CombineError, match="month_lengths"):
         hs.open([*paths, other])
+
+
+def test_xarray_gets_the_dates_of_month_lengths_or_numbers(tmp_path):
+    path = saved(tmp_path, series([0, 59], "days since 2001-01-01", month_lengths=[30] * 12))
+    assert str(hs.open_mfdataset(path).time.values[1]) == "2001-02-30 00:00:00"
+    path = saved(tmp_path, series([0, 59], "days since 2001-01-01", **PALEO))
+    with pytest.warns(hs.EngineWarning, match="month_lengths"):
+        time = hs.open_mfdataset(path).time
+    assert time.values.tolist() == [0, 59]
+    assert time.attrs["units"] == "days since 2001-01-01"

@@ -19,7 +19,7 @@ from .. import _attrs
 from .._array import Array
 from .._dataset import Dataset
 from .._selection import Selection
-from .dates import model_dates
+from .dates import model_dates, name_calendars
 from .encoding import netcdf4_encoding
 from .lazy import LazyArray
 
@@ -157,8 +157,10 @@ def to_xarray(
     stored = {name: variable._data for name, variable in store.variables.items()}
     packed = {name: _PACKING.intersection(v.attrs) for name, v in store.variables.items()}
     # xarray reads from anything with units of time, and an unreadable array must not stop the rest.
-    unreadable = [name for name, array in arrays.items() if array._handle.storage()["unreadable"]]
-    for name in unreadable:
+    undecoded = [name for name, array in arrays.items() if array._handle.storage()["unreadable"]]
+    if decoders.get("decode_times", True) is not False:
+        undecoded += name_calendars(store.variables)
+    for name in undecoded:
         store.variables[name].attrs["units"] = ""
     result = StoreBackendEntrypoint().open_dataset(store, **decoders)
     result.set_close(_nothing)  # which xarray's own open_mfdataset calls for each file
@@ -167,7 +169,7 @@ def to_xarray(
         array, lazy = arrays[name], stored[name]
         assert isinstance(lazy, LazyArray)
         lazy.coordinate = key in result.coords
-        if name in unreadable:
+        if name in undecoded:
             variable.attrs["units"] = array.attrs.get("units")
             if "units" not in array.attrs:
                 del variable.attrs["units"]
