@@ -37,7 +37,7 @@ static void describe(const slab_array *array, side *out)
     out->member = (slab_join_input){.manifest = manifest};
     out->parent = (slab_join_input_var){.var = parent};
     out->copy = (slab_join_input_var){
-        .member = &out->member, .var = array->var, .parent = parent ? &out->parent : NULL};
+        .input = &out->member, .var = array->var, .parent = parent ? &out->parent : NULL};
     out->copy.timed = slab_var_frame(array->var, parent, &out->copy.frame);
 }
 
@@ -51,7 +51,7 @@ slab_status slab_compare_units(const slab_array *a, const slab_array *b, bool *r
     describe(b, &sides[1]);
     slab_join_input_var *x = &sides[0].copy, *y = &sides[1].copy;
     SLAB_TRY(slab_join_check_units(
-        &(slab_join_var){.copies = (slab_join_input_var *[]){x, y}, .count = 2}, err));
+        &(slab_join_var){.vars = (slab_join_input_var *[]){x, y}, .count = 2}, err));
     *recounted = x->timed && y->timed &&
                  (x->frame.unit != y->frame.unit || x->frame.epoch != y->frame.epoch ||
                   slab_dtype_is_number(a->var->type) != slab_dtype_is_number(b->var->type));

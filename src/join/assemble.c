@@ -1,4 +1,4 @@
-/* Building the result's variables from the parts of the copies. */
+/* Building the result's variables from the parts of the input variables. */
 #include "join/shape.h"
 
 #include "base/checked.h"
@@ -9,21 +9,22 @@
 #include "manifest/inline.h"
 #include "manifest/part_list.h"
 
-static slab_status refuse_parts(const slab_join_shape *self, const slab_join_input_var *copy,
+static slab_status refuse_parts(const slab_join_shape *self, const slab_join_input_var *input_var,
                                 const char *why, slab_error *err)
 {
     return slab_fail(err, SLAB_ERR_COMBINE,
                      "variable '%s' of %s cannot be joined along '%s': %s; join the original files",
-                     copy->var->name, slab_join_source_of(copy), self->plan->options.dim, why);
+                     input_var->var->name, slab_join_source_of(input_var), self->state->options.dim,
+                     why);
 }
 
-static slab_status adapt_part(const slab_join_shape *self, const slab_join_input_var *copy,
+static slab_status adapt_part(const slab_join_shape *self, const slab_join_input_var *input_var,
                               slab_recent_layouts *layouts, slab_part *part, slab_error *err)
 {
-    if (self->decoded && copy->var->decode) {
-        if (part->unpack || !slab_dtype_equal(part->layout->type, copy->var->type))
-            return refuse_parts(self, copy, "an earlier join has decoded it in part", err);
-        part->unpack = copy->var->decode;
+    if (self->decoded && input_var->var->decode) {
+        if (part->unpack || !slab_dtype_equal(part->layout->type, input_var->var->type))
+            return refuse_parts(self, input_var, "an earlier join has decoded it in part", err);
+        part->unpack = input_var->var->decode;
     }
     if (self->widened && (part->layout->fill || part->layout->pad)) {
         slab_layout *padded = slab_arena_dup(self->arena, part->layout, sizeof *padded);
@@ -31,8 +32,8 @@ static slab_status adapt_part(const slab_join_shape *self, const slab_join_input
         padded->pad = "";
         part->layout = padded;
     }
-    if (self->arena != &self->plan->result->arena) return SLAB_OK;
-    return slab_part_detach(self->plan, copy->member, layouts, part, err);
+    if (self->arena != &self->state->result->arena) return SLAB_OK;
+    return slab_part_detach(self->state, input_var->input, layouts, part, err);
 }
 
 static slab_status add_runs(slab_join_shape *self, slab_part_list *list, slab_error *err)
@@ -41,27 +42,27 @@ static slab_status add_runs(slab_join_shape *self, slab_part_list *list, slab_er
     slab_placement where;
     int along = self->var.row_axis;
     slab_placement_whole(&self->var, &where);
-    for (size_t r = 0; r < self->series->run_count; r++) {
-        const slab_join_run *run = &self->series->runs[r];
-        const slab_join_input_var *copy = slab_run_copy(run);
-        int added = self->var.rank - copy->var->rank;
-        for (int axis = 0; axis < copy->var->rank; axis++) {
+    for (size_t r = 0; r < self->sequence->run_count; r++) {
+        const slab_join_run *run = &self->sequence->runs[r];
+        const slab_join_input_var *input_var = slab_join_run_var(run);
+        int added = self->var.rank - input_var->var->rank;
+        for (int axis = 0; axis < input_var->var->rank; axis++) {
             int to = axis + added;
             where.axes[axis] = (slab_part_axis){to, to == along ? run->skip : 0, 1, NULL};
-            where.size[to] = copy->var->shape[axis];
+            where.size[to] = input_var->var->shape[axis];
         }
         where.size[along] = run->length;
         size_t first = list->count;
-        SLAB_TRY(slab_part_list_add(list, copy->var, &where, err));
+        SLAB_TRY(slab_part_list_add(list, input_var->var, &where, err));
         for (size_t i = first; i < list->count; i++) {
             slab_part *part = &list->items[i];
-            SLAB_TRY(adapt_part(self, copy, &layouts, part, err));
+            SLAB_TRY(adapt_part(self, input_var, &layouts, part, err));
             if (self->widened)
                 ((int64_t *)part->size)[where.rank - 1] = self->var.shape[where.rank - 1];
         }
         where.start[along] += run->length;
     }
-    const slab_join_input_var *model = slab_run_copy(self->series->runs);
+    const slab_join_input_var *model = slab_join_run_var(self->sequence->runs);
     slab_part empty = *model->var->parts;
     if (list->count == 0) SLAB_TRY(adapt_part(self, model, &layouts, &empty, err));
     return slab_part_list_finish(list, &empty, &self->var, err);
@@ -75,7 +76,7 @@ static slab_status join_parts(slab_join_shape *self, slab_error *err)
     return rc;
 }
 
-/* Stores `count` of a copy's values as the joined variable has them. */
+/* Stores `count` of an input variable's values as the joined variable has them. */
 static void store_values(const slab_join_shape *self, const slab_var *from, const uint8_t *values,
                          size_t count, uint8_t *out)
 {
@@ -100,8 +101,8 @@ static bool is_in_memory(const slab_join_shape *self)
 {
     if (slab_dtype_is_variable(self->var.type) || self->widened) return false;
     if (self->decoded && !slab_dtype_is_number(self->var.type)) return false;
-    for (size_t r = 0; r < self->series->run_count; r++) {
-        if (!slab_run_copy(&self->series->runs[r])->values) return false;
+    for (size_t r = 0; r < self->sequence->run_count; r++) {
+        if (!slab_join_run_var(&self->sequence->runs[r])->values) return false;
     }
     return true;
 }
@@ -119,91 +120,92 @@ static slab_status join_values(slab_join_shape *self, slab_error *err)
     if (!values) return slab_fail_memory(err);
     uint8_t *out = values;
     for (size_t row = 0; row < outer; row++) {
-        for (size_t r = 0; r < self->series->run_count; r++) {
-            const slab_join_run *run = &self->series->runs[r];
-            const slab_join_input_var *copy = slab_run_copy(run);
-            size_t first = (row * (size_t)run->track->length + (size_t)run->skip) * inner;
+        for (size_t r = 0; r < self->sequence->run_count; r++) {
+            const slab_join_run *run = &self->sequence->runs[r];
+            const slab_join_input_var *input_var = slab_join_run_var(run);
+            size_t first = (row * (size_t)run->segment->length + (size_t)run->skip) * inner;
             size_t count = (size_t)run->length * inner;
-            store_values(self, copy->var,
-                         (const uint8_t *)copy->values + first * copy->var->type.size, count, out);
+            store_values(self, input_var->var,
+                         (const uint8_t *)input_var->values + first * input_var->var->type.size,
+                         count, out);
             out += count * var->type.size;
         }
     }
     return slab_var_inline(self->arena, var, self->model->var->parts[0].source, values, err);
 }
 
-static size_t place_of(const slab_join_sequence *series)
+static size_t position_of(const slab_join_sequence *sequence)
 {
-    return series->runs[0].track->member->place;
+    return sequence->runs[0].segment->input->place;
 }
 
-static void add_match(slab_join_state *plan, slab_join_input_var **copies, size_t count)
+static void add_match(slab_join_state *state, slab_join_input_var **input_vars, size_t count)
 {
-    if (count > 1 && slab_join_compares(plan, copies[0]->var)) {
-        plan->matches[plan->match_count++] = (slab_join_match){copies, count};
+    if (count > 1 && slab_join_compares(state, input_vars[0]->var)) {
+        state->matches[state->match_count++] = (slab_join_match){input_vars, count};
     }
 }
 
-static slab_status assemble_joined(slab_join_state *plan, slab_join_var *column, slab_error *err)
+static slab_status assemble_joined(slab_join_state *state, slab_join_var *target, slab_error *err)
 {
-    for (size_t i = 0; i < column->count; i++)
-        column->copies[i]->member->current = column->copies[i];
-    for (size_t s = 1; s < column->series_count; s++) {
-        slab_join_sequence *series = column->series[s];
-        if (place_of(series) >= place_of(column->series[0])) continue;
-        column->series[s] = column->series[0];
-        column->series[0] = series;
+    for (size_t i = 0; i < target->count; i++) target->vars[i]->input->current = target->vars[i];
+    for (size_t s = 1; s < target->sequence_count; s++) {
+        slab_join_sequence *sequence = target->sequences[s];
+        if (position_of(sequence) >= position_of(target->sequences[0])) continue;
+        target->sequences[s] = target->sequences[0];
+        target->sequences[0] = sequence;
     }
-    /* The series have been checked to have the same keys. */
-    bool settled = !slab_join_compares(plan, column->copies[0]->var) ||
-                   column->series[0]->runs[0].track->key == slab_run_copy(column->series[0]->runs);
-    size_t count = settled ? 1 : column->series_count;
-    slab_join_input_var **wholes = slab_arena_alloc(&plan->arena, count, sizeof(*wholes));
+    /* The sequence have been checked to have the same keys. */
+    bool settled =
+        !slab_join_compares(state, target->vars[0]->var) ||
+        target->sequences[0]->runs[0].segment->key == slab_join_run_var(target->sequences[0]->runs);
+    size_t count = settled ? 1 : target->sequence_count;
+    slab_join_input_var **wholes = slab_arena_alloc(&state->arena, count, sizeof *wholes);
     if (!wholes) return slab_fail_memory(err);
     for (size_t s = 0; s < count; s++) {
-        slab_join_shape self = {.plan = plan,
-                                .series = column->series[s],
-                                .arena = s ? &plan->arena : &plan->result->arena};
+        slab_join_shape self = {.state = state,
+                                .sequence = target->sequences[s],
+                                .arena = s ? &state->arena : &state->result->arena};
         SLAB_TRY(slab_join_shape_describe(&self, err));
         SLAB_TRY(is_in_memory(&self) ? join_values(&self, err) : join_parts(&self, err));
-        slab_var *var = slab_arena_dup(&plan->arena, &self.var, sizeof(*var));
-        if (!var || !(wholes[s] = slab_arena_alloc(&plan->arena, 1, sizeof(**wholes)))) {
+        slab_var *var = slab_arena_dup(&state->arena, &self.var, sizeof *var);
+        if (!var || !(wholes[s] = slab_arena_alloc(&state->arena, 1, sizeof **wholes)))
             return slab_fail_memory(err);
-        }
-        *wholes[s] = (slab_join_input_var){.member = self.model->member,
+        *wholes[s] = (slab_join_input_var){.input = self.model->input,
                                            .var = var,
-                                           .series = column->series[s],
+                                           .sequence = target->sequences[s],
                                            .axis = self.model->axis,
                                            .timed = self.model->timed,
                                            .frame = self.model->frame};
     }
-    column->model = wholes[0];
-    add_match(plan, wholes, count);
-    return slab_manifest_add_var(plan->result, wholes[0]->var, err);
+    target->model = wholes[0];
+    add_match(state, wholes, count);
+    return slab_manifest_add_var(state->result, wholes[0]->var, err);
 }
 
-static slab_status assemble_shared(slab_join_state *plan, slab_join_var *column, slab_error *err)
+static slab_status assemble_shared(slab_join_state *state, slab_join_var *target, slab_error *err)
 {
-    const slab_join_input_var *first = column->model = column->copies[0], *read = NULL;
-    for (size_t i = 0; i < column->count && !read; i++) {
-        const slab_join_input_var *copy = column->copies[i];
-        bool same = copy == first || (first->digested && copy->digested &&
-                                      slab_hash_equal(first->digest, copy->digest));
-        if (copy->values && same) read = copy;
+    const slab_join_input_var *first = target->model = target->vars[0], *read = NULL;
+    for (size_t i = 0; i < target->count && !read; i++) {
+        const slab_join_input_var *input_var = target->vars[i];
+        bool same = input_var == first || (first->digested && input_var->digested &&
+                                           slab_hash_equal(first->digest, input_var->digest));
+        if (input_var->values && same) read = input_var;
     }
     slab_var var = *first->var;
     if (read && !slab_dtype_is_variable(var.type)) {
-        slab_arena *arena = &plan->result->arena;
+        slab_arena *arena = &state->result->arena;
         void *values =
             slab_arena_dup(arena, read->values, (size_t)slab_var_count(&var) * var.type.size);
         if (!values) return slab_fail_memory(err);
         SLAB_TRY(slab_var_inline(arena, &var, var.parts[0].source, values, err));
     }
-    add_match(plan, column->copies, column->count);
-    return slab_manifest_add_var(plan->result, &var, err);
+    add_match(state, target->vars, target->count);
+    return slab_manifest_add_var(state->result, &var, err);
 }
 
-slab_status slab_join_assemble(slab_join_state *plan, slab_join_var *column, slab_error *err)
+slab_status slab_join_assemble(slab_join_state *state, slab_join_var *target, slab_error *err)
 {
-    return column->joined ? assemble_joined(plan, column, err) : assemble_shared(plan, column, err);
+    return target->joined ? assemble_joined(state, target, err)
+                          : assemble_shared(state, target, err);
 }

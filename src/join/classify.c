@@ -50,50 +50,48 @@ const char *slab_join_guess_dim(const slab_manifest *manifest, int *score)
             propose(slab_var_base(var), timeliness(var), &best, score);
         }
         for (int axis = 0; var->dims && axis < var->rank; axis++) {
-            if (strcasecmp(var->dims[axis], "time") == 0) {
+            if (strcasecmp(var->dims[axis], "time") == 0)
                 propose(var->dims[axis], DIMENSION, &best, score);
-            }
         }
     }
     return best;
 }
 
-static slab_status find_copy(slab_join_input *member, const char *from, const char *name,
-                             size_t size, slab_join_input_var **out, slab_error *err)
+static slab_status find_var(slab_join_input *input, const char *from, const char *name, size_t size,
+                            slab_join_input_var **out, slab_error *err)
 {
     const slab_var *var = NULL;
-    SLAB_TRY(slab_var_nearest(member->manifest, from, name, size, &var, err));
-    *out = var ? &member->copies[var - member->manifest->vars] : NULL;
+    SLAB_TRY(slab_var_nearest(input->manifest, from, name, size, &var, err));
+    *out = var ? &input->vars[var - input->manifest->vars] : NULL;
     return SLAB_OK;
 }
 
-static slab_status make_copies(slab_join_input *member, slab_error *err)
+static slab_status make_vars(slab_join_input *input, slab_error *err)
 {
     static const char *const links[] = {"bounds", "climatology"};
-    const slab_manifest *manifest = member->manifest;
-    member->copies = slab_calloc(manifest->var_count, sizeof(*member->copies));
-    member->tracks = slab_calloc(manifest->var_count, sizeof(*member->tracks));
-    if (!member->copies || !member->tracks) return slab_fail_memory(err);
+    const slab_manifest *manifest = input->manifest;
+    input->vars = slab_calloc(manifest->var_count, sizeof *input->vars);
+    input->segments = slab_calloc(manifest->var_count, sizeof *input->segments);
+    if (!input->vars || !input->segments) return slab_fail_memory(err);
     for (size_t i = 0; i < manifest->var_count; i++) {
-        member->copies[i] = (slab_join_input_var){.member = member, .var = &manifest->vars[i]};
+        input->vars[i] = (slab_join_input_var){.input = input, .var = &manifest->vars[i]};
     }
     for (size_t i = 0; i < manifest->var_count; i++) {
         const slab_var *var = &manifest->vars[i];
-        if (var->window) {
+        if (var->window)
             return slab_fail(err, SLAB_ERR_ARGUMENT, "an excerpt of '%s' cannot be joined",
                              var->name);
-        }
         for (int link = 0; link < 2; link++) {
             const char *name = slab_attrs_text(var->attrs, links[link]);
             slab_join_input_var *bounds = NULL;
-            if (name) SLAB_TRY(find_copy(member, var->name, name, strlen(name), &bounds, err));
-            if (bounds && bounds->var->rank > var->rank) bounds->parent = &member->copies[i];
+            if (name) SLAB_TRY(find_var(input, var->name, name, strlen(name), &bounds, err));
+            if (bounds && bounds->var->rank > var->rank) bounds->parent = &input->vars[i];
         }
     }
     for (size_t i = 0; i < manifest->var_count; i++) {
-        slab_join_input_var *copy = &member->copies[i];
-        copy->timed =
-            slab_var_frame(copy->var, copy->parent ? copy->parent->var : NULL, &copy->frame);
+        slab_join_input_var *input_var = &input->vars[i];
+        input_var->timed = slab_var_frame(
+            input_var->var, input_var->parent ? input_var->parent->var : NULL, &input_var->frame);
     }
     return SLAB_OK;
 }
@@ -103,74 +101,70 @@ static size_t group_size(const slab_var *var)
     return (size_t)(slab_var_base(var) - var->name);
 }
 
-/* The track of `owner`'s group, made with `length` if there is none. */
-static slab_join_segment *track_of(slab_join_input *member, const char *owner, size_t size,
-                                   int64_t length)
+/* The segment of `owner`'s group, made with `length` if there is none. */
+static slab_join_segment *segment_of(slab_join_input *input, const char *owner, size_t size,
+                                     int64_t length)
 {
-    for (size_t i = member->track_count; i-- > 0;) {
-        slab_join_segment *track = &member->tracks[i];
-        if (track->scope_size == size && memcmp(track->scope, owner, size) == 0) return track;
+    for (size_t i = input->segment_count; i-- > 0;) {
+        slab_join_segment *segment = &input->segments[i];
+        if (segment->scope_size == size && memcmp(segment->scope, owner, size) == 0) return segment;
     }
-    slab_join_segment *track = &member->tracks[member->track_count++];
-    *track =
-        (slab_join_segment){.member = member, .scope = owner, .scope_size = size, .length = length};
-    return track;
+    slab_join_segment *segment = &input->segments[input->segment_count++];
+    *segment =
+        (slab_join_segment){.input = input, .scope = owner, .scope_size = size, .length = length};
+    return segment;
 }
 
-static bool can_order(const slab_join_input_var *copy)
+static bool can_order(const slab_join_input_var *input_var)
 {
-    return slab_type_is_numeric(copy->var->type) || slab_type_is_text(copy->var->type);
+    return slab_type_is_numeric(input_var->var->type) || slab_type_is_text(input_var->var->type);
 }
 
-static slab_status classify_joined(slab_join_input *member, slab_join_input_var *copy,
+static slab_status classify_joined(slab_join_input *input, slab_join_input_var *input_var,
                                    slab_join_input_var *coordinate, slab_error *err)
 {
-    const slab_var *var = copy->var;
-    int64_t length = var->shape[copy->axis];
-    if (coordinate &&
-        (!slab_var_is_index(coordinate->var) || coordinate->var->shape[0] != length)) {
+    const slab_var *var = input_var->var;
+    int64_t length = var->shape[input_var->axis];
+    if (coordinate && (!slab_var_is_index(coordinate->var) || coordinate->var->shape[0] != length))
         coordinate = NULL;
-    }
     /* A group without the coordinate shares the dimension of the root, if that fits. */
     const slab_var *owner = coordinate ? coordinate->var : var;
-    bool rooted = !coordinate && member->track_count > 0 && member->tracks[0].scope_size == 0 &&
-                  member->tracks[0].length == length;
-    slab_join_segment *track =
-        track_of(member, owner->name, rooted ? 0 : group_size(owner), length);
-    for (int axis = copy->axis + 1; var->dims && axis < var->rank; axis++) {
-        if (strcmp(var->dims[axis], member->dim) != 0) continue;
+    bool rooted = !coordinate && input->segment_count > 0 && input->segments[0].scope_size == 0 &&
+                  input->segments[0].length == length;
+    slab_join_segment *segment =
+        segment_of(input, owner->name, rooted ? 0 : group_size(owner), length);
+    for (int axis = input_var->axis + 1; var->dims && axis < var->rank; axis++) {
+        if (strcmp(var->dims[axis], input->dim) != 0) continue;
         return slab_fail(err, SLAB_ERR_COMBINE, "%s: variable '%s' has dimension '%s' twice",
-                         slab_join_source_of(copy), var->name, member->dim);
+                         slab_join_source_of(input_var), var->name, input->dim);
     }
-    if (track->length != length) {
+    if (segment->length != length)
         return slab_fail(err, SLAB_ERR_COMBINE,
                          "%s: dimension '%s' has length %lld in variable '%s' but %lld in another",
-                         slab_join_source_of(copy), member->dim, (long long)length, var->name,
-                         (long long)track->length);
-    }
-    copy->role = SLAB_ROLE_JOINED;
-    copy->track = track;
-    if (copy == coordinate) {
-        if (can_order(copy)) track->coordinate = copy;
-    } else if (var->rank == 1 && copy->timed && copy->frame.dated &&
-               group_size(var) == track->scope_size) {
-        if (!track->auxiliary || timeliness(var) > timeliness(track->auxiliary->var)) {
-            track->auxiliary = copy;
-        }
+                         slab_join_source_of(input_var), input->dim, (long long)length, var->name,
+                         (long long)segment->length);
+    input_var->role = SLAB_ROLE_JOINED;
+    input_var->segment = segment;
+    if (input_var == coordinate) {
+        if (can_order(input_var)) segment->coordinate = input_var;
+    } else if (var->rank == 1 && input_var->timed && input_var->frame.dated &&
+               group_size(var) == segment->scope_size) {
+        if (!segment->auxiliary || timeliness(var) > timeliness(segment->auxiliary->var))
+            segment->auxiliary = input_var;
     }
     return SLAB_OK;
 }
 
 /* Marks the variables that an attribute lists. `*lists_dim` tells if the joining one is there. */
-static slab_status mark_listed(slab_join_input *member, const char *from, const char *list,
+static slab_status mark_listed(slab_join_input *input, const char *from, const char *list,
                                bool *lists_dim, slab_error *err)
 {
     for (const char *at = list; at && *(at += strspn(at, " \t\n:,"));) {
         size_t size = strcspn(at, " \t\n:,");
         slab_join_input_var *listed = NULL;
-        SLAB_TRY(find_copy(member, from, at, size, &listed, err));
+        SLAB_TRY(find_var(input, from, at, size, &listed, err));
         if (listed) listed->is_coordinate = true;
-        if (listed && strcmp(slab_var_base(listed->var), member->dim) == 0) *lists_dim = true;
+        if (listed && strcmp(slab_var_base(listed->var), input->dim) == 0) *lists_dim = true;
         at += size;
     }
     return SLAB_OK;
@@ -178,102 +172,100 @@ static slab_status mark_listed(slab_join_input *member, const char *from, const 
 
 /* Whether a coordinate may depend on the scalar joining one, as a forecast's lead time and its
  * valid times depend on the time of the run. */
-static bool may_vary(const slab_join_input_var *copy, bool fresh)
+static bool may_vary(const slab_join_input_var *input_var, bool fresh)
 {
-    if (slab_var_label_rank(copy->var) == 0) return fresh || copy->timed;
-    const slab_join_input_var *joining = copy->track->coordinate;
-    return copy->timed && joining && joining->timed && copy->var->rank == 1 &&
-           !slab_var_is_index(copy->var);
+    if (slab_var_label_rank(input_var->var) == 0) return fresh || input_var->timed;
+    const slab_join_input_var *joining = input_var->segment->coordinate;
+    return input_var->timed && joining && joining->timed && input_var->var->rank == 1 &&
+           !slab_var_is_index(input_var->var);
 }
 
 /* Where the joining coordinate is a scalar, data gains its dimension and the grid does not. */
-static slab_status classify_stacked(slab_join_input *member, bool fresh, slab_error *err)
+static slab_status classify_stacked(slab_join_input *input, bool fresh, slab_error *err)
 {
     static const char *const lists[] = {"coordinates", "grid_mapping", "cell_measures"};
-    const slab_manifest *manifest = member->manifest;
+    const slab_manifest *manifest = input->manifest;
     bool any_lists = false, unused = false;
-    SLAB_TRY(mark_listed(member, "", slab_attrs_text(manifest->groups[0].attrs, "coordinates"),
+    SLAB_TRY(mark_listed(input, "", slab_attrs_text(manifest->groups[0].attrs, "coordinates"),
                          &unused, err));
     for (size_t i = 0; i < manifest->var_count; i++) {
-        slab_join_input_var *copy = &member->copies[i];
+        slab_join_input_var *input_var = &input->vars[i];
         bool lists_dim = false;
         for (int list = 0; list < 3; list++) {
-            const char *text = slab_attrs_text(copy->var->attrs, lists[list]);
-            SLAB_TRY(mark_listed(member, copy->var->name, text, &lists_dim, err));
+            const char *text = slab_attrs_text(input_var->var->attrs, lists[list]);
+            SLAB_TRY(mark_listed(input, input_var->var->name, text, &lists_dim, err));
         }
-        copy->is_coordinate |=
-            slab_var_is_index(copy->var) || slab_attrs_find(copy->var->attrs, "grid_mapping_name");
-        if (lists_dim && copy->track && copy->role == SLAB_ROLE_SHARED) {
-            copy->role = SLAB_ROLE_STACKED;
-        }
+        input_var->is_coordinate |= slab_var_is_index(input_var->var) ||
+                                    slab_attrs_find(input_var->var->attrs, "grid_mapping_name");
+        if (lists_dim && input_var->segment && input_var->role == SLAB_ROLE_SHARED)
+            input_var->role = SLAB_ROLE_STACKED;
         any_lists |= lists_dim;
     }
     for (size_t i = 0; i < manifest->var_count; i++) {
-        slab_join_input_var *copy = &member->copies[i];
-        if (!copy->track || copy->role == SLAB_ROLE_JOINED) continue;
-        if (copy == copy->track->coordinate) {
-            copy->role = SLAB_ROLE_STACKED;
-        } else if (copy->parent) {
-            copy->role = SLAB_ROLE_SHARED; /* until its parent's role is settled */
-        } else if (copy->is_coordinate) {
-            copy->role = may_vary(copy, fresh) ? SLAB_ROLE_UNDECIDED : SLAB_ROLE_SHARED;
-        } else if (copy->role == SLAB_ROLE_SHARED) {
-            copy->role = any_lists ? SLAB_ROLE_UNDECIDED : SLAB_ROLE_STACKED;
+        slab_join_input_var *input_var = &input->vars[i];
+        if (!input_var->segment || input_var->role == SLAB_ROLE_JOINED) continue;
+        if (input_var == input_var->segment->coordinate) {
+            input_var->role = SLAB_ROLE_STACKED;
+        } else if (input_var->parent) {
+            input_var->role = SLAB_ROLE_SHARED; /* until its parent's role is settled */
+        } else if (input_var->is_coordinate) {
+            input_var->role = may_vary(input_var, fresh) ? SLAB_ROLE_UNDECIDED : SLAB_ROLE_SHARED;
+        } else if (input_var->role == SLAB_ROLE_SHARED) {
+            input_var->role = any_lists ? SLAB_ROLE_UNDECIDED : SLAB_ROLE_STACKED;
         }
     }
     return SLAB_OK;
 }
 
-static slab_status classify(slab_join_input *member, slab_join_input_var *copy, bool fresh,
+static slab_status classify(slab_join_input *input, slab_join_input_var *input_var, bool fresh,
                             slab_error *err)
 {
-    size_t size = strlen(member->dim);
+    size_t size = strlen(input->dim);
     slab_join_input_var *coordinate = NULL;
-    SLAB_TRY(find_copy(member, copy->var->name, member->dim, size, &coordinate, err));
-    copy->axis = slab_var_axis(copy->var, member->dim, size);
-    if (copy->axis >= 0) return classify_joined(member, copy, coordinate, err);
-    copy->axis = 0;
+    SLAB_TRY(find_var(input, input_var->var->name, input->dim, size, &coordinate, err));
+    input_var->axis = slab_var_axis(input_var->var, input->dim, size);
+    if (input_var->axis >= 0) return classify_joined(input, input_var, coordinate, err);
+    input_var->axis = 0;
     if (fresh) {
-        copy->track = track_of(member, "", 0, 1);
+        input_var->segment = segment_of(input, "", 0, 1);
     } else if (coordinate && slab_var_label_rank(coordinate->var) == 0 && can_order(coordinate)) {
-        slab_join_segment *track =
-            track_of(member, coordinate->var->name, group_size(coordinate->var), 1);
-        if (track->length != 1) return SLAB_OK;
-        copy->track = track;
-        track->coordinate = coordinate;
+        slab_join_segment *segment =
+            segment_of(input, coordinate->var->name, group_size(coordinate->var), 1);
+        if (segment->length != 1) return SLAB_OK;
+        input_var->segment = segment;
+        segment->coordinate = coordinate;
     }
     return SLAB_OK;
 }
 
-slab_status slab_join_classify(slab_join_input *member, const char *dim, bool fresh,
-                               slab_error *err)
+slab_status slab_join_classify(slab_join_input *input, const char *dim, bool fresh, slab_error *err)
 {
-    if (!member->copies) SLAB_TRY(make_copies(member, err));
-    size_t count = member->manifest->var_count;
-    member->dim = dim;
-    member->track_count = 0;
+    if (!input->vars) SLAB_TRY(make_vars(input, err));
+    size_t count = input->manifest->var_count;
+    input->dim = dim;
+    input->segment_count = 0;
     for (size_t i = 0; i < count; i++) {
-        member->copies[i].role = SLAB_ROLE_SHARED;
-        member->copies[i].track = NULL;
+        input->vars[i].role = SLAB_ROLE_SHARED;
+        input->vars[i].segment = NULL;
     }
     if (!dim) return SLAB_OK;
 
     bool stacks = false;
     for (int nested = 0; nested < 2; nested++) {
         for (size_t i = 0; i < count; i++) {
-            slab_join_input_var *copy = &member->copies[i];
-            if ((group_size(copy->var) > 0) != nested) continue;
-            SLAB_TRY(classify(member, copy, fresh, err));
-            stacks |= copy->track && copy->role != SLAB_ROLE_JOINED;
+            slab_join_input_var *input_var = &input->vars[i];
+            if ((group_size(input_var->var) > 0) != nested) continue;
+            SLAB_TRY(classify(input, input_var, fresh, err));
+            stacks |= input_var->segment && input_var->role != SLAB_ROLE_JOINED;
         }
     }
-    if (stacks) SLAB_TRY(classify_stacked(member, fresh, err));
-    for (size_t i = 0; i < member->track_count; i++) {
-        slab_join_segment *track = &member->tracks[i];
-        if (track->coordinate && slab_var_is_dated(track->coordinate->var, NULL))
-            track->auxiliary = NULL;
-        if (track->coordinate) track->coordinate->wanted = true;
-        if (track->auxiliary) track->auxiliary->wanted = true;
+    if (stacks) SLAB_TRY(classify_stacked(input, fresh, err));
+    for (size_t i = 0; i < input->segment_count; i++) {
+        slab_join_segment *segment = &input->segments[i];
+        if (segment->coordinate && slab_var_is_dated(segment->coordinate->var, NULL))
+            segment->auxiliary = NULL;
+        if (segment->coordinate) segment->coordinate->wanted = true;
+        if (segment->auxiliary) segment->auxiliary->wanted = true;
     }
     return SLAB_OK;
 }

@@ -1,7 +1,8 @@
-/* Checking that the copies of a variable match.
+/* Checking that the input variables of a variable match.
  *
- * Each copy is read once, box by box, for a digest. Copies with equal digests are equal. Of the
- * rest, one for each digest is read again beside the first copy and compared value by value. */
+ * Each input variable is read once, box by box, for a digest. Copies with equal digests are equal.
+ * Of the rest, one for each digest is read again beside the first input variable and compared value
+ * by value. */
 #include "join/shape.h"
 
 #include "base/checked.h"
@@ -17,14 +18,14 @@
 #define MIN_BOX_BYTES ((int64_t)(64 * SLAB_KIB))
 #define MAX_BOX_BYTES ((int64_t)(8 * SLAB_MIB))
 
-/* `copy` is to be digested, or else compared with `first`. */
+/* `input variable` is to be digested, or else compared with `reference`. */
 typedef struct check {
     const slab_join_input_var *first;
-    slab_join_input_var *copy;
+    slab_join_input_var *input_var;
 } check;
 
 typedef struct checker {
-    slab_join_state *plan;
+    slab_join_state *state;
     check *checks;
     size_t count;
     size_t capacity;
@@ -82,16 +83,16 @@ static bool next_box(boxes *all)
     return false;
 }
 
-/* Reads the current box of one or two copies. */
-static slab_status read_boxes(const slab_join_state *plan, const boxes *all,
-                              const slab_join_input_var *const *copies, int count, box *out,
+/* Reads the current box of one or two input variables. */
+static slab_status read_boxes(const slab_join_state *state, const boxes *all,
+                              const slab_join_input_var *const *input_vars, int count, box *out,
                               slab_error *err)
 {
     slab_index index[2][SLAB_MAX_RANK];
     slab_var_request requests[2];
     void *values[2] = {0};
     for (int i = 0; i < count; i++) {
-        const slab_var *var = copies[i]->var;
+        const slab_var *var = input_vars[i]->var;
         for (int axis = 0; axis < var->rank; axis++) {
             int64_t start = axis < all->rank ? all->start[axis] : 0,
                     left = var->shape[axis] - start;
@@ -101,14 +102,14 @@ static slab_status read_boxes(const slab_join_state *plan, const boxes *all,
         out[i].var = *var;
         out[i].var.shape = out[i].shape;
         const slab_manifest *manifest =
-            copies[i]->series ? plan->result : copies[i]->member->manifest;
+            input_vars[i]->sequence ? state->result : input_vars[i]->input->manifest;
         requests[i] = (slab_var_request){manifest, var, SLAB_REQUEST_INIT};
         requests[i].request.index = index[i];
         requests[i].request.out_size = (size_t)slab_var_count(&out[i].var) * var->type.size;
         requests[i].request.out = values[i] = slab_malloc(requests[i].request.out_size);
     }
     slab_status rc = values[0] && values[count - 1]
-                         ? slab_engine_read(&plan->engine, requests, (size_t)count, err)
+                         ? slab_engine_read(&state->engine, requests, (size_t)count, err)
                          : slab_fail_memory(err);
     for (int i = 0; i < count; i++) {
         if (rc != SLAB_OK) slab_free(values[i]);
@@ -120,22 +121,22 @@ static slab_status read_boxes(const slab_join_state *plan, const boxes *all,
 static slab_status digest(void *arg, size_t index, slab_error *err)
 {
     const checker *self = arg;
-    slab_join_input_var *copy = self->checks[index].copy;
-    boxes all = boxes_of(copy->var, label_bytes(copy->var), self->box_bytes);
-    slab_hash hash = slab_join_digest_start(copy);
+    slab_join_input_var *input_var = self->checks[index].input_var;
+    boxes all = boxes_of(input_var->var, label_bytes(input_var->var), self->box_bytes);
+    slab_hash hash = slab_join_digest_start(input_var);
     do {
         box one;
-        SLAB_TRY(read_boxes(self->plan, &all, (const slab_join_input_var *[]){copy}, 1, &one, err));
+        SLAB_TRY(read_boxes(self->state, &all, (const slab_join_input_var *[]){input_var}, 1, &one,
+                            err));
         hash =
             slab_join_digest_more(hash, one.var.type, one.values, (size_t)slab_var_count(&one.var));
         slab_values_free(&one.var, one.values);
         /* Boxes of another shape put the same values in other places. */
-        if (slab_var_count(&one.var) != slab_var_count(copy->var)) {
+        if (slab_var_count(&one.var) != slab_var_count(input_var->var))
             hash = slab_hash_more(hash, one.shape, (size_t)one.var.rank * sizeof(int64_t));
-        }
     } while (next_box(&all));
-    copy->digest = hash;
-    copy->digested = true;
+    input_var->digest = hash;
+    input_var->digested = true;
     return SLAB_OK;
 }
 
@@ -162,11 +163,10 @@ static bool numbers_match(const check *pair, const box *both, size_t i, size_t c
     slab_number b = slab_number_at(&both[1].var, both[1].values, i);
     if (a.missing || b.missing) return a.missing == b.missing;
     bool same;
-    const slab_time_frame *frame = &pair->first->frame, *other = &pair->copy->frame;
-    if (pair->first->timed && pair->copy->timed && (frame->dated || frame->unit != other->unit) &&
-        slab_times_match(a, frame, b, other, &same)) {
+    const slab_time_frame *frame = &pair->first->frame, *other = &pair->input_var->frame;
+    if (pair->first->timed && pair->input_var->timed &&
+        (frame->dated || frame->unit != other->unit) && slab_times_match(a, frame, b, other, &same))
         return same;
-    }
     if (a.is_whole && b.is_whole) return a.whole == b.whole;
     if (a.real == b.real) return true;
     double gap = fabs(a.real - b.real);
@@ -202,46 +202,45 @@ static slab_status find_difference(const check *pair, const box *both, size_t co
     return failed ? slab_fail_memory(err) : SLAB_OK;
 }
 
-/* The file that holds a position of the copy. */
-static const char *source_at(const slab_join_input_var *copy, const int64_t *position)
+/* The file that holds a position of the input variable. */
+static const char *source_at(const slab_join_input_var *input_var, const int64_t *position)
 {
-    if (!copy->series) return slab_join_source_of(copy);
-    const slab_join_run *run = copy->series->runs;
-    for (int64_t step = position[copy->axis]; step >= run->length; run++) step -= run->length;
-    return run->track->member->manifest->source;
+    if (!input_var->sequence) return slab_join_source_of(input_var);
+    const slab_join_run *run = input_var->sequence->runs;
+    for (int64_t step = position[input_var->axis]; step >= run->length; run++) step -= run->length;
+    return run->segment->input->manifest->source;
 }
 
-static slab_status refuse_values(const slab_join_state *plan, const check *pair, const boxes *all,
+static slab_status refuse_values(const slab_join_state *state, const check *pair, const boxes *all,
                                  const box *both, size_t at, slab_error *err)
 {
-    const slab_join_input_var *copies[] = {pair->first, pair->copy};
+    const slab_join_input_var *input_vars[] = {pair->first, pair->input_var};
     char values[2][64] = {"one value", "another"};
     slab_dtype type = both[0].var.type;
-    for (int i = 0; i < 2 && (slab_type_is_numeric(type) || slab_type_is_text(type)); i++) {
-        slab_describe_value(&both[i].var, copies[i]->timed ? &copies[i]->frame : NULL,
+    for (int i = 0; i < 2 && (slab_type_is_numeric(type) || slab_type_is_text(type)); i++)
+        slab_describe_value(&both[i].var, input_vars[i]->timed ? &input_vars[i]->frame : NULL,
                             both[i].values, at, values[i]);
-    }
     int64_t position[SLAB_MAX_RANK] = {0};
     for (int axis = all->rank; axis-- > 0;) {
         position[axis] = all->start[axis] + (int64_t)(at % (size_t)both[0].shape[axis]);
         at /= (size_t)both[0].shape[axis];
     }
     slab_buf where = {0}, hint = {0};
-    for (int axis = 0; axis < all->rank; axis++) {
+    for (int axis = 0; axis < all->rank; axis++)
         slab_buf_printf(&where, "%s%lld%s", axis ? ", " : " at [", (long long)position[axis],
                         axis + 1 < all->rank ? "" : "]");
-    }
-    if (plan->fresh) slab_buf_printf(&hint, "no source has a dimension '%s'", plan->options.dim);
+    if (state->fresh) slab_buf_printf(&hint, "no source has a dimension '%s'", state->options.dim);
     const char *advice =
-        !plan->options.dim ? "set concat_dim to join along a dimension"
+        !state->options.dim ? "set concat_dim to join along a dimension"
         : slab_var_is_index(pair->first->var)
             ? "if they are one grid in one order, set compat to 'override' to take the first"
             : "set compat to 'override' to take the first, or to 'indexes' to compare only the "
               "grid";
-    slab_error_set(
-        err, SLAB_ERR_COMBINE, "variable '%s' differs between %s and %s%s: %s against %s; %s",
-        pair->first->var->name, source_at(copies[0], position), source_at(copies[1], position),
-        where.data ? where.data : "", values[0], values[1], hint.data ? hint.data : advice);
+    slab_error_set(err, SLAB_ERR_COMBINE,
+                   "variable '%s' differs between %s and %s%s: %s against %s; %s",
+                   pair->first->var->name, source_at(input_vars[0], position),
+                   source_at(input_vars[1], position), where.data ? where.data : "", values[0],
+                   values[1], hint.data ? hint.data : advice);
     slab_buf_release(&where);
     slab_buf_release(&hint);
     return SLAB_ERR_COMBINE;
@@ -251,17 +250,17 @@ static slab_status compare(void *arg, size_t index, slab_error *err)
 {
     const checker *self = arg;
     const check *pair = &self->checks[index];
-    const slab_join_input_var *copies[] = {pair->first, pair->copy};
-    int64_t item_bytes = SLAB_MAX(label_bytes(copies[0]->var), label_bytes(copies[1]->var));
-    boxes all = boxes_of(copies[0]->var, item_bytes, self->box_bytes);
+    const slab_join_input_var *input_vars[] = {pair->first, pair->input_var};
+    int64_t item_bytes = SLAB_MAX(label_bytes(input_vars[0]->var), label_bytes(input_vars[1]->var));
+    boxes all = boxes_of(input_vars[0]->var, item_bytes, self->box_bytes);
     slab_status rc = SLAB_OK;
     do {
         box both[2];
-        SLAB_TRY(read_boxes(self->plan, &all, copies, 2, both, err));
+        SLAB_TRY(read_boxes(self->state, &all, input_vars, 2, both, err));
         size_t count = 1, at = 0;
         for (int axis = 0; axis < all.rank; axis++) count *= (size_t)both[0].shape[axis];
         rc = find_difference(pair, both, count, &at, err);
-        if (rc == SLAB_OK && at < count) rc = refuse_values(self->plan, pair, &all, both, at, err);
+        if (rc == SLAB_OK && at < count) rc = refuse_values(self->state, pair, &all, both, at, err);
         for (int i = 0; i < 2; i++) slab_values_free(&both[i].var, both[i].values);
     } while (rc == SLAB_OK && next_box(&all));
     return rc;
@@ -283,34 +282,33 @@ static slab_status check_comparable(const slab_join_input_var *a, const slab_joi
     if (decodable ? slab_dtype_equal(first, second) ||
                         (slab_type_is_numeric(first) && slab_type_is_numeric(second)) ||
                         (slab_type_is_text(first) && slab_type_is_text(second))
-                  : slab_stored_alike(a->var, b->var)) {
+                  : slab_stored_alike(a->var, b->var))
         return SLAB_OK;
-    }
     return slab_fail(err, SLAB_ERR_COMBINE,
                      "variable '%s' is stored in ways that cannot be compared in %s and %s",
                      a->var->name, slab_join_source_of(a), slab_join_source_of(b));
 }
 
 static slab_status add_check(checker *self, const slab_join_input_var *first,
-                             slab_join_input_var *copy, slab_error *err)
+                             slab_join_input_var *input_var, slab_error *err)
 {
     SLAB_TRY(
         slab_grow((void *)&self->checks, &self->capacity, self->count + 1, sizeof(check), err));
-    self->checks[self->count++] = (check){first, copy};
+    self->checks[self->count++] = (check){first, input_var};
     return SLAB_OK;
 }
 
 /* A variable that cannot be read gives no value that could be wrong. */
-static bool is_moot(const slab_join_match *match)
+static bool is_unreadable(const slab_join_match *match)
 {
-    return match->copies[0]->var->parts[0].layout->unreadable != NULL;
+    return match->vars[0]->var->parts[0].layout->unreadable != NULL;
 }
 
 static slab_status list_digests(checker *self, const slab_join_match *match, slab_error *err)
 {
     for (size_t i = 0; i < match->count; i++) {
-        if (i > 0) SLAB_TRY(check_comparable(match->copies[0], match->copies[i], err));
-        if (!match->copies[i]->digested) SLAB_TRY(add_check(self, NULL, match->copies[i], err));
+        if (i > 0) SLAB_TRY(check_comparable(match->vars[0], match->vars[i], err));
+        if (!match->vars[i]->digested) SLAB_TRY(add_check(self, NULL, match->vars[i], err));
     }
     return SLAB_OK;
 }
@@ -320,12 +318,12 @@ static slab_status list_comparisons(checker *self, const slab_join_match *match,
     slab_dict seen = {0};
     slab_status rc = SLAB_OK;
     for (size_t i = 1; i < match->count && rc == SLAB_OK; i++) {
-        const slab_hash *hash = &match->copies[i]->digest;
+        const slab_hash *hash = &match->vars[i]->digest;
         uint64_t unused;
-        if (slab_hash_equal(*hash, match->copies[0]->digest)) continue;
-        if (slab_dict_get(&seen, hash, sizeof(*hash), &unused)) continue;
-        rc = slab_dict_put(&seen, hash, sizeof(*hash), 0, err);
-        if (rc == SLAB_OK) rc = add_check(self, match->copies[0], match->copies[i], err);
+        if (slab_hash_equal(*hash, match->vars[0]->digest)) continue;
+        if (slab_dict_get(&seen, hash, sizeof *hash, &unused)) continue;
+        rc = slab_dict_put(&seen, hash, sizeof *hash, 0, err);
+        if (rc == SLAB_OK) rc = add_check(self, match->vars[0], match->vars[i], err);
     }
     slab_dict_release(&seen);
     return rc;
@@ -334,31 +332,32 @@ static slab_status list_comparisons(checker *self, const slab_join_match *match,
 /* Runs as many checks at once as have their boxes in an eighth of the budget. */
 static slab_status run_checks(checker *self, slab_task_fn task, slab_error *err)
 {
-    int64_t largest = 1, room = (int64_t)(slab_budget_limit(self->plan->engine.budget) / 8);
+    int64_t largest = 1, room = (int64_t)(slab_budget_limit(self->state->engine.budget) / 8);
     for (size_t i = 0; i < self->count; i++) {
-        const slab_var *var = self->checks[i].copy->var;
+        const slab_var *var = self->checks[i].input_var->var;
         largest =
             SLAB_MAX(largest, SLAB_MIN(slab_var_count(var) * var->type.size, self->box_bytes));
     }
-    size_t width = SLAB_MIN(self->plan->width, (size_t)(room / (2 * largest)));
+    size_t width = SLAB_MIN(self->state->width, (size_t)(room / (2 * largest)));
     slab_status rc =
-        slab_parallel_bounded(self->plan->engine.pool, self->count, width, task, self, err);
+        slab_parallel_bounded(self->state->engine.pool, self->count, width, task, self, err);
     self->count = 0;
     return rc;
 }
 
-slab_status slab_join_compare(slab_join_state *plan, slab_error *err)
+slab_status slab_join_compare(slab_join_state *state, slab_error *err)
 {
-    int64_t share = (int64_t)(slab_budget_limit(plan->engine.budget) / 32);
-    checker self = {.plan = plan,
+    int64_t share = (int64_t)(slab_budget_limit(state->engine.budget) / 32);
+    checker self = {.state = state,
                     .box_bytes = SLAB_MIN(SLAB_MAX(share, MIN_BOX_BYTES), MAX_BOX_BYTES)};
     slab_status rc = SLAB_OK;
-    for (size_t m = 0; m < plan->match_count && rc == SLAB_OK; m++) {
-        if (!is_moot(&plan->matches[m])) rc = list_digests(&self, &plan->matches[m], err);
+    for (size_t m = 0; m < state->match_count && rc == SLAB_OK; m++) {
+        if (!is_unreadable(&state->matches[m])) rc = list_digests(&self, &state->matches[m], err);
     }
     if (rc == SLAB_OK) rc = run_checks(&self, digest, err);
-    for (size_t m = 0; m < plan->match_count && rc == SLAB_OK; m++) {
-        if (!is_moot(&plan->matches[m])) rc = list_comparisons(&self, &plan->matches[m], err);
+    for (size_t m = 0; m < state->match_count && rc == SLAB_OK; m++) {
+        if (!is_unreadable(&state->matches[m]))
+            rc = list_comparisons(&self, &state->matches[m], err);
     }
     if (rc == SLAB_OK) rc = run_checks(&self, compare, err);
     slab_free(self.checks);

@@ -20,9 +20,8 @@ static bool same_shards(const slab_layout *a, const slab_layout *b)
             !slab_hash_equal(slab_chain_hash(first->index.chain),
                              slab_chain_hash(second->index.chain)) ||
             first->index.big_endian != second->index.big_endian ||
-            first->index.at_start != second->index.at_start) {
+            first->index.at_start != second->index.at_start)
             return false;
-        }
     }
     return true;
 }
@@ -32,7 +31,7 @@ static bool same_layout(const slab_layout *a, const slab_layout *b)
 {
     slab_layout plain[2];
     for (int i = 0; i < 2; i++) {
-        memcpy(&plain[i], i ? b : a, sizeof(*a));
+        memcpy(&plain[i], i ? b : a, sizeof *a);
         plain[i].cell = NULL;
         plain[i].shards = NULL;
         plain[i].order = NULL;
@@ -40,7 +39,7 @@ static bool same_layout(const slab_layout *a, const slab_layout *b)
         plain[i].fill = plain[i].pad = NULL;
     }
     size_t rank = (size_t)a->rank;
-    return !a->unreadable && same_bytes(&plain[0], &plain[1], sizeof(*a)) &&
+    return !a->unreadable && same_bytes(&plain[0], &plain[1], sizeof *a) &&
            same_bytes(a->cell, b->cell, rank * sizeof(int64_t)) &&
            same_bytes(a->order, b->order, rank) &&
            same_bytes(a->chain.steps, b->chain.steps,
@@ -66,30 +65,30 @@ static const char *copied_text(copier *self, const char *text)
     return copied(self, text, text ? strlen(text) : 0);
 }
 
-static slab_status copy_part(slab_arena *arena, slab_join_input *member, slab_part *part,
+static slab_status copy_part(slab_arena *arena, slab_join_input *input, slab_part *part,
                              slab_error *err)
 {
     copier self = {arena, false};
     slab_map *map = &part->map;
-    if (member->source != part->source) {
+    if (input->source != part->source) {
         slab_source source = {copied_text(&self, part->source->url),
                               copied(&self, part->source->version, sizeof(slab_version))};
-        member->source = part->source;
-        member->source_copy = copied(&self, &source, sizeof(source));
+        input->source = part->source;
+        input->source_copy = copied(&self, &source, sizeof source);
     }
-    part->source = member->source_copy;
+    part->source = input->source_copy;
     part->extent = copied(&self, part->extent, (size_t)part->layout->rank * sizeof(int64_t));
-    part->unpack = copied(&self, part->unpack, sizeof(*part->unpack));
+    part->unpack = copied(&self, part->unpack, sizeof *part->unpack);
     map->path = copied_text(&self, map->path);
     map->metadata_key = copied_text(&self, map->metadata_key);
-    map->entries = copied(&self, map->entries, map->entry_count * sizeof(*map->entries));
+    map->entries = copied(&self, map->entries, map->entry_count * sizeof *map->entries);
     map->targets = NULL;
     map->blob = copied(&self, map->blob, map->blob_size);
     map->loader_args = copied(&self, map->loader_args, map->loader_args_size);
     return self.failed ? slab_fail_memory(err) : SLAB_OK;
 }
 
-slab_status slab_part_detach(slab_join_state *plan, slab_join_input *member,
+slab_status slab_part_detach(slab_join_state *state, slab_join_input *input,
                              slab_recent_layouts *recent, slab_part *part, slab_error *err)
 {
     const slab_map *map = &part->map;
@@ -100,9 +99,8 @@ slab_status slab_part_detach(slab_join_state *plan, slab_join_input *member,
     } else {
         recent->items[recent->count++ % SLAB_RECENT_LAYOUTS] = part->layout;
     }
-    size_t bytes =
-        map->entry_count * sizeof(*map->entries) + map->blob_size + map->loader_args_size;
-    member->kept |=
+    size_t bytes = map->entry_count * sizeof *map->entries + map->blob_size + map->loader_args_size;
+    input->kept |=
         at == known || map->target_count > 0 || map->index_source || bytes > MAX_COPIED_BYTES;
-    return member->kept ? SLAB_OK : copy_part(&plan->result->arena, member, part, err);
+    return input->kept ? SLAB_OK : copy_part(&state->result->arena, input, part, err);
 }

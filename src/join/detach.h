@@ -13,9 +13,9 @@ typedef struct slab_recent_layouts {
     size_t count; /* of all that were ever added */
 } slab_recent_layouts;
 
-/* Makes `part`, which came from `member`, safe in the result: by copying what it points to if that
- * is little and its layout is a recent one, and else by marking the member as kept. */
-SLAB_CHECK slab_status slab_part_detach(slab_join_state *plan, slab_join_input *member,
+/* Makes `part`, which came from `input`, safe in the result: by copying what it points to if that
+ * is little and its layout is a recent one, and else by marking the input as kept. */
+SLAB_CHECK slab_status slab_part_detach(slab_join_state *state, slab_join_input *input,
                                         slab_recent_layouts *recent, slab_part *part,
                                         slab_error *err);
 

@@ -8,18 +8,18 @@
  * it is known that another source has them too. */
 #define EARLY_BYTES (128 * SLAB_KIB)
 
-slab_hash slab_join_digest_start(const slab_join_input_var *copy)
+slab_hash slab_join_digest_start(const slab_join_input_var *input_var)
 {
-    const slab_var *var = copy->var;
+    const slab_var *var = input_var->var;
     slab_unpack none = {0};
     const slab_unpack *unpack = var->decode ? var->decode : &none;
-    slab_time_frame frame = copy->timed ? copy->frame : (slab_time_frame){0};
+    slab_time_frame frame = input_var->timed ? input_var->frame : (slab_time_frame){0};
     double facts[] = {var->type.kind,     var->type.size,     unpack->view,
                       unpack->type.size,  unpack->scaled,     unpack->scale,
                       unpack->shifted,    unpack->offset,     (double)unpack->multiply,
                       (double)frame.unit, frame.calendar.kind};
-    slab_hash digest = slab_hash_of(facts, sizeof(facts));
-    digest = slab_hash_more(digest, &frame.epoch, sizeof(frame.epoch));
+    slab_hash digest = slab_hash_of(facts, sizeof facts);
+    digest = slab_hash_more(digest, &frame.epoch, sizeof frame.epoch);
     digest = slab_hash_more(digest, unpack->masks, (size_t)unpack->mask_count * sizeof(double));
     digest = slab_hash_more(digest, var->type.unit, strlen(var->type.unit));
     return var->rank ? slab_hash_more(digest, var->shape, (size_t)var->rank * sizeof(int64_t))
@@ -31,7 +31,7 @@ slab_hash slab_join_digest_more(slab_hash digest, slab_dtype type, const void *v
     if (!slab_dtype_is_variable(type)) return slab_hash_more(digest, values, count * type.size);
     for (size_t i = 0; i < count; i++) {
         const slab_string *string = (const slab_string *)values + i;
-        digest = slab_hash_more(digest, &string->size, sizeof(string->size));
+        digest = slab_hash_more(digest, &string->size, sizeof string->size);
         digest = slab_hash_more(digest, string->data, string->size);
     }
     return digest;
@@ -39,80 +39,83 @@ slab_hash slab_join_digest_more(slab_hash digest, slab_dtype type, const void *v
 
 /* The bounds of a time may have to be rebased, and xarray reads them as it opens. Where that would
  * take another round trip, one more request now is cheaper. */
-static bool is_cheap_bounds(const slab_join_state *plan, const slab_join_input_var *copy,
+static bool is_cheap_bounds(const slab_join_state *state, const slab_join_input_var *input_var,
                             size_t bytes)
 {
-    const slab_layout *layout = copy->var->parts[0].layout;
+    const slab_layout *layout = input_var->var->parts[0].layout;
     int64_t chunk = 0;
-    return plan->remote && copy->timed && copy->parent && copy->parent->wanted &&
-           bytes <= EARLY_BYTES && copy->var->part_count == 1 && !layout->unreadable &&
+    return state->remote && input_var->timed && input_var->parent && input_var->parent->wanted &&
+           bytes <= EARLY_BYTES && input_var->var->part_count == 1 && !layout->unreadable &&
            slab_product(slab_layout_chunk(layout), layout->rank, 1, &chunk) &&
-           chunk >= slab_var_count(copy->var);
+           chunk >= slab_var_count(input_var->var);
 }
 
-static bool is_due(const slab_join_state *plan, slab_join_input_var *copy, size_t bytes,
+static bool is_due(const slab_join_state *state, slab_join_input_var *input_var, size_t bytes,
                    size_t *allowance)
 {
-    if (copy->values) return false;
-    copy->wanted = copy->wanted || is_cheap_bounds(plan, copy, bytes);
-    if (copy->wanted) return true;
-    bool compared = copy->role == SLAB_ROLE_UNDECIDED ||
-                    (copy->role == SLAB_ROLE_SHARED && slab_join_compares(plan, copy->var));
-    if (!compared || copy->digested || bytes > *allowance) return false;
-    if (copy->var->parts[0].layout->unreadable) return false;
+    if (input_var->values) return false;
+    input_var->wanted = input_var->wanted || is_cheap_bounds(state, input_var, bytes);
+    if (input_var->wanted) return true;
+    bool compared =
+        input_var->role == SLAB_ROLE_UNDECIDED ||
+        (input_var->role == SLAB_ROLE_SHARED && slab_join_compares(state, input_var->var));
+    if (!compared || input_var->digested || bytes > *allowance) return false;
+    if (input_var->var->parts[0].layout->unreadable) return false;
     *allowance -= bytes;
     return true;
 }
 
-static slab_status wish_for(const slab_join_state *plan, slab_join_input *member,
-                            slab_var_request *requests, slab_join_input_var **copies, size_t *count,
-                            slab_error *err)
+static slab_status make_requests(const slab_join_state *state, slab_join_input *input,
+                                 slab_var_request *requests, slab_join_input_var **input_vars,
+                                 size_t *count, slab_error *err)
 {
     size_t allowance = EARLY_BYTES;
     /* Scalars and coordinates come first, so that a field cannot use up their allowance. */
     for (int fields = 0; fields < 2; fields++) {
-        for (size_t i = 0; i < member->manifest->var_count; i++) {
-            slab_join_input_var *copy = &member->copies[i];
-            int64_t bytes = slab_var_count(copy->var) * copy->var->type.size;
-            if ((copy->var->rank > 1) != fields) continue;
-            if (!is_due(plan, copy, (size_t)bytes, &allowance)) continue;
-            SLAB_TRY(slab_var_check_size(member->manifest, copy->var, err));
-            slab_var_request *wish = &requests[*count];
-            *wish = (slab_var_request){member->manifest, copy->var, SLAB_REQUEST_INIT};
-            wish->request.out_size = (size_t)bytes;
-            if (!(wish->request.out = slab_malloc((size_t)bytes))) return slab_fail_memory(err);
-            copies[(*count)++] = copy;
+        for (size_t i = 0; i < input->manifest->var_count; i++) {
+            slab_join_input_var *input_var = &input->vars[i];
+            int64_t bytes = slab_var_count(input_var->var) * input_var->var->type.size;
+            if ((input_var->var->rank > 1) != fields) continue;
+            if (!is_due(state, input_var, (size_t)bytes, &allowance)) continue;
+            SLAB_TRY(slab_var_check_size(input->manifest, input_var->var, err));
+            slab_var_request *request = &requests[*count];
+            *request = (slab_var_request){input->manifest, input_var->var, SLAB_REQUEST_INIT};
+            request->request.out_size = (size_t)bytes;
+            if (!(request->request.out = slab_malloc((size_t)bytes))) return slab_fail_memory(err);
+            input_vars[(*count)++] = input_var;
         }
     }
     return SLAB_OK;
 }
 
-slab_status slab_join_fetch(const slab_join_state *plan, slab_join_input *member, slab_error *err)
+slab_status slab_join_fetch(const slab_join_state *state, slab_join_input *input, slab_error *err)
 {
     size_t count = 0;
-    slab_var_request *requests = slab_calloc(member->manifest->var_count, sizeof(*requests));
-    slab_join_input_var **copies = slab_calloc(member->manifest->var_count, sizeof(*copies));
-    slab_status rc = requests && copies ? wish_for(plan, member, requests, copies, &count, err)
-                                        : slab_fail_memory(err);
-    if (rc == SLAB_OK && count > 0) rc = slab_engine_read(&plan->engine, requests, count, err);
+    slab_var_request *requests = slab_calloc(input->manifest->var_count, sizeof *requests);
+    slab_join_input_var **input_vars = slab_calloc(input->manifest->var_count, sizeof *input_vars);
+    slab_status rc = requests && input_vars
+                         ? make_requests(state, input, requests, input_vars, &count, err)
+                         : slab_fail_memory(err);
+    if (rc == SLAB_OK && count > 0) rc = slab_engine_read(&state->engine, requests, count, err);
     for (size_t i = 0; i < count; i++) {
-        slab_join_input_var *copy = copies[i];
+        slab_join_input_var *input_var = input_vars[i];
         void *values = requests[i].request.out;
         if (rc != SLAB_OK) {
             slab_free(values);
             continue;
         }
-        copy->digest = slab_join_digest_more(slab_join_digest_start(copy), copy->var->type, values,
-                                             (size_t)slab_var_count(copy->var));
-        copy->digested = true;
+        input_var->digest =
+            slab_join_digest_more(slab_join_digest_start(input_var), input_var->var->type, values,
+                                  (size_t)slab_var_count(input_var->var));
+        input_var->digested = true;
         /* One source's grid is kept, to spare whoever uses the result from reading it again. */
-        if (copy->wanted || member->index == 0) {
-            copy->values = values;
+        if (input_var->wanted || input->index == 0) {
+            input_var->values = values;
         } else {
-            slab_values_free(copy->var, values);
+            slab_values_free(input_var->var, values);
         }
     }
-    slab_free(copies);
+    slab_free(input_vars);
     slab_free(requests);
     return rc;
 }

@@ -4,10 +4,10 @@
 #include "base/mem.h"
 
 typedef struct directory {
-    slab_join_state *plan;
+    slab_join_state *state;
     slab_dict groups; /* name to index in the result */
     slab_dict
-        users; /* group and dimension to the first column that has it, times 32 plus its axis */
+        users; /* group and dimension to the first target that has it, times 32 plus its axis */
     slab_dict listed; /* group and dimension, once the group lists it */
     slab_buf key;
 } directory;
@@ -32,9 +32,9 @@ static size_t parent_size(const char *name, size_t size)
  * for which the first length will do. */
 static slab_status note_dims(directory *self, size_t index, bool above, slab_error *err)
 {
-    slab_join_var *const *columns = self->plan->columns;
-    const slab_join_input_var *copy = columns[index]->model;
-    const slab_var *var = copy->var;
+    slab_join_var *const *targets = self->state->targets;
+    const slab_join_input_var *input_var = targets[index]->model;
+    const slab_var *var = input_var->var;
     for (int axis = 0; var->dims && axis < var->rank; axis++) {
         size_t size = strlen(var->name);
         do {
@@ -45,15 +45,15 @@ static slab_status note_dims(directory *self, size_t index, bool above, slab_err
                 SLAB_TRY(slab_dict_put(&self->users, self->key.data, self->key.size, user, err));
                 continue;
             }
-            const slab_join_input_var *other = columns[user / SLAB_MAX_RANK]->model;
+            const slab_join_input_var *other = targets[user / SLAB_MAX_RANK]->model;
             int64_t length = other->var->shape[user % SLAB_MAX_RANK];
-            if (above || length == var->shape[axis] || other->member == copy->member) continue;
+            if (above || length == var->shape[axis] || other->input == input_var->input) continue;
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "dimension '%s' has length %lld in variable '%s' of %s but %lld in "
                              "variable '%s' of %s",
                              var->dims[axis], (long long)length, other->var->name,
                              slab_join_source_of(other), (long long)var->shape[axis], var->name,
-                             slab_join_source_of(copy));
+                             slab_join_source_of(input_var));
         } while (above && size > 0);
     }
     return SLAB_OK;
@@ -64,13 +64,13 @@ static slab_status note_dims(directory *self, size_t index, bool above, slab_err
 static slab_status list_dim(directory *self, slab_group *group, slab_dim dim, bool made,
                             slab_error *err)
 {
-    const char *joining = self->plan->options.dim;
+    const char *joining = self->state->options.dim;
     uint64_t user;
     SLAB_TRY(make_key(self, group->name, strlen(group->name), dim.name, err));
     if (slab_dict_get(&self->listed, self->key.data, self->key.size, &user)) return SLAB_OK;
     if (made || (joining && strcmp(dim.name, joining) == 0)) {
         if (!slab_dict_get(&self->users, self->key.data, self->key.size, &user)) return SLAB_OK;
-        const slab_var *var = self->plan->columns[user / SLAB_MAX_RANK]->model->var;
+        const slab_var *var = self->state->targets[user / SLAB_MAX_RANK]->model->var;
         dim.length = var->shape[user % SLAB_MAX_RANK];
     }
     SLAB_TRY(slab_dict_put(&self->listed, self->key.data, self->key.size, 0, err));
@@ -78,7 +78,7 @@ static slab_status list_dim(directory *self, slab_group *group, slab_dim dim, bo
     size_t count = group->dim_count;
     slab_dim *dims = (slab_dim *)group->dims;
     if ((count & (count - 1)) == 0) {
-        dims = slab_arena_alloc(&self->plan->result->arena, 2 * count + 1, sizeof(*dims));
+        dims = slab_arena_alloc(&self->state->result->arena, 2 * count + 1, sizeof *dims);
         if (!dims) return slab_fail_memory(err);
         for (size_t i = 0; i < count; i++) dims[i] = group->dims[i];
     }
@@ -89,7 +89,7 @@ static slab_status list_dim(directory *self, slab_group *group, slab_dim dim, bo
 
 static slab_status add_groups(directory *self, const slab_manifest *from, slab_error *err)
 {
-    slab_manifest *result = self->plan->result;
+    slab_manifest *result = self->state->result;
     for (size_t g = 0; g < from->group_count; g++) {
         const slab_group *group = &from->groups[g];
         uint64_t index = result->group_count;
@@ -98,31 +98,30 @@ static slab_status add_groups(directory *self, const slab_manifest *from, slab_e
             SLAB_TRY(slab_dict_put(&self->groups, group->name, strlen(group->name), index, err));
             SLAB_TRY(slab_manifest_add_group(result, &empty, err));
         }
-        for (size_t d = 0; d < group->dim_count; d++) {
+        for (size_t d = 0; d < group->dim_count; d++)
             SLAB_TRY(list_dim(self, &result->groups[index], group->dims[d], false, err));
-        }
     }
     return SLAB_OK;
 }
 
 static slab_status fill_directory(directory *self, slab_error *err)
 {
-    slab_join_state *plan = self->plan;
+    slab_join_state *state = self->state;
     for (int above = 0; above < 2; above++) {
-        for (size_t c = 0; c < plan->column_count; c++) SLAB_TRY(note_dims(self, c, above, err));
+        for (size_t c = 0; c < state->target_count; c++) SLAB_TRY(note_dims(self, c, above, err));
     }
-    const slab_join_input *last = plan->first;
+    const slab_join_input *last = state->first;
     SLAB_TRY(add_groups(self, last->manifest, err));
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const slab_join_input *member = plan->columns[c]->model->member;
-        if (member != last) SLAB_TRY(add_groups(self, member->manifest, err));
-        last = member;
+    for (size_t c = 0; c < state->target_count; c++) {
+        const slab_join_input *input = state->targets[c]->model->input;
+        if (input != last) SLAB_TRY(add_groups(self, input->manifest, err));
+        last = input;
     }
     /* Where the sources list dimensions, so does the result those that stacking or widening made.
      */
-    slab_group *root = &plan->result->groups[0];
-    for (size_t c = 0; c < plan->column_count && root->dim_count > 0; c++) {
-        const slab_var *var = plan->columns[c]->model->var;
+    slab_group *root = &state->result->groups[0];
+    for (size_t c = 0; c < state->target_count && root->dim_count > 0; c++) {
+        const slab_var *var = state->targets[c]->model->var;
         for (int axis = 0; var->dims && axis < var->rank && !strchr(var->name, '/'); axis++) {
             SLAB_TRY(list_dim(self, root, (slab_dim){.name = var->dims[axis]}, true, err));
         }
@@ -130,9 +129,9 @@ static slab_status fill_directory(directory *self, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_join_add_groups(slab_join_state *plan, slab_error *err)
+slab_status slab_join_add_groups(slab_join_state *state, slab_error *err)
 {
-    directory self = {.plan = plan};
+    directory self = {.state = state};
     slab_status rc = fill_directory(&self, err);
     slab_dict_release(&self.groups);
     slab_dict_release(&self.users);

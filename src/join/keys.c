@@ -1,4 +1,4 @@
-/* Turning the coordinates of a group's tracks into keys that can be compared across sources. */
+/* Turning the coordinates of a group's segments into keys that can be compared across sources. */
 #include "join/internal.h"
 
 #include "base/mem.h"
@@ -8,9 +8,9 @@
 /* One step of float32, in steps of float64. */
 #define FLOAT32_SLACK ((int64_t)1 << 29)
 
-void slab_join_format_step(const slab_join_segment *track, int64_t step, char text[64])
+void slab_join_format_step(const slab_join_segment *segment, int64_t step, char text[64])
 {
-    const slab_join_input_var *key = track->key;
+    const slab_join_input_var *key = segment->key;
     slab_describe_value(key->var, key->timed ? &key->frame : NULL, key->values, (size_t)step, text);
 }
 
@@ -18,18 +18,18 @@ void slab_join_format_step(const slab_join_segment *track, int64_t step, char te
 static slab_join_key key_of_real(double value)
 {
     int64_t bits;
-    memcpy(&bits, &value, sizeof(bits));
+    memcpy(&bits, &value, sizeof bits);
     return bits < 0 ? -(slab_join_key)(bits & INT64_MAX) : bits;
 }
 
-static void key_numbers(slab_join_segment *track, bool timed, bool whole)
+static void key_numbers(slab_join_segment *segment, bool timed, bool whole)
 {
-    const slab_join_input_var *copy = track->key;
-    for (int64_t i = 0; i < track->length; i++) {
-        slab_number number = slab_number_at(copy->var, copy->values, (size_t)i);
-        slab_join_key *key = &track->keys[i];
+    const slab_join_input_var *input_var = segment->key;
+    for (int64_t i = 0; i < segment->length; i++) {
+        slab_number number = slab_number_at(input_var->var, input_var->values, (size_t)i);
+        slab_join_key *key = &segment->keys[i];
         if (timed) {
-            if (!slab_number_instant(number, &copy->frame, key)) *key = SLAB_NO_KEY;
+            if (!slab_number_instant(number, &input_var->frame, key)) *key = SLAB_NO_KEY;
         } else {
             *key = number.missing ? SLAB_NO_KEY : whole ? number.whole : key_of_real(number.real);
         }
@@ -46,27 +46,27 @@ static int compare_labels(const void *a, const void *b)
     return strcmp(((const label *)a)->text, ((const label *)b)->text);
 }
 
-static slab_status key_labels(slab_join_state *plan, slab_join_segment *const *tracks, size_t count,
-                              slab_error *err)
+static slab_status key_labels(slab_join_state *state, slab_join_segment *const *segments,
+                              size_t count, slab_error *err)
 {
     size_t total = 0, filled = 0;
-    for (size_t t = 0; t < count; t++) total += (size_t)tracks[t]->length;
-    label *labels = slab_arena_alloc(&plan->arena, total, sizeof(*labels));
+    for (size_t t = 0; t < count; t++) total += (size_t)segments[t]->length;
+    label *labels = slab_arena_alloc(&state->arena, total, sizeof *labels);
     slab_buf text = {0};
     bool failed = !labels;
     for (size_t t = 0; t < count; t++) {
-        const slab_join_input_var *copy = tracks[t]->key;
-        for (int64_t i = 0; i < tracks[t]->length && !failed; i++) {
+        const slab_join_input_var *input_var = segments[t]->key;
+        for (int64_t i = 0; i < segments[t]->length && !failed; i++) {
             slab_buf_truncate(&text, 0);
-            slab_label_at(copy->var, copy->values, (size_t)i, &text);
-            const char *kept = slab_arena_strdup(&plan->arena, text.data ? text.data : "");
-            labels[filled++] = (label){kept, &tracks[t]->keys[i]};
+            slab_label_at(input_var->var, input_var->values, (size_t)i, &text);
+            const char *kept = slab_arena_strdup(&state->arena, text.data ? text.data : "");
+            labels[filled++] = (label){kept, &segments[t]->keys[i]};
             failed = !kept || text.failed;
         }
     }
     slab_buf_release(&text);
     if (failed) return slab_fail_memory(err);
-    qsort(labels, total, sizeof(*labels), compare_labels);
+    qsort(labels, total, sizeof *labels, compare_labels);
     for (size_t i = 0; i < total; i++) {
         bool repeats = i > 0 && compare_labels(&labels[i - 1], &labels[i]) == 0;
         *labels[i].key = repeats ? *labels[i - 1].key : (slab_join_key)i;
@@ -75,122 +75,118 @@ static slab_status key_labels(slab_join_state *plan, slab_join_segment *const *t
 }
 
 /* Some models number the steps of each file afresh, and keep the time in another variable. */
-static bool coordinates_restart(slab_join_segment *const *tracks, size_t count)
+static bool coordinates_restart(slab_join_segment *const *segments, size_t count)
 {
-    const slab_join_input_var *first = tracks[0]->coordinate;
+    const slab_join_input_var *first = segments[0]->coordinate;
     for (size_t t = 0; t < count; t++) {
-        const slab_join_input_var *copy = tracks[t]->coordinate;
-        if (!copy || !slab_type_is_numeric(copy->var->type)) return false;
-        slab_number start = slab_number_at(copy->var, copy->values, 0);
+        const slab_join_input_var *input_var = segments[t]->coordinate;
+        if (!input_var || !slab_type_is_numeric(input_var->var->type)) return false;
+        slab_number start = slab_number_at(input_var->var, input_var->values, 0);
         slab_number first_start = slab_number_at(first->var, first->values, 0);
         if (start.missing ? !first_start.missing : start.real != first_start.real) return false;
     }
     return true;
 }
 
-static slab_status choose_keys(slab_join_segment *const *tracks, size_t count, slab_error *err)
+static slab_status choose_keys(slab_join_segment *const *segments, size_t count, slab_error *err)
 {
     const slab_join_segment *with = NULL, *without = NULL;
     bool auxiliary = true;
     for (size_t t = 0; t < count; t++) {
-        if (tracks[t]->coordinate && !with) with = tracks[t];
-        if (!tracks[t]->coordinate && !without) without = tracks[t];
-        auxiliary = auxiliary && tracks[t]->auxiliary &&
-                    tracks[t]->auxiliary->column == tracks[0]->auxiliary->column;
+        if (segments[t]->coordinate && !with) with = segments[t];
+        if (!segments[t]->coordinate && !without) without = segments[t];
+        auxiliary = auxiliary && segments[t]->auxiliary &&
+                    segments[t]->auxiliary->target == segments[0]->auxiliary->target;
     }
-    if (with && without) {
+    if (with && without)
         return slab_fail(err, SLAB_ERR_COMBINE, "coordinate '%s' is in %s but missing from %s",
-                         with->coordinate->var->name, with->member->manifest->source,
-                         without->member->manifest->source);
-    }
-    auxiliary = auxiliary && (!with || coordinates_restart(tracks, count));
+                         with->coordinate->var->name, with->input->manifest->source,
+                         without->input->manifest->source);
+    auxiliary = auxiliary && (!with || coordinates_restart(segments, count));
     for (size_t t = 0; t < count; t++) {
-        const slab_join_input_var *key = tracks[t]->key =
-            auxiliary ? tracks[t]->auxiliary : tracks[t]->coordinate;
+        const slab_join_input_var *key = segments[t]->key =
+            auxiliary ? segments[t]->auxiliary : segments[t]->coordinate;
         if (!key) continue;
-        if (key->var->undecodable) {
+        if (key->var->undecodable)
             return slab_fail(err, SLAB_ERR_FORMAT, "%s: coordinate '%s': %s",
                              slab_join_source_of(key), key->var->name, key->var->undecodable);
-        }
-        if (slab_type_is_text(key->var->type) != slab_type_is_text(tracks[0]->key->var->type)) {
+        if (slab_type_is_text(key->var->type) != slab_type_is_text(segments[0]->key->var->type))
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "coordinate '%s' is text in only one of %s and %s", key->var->name,
-                             slab_join_source_of(tracks[0]->key), slab_join_source_of(key));
-        }
+                             slab_join_source_of(segments[0]->key), slab_join_source_of(key));
     }
     return SLAB_OK;
 }
 
 enum { RISES = 1, FALLS = 2 };
 
-/* Sets the track's range, and tells which ways its keys go. */
-static int survey(slab_join_segment *track)
+/* Sets the segment's range, and tells which ways its keys go. */
+static int measure_range(slab_join_segment *segment)
 {
     slab_join_key before = SLAB_NO_KEY;
     int ways = 0;
-    track->low = track->high = SLAB_NO_KEY;
-    for (int64_t i = 0; i < track->length; i++) {
-        slab_join_key key = track->keys[i];
+    segment->low = segment->high = SLAB_NO_KEY;
+    for (int64_t i = 0; i < segment->length; i++) {
+        slab_join_key key = segment->keys[i];
         if (key == SLAB_NO_KEY) continue;
         if (before != SLAB_NO_KEY) ways |= key > before ? RISES : key < before ? FALLS : 0;
-        if (before == SLAB_NO_KEY || key < track->low) track->low = key;
-        if (key > track->high) track->high = key;
+        if (before == SLAB_NO_KEY || key < segment->low) segment->low = key;
+        if (key > segment->high) segment->high = key;
         before = key;
     }
     return ways;
 }
 
 /* Negates the keys of a falling coordinate. */
-static slab_status orient(slab_join_segment *const *tracks, size_t count,
-                          slab_join_key_rule *keying, slab_error *err)
+static slab_status orient(slab_join_segment *const *segments, size_t count,
+                          slab_join_key_rule *rule, slab_error *err)
 {
     const slab_join_segment *going[(RISES | FALLS) + 1] = {0};
     for (size_t t = 0; t < count; t++) {
-        int ways = survey(tracks[t]);
-        if (!going[ways]) going[ways] = tracks[t];
+        int ways = measure_range(segments[t]);
+        if (!going[ways]) going[ways] = segments[t];
     }
     /* Numbers in no order are names, such as those of stations. */
-    if (going[RISES | FALLS] && !keying->dated) keying->ranged = false;
-    if (!keying->ranged || !going[FALLS]) return SLAB_OK;
-    if (going[RISES]) {
+    if (going[RISES | FALLS] && !rule->dated) rule->ranged = false;
+    if (!rule->ranged || !going[FALLS]) return SLAB_OK;
+    if (going[RISES])
         return slab_fail(err, SLAB_ERR_COMBINE, "coordinate '%s' rises in %s but falls in %s",
-                         going[RISES]->key->var->name, going[RISES]->member->manifest->source,
-                         going[FALLS]->member->manifest->source);
-    }
+                         going[RISES]->key->var->name, going[RISES]->input->manifest->source,
+                         going[FALLS]->input->manifest->source);
     for (size_t t = 0; t < count; t++) {
-        slab_join_key *keys = tracks[t]->keys;
-        for (int64_t i = 0; i < tracks[t]->length; i++) {
+        slab_join_key *keys = segments[t]->keys;
+        for (int64_t i = 0; i < segments[t]->length; i++) {
             if (keys[i] != SLAB_NO_KEY) keys[i] = -keys[i];
         }
-        survey(tracks[t]);
+        measure_range(segments[t]);
     }
     return SLAB_OK;
 }
 
-slab_status slab_join_set_keys(slab_join_state *plan, slab_join_segment *const *tracks,
+slab_status slab_join_set_keys(slab_join_state *state, slab_join_segment *const *segments,
                                size_t count, slab_join_key_rule *out, slab_error *err)
 {
     *out = (slab_join_key_rule){0};
     if (count == 0) return SLAB_OK;
-    SLAB_TRY(choose_keys(tracks, count, err));
-    const slab_join_input_var *first = tracks[0]->key;
+    SLAB_TRY(choose_keys(segments, count, err));
+    const slab_join_input_var *first = segments[0]->key;
     if (!first) return SLAB_OK;
 
     bool timed = true, whole = true, text = slab_type_is_text(first->var->type);
     for (size_t t = 0; t < count; t++) {
-        timed &= tracks[t]->key->timed;
-        whole &= slab_var_is_whole(tracks[t]->key->var);
-        tracks[t]->keys =
-            slab_arena_alloc(&plan->arena, (size_t)tracks[t]->length, sizeof(slab_join_key));
-        if (!tracks[t]->keys) return slab_fail_memory(err);
+        timed &= segments[t]->key->timed;
+        whole &= slab_var_is_whole(segments[t]->key->var);
+        segments[t]->keys =
+            slab_arena_alloc(&state->arena, (size_t)segments[t]->length, sizeof(slab_join_key));
+        if (!segments[t]->keys) return slab_fail_memory(err);
     }
-    if (text) SLAB_TRY(key_labels(plan, tracks, count, err));
-    for (size_t t = 0; t < count && !text; t++) key_numbers(tracks[t], timed, whole);
+    if (text) SLAB_TRY(key_labels(state, segments, count, err));
+    for (size_t t = 0; t < count && !text; t++) key_numbers(segments[t], timed, whole);
     *out = (slab_join_key_rule){.keyed = true,
                                 .dated = timed && first->frame.dated,
-                                .ranged = !text && !plan->options.nested,
+                                .ranged = !text && !state->options.nested,
                                 .slack = whole   ? 0
                                          : timed ? SLAB_MICROSECOND
                                                  : FLOAT32_SLACK};
-    return orient(tracks, count, out, err);
+    return orient(segments, count, out, err);
 }

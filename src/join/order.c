@@ -1,4 +1,4 @@
-/* Putting the tracks of a series in order, and settling where they overlap. */
+/* Putting the segments of a sequence in order, and settling where they overlap. */
 #include "join/internal.h"
 
 #include "base/mem.h"
@@ -7,21 +7,21 @@
 
 typedef struct step {
     slab_join_key key;
-    size_t rank; /* of its track */
+    size_t rank; /* of its segment */
     int64_t position;
 } step;
 
-typedef struct ordering {
-    const slab_join_state *plan;
-    slab_join_sequence *series;
-    size_t capacity; /* of the series' runs */
+typedef struct order_ctx {
+    const slab_join_state *state;
+    slab_join_sequence *sequence;
+    size_t capacity; /* of the sequence' runs */
     bool ranged;
-} ordering;
+} order_ctx;
 
 static int compare_places(const void *left, const void *right)
 {
-    const slab_join_input *a = (*(slab_join_segment *const *)left)->member;
-    const slab_join_input *b = (*(slab_join_segment *const *)right)->member;
+    const slab_join_input *a = (*(slab_join_segment *const *)left)->input;
+    const slab_join_input *b = (*(slab_join_segment *const *)right)->input;
     if (a->place != b->place) return a->place < b->place ? -1 : 1;
     return (a->index > b->index) - (a->index < b->index);
 }
@@ -31,7 +31,7 @@ static int compare_starts(const void *left, const void *right)
     const slab_join_segment *a = *(slab_join_segment *const *)left,
                             *b = *(slab_join_segment *const *)right;
     if (a->low != b->low) return a->low < b->low ? -1 : 1;
-    return (a->member->index > b->member->index) - (a->member->index < b->member->index);
+    return (a->input->index > b->input->index) - (a->input->index < b->input->index);
 }
 
 static int compare_positions(const void *left, const void *right)
@@ -47,30 +47,29 @@ static int compare_keys(const void *left, const void *right)
     return a->key == b->key ? compare_positions(a, b) : a->key < b->key ? -1 : 1;
 }
 
-static slab_status add_run(ordering *self, const slab_join_segment *track, int64_t skip,
+static slab_status add_run(order_ctx *self, const slab_join_segment *segment, int64_t skip,
                            int64_t length, slab_error *err)
 {
-    slab_join_sequence *series = self->series;
-    slab_join_run *last = series->run_count ? &series->runs[series->run_count - 1] : NULL;
-    if (__builtin_add_overflow(series->length, length, &series->length)) {
+    slab_join_sequence *sequence = self->sequence;
+    slab_join_run *last = sequence->run_count ? &sequence->runs[sequence->run_count - 1] : NULL;
+    if (__builtin_add_overflow(sequence->length, length, &sequence->length))
         return slab_fail(err, SLAB_ERR_FORMAT, "the joined dimension is too long");
-    }
-    if (last && last->track == track && last->skip + last->length == skip) {
+    if (last && last->segment == segment && last->skip + last->length == skip) {
         last->length += length;
         return SLAB_OK;
     }
-    SLAB_TRY(slab_grow((void *)&series->runs, &self->capacity, series->run_count + 1, sizeof(*last),
-                       err));
-    series->runs[series->run_count++] = (slab_join_run){track, skip, length};
+    SLAB_TRY(slab_grow((void *)&sequence->runs, &self->capacity, sequence->run_count + 1,
+                       sizeof *last, err));
+    sequence->runs[sequence->run_count++] = (slab_join_run){segment, skip, length};
     return SLAB_OK;
 }
 
 /* `later` has `key`, and `earlier` has or spans it. */
-static slab_status refuse(const ordering *self, const slab_join_segment *earlier,
+static slab_status refuse(const order_ctx *self, const slab_join_segment *earlier,
                           const slab_join_segment *later, slab_join_key key, slab_error *err)
 {
-    const char *first = earlier->member->manifest->source;
-    const char *second = later->member->manifest->source;
+    const char *first = earlier->input->manifest->source;
+    const char *second = later->input->manifest->source;
     int64_t position = 0;
     while (later->keys[position] != key) position++;
     char value[64];
@@ -79,30 +78,28 @@ static slab_status refuse(const ordering *self, const slab_join_segment *earlier
         err, SLAB_ERR_COMBINE,
         "%s and %s overlap at %s %s in variable '%s'%s; set overlap to 'first', 'last' "
         "or 'keep' to join them all the same",
-        first, second, later->key->var->name, value, self->series->founder->name,
+        first, second, later->key->var->name, value, self->sequence->first_var->name,
         strcmp(first, second) == 0 ? " (the same source is given twice)" : "");
 }
 
-/* Of the sorted `steps` with one key, leaves those of one track. */
-static slab_status drop_repeats(const ordering *self, step *steps, size_t *count, slab_error *err)
+/* Of the sorted `steps` with one key, leaves those of one segment. */
+static slab_status drop_repeats(const order_ctx *self, step *steps, size_t *count, slab_error *err)
 {
-    slab_join_segment *const *tracks = self->series->tracks;
-    slab_overlap overlap = self->plan->options.overlap;
+    slab_join_segment *const *segments = self->sequence->segments;
+    slab_overlap overlap = self->state->options.overlap;
     size_t kept = 0;
     for (size_t start = 0, stop = 0; start < *count; start = stop) {
         slab_join_key key = steps[start].key;
         while (stop < *count && steps[stop].key == key) stop++;
         size_t first = steps[start].rank, last = steps[stop - 1].rank;
-        if (key == SLAB_NO_KEY && self->ranged) {
+        if (key == SLAB_NO_KEY && self->ranged)
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "%s overlaps another source and has missing values in '%s', so its "
                              "steps cannot be put in order",
-                             tracks[first]->member->manifest->source,
-                             tracks[first]->key->var->name);
-        }
-        if (key != SLAB_NO_KEY && first != last && overlap == SLAB_OVERLAP_ERROR) {
-            return refuse(self, tracks[first], tracks[last], key, err);
-        }
+                             segments[first]->input->manifest->source,
+                             segments[first]->key->var->name);
+        if (key != SLAB_NO_KEY && first != last && overlap == SLAB_OVERLAP_ERROR)
+            return refuse(self, segments[first], segments[last], key, err);
         size_t winner = overlap == SLAB_OVERLAP_LAST ? last : first;
         for (size_t i = start; i < stop; i++) {
             if (key == SLAB_NO_KEY || steps[i].rank == winner) steps[kept++] = steps[i];
@@ -112,83 +109,77 @@ static slab_status drop_repeats(const ordering *self, step *steps, size_t *count
     return SLAB_OK;
 }
 
-/* Adds the tracks from `start` to `stop` step by step. */
-static slab_status merge(ordering *self, size_t start, size_t stop, slab_error *err)
+/* Adds the segments from `start` to `stop` step by step. */
+static slab_status merge(order_ctx *self, size_t start, size_t stop, slab_error *err)
 {
-    slab_join_segment *const *tracks = self->series->tracks;
+    slab_join_segment *const *segments = self->sequence->segments;
     size_t total = 0, count = 0;
-    for (size_t t = start; t < stop; t++) total += (size_t)tracks[t]->length;
-    step *steps = slab_calloc(total, sizeof(*steps));
+    for (size_t t = start; t < stop; t++) total += (size_t)segments[t]->length;
+    step *steps = slab_calloc(total, sizeof *steps);
     if (!steps) return slab_fail_memory(err);
     for (size_t t = start; t < stop; t++) {
-        for (int64_t i = 0; i < tracks[t]->length; i++) {
-            steps[count++] = (step){tracks[t]->keys[i], t, i};
+        for (int64_t i = 0; i < segments[t]->length; i++) {
+            steps[count++] = (step){segments[t]->keys[i], t, i};
         }
     }
-    qsort(steps, count, sizeof(*steps), compare_keys);
+    qsort(steps, count, sizeof *steps, compare_keys);
     slab_status rc = drop_repeats(self, steps, &count, err);
-    if (rc == SLAB_OK && !self->ranged) qsort(steps, count, sizeof(*steps), compare_positions);
-    for (size_t i = 0; i < count && rc == SLAB_OK; i++) {
-        rc = add_run(self, tracks[steps[i].rank], steps[i].position, 1, err);
-    }
+    if (rc == SLAB_OK && !self->ranged) qsort(steps, count, sizeof *steps, compare_positions);
+    for (size_t i = 0; i < count && rc == SLAB_OK; i++)
+        rc = add_run(self, segments[steps[i].rank], steps[i].position, 1, err);
     slab_free(steps);
     return rc;
 }
 
-static slab_status add_by_ranges(ordering *self, slab_error *err)
+static slab_status add_by_ranges(order_ctx *self, slab_error *err)
 {
-    slab_join_segment *const *tracks = self->series->tracks;
-    size_t count = self->series->track_count;
+    slab_join_segment *const *segments = self->sequence->segments;
+    size_t count = self->sequence->segment_count;
     for (size_t start = 0, stop = 1; start < count; start = stop++) {
-        slab_join_key high = tracks[start]->high;
-        for (; stop < count && tracks[stop]->low <= high; stop++) {
-            if (self->plan->options.overlap == SLAB_OVERLAP_ERROR) {
-                return refuse(self, tracks[start], tracks[stop], tracks[stop]->low, err);
-            }
-            if (tracks[stop]->high > high) high = tracks[stop]->high;
+        slab_join_key high = segments[start]->high;
+        for (; stop < count && segments[stop]->low <= high; stop++) {
+            if (self->state->options.overlap == SLAB_OVERLAP_ERROR)
+                return refuse(self, segments[start], segments[stop], segments[stop]->low, err);
+            if (segments[stop]->high > high) high = segments[stop]->high;
         }
-        SLAB_TRY(stop - start == 1 ? add_run(self, tracks[start], 0, tracks[start]->length, err)
+        SLAB_TRY(stop - start == 1 ? add_run(self, segments[start], 0, segments[start]->length, err)
                                    : merge(self, start, stop, err));
     }
     return SLAB_OK;
 }
 
-static slab_status find_runs(ordering *self, const slab_join_key_rule *keying, slab_error *err)
+static slab_status find_runs(order_ctx *self, const slab_join_key_rule *rule, slab_error *err)
 {
-    const slab_join_options *options = &self->plan->options;
-    slab_join_segment **tracks = self->series->tracks;
-    size_t count = self->series->track_count;
-    bool sorts = keying->keyed && !options->nested && count > 1;
+    const slab_join_options *options = &self->state->options;
+    slab_join_segment **segments = self->sequence->segments;
+    size_t count = self->sequence->segment_count;
+    bool sorts = rule->keyed && !options->nested && count > 1;
     for (size_t t = 0; t < count && sorts; t++) {
-        if (tracks[t]->low != SLAB_NO_KEY) continue;
+        if (segments[t]->low != SLAB_NO_KEY) continue;
         return slab_fail(err, SLAB_ERR_COMBINE,
                          "%s has no valid value in '%s', so its place is unknown; set combine to "
                          "'nested' to join in the order given",
-                         tracks[t]->member->manifest->source, tracks[t]->key->var->name);
+                         segments[t]->input->manifest->source, segments[t]->key->var->name);
     }
     /* A group with nothing to order it follows the groups before it. */
-    if (sorts || !keying->keyed) {
-        qsort(tracks, count, sizeof(*tracks), sorts ? compare_starts : compare_places);
-    }
+    if (sorts || !rule->keyed)
+        qsort(segments, count, sizeof *segments, sorts ? compare_starts : compare_places);
     /* In the order given, only times must not repeat: other coordinates often just count. */
     bool may_repeat = options->overlap == SLAB_OVERLAP_KEEP ||
-                      (options->overlap == SLAB_OVERLAP_ERROR && options->nested && !keying->dated);
-    if (keying->keyed && count > 1 && !may_repeat) {
+                      (options->overlap == SLAB_OVERLAP_ERROR && options->nested && !rule->dated);
+    if (rule->keyed && count > 1 && !may_repeat)
         return self->ranged ? add_by_ranges(self, err) : merge(self, 0, count, err);
-    }
-    for (size_t t = 0; t < count; t++) {
-        SLAB_TRY(add_run(self, tracks[t], 0, tracks[t]->length, err));
-    }
+    for (size_t t = 0; t < count; t++)
+        SLAB_TRY(add_run(self, segments[t], 0, segments[t]->length, err));
     return SLAB_OK;
 }
 
-slab_status slab_join_order_sequence(slab_join_state *plan, slab_join_sequence *series,
-                                     const slab_join_key_rule *keying, slab_error *err)
+slab_status slab_join_order_sequence(slab_join_state *state, slab_join_sequence *sequence,
+                                     const slab_join_key_rule *rule, slab_error *err)
 {
-    ordering self = {.plan = plan, .series = series, .ranged = keying->ranged};
-    slab_status rc = find_runs(&self, keying, err);
-    if (series->runs && !slab_arena_adopt(&plan->arena, series->runs) && rc == SLAB_OK) {
+    order_ctx self = {.state = state, .sequence = sequence, .ranged = rule->ranged};
+    slab_status rc = find_runs(&self, rule, err);
+    if (sequence->runs && !slab_arena_adopt(&state->arena, sequence->runs) && rc == SLAB_OK)
         rc = slab_fail_memory(err);
-    }
     return rc;
 }

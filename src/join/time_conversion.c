@@ -27,21 +27,21 @@ static bool start_conversion(const slab_var *var, const slab_part *part, slab_un
 
 /* Integers are exact in a double while they count milliseconds, and in 64 bits while they count
  * microseconds, for any date within 285,000 years. */
-static bool finish_conversion(const slab_join_input_var *copy, const slab_join_input_var *leader,
-                              const slab_time_form *form, slab_unpack *unpack)
+static bool finish_conversion(const slab_join_input_var *input_var,
+                              const slab_join_input_var *reference, const slab_time_form *form,
+                              slab_unpack *unpack)
 {
-    int64_t factor = copy->frame.unit / form->unit, multiply, add;
-    slab_instant shift = (copy->frame.epoch - leader->frame.epoch) / form->unit;
+    int64_t factor = input_var->frame.unit / form->unit, multiply, add;
+    slab_instant shift = (input_var->frame.epoch - reference->frame.epoch) / form->unit;
     bool real = form->type.kind == SLAB_KIND_FLOAT;
     if (!slab_mul(unpack->multiply, factor, &multiply) ||
-        !slab_add((slab_instant)unpack->add * factor, shift, &add)) {
+        !slab_add((slab_instant)unpack->add * factor, shift, &add))
         return false;
-    }
     bool safe =
         real ? form->unit >= 1000 * SLAB_MICROSECOND
              : form->unit >= SLAB_MICROSECOND || multiply == 1 || !slab_dtype_is_number(form->type);
     /* The least integer is a missing time even where no attribute says so. */
-    if (real && copy->var->type.size == 8) {
+    if (real && input_var->var->type.size == 8) {
         if (unpack->mask_count == SLAB_MAX_MASKS) return false;
         unpack->masks[unpack->mask_count++] = (double)INT64_MIN;
     }
@@ -55,33 +55,32 @@ static bool finish_conversion(const slab_join_input_var *copy, const slab_join_i
     return safe;
 }
 
-static slab_status choose_conversion(const slab_join_time_group *family, slab_time_form *form,
+static slab_status choose_conversion(const slab_join_time_group *group, slab_time_form *form,
                                      slab_error *err)
 {
-    const slab_join_input_var *leader = family->copies[0];
-    bool numbers = slab_dtype_is_number(leader->var->type);
-    *form = (slab_time_form){.unit = leader->frame.unit,
-                             .type = numbers ? SLAB_DTYPE(INT, 8) : leader->var->type};
-    for (size_t i = 0; i < family->count; i++) {
-        const slab_join_input_var *copy = family->copies[i];
-        for (size_t p = 0; p < copy->var->part_count; p++) {
+    const slab_join_input_var *reference = group->vars[0];
+    bool numbers = slab_dtype_is_number(reference->var->type);
+    *form = (slab_time_form){.unit = reference->frame.unit,
+                             .type = numbers ? SLAB_DTYPE(INT, 8) : reference->var->type};
+    for (size_t i = 0; i < group->count; i++) {
+        const slab_join_input_var *input_var = group->vars[i];
+        for (size_t p = 0; p < input_var->var->part_count; p++) {
             slab_unpack unpack;
-            if (!start_conversion(copy->var, &copy->var->parts[p], &unpack) ||
-                (unpack.mask_count && !numbers)) {
+            if (!start_conversion(input_var->var, &input_var->var->parts[p], &unpack) ||
+                (unpack.mask_count && !numbers))
                 return slab_join_times_refuse(
-                    family, copy,
+                    group, input_var,
                     "it is past the limit of 4194304 values, and not of plain integers; "
                     "leave it out with drop_variables",
                     err);
-            }
             if (unpack.mask_count) form->type = SLAB_DTYPE(FLOAT, 8);
-            form->gaps |= copy->var->decode != NULL;
+            form->gaps |= input_var->var->decode != NULL;
         }
     }
     /* At worst nanoseconds divide them all. */
-    for (size_t i = 0; i < family->count;) {
-        const slab_time_frame *frame = &family->copies[i++]->frame;
-        if (frame->unit % form->unit || (frame->epoch - leader->frame.epoch) % form->unit) {
+    for (size_t i = 0; i < group->count;) {
+        const slab_time_frame *frame = &group->vars[i++]->frame;
+        if (frame->unit % form->unit || (frame->epoch - reference->frame.epoch) % form->unit) {
             slab_time_form_refine(form);
             i = 0;
         }
@@ -89,29 +88,29 @@ static slab_status choose_conversion(const slab_join_time_group *family, slab_ti
     return SLAB_OK;
 }
 
-slab_status slab_join_times_convert(slab_join_state *plan, const slab_join_time_group *family,
+slab_status slab_join_times_convert(slab_join_state *state, const slab_join_time_group *group,
                                     slab_error *err)
 {
     slab_time_form form;
-    SLAB_TRY(choose_conversion(family, &form, err));
+    SLAB_TRY(choose_conversion(group, &form, err));
     slab_var *vars = NULL;
-    SLAB_TRY(slab_join_times_reencode(plan, family, &form, &vars, err));
-    for (size_t i = 0; i < family->count; i++) {
-        const slab_join_input_var *copy = family->copies[i];
-        size_t count = copy->var->part_count;
-        slab_part *parts = slab_arena_alloc(&plan->result->arena, count, sizeof(*parts));
-        slab_unpack *unpacks = slab_arena_alloc(&plan->result->arena, count, sizeof(*unpacks));
+    SLAB_TRY(slab_join_times_reencode(state, group, &form, &vars, err));
+    for (size_t i = 0; i < group->count; i++) {
+        const slab_join_input_var *input_var = group->vars[i];
+        size_t count = input_var->var->part_count;
+        slab_part *parts = slab_arena_alloc(&state->result->arena, count, sizeof *parts);
+        slab_unpack *unpacks = slab_arena_alloc(&state->result->arena, count, sizeof *unpacks);
         if (!parts || !unpacks) return slab_fail_memory(err);
         for (size_t p = 0; p < count; p++) {
-            parts[p] = copy->var->parts[p];
-            if (!start_conversion(copy->var, &parts[p], &unpacks[p]) ||
-                !finish_conversion(copy, family->copies[0], &form, &unpacks[p])) {
-                return slab_join_times_refuse(family, copy, "their common unit is too fine", err);
-            }
+            parts[p] = input_var->var->parts[p];
+            if (!start_conversion(input_var->var, &parts[p], &unpacks[p]) ||
+                !finish_conversion(input_var, group->vars[0], &form, &unpacks[p]))
+                return slab_join_times_refuse(group, input_var, "their common unit is too fine",
+                                              err);
             parts[p].unpack = &unpacks[p];
         }
         vars[i].parts = parts;
     }
-    slab_join_times_replace(family, &form, vars);
+    slab_join_times_replace(group, &form, vars);
     return SLAB_OK;
 }

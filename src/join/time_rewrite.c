@@ -9,7 +9,8 @@
 
 #include <math.h>
 
-/* A family's values, copy after copy, as nanoseconds from the first copy's epoch. */
+/* A group's values, input variable after input variable, as nanoseconds from the first input
+ * variable's epoch. */
 typedef struct elapsed {
     slab_instant *values; /* SLAB_NO_KEY where missing */
     size_t count;
@@ -23,38 +24,35 @@ static bool fits_int64(slab_instant value)
     return value > INT64_MIN && value <= INT64_MAX;
 }
 
-static slab_status measure(const slab_join_time_group *family, elapsed *out, slab_error *err)
+static slab_status measure(const slab_join_time_group *group, elapsed *out, slab_error *err)
 {
-    const slab_join_input_var *leader = family->copies[0];
+    const slab_join_input_var *reference = group->vars[0];
     bool mixed = false;
-    for (size_t c = 0; c < family->count; c++) {
-        mixed |= family->copies[c]->frame.calendar.kind != leader->frame.calendar.kind;
-    }
+    for (size_t c = 0; c < group->count; c++)
+        mixed |= group->vars[c]->frame.calendar.kind != reference->frame.calendar.kind;
     out->plain = true;
-    for (size_t c = 0; c < family->count; c++) {
-        const slab_join_input_var *copy = family->copies[c];
-        size_t count = (size_t)slab_var_count(copy->var);
-        out->reals |= !slab_var_is_whole(copy->var);
-        out->plain &= slab_dtype_equal(copy->var->type, leader->var->type);
+    for (size_t c = 0; c < group->count; c++) {
+        const slab_join_input_var *input_var = group->vars[c];
+        size_t count = (size_t)slab_var_count(input_var->var);
+        out->reals |= !slab_var_is_whole(input_var->var);
+        out->plain &= slab_dtype_equal(input_var->var->type, reference->var->type);
         for (size_t i = 0; i < count; i++) {
-            slab_number number = slab_number_at(copy->var, copy->values, i);
+            slab_number number = slab_number_at(input_var->var, input_var->values, i);
             slab_instant instant = 0;
-            if (!number.missing && !slab_number_instant(number, &copy->frame, &instant)) {
+            if (!number.missing && !slab_number_instant(number, &input_var->frame, &instant))
                 return slab_join_times_refuse(
-                    family, copy,
+                    group, input_var,
                     "one is too large to be a time; if it is NetCDF's default "
                     "fill value, declare it as _FillValue",
                     err);
-            }
-            if (!number.missing && mixed && instant < SLAB_GREGORIAN_START) {
+            if (!number.missing && mixed && instant < SLAB_GREGORIAN_START)
                 return slab_join_times_refuse(
-                    family, copy,
+                    group, input_var,
                     "the calendars 'standard' and 'proleptic_gregorian' differ before 1582-10-15",
                     err);
-            }
             out->gaps |= number.missing;
             out->values[out->count++] =
-                number.missing ? SLAB_NO_KEY : instant - leader->frame.epoch;
+                number.missing ? SLAB_NO_KEY : instant - reference->frame.epoch;
         }
     }
     return SLAB_OK;
@@ -108,10 +106,11 @@ static bool holds_all(const slab_time_form *form, const elapsed *all)
 }
 
 /* The coarsest unit that will do, and for that the sources' own type if it will do. */
-static bool choose_form(const slab_join_input_var *leader, const elapsed *all, slab_time_form *form)
+static bool choose_form(const slab_join_input_var *reference, const elapsed *all,
+                        slab_time_form *form)
 {
-    slab_dtype own = leader->var->type;
-    *form = (slab_time_form){.unit = leader->frame.unit, .type = own, .gaps = all->gaps};
+    slab_dtype own = reference->var->type;
+    *form = (slab_time_form){.unit = reference->frame.unit, .type = own, .gaps = all->gaps};
     bool keeps = all->plain && own.size == 4 && own.kind != SLAB_KIND_UINT;
     do {
         if (!slab_dtype_is_number(own)) {
@@ -128,39 +127,39 @@ static bool choose_form(const slab_join_input_var *leader, const elapsed *all, s
     return false;
 }
 
-static slab_status rewrite(slab_join_state *plan, const slab_join_time_group *family, elapsed *all,
+static slab_status rewrite(slab_join_state *state, const slab_join_time_group *group, elapsed *all,
                            slab_error *err)
 {
-    const slab_join_input_var *leader = family->copies[0];
+    const slab_join_input_var *reference = group->vars[0];
     slab_time_form form;
-    SLAB_TRY(measure(family, all, err));
-    if (all->reals) round_for_cftime(&leader->frame, all);
-    if (!choose_form(leader, all, &form)) {
-        return slab_join_times_refuse(family, leader,
+    SLAB_TRY(measure(group, all, err));
+    if (all->reals) round_for_cftime(&reference->frame, all);
+    if (!choose_form(reference, all, &form))
+        return slab_join_times_refuse(group, reference,
                                       "64 bits do not span them in a fine enough unit", err);
-    }
     slab_var *vars = NULL;
-    SLAB_TRY(slab_join_times_reencode(plan, family, &form, &vars, err));
+    SLAB_TRY(slab_join_times_reencode(state, group, &form, &vars, err));
     const slab_instant *next = all->values;
-    for (size_t c = 0; c < family->count; c++) {
-        slab_join_input_var *copy = family->copies[c];
-        size_t count = (size_t)slab_var_count(copy->var);
+    for (size_t c = 0; c < group->count; c++) {
+        slab_join_input_var *input_var = group->vars[c];
+        size_t count = (size_t)slab_var_count(input_var->var);
         uint8_t *values = slab_calloc(count, form.type.size);
         if (!values) return slab_fail_memory(err);
-        slab_free(copy->values);
-        copy->values = values;
+        slab_free(input_var->values);
+        input_var->values = values;
         for (size_t i = 0; i < count; i++) encode(&form, *next++, values + i * form.type.size);
-        SLAB_TRY(slab_var_inline(&plan->arena, &vars[c], copy->var->parts[0].source, values, err));
+        SLAB_TRY(
+            slab_var_inline(&state->arena, &vars[c], input_var->var->parts[0].source, values, err));
     }
-    slab_join_times_replace(family, &form, vars);
+    slab_join_times_replace(group, &form, vars);
     return SLAB_OK;
 }
 
-slab_status slab_join_times_rewrite(slab_join_state *plan, const slab_join_time_group *family,
+slab_status slab_join_times_rewrite(slab_join_state *state, const slab_join_time_group *group,
                                     slab_error *err)
 {
-    elapsed all = {.values = slab_calloc((size_t)family->value_count, sizeof(slab_instant))};
-    slab_status rc = all.values ? rewrite(plan, family, &all, err) : slab_fail_memory(err);
+    elapsed all = {.values = slab_calloc((size_t)group->value_count, sizeof(slab_instant))};
+    slab_status rc = all.values ? rewrite(state, group, &all, err) : slab_fail_memory(err);
     slab_free(all.values);
     return rc;
 }

@@ -7,11 +7,11 @@ static slab_units_side side_of(const slab_join_input_var *given)
                              slab_join_source_of(given)};
 }
 
-slab_status slab_join_check_units(const slab_join_var *column, slab_error *err)
+slab_status slab_join_check_units(const slab_join_var *target, slab_error *err)
 {
-    slab_units_side stated = side_of(column->copies[0]);
-    for (size_t i = 1; i < column->count; i++) {
-        slab_units_side side = side_of(column->copies[i]);
+    slab_units_side stated = side_of(target->vars[0]);
+    for (size_t i = 1; i < target->count; i++) {
+        slab_units_side side = side_of(target->vars[i]);
         SLAB_TRY(slab_units_check(&stated, &side, err));
         if (!slab_units_stated(&stated)) stated = side;
     }

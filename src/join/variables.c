@@ -1,170 +1,168 @@
-/* Gathering each variable's copies from all sources. */
+/* Gathering each variable's input variables from all sources. */
 #include "join/internal.h"
 
 #include "base/mem.h"
 
 #include <stdlib.h>
 
-static slab_status find_column(slab_join_state *plan, slab_dict *names, size_t *capacity,
-                               slab_join_input_var *copy, slab_error *err)
+static slab_status find_target(slab_join_state *state, slab_dict *names, size_t *capacity,
+                               slab_join_input_var *input_var, slab_error *err)
 {
-    const char *name = copy->var->name;
-    uint64_t index = plan->column_count;
+    const char *name = input_var->var->name;
+    uint64_t index = state->target_count;
     if (!slab_dict_get(names, name, strlen(name), &index)) {
-        index = plan->column_count;
+        index = state->target_count;
         SLAB_TRY(
-            slab_grow((void *)&plan->columns, capacity, index + 1, sizeof(*plan->columns), err));
+            slab_grow((void *)&state->targets, capacity, index + 1, sizeof *state->targets, err));
         SLAB_TRY(slab_dict_put(names, name, strlen(name), index, err));
-        slab_join_var *column = slab_arena_alloc(&plan->arena, 1, sizeof(*column));
-        if (!column) return slab_fail_memory(err);
-        column->name = name;
-        plan->columns[plan->column_count++] = column;
+        slab_join_var *target = slab_arena_alloc(&state->arena, 1, sizeof *target);
+        if (!target) return slab_fail_memory(err);
+        target->name = name;
+        state->targets[state->target_count++] = target;
     }
-    copy->column = plan->columns[index];
-    copy->column->count++;
+    input_var->target = state->targets[index];
+    input_var->target->count++;
     return SLAB_OK;
 }
 
-static slab_status gather(slab_join_state *plan, slab_dict *names, slab_error *err)
+static slab_status gather(slab_join_state *state, slab_dict *names, slab_error *err)
 {
     size_t capacity = 0;
-    for (size_t m = 0; m < plan->member_count; m++) {
-        slab_join_input *member = &plan->members[m];
-        for (size_t i = 0; i < member->manifest->var_count; i++) {
-            SLAB_TRY(find_column(plan, names, &capacity, &member->copies[i], err));
-        }
+    for (size_t m = 0; m < state->input_count; m++) {
+        slab_join_input *input = &state->inputs[m];
+        for (size_t i = 0; i < input->manifest->var_count; i++)
+            SLAB_TRY(find_target(state, names, &capacity, &input->vars[i], err));
     }
-    for (size_t c = 0; c < plan->column_count; c++) {
-        slab_join_var *column = plan->columns[c];
-        column->copies = slab_arena_alloc(&plan->arena, column->count, sizeof(*column->copies));
-        if (!column->copies) return slab_fail_memory(err);
-        column->count = 0;
+    for (size_t c = 0; c < state->target_count; c++) {
+        slab_join_var *target = state->targets[c];
+        target->vars = slab_arena_alloc(&state->arena, target->count, sizeof *target->vars);
+        if (!target->vars) return slab_fail_memory(err);
+        target->count = 0;
     }
-    for (size_t m = 0; m < plan->member_count; m++) {
-        slab_join_input *member = &plan->members[m];
-        for (size_t i = 0; i < member->manifest->var_count; i++) {
-            slab_join_input_var *copy = &member->copies[i];
-            copy->column->copies[copy->column->count++] = copy;
+    for (size_t m = 0; m < state->input_count; m++) {
+        slab_join_input *input = &state->inputs[m];
+        for (size_t i = 0; i < input->manifest->var_count; i++) {
+            slab_join_input_var *input_var = &input->vars[i];
+            input_var->target->vars[input_var->target->count++] = input_var;
         }
     }
     return SLAB_OK;
 }
 
 /* Bounds that any source links to a variable are its bounds in every source. */
-static void link_bounds(slab_join_var *column)
+static void link_bounds(slab_join_var *target)
 {
-    for (size_t i = 0; i < column->count && !column->parent; i++) {
-        const slab_join_input_var *parent = column->copies[i]->parent;
-        if (parent && !parent->column->parent && !column->first_child) {
-            column->parent = parent->column;
-        }
+    for (size_t i = 0; i < target->count && !target->parent; i++) {
+        const slab_join_input_var *parent = target->vars[i]->parent;
+        if (parent && !parent->target->parent && !target->first_child)
+            target->parent = parent->target;
     }
-    if (!column->parent) return;
-    column->next_child = column->parent->first_child;
-    column->parent->first_child = column;
-    for (size_t i = 0; i < column->count; i++) {
-        slab_join_input_var *copy = column->copies[i];
-        const slab_manifest *manifest = copy->member->manifest;
+    if (!target->parent) return;
+    target->next_child = target->parent->first_child;
+    target->parent->first_child = target;
+    for (size_t i = 0; i < target->count; i++) {
+        slab_join_input_var *input_var = target->vars[i];
+        const slab_manifest *manifest = input_var->input->manifest;
         const slab_var *parent =
-            copy->parent ? NULL : slab_manifest_find(manifest, column->parent->name);
+            input_var->parent ? NULL : slab_manifest_find(manifest, target->parent->name);
         if (!parent) continue;
-        copy->parent = &copy->member->copies[parent - manifest->vars];
-        copy->timed = slab_var_frame(copy->var, parent, &copy->frame);
-        copy->digested = false;
+        input_var->parent = &input_var->input->vars[parent - manifest->vars];
+        input_var->timed = slab_var_frame(input_var->var, parent, &input_var->frame);
+        input_var->digested = false;
     }
 }
 
-/* The copy that makes the column a joined one, or NULL. */
-static const slab_join_input_var *joining_copy(const slab_join_var *column)
+/* The input variable that makes the target a joined one, or NULL. */
+static const slab_join_input_var *joining_var(const slab_join_var *target)
 {
-    const slab_join_input_var *first = column->copies[0];
-    for (size_t i = 0; i < column->count; i++) {
-        const slab_join_input_var *copy = column->copies[i];
-        if (copy->role == SLAB_ROLE_JOINED || copy->role == SLAB_ROLE_STACKED) return copy;
-        if (copy->track && copy->parent && copy->parent->role == SLAB_ROLE_STACKED) return copy;
-        bool same =
-            first->digested && copy->digested && slab_hash_equal(first->digest, copy->digest);
-        if (copy->role == SLAB_ROLE_UNDECIDED && i > 0 && !same) return copy;
+    const slab_join_input_var *first = target->vars[0];
+    for (size_t i = 0; i < target->count; i++) {
+        const slab_join_input_var *input_var = target->vars[i];
+        if (input_var->role == SLAB_ROLE_JOINED || input_var->role == SLAB_ROLE_STACKED)
+            return input_var;
+        if (input_var->segment && input_var->parent && input_var->parent->role == SLAB_ROLE_STACKED)
+            return input_var;
+        bool same = first->digested && input_var->digested &&
+                    slab_hash_equal(first->digest, input_var->digest);
+        if (input_var->role == SLAB_ROLE_UNDECIDED && i > 0 && !same) return input_var;
     }
     return NULL;
 }
 
-static slab_status settle_role(const slab_join_state *plan, slab_join_var *column, slab_error *err)
+static slab_status settle_role(const slab_join_state *state, slab_join_var *target, slab_error *err)
 {
-    const slab_join_input_var *joining = joining_copy(column);
-    column->joined = joining != NULL;
-    for (size_t i = 0; i < column->count; i++) {
-        slab_join_input_var *copy = column->copies[i];
+    const slab_join_input_var *joining = joining_var(target);
+    target->joined = joining != NULL;
+    for (size_t i = 0; i < target->count; i++) {
+        slab_join_input_var *input_var = target->vars[i];
         if (!joining) {
-            copy->role = SLAB_ROLE_SHARED;
-        } else if (!copy->track) {
+            input_var->role = SLAB_ROLE_SHARED;
+        } else if (!input_var->segment) {
             return slab_fail(err, SLAB_ERR_COMBINE,
-                             "variable '%s' depends on '%s' in %s but not in %s", column->name,
-                             plan->options.dim, slab_join_source_of(joining),
-                             slab_join_source_of(copy));
-        } else if (copy->role != SLAB_ROLE_JOINED) {
-            copy->role = SLAB_ROLE_STACKED;
+                             "variable '%s' depends on '%s' in %s but not in %s", target->name,
+                             state->options.dim, slab_join_source_of(joining),
+                             slab_join_source_of(input_var));
+        } else if (input_var->role != SLAB_ROLE_JOINED) {
+            input_var->role = SLAB_ROLE_STACKED;
         }
     }
     return SLAB_OK;
 }
 
-/* A dimension that no source knows is made only if some variable has more than one copy to put
- * along it. Otherwise the sources just merge. */
-static void unstack_if_needless(slab_join_state *plan)
+/* A dimension that no source knows is made only if some variable has more than one input variable
+ * to put along it. Otherwise the sources just merge. */
+static void unstack_if_needless(slab_join_state *state)
 {
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const slab_join_var *column = plan->columns[c];
-        if (column->count > 1 && column->copies[0]->role == SLAB_ROLE_STACKED) return;
+    for (size_t c = 0; c < state->target_count; c++) {
+        const slab_join_var *target = state->targets[c];
+        if (target->count > 1 && target->vars[0]->role == SLAB_ROLE_STACKED) return;
     }
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const slab_join_var *column = plan->columns[c];
-        for (size_t i = 0; i < column->count; i++) column->copies[i]->role = SLAB_ROLE_SHARED;
+    for (size_t c = 0; c < state->target_count; c++) {
+        const slab_join_var *target = state->targets[c];
+        for (size_t i = 0; i < target->count; i++) target->vars[i]->role = SLAB_ROLE_SHARED;
     }
 }
 
-slab_status slab_join_gather_vars(slab_join_state *plan, slab_error *err)
+slab_status slab_join_gather_vars(slab_join_state *state, slab_error *err)
 {
     slab_dict names = {0};
-    slab_status rc = gather(plan, &names, err);
+    slab_status rc = gather(state, &names, err);
     slab_dict_release(&names);
     SLAB_TRY(rc);
-    for (size_t c = 0; c < plan->column_count; c++) link_bounds(plan->columns[c]);
-    if (plan->fresh) unstack_if_needless(plan);
+    for (size_t c = 0; c < state->target_count; c++) link_bounds(state->targets[c]);
+    if (state->fresh) unstack_if_needless(state);
     for (int bounds = 0; bounds < 2; bounds++) {
-        for (size_t c = 0; c < plan->column_count; c++) {
-            slab_join_var *column = plan->columns[c];
-            if ((column->parent != NULL) != bounds) continue;
-            SLAB_TRY(settle_role(plan, column, err));
-            if (column->joined || slab_join_compares(plan, column->copies[0]->var)) {
-                SLAB_TRY(slab_join_check_units(column, err));
-            }
+        for (size_t c = 0; c < state->target_count; c++) {
+            slab_join_var *target = state->targets[c];
+            if ((target->parent != NULL) != bounds) continue;
+            SLAB_TRY(settle_role(state, target, err));
+            if (target->joined || slab_join_compares(state, target->vars[0]->var))
+                SLAB_TRY(slab_join_check_units(target, err));
         }
     }
     return SLAB_OK;
 }
 
-static int compare_copies(const void *left, const void *right)
+static int compare_input_vars(const void *left, const void *right)
 {
     const slab_join_input_var *a = *(slab_join_input_var *const *)left,
                               *b = *(slab_join_input_var *const *)right;
-    if (a->member != b->member) return a->member->place < b->member->place ? -1 : 1;
+    if (a->input != b->input) return a->input->place < b->input->place ? -1 : 1;
     return (a > b) - (a < b);
 }
 
-static int compare_columns(const void *left, const void *right)
+static int compare_targets(const void *left, const void *right)
 {
-    return compare_copies((*(slab_join_var *const *)left)->copies,
-                          (*(slab_join_var *const *)right)->copies);
+    return compare_input_vars((*(slab_join_var *const *)left)->vars,
+                              (*(slab_join_var *const *)right)->vars);
 }
 
-void slab_join_sort(slab_join_state *plan)
+void slab_join_sort(slab_join_state *state)
 {
-    for (size_t c = 0; c < plan->column_count; c++) {
-        slab_join_var *column = plan->columns[c];
-        qsort(column->copies, column->count, sizeof(*column->copies), compare_copies);
+    for (size_t c = 0; c < state->target_count; c++) {
+        slab_join_var *target = state->targets[c];
+        qsort(target->vars, target->count, sizeof *target->vars, compare_input_vars);
     }
-    if (plan->columns) {
-        qsort(plan->columns, plan->column_count, sizeof(*plan->columns), compare_columns);
-    }
+    if (state->targets)
+        qsort(state->targets, state->target_count, sizeof *state->targets, compare_targets);
 }

@@ -8,16 +8,16 @@
 
 static const char *source_of(const slab_join_run *run)
 {
-    return run->track->member->manifest->source;
+    return run->segment->input->manifest->source;
 }
 
 /* If only their names put the sources in order, the first that has a lower number in its name than
  * the one before, as 2 has after 10. Else NULL. */
-static const slab_join_run *misnumbered(const slab_join_sequence *series)
+static const slab_join_run *misnumbered(const slab_join_sequence *sequence)
 {
     const slab_join_run *found = NULL;
-    if (series->runs[0].track->key) return NULL;
-    for (const slab_join_run *run = series->runs + 1; run < series->runs + series->run_count;
+    if (sequence->runs[0].segment->key) return NULL;
+    for (const slab_join_run *run = sequence->runs + 1; run < sequence->runs + sequence->run_count;
          run++) {
         if (strcmp(source_of(run - 1), source_of(run)) > 0) return NULL;
         if (!found && strverscmp(source_of(run - 1), source_of(run)) > 0) found = run;
@@ -25,17 +25,17 @@ static const slab_join_run *misnumbered(const slab_join_sequence *series)
     return found;
 }
 
-static void caution_order(const slab_join_state *plan)
+static void warn_of_order(const slab_join_state *state)
 {
-    for (size_t c = 0; c < plan->column_count; c++) {
-        const slab_join_var *column = plan->columns[c];
-        if (!column->joined || column->series[0]->founder != column) continue;
-        const slab_join_run *run = misnumbered(column->series[0]);
+    for (size_t c = 0; c < state->target_count; c++) {
+        const slab_join_var *target = state->targets[c];
+        if (!target->joined || target->sequences[0]->first_var != target) continue;
+        const slab_join_run *run = misnumbered(target->sequences[0]);
         if (!run) continue;
-        slab_warn(&plan->engine.warner,
+        slab_warn(&state->engine.warner,
                   "no coordinate orders the sources along '%s', so %s comes before %s; for another "
                   "order, give them as a list",
-                  plan->options.dim, source_of(run - 1), source_of(run));
+                  state->options.dim, source_of(run - 1), source_of(run));
         return;
     }
 }
@@ -75,39 +75,40 @@ static void spell(const slab_attr *attr, slab_buf *out)
     }
 }
 
-/* Warns if two copies state the attribute differently, and tells whether they do. */
-static bool caution_attribute(const slab_join_state *plan, const slab_join_var *column,
+/* Warns if two input variables state the attribute differently, and tells whether they do. */
+static bool warn_of_attribute(const slab_join_state *state, const slab_join_var *target,
                               const char *name, slab_buf words[2])
 {
     const slab_join_input_var *first = NULL;
-    for (size_t i = 0; i < column->count; i++) {
-        const slab_join_input_var *copy = column->copies[i];
-        const slab_attr *attr = slab_attrs_find(copy->var->attrs, name);
+    for (size_t i = 0; i < target->count; i++) {
+        const slab_join_input_var *input_var = target->vars[i];
+        const slab_attr *attr = slab_attrs_find(input_var->var->attrs, name);
         if (!attr) continue;
         spell(attr, &words[first != NULL]);
         if (words[0].failed || words[1].failed) break;
         if (!first) {
-            first = copy;
+            first = input_var;
         } else if (strcasecmp(words[0].data, words[1].data) != 0) {
-            slab_warn(&plan->engine.warner,
+            slab_warn(&state->engine.warner,
                       "variable '%s' has one %s in %s and another in %s; the join has the first "
                       "file's attributes, so they do not describe all of its values",
-                      column->name, name, slab_join_source_of(first), slab_join_source_of(copy));
+                      target->name, name, slab_join_source_of(first),
+                      slab_join_source_of(input_var));
             return true;
         }
     }
     return false;
 }
 
-static slab_status caution_meanings(const slab_join_state *plan, slab_error *err)
+static slab_status warn_of_meanings(const slab_join_state *state, slab_error *err)
 {
     static const char *const names[] = {"flag_values", "flag_masks", "flag_meanings", "_Encoding"};
     slab_buf words[2] = {0};
     bool warned = false;
-    for (size_t c = 0; c < plan->column_count && !warned; c++) {
-        const slab_join_var *column = plan->columns[c];
-        for (size_t n = 0; column->joined && n < SLAB_COUNT(names) && !warned; n++)
-            warned = caution_attribute(plan, column, names[n], words);
+    for (size_t c = 0; c < state->target_count && !warned; c++) {
+        const slab_join_var *target = state->targets[c];
+        for (size_t n = 0; target->joined && n < SLAB_COUNT(names) && !warned; n++)
+            warned = warn_of_attribute(state, target, names[n], words);
     }
     bool failed = words[0].failed || words[1].failed;
     slab_buf_release(&words[0]);
@@ -115,8 +116,8 @@ static slab_status caution_meanings(const slab_join_state *plan, slab_error *err
     return failed ? slab_fail_memory(err) : SLAB_OK;
 }
 
-slab_status slab_join_warn(const slab_join_state *plan, slab_error *err)
+slab_status slab_join_warn(const slab_join_state *state, slab_error *err)
 {
-    caution_order(plan);
-    return caution_meanings(plan, err);
+    warn_of_order(state);
+    return warn_of_meanings(state, err);
 }

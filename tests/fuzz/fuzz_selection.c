@@ -73,10 +73,10 @@ static void check_units(const char *first, const char *second)
                          {.name = "units", .data = second, .count = strlen(second)}};
     slab_var vars[] = {{.name = "x", .attrs = {&units[0], 1}},
                        {.name = "x", .attrs = {&units[1], 1}}};
-    slab_join_input_var a = {.member = &member, .var = &vars[0]},
-                        b = {.member = &member, .var = &vars[1]};
-    slab_join_var forward = {.copies = (slab_join_input_var *[]){&a, &b}, .count = 2};
-    slab_join_var backward = {.copies = (slab_join_input_var *[]){&b, &a}, .count = 2};
+    slab_join_input_var a = {.input = &member, .var = &vars[0]},
+                        b = {.input = &member, .var = &vars[1]};
+    slab_join_var forward = {.vars = (slab_join_input_var *[]){&a, &b}, .count = 2};
+    slab_join_var backward = {.vars = (slab_join_input_var *[]){&b, &a}, .count = 2};
     require(slab_join_check_units(&forward, NULL) == slab_join_check_units(&backward, NULL));
 }
 
