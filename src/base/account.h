@@ -50,6 +50,7 @@ struct slab_budget {
     } parked[SLAB_BUDGET_CORES];
     pthread_mutex_t lock; /* guards the rest */
     uint64_t used;
+    uint64_t held; /* by slab_budget_hold, and not in `used` */
     uint64_t peak;
     slab_budget_buffers idle; /* most recent first */
     size_t idle_count;

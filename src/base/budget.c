@@ -59,9 +59,10 @@ void slab_budget_free(slab_budget *budget)
     slab_free(budget);
 }
 
-bool slab_budget_is_carved(const slab_budget *budget)
+const slab_budget *slab_budget_root(const slab_budget *budget)
 {
-    return budget->parent != NULL;
+    while (budget->parent) budget = budget->parent;
+    return budget;
 }
 
 static void trim_with_children(slab_budget *budget)
@@ -314,7 +315,8 @@ bool slab_budget_try(slab_budget *budget, uint64_t bytes)
     slab_budget_request request = {.bytes = bytes};
     TAILQ_INIT(&request.evicted);
     pthread_mutex_lock(&budget->lock);
-    bool met = TAILQ_EMPTY(&budget->waiters) && !try_charge(budget, &request);
+    bool met = TAILQ_EMPTY(&budget->waiters) && bytes + budget->held <= available(budget) &&
+               !try_charge(budget, &request);
     pthread_mutex_unlock(&budget->lock);
     slab_budget_buffers_destroy(&request.evicted);
     return met;
@@ -325,6 +327,26 @@ void slab_budget_release(slab_budget *budget, uint64_t bytes)
     pthread_mutex_lock(&budget->lock);
     budget->used -= bytes;
     wake_first(budget);
+    pthread_mutex_unlock(&budget->lock);
+}
+
+void slab_budget_hold(slab_budget *budget, uint64_t bytes)
+{
+    slab_budget_buffers evicted = TAILQ_HEAD_INITIALIZER(evicted);
+    pthread_mutex_lock(&budget->lock);
+    budget->held += bytes;
+    while (budget->idle_count && budget->used + budget->held > budget->limit)
+        slab_budget_evict(budget, &evicted);
+    uint64_t excess = SLAB_MAX(budget->used + budget->held, budget->limit) - budget->limit;
+    pthread_mutex_unlock(&budget->lock);
+    slab_budget_buffers_destroy(&evicted);
+    if (excess && budget->reclaim) budget->reclaim(budget->reclaim_arg, excess);
+}
+
+void slab_budget_unhold(slab_budget *budget, uint64_t bytes)
+{
+    pthread_mutex_lock(&budget->lock);
+    budget->held -= bytes;
     pthread_mutex_unlock(&budget->lock);
 }
 

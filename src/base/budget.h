@@ -15,7 +15,8 @@ SLAB_CHECK slab_status slab_budget_new(uint64_t limit, slab_budget **out, slab_e
 SLAB_CHECK slab_status slab_budget_carve(slab_budget *parent, uint64_t limit, slab_budget **out,
                                          slab_error *err);
 void slab_budget_free(slab_budget *budget);
-bool slab_budget_is_carved(const slab_budget *budget);
+/* The context's budget: the one that this is carved from in the end, or itself. */
+const slab_budget *slab_budget_root(const slab_budget *budget);
 
 /* A long job goes through these two round each task that uses its carved budget, or budgets carved
  * from that, so that other users of the parent get turns. While no task is inside, the parent's
@@ -38,6 +39,11 @@ SLAB_CHECK slab_status slab_budget_reserve(slab_budget *budget, uint64_t bytes, 
 /* Never waits and never calls the reclaimer. False if there is no room or a task is waiting. */
 SLAB_CHECK bool slab_budget_try(slab_budget *budget, uint64_t bytes);
 void slab_budget_release(slab_budget *budget, uint64_t bytes);
+/* Counts memory that a read cannot do without and holds while its tasks wait: its lists of
+ * positions. The cache and idle buffers give way to it, but tasks do not wait for it, since they
+ * might wait for ever. */
+void slab_budget_hold(slab_budget *budget, uint64_t bytes);
+void slab_budget_unhold(slab_budget *budget, uint64_t bytes);
 /* Frees the idle buffers. */
 void slab_budget_trim(slab_budget *budget);
 

@@ -23,6 +23,8 @@ struct slab_cache {
     slab_shared *shared[MOST_SHARED];
     size_t shared_count;
     double lease_timeout;
+    slab_spills *spills;
+    pthread_mutex_t first_seen_lock;
     slab_in_flight in_flight;
     /* Keys whose claim by another process has outlasted a wait. The next claim ignores it. */
     _Atomic uint64_t overdue[OVERDUE_SLOTS];
@@ -44,11 +46,14 @@ slab_status slab_cache_new(const slab_cache_options *options, slab_cache **out, 
     cache->counters = options->counters;
     cache->lease_timeout = options->lease_timeout;
     slab_in_flight_init(&cache->in_flight);
+    pthread_mutex_init(&cache->first_seen_lock, NULL);
+    cache->spills = slab_spills_new();
     cache->memory = slab_memory_new(options->budget, options->memory);
     if (options->memory) cache->admission = slab_admission_new(options->memory);
 
     slab_status rc = SLAB_OK;
-    if (!cache->memory || (options->memory && !cache->admission)) rc = slab_fail_memory(err);
+    if (!cache->memory || !cache->spills || (options->memory && !cache->admission))
+        rc = slab_fail_memory(err);
     if (rc == SLAB_OK && options->dir) {
         rc = slab_directory_new(options, &cache->shared[cache->shared_count], err);
         cache->shared_count += rc == SLAB_OK;
@@ -72,12 +77,19 @@ void slab_cache_free(slab_cache *cache)
     slab_memory_free(cache->memory);
     slab_free(cache->admission);
     slab_in_flight_release(&cache->in_flight);
+    pthread_mutex_destroy(&cache->first_seen_lock);
+    slab_spills_free(cache->spills);
     slab_free(cache);
 }
 
 bool slab_cache_holds_data(const slab_cache *cache)
 {
     return cache->admission || cache->shared_count > 0;
+}
+
+slab_spills *slab_cache_spills(const slab_cache *cache)
+{
+    return cache->spills;
 }
 
 /* ---- Looking ---- */
@@ -113,11 +125,12 @@ static bool read_shared(slab_cache *cache, slab_shared *shared, const slab_cache
     if (whole || !asked.need_size) asked.need_offset = 0, asked.need_size = unit->size;
     const uint8_t *data = shared->ops->read(shared, &asked, spare, &ref->stamp);
     if (!data) return false;
+    ref->stamp.checked = 0; /* another process's clock proves nothing */
     ref->outcome = SLAB_CACHE_HIT;
     ref->data = data;
     ref->offset = asked.need_offset;
     ref->size = asked.need_size;
-    count_hit(cache, unit, shared->ops->tier);
+    if (unit->class == SLAB_CACHE_DATA) count_hit(cache, unit, shared->ops->tier);
     return true;
 }
 
@@ -171,12 +184,17 @@ static void claim_shared(slab_cache *cache, const slab_cache_key *unit, uint8_t 
     }
 }
 
+static bool is_shareable(const slab_cache_key *unit)
+{
+    return unit->class != SLAB_CACHE_INDEX;
+}
+
 static void claim_unit(slab_cache *cache, const slab_cache_key *unit, uint8_t *spare,
                        slab_cache_ref *ref)
 {
     bool is_data = unit->class == SLAB_CACHE_DATA;
     bool fits = is_data && cache->admission && slab_memory_could_hold(cache->memory, unit->size);
-    bool use_shared = is_data && spare && cache->shared_count > 0;
+    bool use_shared = is_shareable(unit) && spare && cache->shared_count > 0;
     if (is_data && !fits && !use_shared) return;
     if (slab_in_flight_add(&cache->in_flight, unit->key, NULL)) {
         ref->outcome = SLAB_CACHE_BUSY;
@@ -241,7 +259,7 @@ slab_status slab_cache_wait(slab_cache *cache, const slab_cache_key *unit, slab_
     slab_blocking_begin();
     if (slab_in_flight_add(&cache->in_flight, unit->key, NULL)) {
         rc = slab_in_flight_wait(&cache->in_flight, unit->key, err);
-    } else if (unit->class == SLAB_CACHE_DATA) {
+    } else if (is_shareable(unit)) {
         rc = wait_shared(cache, unit->key, err);
     }
     slab_blocking_end();
@@ -340,4 +358,17 @@ void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_cache_s
     if (!entry) return;
     slab_memory_list(cache->memory, entry, SLAB_MEMORY_INDEX, answer_key(object), stamp);
     slab_memory_unpin(cache->memory, entry);
+}
+
+double slab_cache_first_seen(slab_cache *cache, slab_hash key)
+{
+    slab_cache_stamp stamp;
+    if (slab_cache_recall(cache, key, &stamp)) return stamp.checked;
+    pthread_mutex_lock(&cache->first_seen_lock);
+    if (!slab_cache_recall(cache, key, &stamp)) {
+        stamp = (slab_cache_stamp){.checked = slab_clock()};
+        slab_cache_remember(cache, key, &stamp);
+    }
+    pthread_mutex_unlock(&cache->first_seen_lock);
+    return stamp.checked;
 }

@@ -19,6 +19,7 @@
 #include "base/counters.h"
 #include "base/hash.h"
 #include "base/version.h"
+#include "cache/spill.h"
 
 typedef struct slab_cache slab_cache;
 
@@ -39,18 +40,23 @@ SLAB_CHECK slab_status slab_cache_new(const slab_cache_options *options, slab_ca
 void slab_cache_free(slab_cache *cache);
 /* Whether any tier holds decoded data. */
 bool slab_cache_holds_data(const slab_cache *cache);
+slab_spills *slab_cache_spills(const slab_cache *cache);
 
 /* What the bytes of an entry came from. */
 typedef struct slab_cache_stamp {
     slab_version version;
-    double checked; /* the slab_wall_clock at which the object was known to have that version */
+    /* The slab_clock at which this process knew the object to have that version. It is 0 for what
+     * comes from a shared tier. */
+    double checked;
 } slab_cache_stamp;
 
 typedef enum slab_cache_class {
     SLAB_CACHE_DATA,
     /* A block table, shard index or chunk table. Kept in memory whatever the `memory` option says,
      * as far as the budget allows, evicted after data, and not counted as a hit or a miss. */
-    SLAB_CACHE_INDEX
+    SLAB_CACHE_INDEX,
+    /* The same, but its size is known beforehand, and it goes into the shared tiers too. */
+    SLAB_CACHE_SHARED_INDEX
 } slab_cache_class;
 
 typedef struct slab_cache_key {
@@ -59,7 +65,7 @@ typedef struct slab_cache_key {
      * caller checks the stamp of a hit. */
     const slab_version *version;
     slab_cache_class class;
-    size_t size;        /* exact for data; 0 for a table, whose size is not known beforehand */
+    size_t size;        /* exact, but 0 for SLAB_CACHE_INDEX */
     bool remote;        /* a miss costs a network request */
     bool cheap;         /* a miss costs little more than a copy: local, with a fast codec */
     bool wanted;        /* a prefetch: keep it even though it has not been seen before */
@@ -121,5 +127,8 @@ void slab_cache_forget(slab_cache *cache, const slab_cache_key *unit);
  * `object`. It lets one revalidation serve all of the object's units. Old answers are forgotten. */
 bool slab_cache_recall(slab_cache *cache, slab_hash object, slab_cache_stamp *out);
 void slab_cache_remember(slab_cache *cache, slab_hash object, const slab_cache_stamp *stamp);
+
+/* The slab_clock of the first call with this key, or if that is forgotten of a later one. */
+double slab_cache_first_seen(slab_cache *cache, slab_hash key);
 
 #endif

@@ -19,8 +19,6 @@
 #define BATCH 16
 /* A longer expiry would be read as a date. */
 #define LONGEST_LEASE 2592000.0
-/* Seconds by which the clock of the machine that stored a unit may be ahead of ours. */
-#define CLOCK_MARGIN 60.0
 
 typedef struct memcached_tier {
     slab_shared shared;
@@ -111,10 +109,7 @@ static const uint8_t *tier_read(slab_shared *shared, const slab_cache_key *unit,
     wanted_item head = {name_of(unit->key, "head"), record, slab_record_size(unit->size)};
     bool hit = get_items(self, unit->key, &head, 1) && slab_record_matches(record, unit) &&
                read_parts(self, record, slab_record_span(unit, PART), out);
-    if (hit) {
-        *stamp = record->stamp;
-        stamp->checked -= CLOCK_MARGIN;
-    }
+    if (hit) *stamp = record->stamp;
     slab_free(record);
     return hit ? out + unit->need_offset % PART : NULL;
 }

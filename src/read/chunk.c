@@ -5,6 +5,8 @@
 #include "read/error_context.h"
 #include "read/missing.h"
 
+/* Shared tiers outlive a release. Raising this makes all that they hold a miss. */
+#define KEY_GENERATION 2
 #define LARGEST_CACHED_UNIT (64 * SLAB_MIB)
 
 slab_chunk_read *slab_chunk_new(slab_part_read *part_read, const slab_box_selection *selected,
@@ -45,6 +47,20 @@ void slab_chunk_free(slab_chunk_read *chunk)
     slab_free(chunk);
 }
 
+slab_hash slab_chunk_hash(const slab_chunk_read *chunk, uint64_t at, uint64_t size)
+{
+    slab_hash layout = chunk->part_read->layout_hash;
+    uint64_t facts[] = {KEY_GENERATION,
+                        layout.low,
+                        layout.high,
+                        chunk->location.offset,
+                        chunk->pipeline.filter_mask,
+                        chunk->pipeline.size,
+                        at,
+                        size};
+    return slab_hash_more(chunk->location.opened->name, facts, sizeof facts);
+}
+
 bool slab_chunk_cache_key(const slab_chunk_read *chunk, uint64_t at, uint64_t size,
                           slab_cache_key *unit)
 {
@@ -53,17 +69,10 @@ bool slab_chunk_cache_key(const slab_chunk_read *chunk, uint64_t at, uint64_t si
     if (!part_read->op->caching || chunk->units == SLAB_CHUNK_RUNS || opened->in_memory ||
         size > SLAB_MIN(LARGEST_CACHED_UNIT, slab_chunk_budget(chunk) / 8))
         return false;
-    uint64_t facts[] = {part_read->chain_hash.low,
-                        part_read->chain_hash.high,
-                        chunk->location.offset,
-                        chunk->pipeline.filter_mask,
-                        chunk->pipeline.size,
-                        at,
-                        size};
     int64_t item = (int64_t)slab_chunk_item_size(chunk);
     slab_interval bounds = {(int64_t)at / item, (int64_t)(at + size) / item};
     slab_interval need = slab_loop_nest_touched(&chunk->nest, bounds);
-    *unit = (slab_cache_key){.key = slab_hash_more(opened->name, facts, sizeof facts),
+    *unit = (slab_cache_key){.key = slab_chunk_hash(chunk, at, size),
                              .size = size,
                              .cheap = !opened->remote && chunk->needs.access == SLAB_ACCESS_BLOCKS,
                              .wanted = part_read->op->purpose == SLAB_READ_PREFETCH,

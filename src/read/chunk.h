@@ -33,6 +33,8 @@ typedef struct slab_chunk_read {
 slab_chunk_read *slab_chunk_new(slab_part_read *part_read, const slab_box_selection *selected,
                                 const int64_t *cell, slab_chunk_location location);
 void slab_chunk_free(slab_chunk_read *chunk);
+/* Identifies `size` bytes at `at` of the decoded chunk, but for the object's version. */
+slab_hash slab_chunk_hash(const slab_chunk_read *chunk, uint64_t at, uint64_t size);
 /* How the cache knows `size` bytes at `at` of the decoded chunk. False if they are not cached. */
 bool slab_chunk_cache_key(const slab_chunk_read *chunk, uint64_t at, uint64_t size,
                           slab_cache_key *unit);

@@ -101,7 +101,11 @@ static uint64_t batch_lay_out(fetch_batch *batch)
 
 static slab_status reserve(fetch_batch *batch, slab_error *err)
 {
-    slab_budget *transit = batch->opened->remote ? batch->engine->transit : NULL;
+    /* A carved budget bounds its own traffic. Its reads must not queue behind those that hold
+     * transit while they wait for the memory that it has. */
+    const slab_budget *budget = batch->engine->budget;
+    bool throttled = batch->opened->remote && slab_budget_root(budget) == budget;
+    slab_budget *transit = throttled ? batch->engine->transit : NULL;
     if (transit) {
         uint64_t bytes = SLAB_MIN(batch->input_size, slab_budget_limit(transit) / 4);
         SLAB_TRY(slab_budget_reserve(transit, bytes, err));

@@ -13,6 +13,7 @@
 /* Decoded bytes for one local task: enough to dwarf its overhead, few enough for the CPU's cache.
  */
 #define SLAB_READ_TASK_BYTES ((uint64_t)512 << 10)
+
 typedef enum slab_read_purpose {
     SLAB_READ_VALUES,
     SLAB_READ_PREFETCH,
@@ -28,6 +29,7 @@ typedef struct slab_request_state {
     slab_result result;
     slab_arena arena;
     slab_position_lists lists;
+    _Atomic double first_read; /* see slab_revalidator_oldest_trusted; 0 until it is needed */
     slab_selection selection;
 } slab_request_state;
 
@@ -35,8 +37,10 @@ struct slab_read_op {
     slab_engine engine;
     slab_read_purpose purpose;
     bool caching;      /* of decoded data */
+    bool blocking;     /* the caller waits, so what it passed stays */
+    uint64_t held;     /* of the budget, for lists of positions */
     uint64_t size;     /* of all results */
-    double changed_at; /* when an attempt found an object changed; 0 in the first */
+    double changed_at; /* the slab_clock when an attempt found an object changed; 0 in the first */
     int attempts;
     _Atomic(struct slab_part_read *) unconfirmed; /* parts whose absent chunks await confirmation */
     bool confirming;                              /* the job is the one that confirms them */
@@ -62,7 +66,7 @@ typedef struct slab_part_read {
     const slab_part *part;
     int added; /* leading axes along which the part repeats; position 0 is all they have */
     slab_converter converter;
-    slab_hash chain_hash;
+    slab_hash layout_hash; /* of what its cache entries depend on */
     slab_missing_chunks missing;
 } slab_part_read;
 

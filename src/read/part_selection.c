@@ -100,8 +100,7 @@ static slab_status map_to_list(mapping *self, int axis, const slab_part_axis *sh
     if (!list) return slab_fail_memory(err);
     for (int64_t i = 0; i < count; i++) {
         int64_t offset = slab_axis_selection_at(positions, i) - self->part->start[axis];
-        int64_t out =
-            positions->out + (positions->list ? positions->list[i].out : i * positions->out_step);
+        int64_t out = slab_axis_selection_out(positions, i);
         list[i] = (slab_index_pair){slab_part_position(shown, offset), out};
         holes += list[i].at == SLAB_NO_POSITION;
     }
@@ -168,5 +167,38 @@ slab_status slab_part_selection_stored(const slab_var *var, const slab_part *par
     }
     *any = self.any;
     if (self.any && part->axes) reorder(part, stored_axes, *added, box);
+    return SLAB_OK;
+}
+
+bool slab_part_selection_differs_only_along(const slab_box_selection *a,
+                                            const slab_box_selection *b, int axis)
+{
+    bool same = a->rank == b->rank && a->points == b->points && a->point_count == b->point_count &&
+                !a->axes[axis].coords && !b->axes[axis].coords;
+    for (int other = 0; same && other < a->rank; other++)
+        same = other == axis || memcmp(&a->axes[other], &b->axes[other], sizeof *a->axes) == 0;
+    return same;
+}
+
+slab_status slab_merged_axis_add(slab_merged_axis *merged, const slab_axis_selection *positions,
+                                 slab_error *err)
+{
+    SLAB_TRY(slab_grow((void *)&merged->items, &merged->capacity,
+                       merged->count + (size_t)positions->count, sizeof *merged->items, err));
+    for (int64_t i = 0; i < positions->count; i++)
+        merged->items[merged->count++] = (slab_index_pair){slab_axis_selection_at(positions, i),
+                                                           slab_axis_selection_out(positions, i)};
+    return SLAB_OK;
+}
+
+slab_status slab_merged_axis_finish(const slab_merged_axis *merged, slab_position_lists *lists,
+                                    slab_axis_selection *out, slab_error *err)
+{
+    int64_t count = (int64_t)merged->count;
+    slab_index_pair *list = new_list(lists, count);
+    if (!list) return slab_fail_memory(err);
+    memcpy(list, merged->items, merged->count * sizeof *list);
+    slab_index_pairs_sort(list, count);
+    *out = (slab_axis_selection){.count = count, .list = list};
     return SLAB_OK;
 }

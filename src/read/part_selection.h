@@ -27,4 +27,22 @@ SLAB_CHECK slab_status slab_part_selection_stored(const slab_var *var, const sla
                                                   slab_box_selection *box, int *added, bool *any,
                                                   slab_error *err);
 
+/* Whether two selections in stored positions are the same on all axes but one, which has no points.
+ */
+bool slab_part_selection_differs_only_along(const slab_box_selection *a,
+                                            const slab_box_selection *b, int axis);
+
+/* The positions of several selections along one axis. Zero-initialise, and free `items`. */
+typedef struct slab_merged_axis {
+    slab_index_pair *items;
+    size_t count;
+    size_t capacity;
+} slab_merged_axis;
+
+SLAB_CHECK slab_status slab_merged_axis_add(slab_merged_axis *merged,
+                                            const slab_axis_selection *positions, slab_error *err);
+SLAB_CHECK slab_status slab_merged_axis_finish(const slab_merged_axis *merged,
+                                               slab_position_lists *lists, slab_axis_selection *out,
+                                               slab_error *err);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "read/index_cache.h"
+#include "read/piece_decoder.h"
 #include "read/streamed.h"
 #include "read/string_chunk.h"
 
@@ -117,8 +118,18 @@ static uint64_t whole_cost(slab_decode_requirements needs, uint64_t stored)
 /* Byte planes are streamed by a decoder each, which is worth it only to save memory. */
 static bool better_streamed(const slab_chunk_pipeline *pipeline, uint64_t cost, uint64_t budget)
 {
-    if (cost > budget) return slab_streamed_cost(pipeline, NULL, 0) < cost;
+    if (cost > budget) return slab_piece_decoder_cost(pipeline) < cost;
     return pipeline->size > LARGE_CHUNK && pipeline->chain.count == 1;
+}
+
+/* A zstd frame may ask for a window far larger than its chunk, which decoding it whole does not
+ * need. */
+static slab_status plan_stream(slab_chunk_read *chunk, uint64_t whole, slab_unit_list *list,
+                               slab_error *err)
+{
+    slab_status rc = slab_streamed_read(chunk, err);
+    return rc == SLAB_ERR_BUDGET && whole <= slab_chunk_budget(chunk) ? add_whole(chunk, list, err)
+                                                                      : rc;
 }
 
 static slab_status plan(slab_chunk_read *chunk, slab_unit_list *list, slab_error *err)
@@ -137,7 +148,7 @@ static slab_status plan(slab_chunk_read *chunk, slab_unit_list *list, slab_error
         return plan_blocks(chunk, list, err);
     case SLAB_ACCESS_STREAM:
         if (better_streamed(&chunk->pipeline, cost, slab_chunk_budget(chunk)))
-            return slab_streamed_read(chunk, err);
+            return plan_stream(chunk, cost, list, err);
         break;
     case SLAB_ACCESS_WHOLE: break;
     }
@@ -179,7 +190,7 @@ static slab_memory_estimate estimate_layout(const slab_layout *layout)
         /* Blosc chooses blocks of at most 1 MiB. */
         best = least = SLAB_MIN(whole, slab_workbuf_cost(4 * SLAB_MIB, 0));
     } else if (needs.access == SLAB_ACCESS_STREAM) {
-        least = SLAB_MIN(whole, slab_streamed_cost(&pipeline, NULL, 0));
+        least = SLAB_MIN(whole, slab_piece_decoder_cost(&pipeline));
         if (better_streamed(&pipeline, whole, UINT64_MAX)) best = least;
     }
     return (slab_memory_estimate){least, SLAB_MAX(best, task)};

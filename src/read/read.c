@@ -5,13 +5,15 @@
 #include "base/system.h"
 #include "read/explain.h"
 #include "read/missing.h"
+#include "read/parts.h"
 #include "read/request.h"
 
 /* How often a read starts over because an object changed under it. */
 #define MAX_ATTEMPTS 3
 
 static slab_status op_new(const slab_engine *engine, const slab_var_request *requests, size_t count,
-                          slab_read_purpose purpose, slab_read_op **out, slab_error *err)
+                          slab_read_purpose purpose, bool blocking, slab_read_op **out,
+                          slab_error *err)
 {
     size_t size;
     slab_read_op *op = slab_mul(count, sizeof(slab_request_state), &size) && size < SIZE_MAX / 2
@@ -19,7 +21,7 @@ static slab_status op_new(const slab_engine *engine, const slab_var_request *req
                            : NULL;
     *out = NULL;
     if (!op) return slab_fail_memory(err);
-    *op = (slab_read_op){.engine = *engine, .purpose = purpose};
+    *op = (slab_read_op){.engine = *engine, .purpose = purpose, .blocking = blocking};
     op->caching = engine->cache_data && slab_cache_holds_data(engine->cache);
     while (op->count < count) {
         slab_request_state *request = &op->requests[op->count];
@@ -38,8 +40,8 @@ static slab_status op_new(const slab_engine *engine, const slab_var_request *req
 slab_status slab_read_op_new(const slab_engine *engine, const slab_var_request *requests,
                              size_t count, bool prefetch, slab_read_op **out, slab_error *err)
 {
-    return op_new(engine, requests, count, prefetch ? SLAB_READ_PREFETCH : SLAB_READ_VALUES, out,
-                  err);
+    return op_new(engine, requests, count, prefetch ? SLAB_READ_PREFETCH : SLAB_READ_VALUES, false,
+                  out, err);
 }
 
 void slab_read_op_free(slab_read_op *op)
@@ -49,12 +51,13 @@ void slab_read_op_free(slab_read_op *op)
         slab_position_lists_release(&op->requests[i].lists);
         slab_arena_release(&op->requests[i].arena);
     }
+    if (op->held) slab_budget_unhold(op->engine.budget, op->held);
     slab_free(op);
 }
 
 static slab_status read_request(void *arg, size_t index, slab_error *err)
 {
-    return slab_request_start(&((slab_read_op *)arg)->requests[index], err);
+    return slab_parts_read(&((slab_read_op *)arg)->requests[index], err);
 }
 
 slab_status slab_read_op_run(slab_read_op *op, slab_error *err)
@@ -75,7 +78,7 @@ bool slab_read_op_again(slab_read_op *op, slab_status outcome)
             slab_strings_free((slab_string *)request->result.data,
                               (size_t)request->selection.elements);
     }
-    op->changed_at = slab_wall_clock();
+    op->changed_at = slab_clock();
     return outcome == SLAB_ERR_CHANGED && ++op->attempts < MAX_ATTEMPTS;
 }
 
@@ -97,7 +100,7 @@ slab_status slab_engine_read(const slab_engine *engine, const slab_var_request *
                              size_t count, slab_error *err)
 {
     slab_read_op *op;
-    SLAB_TRY(op_new(engine, requests, count, SLAB_READ_VALUES, &op, err));
+    SLAB_TRY(op_new(engine, requests, count, SLAB_READ_VALUES, true, &op, err));
     slab_status rc = run_and_wait(op, err);
     slab_read_op_free(op);
     return rc;
@@ -129,7 +132,7 @@ slab_status slab_engine_explain(const slab_engine *engine, const slab_var_reques
                                 slab_cost *cost, slab_error *err)
 {
     slab_read_op *op;
-    SLAB_TRY(op_new(engine, request, 1, SLAB_READ_EXPLAIN, &op, err));
+    SLAB_TRY(op_new(engine, request, 1, SLAB_READ_EXPLAIN, true, &op, err));
     slab_status rc = run_and_wait(op, err);
     slab_explain_cost(op, cost);
     slab_read_op_free(op);

@@ -1,4 +1,4 @@
-/* One request of a read: checking it, and cutting it into the parts of its variable. */
+/* Checking one request of a read. */
 #ifndef SLAB_READ_REQUEST_H
 #define SLAB_READ_REQUEST_H
 
@@ -10,7 +10,5 @@ SLAB_CHECK slab_status slab_request_choose_type(slab_result *result, const slab_
 /* `request` is zeroed up to its selection, but for its `op`. */
 SLAB_CHECK slab_status slab_request_init(slab_request_state *request, const slab_var_request *given,
                                          slab_error *err);
-/* From a task: adds a task for each part that the request touches. */
-SLAB_CHECK slab_status slab_request_start(slab_request_state *request, slab_error *err);
 
 #endif

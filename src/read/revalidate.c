@@ -6,28 +6,48 @@
 /* No entry has this version, so looking it up replaces what is there. */
 static const slab_version no_version = {UINT64_MAX, ""};
 
-void slab_revalidator_init(slab_revalidator *revalidator, slab_open_object *opened)
-{
-    *revalidator = (slab_revalidator){.opened = opened, .stamp.checked = slab_wall_clock()};
-    if (opened->remote)
-        revalidator->usable = true;
-    else if (!opened->in_memory)
-        revalidator->usable = revalidator->known =
-            slab_object_cache_version(opened->object, &revalidator->stamp.version);
-}
-
-/* What the store said before this moment is in doubt. */
-static double oldest_trusted(const slab_part_read *part_read)
+double slab_revalidator_oldest_trusted(const slab_part_read *part_read)
 {
     const slab_read_op *op = part_read->op;
-    return SLAB_MAX(op->changed_at,
-                    op->engine.revalidate ? part_read->request->manifest->opened_at : 0);
+    slab_request_state *request = part_read->request;
+    if (!op->engine.revalidate) return op->changed_at;
+    if (request->first_read == 0) {
+        slab_hash opening = slab_hash_of(&request->manifest->opened_at, sizeof(double));
+        request->first_read = slab_cache_first_seen(op->engine.cache, opening);
+    }
+    return SLAB_MAX(op->changed_at, request->first_read);
 }
 
-static bool is_trusted(slab_open_object *opened, const slab_cache_stamp *stamp)
+void slab_revalidator_init(slab_revalidator *revalidator, slab_open_object *opened)
 {
-    bool confirmed = stamp->version.tag[0] && atomic_load(&opened->current);
-    if (!confirmed && stamp->checked < oldest_trusted(opened->part_read)) return false;
+    *revalidator = (slab_revalidator){.opened = opened};
+    if (opened->remote) {
+        revalidator->usable = true;
+        revalidator->oldest_trusted = slab_revalidator_oldest_trusted(opened->part_read);
+        revalidator->stamp.checked = slab_clock();
+    } else if (!opened->in_memory) {
+        revalidator->usable = revalidator->known =
+            slab_object_cache_version(opened->object, &revalidator->stamp.version);
+    }
+}
+
+/* Whether the store has lately told this process that the object has the version of `stamp`. */
+static bool is_confirmed(const slab_revalidator *revalidator, const slab_cache_stamp *stamp)
+{
+    const slab_open_object *opened = revalidator->opened;
+    if (stamp->checked >= revalidator->oldest_trusted) return true;
+    if (!stamp->version.tag[0]) return false;
+    slab_cache_stamp answer;
+    return atomic_load(&opened->current) ||
+           (slab_cache_recall(opened->part_read->op->engine.cache, opened->name, &answer) &&
+            answer.checked >= revalidator->oldest_trusted &&
+            slab_version_equal(&answer.version, &stamp->version));
+}
+
+static bool is_trusted(const slab_revalidator *revalidator, const slab_cache_stamp *stamp)
+{
+    slab_open_object *opened = revalidator->opened;
+    if (!is_confirmed(revalidator, stamp)) return false;
     slab_version pinned;
     if (!slab_object_pin(opened->object, &stamp->version) ||
         !slab_object_pinned(opened->object, &pinned) ||
@@ -50,7 +70,7 @@ void slab_revalidator_find(slab_revalidator *revalidator, slab_cache_key *unit, 
         slab_cache_claim(cache, unit, spare, ref);
     else if (!slab_cache_peek(cache, unit, ref))
         return;
-    if (ref->outcome != SLAB_CACHE_HIT || !opened->remote || is_trusted(opened, &ref->stamp))
+    if (ref->outcome != SLAB_CACHE_HIT || !opened->remote || is_trusted(revalidator, &ref->stamp))
         return;
 
     bool checkable = ref->stamp.version.tag[0] != '\0';
@@ -64,7 +84,7 @@ void slab_revalidator_find(slab_revalidator *revalidator, slab_cache_key *unit, 
     }
 }
 
-/* Asks the store, unless this process has since oldest_trusted. Tasks that ask about one object at
+/* Asks the store, unless this process has done so lately enough. Tasks that ask about one object at
  * the same time wait for the first of them. */
 static slab_status ask_version(const slab_open_object *opened, slab_cache_stamp *answer,
                                slab_error *err)
@@ -77,7 +97,7 @@ static slab_status ask_version(const slab_open_object *opened, slab_cache_stamp 
         slab_cache_claim(cache, &claim_key, NULL, &ref);
         bool busy = ref.outcome == SLAB_CACHE_BUSY;
         bool known = slab_cache_recall(cache, opened->name, answer) &&
-                     answer->checked >= oldest_trusted(part_read);
+                     answer->checked >= slab_revalidator_oldest_trusted(part_read);
         if (!known && !busy) break;
         slab_cache_release(cache, &ref);
         if (known) return SLAB_OK;
@@ -85,7 +105,7 @@ static slab_status ask_version(const slab_open_object *opened, slab_cache_stamp 
     }
     /* An object of its own, since the one at hand may be pinned to what is in doubt. */
     slab_object *object = NULL;
-    answer->checked = SLAB_MAX(slab_wall_clock(), oldest_trusted(part_read));
+    answer->checked = slab_clock();
     slab_status rc = slab_object_open(&part_read->request->io, slab_object_url(opened->object),
                                       NULL, &object, err);
     if (rc == SLAB_OK) rc = slab_object_stat(object, &answer->version, err);

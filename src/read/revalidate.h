@@ -1,8 +1,8 @@
 /* Whether cached bytes are of the object's present version.
  *
  * A local file's version is known from opening it, and an entry must match. A remote object's is
- * not known without a request, so an entry is taken at its word if the store confirmed it after
- * the dataset was opened. Otherwise the store is asked, once. */
+ * not known without a request, so an entry is taken at its word if the store confirmed it to
+ * this process after the dataset was opened. Otherwise the store is asked, once. */
 #ifndef SLAB_READ_REVALIDATE_H
 #define SLAB_READ_REVALIDATE_H
 
@@ -14,9 +14,14 @@ typedef struct slab_revalidator {
     bool usable; /* the object's version can be told from any other */
     bool stale;  /* a hit was too old: call slab_revalidator_refresh */
     bool known;
-    slab_cache_stamp
-        stamp; /* the version that entries must have if `known`, and when the task began */
+    /* The version that entries must have if `known`, and when the task began. */
+    slab_cache_stamp stamp;
+    double oldest_trusted;
 } slab_revalidator;
+
+/* The slab_clock before which what a server said is in doubt: that of the dataset's first remote
+ * read in this process. The time of opening will not do, since it may be from another clock. */
+double slab_revalidator_oldest_trusted(const slab_part_read *part_read);
 
 void slab_revalidator_init(slab_revalidator *revalidator, slab_open_object *opened);
 /* slab_cache_claim, or without `claim` slab_cache_peek. A hit that is too old to trust becomes

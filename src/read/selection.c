@@ -106,14 +106,19 @@ static slab_status from_list(const slab_var *var, int axis, const slab_index *in
     return SLAB_OK;
 }
 
-static slab_status from_points(const slab_var *var, int axis, const slab_index *index,
+static slab_status from_points(const slab_var *var, int axis, const slab_index *index, bool borrow,
                                slab_arena *arena, slab_axis_selection *positions, slab_error *err)
 {
-    int64_t *coords = slab_arena_dup(arena, index->list, (size_t)index->count * sizeof *coords);
-    if (!coords) return slab_fail_memory(err);
-    for (int64_t i = 0; i < index->count; i++)
-        SLAB_TRY(resolve_position(var, axis, &coords[i], err));
-    *positions = (slab_axis_selection){.count = 1, .coords = coords, .coord_step = 1};
+    for (int64_t i = 0; borrow && i < index->count; i++) borrow = index->list[i] >= 0;
+    int64_t *copy = borrow ? NULL : slab_arena_alloc(arena, (size_t)index->count, sizeof *copy);
+    if (!borrow && !copy) return slab_fail_memory(err);
+    for (int64_t i = 0; i < index->count; i++) {
+        int64_t position = index->list[i];
+        SLAB_TRY(resolve_position(var, axis, &position, err));
+        if (copy) copy[i] = position;
+    }
+    *positions =
+        (slab_axis_selection){.count = 1, .coords = copy ? copy : index->list, .coord_step = 1};
     return SLAB_OK;
 }
 
@@ -162,8 +167,8 @@ static slab_status lay_out(slab_selection *selection, int rank, const int64_t *g
 }
 
 slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
-                                const slab_request *request, int64_t item_size, slab_arena *arena,
-                                slab_error *err)
+                                const slab_request *request, int64_t item_size, bool borrow,
+                                slab_arena *arena, slab_error *err)
 {
     int point_axis;
     int64_t strides[SLAB_MAX_RANK];
@@ -172,6 +177,7 @@ slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
     slab_box_selection *whole = &selection->whole;
     memset(whole, 0, offsetof(slab_box_selection, box));
     whole->rank = var->rank;
+    selection->memory = 0;
     for (int axis = 0; axis < var->rank; axis++) {
         slab_index all = {.step = 1, .count = var->shape[axis]};
         const slab_index *index = request->index ? &request->index[axis] : &all;
@@ -181,11 +187,14 @@ slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
         if (index->count == 0)
             *positions = (slab_axis_selection){0};
         else if (point_axis >= 0 && index->pointwise)
-            SLAB_TRY(from_points(var, axis, index, arena, positions, err));
+            SLAB_TRY(from_points(var, axis, index, borrow, arena, positions, err));
         else if (index->list)
             SLAB_TRY(from_list(var, axis, index, stride, arena, positions, err));
         else
             SLAB_TRY(from_slice(var, axis, index, stride, positions, err));
+        if (positions->list) selection->memory += (uint64_t)index->count * sizeof *positions->list;
+        if (positions->coords && positions->coords != index->list)
+            selection->memory += (uint64_t)index->count * sizeof *positions->coords;
     }
     if (point_axis < 0) return SLAB_OK;
     whole->point_count = selection->counts[point_axis];
@@ -194,5 +203,7 @@ slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
     if (!points) return slab_fail_memory(err);
     for (int64_t i = 0; i < whole->point_count; i++) points[i].out = i;
     whole->points = points;
+    whole->owns_points = true;
+    selection->memory += 2 * (uint64_t)whole->point_count * sizeof *points;
     return SLAB_OK;
 }

@@ -29,7 +29,8 @@ typedef struct slab_axis_selection {
 /* The part of a selection that falls in one box. Only `rank` items of each array are set. */
 typedef struct slab_box_selection {
     int rank;
-    const slab_index_pair *points; /* those in the box, each with its number as `out`; or NULL */
+    slab_index_pair *points; /* those in the box, each with its number as `out`; or NULL */
+    bool owns_points;        /* no other box has them, so they may be sorted where they are */
     int64_t point_count;
     int64_t point_stride; /* in the result, in bytes */
     slab_span box[SLAB_MAX_RANK];
@@ -42,12 +43,14 @@ typedef struct slab_selection {
     int64_t elements;
     int64_t reach; /* bytes from the result's lowest to past its highest */
     bool c_order;
+    uint64_t memory; /* that its lists take while they are sorted */
 } slab_selection;
 
-/* Checks and copies a request's index, for a result with elements of `item_size`. */
+/* Checks and copies a request's index, for a result with elements of `item_size`. With `borrow`,
+ * the index outlives the selection, which may point into it. */
 SLAB_CHECK slab_status slab_selection_init(slab_selection *selection, const slab_var *var,
                                            const slab_request *request, int64_t item_size,
-                                           slab_arena *arena, slab_error *err);
+                                           bool borrow, slab_arena *arena, slab_error *err);
 
 void slab_index_pairs_sort(slab_index_pair *positions, int64_t count);
 void slab_box_selection_copy(slab_box_selection *to, const slab_box_selection *from);
@@ -55,6 +58,11 @@ void slab_box_selection_copy(slab_box_selection *to, const slab_box_selection *f
 static inline int64_t slab_axis_selection_at(const slab_axis_selection *positions, int64_t i)
 {
     return positions->at + (positions->list ? positions->list[i].at : i * positions->step);
+}
+
+static inline int64_t slab_axis_selection_out(const slab_axis_selection *positions, int64_t i)
+{
+    return positions->out + (positions->list ? positions->list[i].out : i * positions->out_step);
 }
 
 /* Where point `number` is along a pointwise axis. */

@@ -46,7 +46,7 @@ static void number_points(const slab_tiling *tiling, int axis)
     if (tiling->grid.extent) last = SLAB_MIN(last, SLAB_MAX(tiling->grid.extent[axis] - 1, 0));
     int64_t radix = span_at(&tiling->grid, axis, last).index + 1;
     for (int64_t i = 0; i < selected->point_count; i++) {
-        slab_index_pair *point = &tiling->points[i];
+        slab_index_pair *point = &selected->points[i];
         int64_t index =
             span_at(&tiling->grid, axis, slab_axis_selection_point(positions, point->out)).index;
         bool beyond = index == SLAB_TILING_BEYOND || point->at == SLAB_TILING_BEYOND;
@@ -59,15 +59,16 @@ static slab_status cut_points(slab_tiling *tiling, slab_error *err)
     slab_box_selection *selected = &tiling->selected;
     SLAB_TRY(add_cut(tiling, 0, err));
     if (!selected->points) return add_cut(tiling, 0, err);
-    tiling->points = slab_calloc((size_t)selected->point_count, sizeof *tiling->points);
-    if (!tiling->points) return slab_fail_memory(err);
-    for (int64_t i = 0; i < selected->point_count; i++)
-        tiling->points[i].out = selected->points[i].out;
-    selected->points = tiling->points;
+    if (!selected->owns_points) {
+        selected->points = tiling->points =
+            slab_memdup(selected->points, (size_t)selected->point_count * sizeof *selected->points);
+        if (!selected->points) return slab_fail_memory(err);
+    }
+    for (int64_t i = 0; i < selected->point_count; i++) selected->points[i].at = 0;
     for (int axis = 0; axis < selected->rank; axis++) {
         if (selected->axes[axis].coords) number_points(tiling, axis);
     }
-    slab_index_pairs_sort(tiling->points, selected->point_count);
+    slab_index_pairs_sort(selected->points, selected->point_count);
     for (int64_t i = 1; i < selected->point_count; i++) {
         if (selected->points[i].at != selected->points[i - 1].at) SLAB_TRY(add_cut(tiling, i, err));
     }
@@ -119,6 +120,7 @@ bool slab_tiling_get(const slab_tiling *tiling, size_t number, slab_box_selectio
         const int64_t *cut = take_digit(tiling, selected->rank, &number);
         out->points += cut[0];
         out->point_count = cut[1] - cut[0];
+        out->owns_points = tiling->count == tiling->along[selected->rank].count;
     }
     bool within = true;
     for (int axis = 0; axis < selected->rank; axis++) {

@@ -28,7 +28,8 @@ typedef struct slab_tiling {
     int64_t *cuts;
     size_t cut_count;
     size_t cut_capacity;
-    slab_index_pair *points; /* the selection's, sorted by the number of their box, which is `at` */
+    slab_index_pair *points; /* a copy of the selection's, if it does not own them */
+    /* Its points are sorted by the number of their box, which is their `at`. */
     slab_box_selection selected;
 } slab_tiling;
 

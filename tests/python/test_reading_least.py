@@ -57,9 +57,15 @@ def test_runs(tmp_path, key, requests, fetched):
     assert cost == {name: said[name] for name in COSTS}
 
 
-@pytest.mark.parametrize("codec", [numcodecs.Zstd(1), numcodecs.Zlib(1), numcodecs.GZip(1)])
-def test_prefix_of_a_stream(tmp_path, codec):
+@pytest.mark.parametrize("codec", [numcodecs.Zlib(1), numcodecs.GZip(1)])
+def test_a_stream_with_a_checksum_is_decoded_to_its_end(tmp_path, codec):
     path = store(tmp_path / "a", zarr_format=2, compressors=codec)
+    cost, said = cost_of(path, np.s_[1], memory="8MB")
+    assert cost["bytes_decoded"] == said["bytes_decoded"] == VALUES.nbytes
+
+
+def test_prefix_of_a_stream(tmp_path):
+    path = store(tmp_path / "a", zarr_format=2, compressors=numcodecs.Zstd(1))
     cost, said = cost_of(path, np.s_[1], memory="8MB")
     assert cost["bytes_decoded"] == said["bytes_decoded"] == 2 * PLANE
     assert cost["bytes_fetched"] < (path / "0.0.0").stat().st_size / 5

@@ -1,7 +1,7 @@
 #include "rechunk/target/lost.h"
 
 #include "base/mem.h"
-#include "read/plan.h"
+#include "manifest/chunk_key.h"
 #include "rechunk/target/nodes.h"
 #include "rechunk/target/state.h"
 
@@ -89,8 +89,8 @@ static bool url_of(const check_ctx *ctx, uint64_t number, slab_buf *url)
         if (position[axis] >= slab_layout_cells(part->layout, axis, part->extent[axis]))
             return false;
     }
-    slab_array_url(part, url);
-    slab_key_of(part->layout, position, url);
+    slab_chunk_key_prefix(part, url);
+    slab_chunk_key_append(part->layout, position, url);
     return true;
 }
 

@@ -1,7 +1,7 @@
 #include "rechunk/target/move.h"
 
 #include "base/mem.h"
-#include "read/plan.h"
+#include "manifest/chunk_key.h"
 #include "rechunk/target/files.h"
 #include "store/file_io.h"
 
@@ -75,7 +75,7 @@ static slab_status copy_chunk(void *arg, size_t index, slab_error *err)
     slab_layout layout = {.rank = array->rank, .keys = SLAB_KEYS_V3, .separator = '/'};
     if (array->keys == SLAB_OUTPUT_KEYS_V2)
         layout = (slab_layout){.rank = array->rank, .keys = SLAB_KEYS_V2, .separator = '.'};
-    slab_key_of(&layout, name.position, &to);
+    slab_chunk_key_append(&layout, name.position, &to);
     slab_status rc =
         from && !to.failed ? copy_object(ctx, from, to.data, err) : slab_fail_memory(err);
     slab_buf_release(&to);

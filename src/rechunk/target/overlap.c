@@ -1,6 +1,6 @@
 #include "rechunk/target/overlap.h"
 
-#include "read/plan.h"
+#include "manifest/chunk_key.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -56,7 +56,7 @@ static slab_status check_url(overlap_ctx *ctx, const char *url, slab_error *err)
 static slab_status check_array(overlap_ctx *ctx, const slab_part *part, slab_error *err)
 {
     slab_buf url = {0};
-    slab_array_url(part, &url);
+    slab_chunk_key_prefix(part, &url);
     slab_status rc = slab_buf_status(&url, err);
     if (rc == SLAB_OK) {
         slab_buf_truncate(&url, url.size - 1);

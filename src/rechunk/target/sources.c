@@ -1,7 +1,7 @@
 #include "rechunk/target/sources.h"
 
 #include "base/mem.h"
-#include "read/plan.h"
+#include "manifest/chunk_key.h"
 #include "rechunk/target/touched.h"
 
 #include <sys/stat.h>
@@ -74,8 +74,8 @@ static slab_status check_chunk(void *arg, size_t index, slab_error *err)
     int64_t position[SLAB_MAX_RANK];
     slab_touched_at(&range->touched, index - range->first, position);
     slab_buf url = {0};
-    slab_array_url(range->part, &url);
-    slab_key_of(range->part->layout, position, &url);
+    slab_chunk_key_prefix(range->part, &url);
+    slab_chunk_key_append(range->part->layout, position, &url);
     slab_status rc = url.failed ? slab_fail_memory(err) : add_version(ctx, url.data, NULL, err);
     slab_buf_release(&url);
     return rc;

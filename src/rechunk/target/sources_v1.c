@@ -1,7 +1,7 @@
 #include "rechunk/target/sources_v1.h"
 
 #include "base/mem.h"
-#include "read/plan.h"
+#include "manifest/chunk_key.h"
 
 /* The most objects whose versions are looked up. Beyond that they are sampled evenly. */
 #define LOCAL_PROBES 1000000
@@ -31,8 +31,8 @@ static char *chunk_url(const slab_part *part, uint64_t cell)
         cell /= cells;
     }
     slab_buf url = {0};
-    slab_array_url(part, &url);
-    slab_key_of(layout, at, &url);
+    slab_chunk_key_prefix(part, &url);
+    slab_chunk_key_append(layout, at, &url);
     if (url.failed) slab_buf_release(&url);
     return url.data;
 }

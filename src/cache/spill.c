@@ -1,0 +1,164 @@
+#include "cache/spill.h"
+
+#include "base/checked.h"
+#include "base/mem.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* Each file holds a descriptor. */
+#define MOST_FILES 64
+#define WASTE_SLOTS 256
+#define LARGEST_IDLE_FILE (256 * SLAB_MIB)
+
+struct slab_spill {
+    atomic_int references;
+    int fd;
+    uint64_t written;
+    uint64_t size_limit; /* `ulimit -f`, past which a write raises a signal */
+};
+
+struct slab_spills {
+    pthread_mutex_t lock;
+    uint64_t uses;
+    struct kept {
+        slab_hash key;
+        slab_spill *spill;
+        uint64_t last_use; /* 0 if the slot is empty */
+    } files[MOST_FILES];
+    struct waste {
+        slab_hash key;
+        uint64_t bytes;
+    } waste[WASTE_SLOTS];
+};
+
+/* A file on tmpfs would be memory outside the budget. */
+static int open_in(const char *folder, uint64_t size)
+{
+    struct statfs about;
+    char path[PATH_MAX];
+    if (!folder || statfs(folder, &about) != 0 || about.f_type == TMPFS_MAGIC ||
+        (uint64_t)about.f_bavail * (uint64_t)about.f_bsize / 2 < size ||
+        snprintf(path, sizeof path, "%s/hyperslab-XXXXXX", folder) >= (int)sizeof path)
+        return -1;
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0) unlink(path);
+    return fd;
+}
+
+slab_spill *slab_spill_new(uint64_t size)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) return NULL;
+    slab_spill *spill = slab_malloc(sizeof *spill);
+    if (!spill) return NULL;
+    int fd = open_in(getenv("TMPDIR"), size);
+    if (fd < 0) fd = open_in("/var/tmp", size);
+    *spill =
+        (slab_spill){.references = 1, .fd = fd, .size_limit = SLAB_MIN(limit.rlim_cur, INT64_MAX)};
+    if (fd >= 0) return spill;
+    slab_free(spill);
+    return NULL;
+}
+
+bool slab_spill_write(slab_spill *spill, uint64_t offset, const void *data, size_t size)
+{
+    if (offset > spill->size_limit || size > spill->size_limit - offset) return false;
+    spill->written += size;
+    return pwrite(spill->fd, data, size, (off_t)offset) == (ssize_t)size;
+}
+
+slab_status slab_spill_read(const slab_spill *spill, uint64_t offset, void *out, size_t size,
+                            slab_error *err)
+{
+    size_t done = 0;
+    while (done < size && offset < spill->size_limit) {
+        ssize_t got = pread(spill->fd, (char *)out + done, size - done, (off_t)(offset + done));
+        if (got < 0 && errno != EINTR)
+            return slab_fail_errno(err, errno, "cannot read a temporary file");
+        if (got == 0) break;
+        if (got > 0) done += (size_t)got;
+    }
+    memset((char *)out + done, 0, size - done);
+    return SLAB_OK;
+}
+
+void slab_spill_release(slab_spill *spill)
+{
+    if (!spill || atomic_fetch_sub(&spill->references, 1) != 1) return;
+    close(spill->fd);
+    slab_free(spill);
+}
+
+slab_spills *slab_spills_new(void)
+{
+    slab_spills *spills = slab_calloc(1, sizeof *spills);
+    if (spills) pthread_mutex_init(&spills->lock, NULL);
+    return spills;
+}
+
+void slab_spills_free(slab_spills *spills)
+{
+    if (!spills) return;
+    for (size_t i = 0; i < MOST_FILES; i++) slab_spill_release(spills->files[i].spill);
+    pthread_mutex_destroy(&spills->lock);
+    slab_free(spills);
+}
+
+void slab_spills_add(slab_spills *spills, slab_hash key, slab_spill *spill)
+{
+    atomic_fetch_add(&spill->references, 1);
+    pthread_mutex_lock(&spills->lock);
+    struct kept *oldest = spills->files;
+    for (struct kept *file = spills->files; file < spills->files + MOST_FILES; file++)
+        if (file->last_use < oldest->last_use) oldest = file;
+    slab_spill *dropped = oldest->spill;
+    *oldest = (struct kept){key, spill, ++spills->uses};
+    pthread_mutex_unlock(&spills->lock);
+    slab_spill_release(dropped);
+}
+
+slab_spill *slab_spills_find(slab_spills *spills, slab_hash key)
+{
+    slab_spill *found = NULL;
+    pthread_mutex_lock(&spills->lock);
+    for (struct kept *file = spills->files; !found && file < spills->files + MOST_FILES; file++) {
+        if (!file->spill || !slab_hash_equal(file->key, key)) continue;
+        file->last_use = ++spills->uses;
+        found = file->spill;
+        atomic_fetch_add(&found->references, 1);
+    }
+    pthread_mutex_unlock(&spills->lock);
+    return found;
+}
+
+void slab_spills_trim(slab_spills *spills)
+{
+    pthread_mutex_lock(&spills->lock);
+    for (struct kept *file = spills->files; file < spills->files + MOST_FILES; file++) {
+        if (!file->spill || file->spill->written <= LARGEST_IDLE_FILE) continue;
+        slab_spill_release(file->spill);
+        *file = (struct kept){0};
+    }
+    pthread_mutex_unlock(&spills->lock);
+}
+
+uint64_t slab_spills_count_waste(slab_spills *spills, slab_hash key, uint64_t bytes)
+{
+    pthread_mutex_lock(&spills->lock);
+    struct waste *slot = &spills->waste[key.low % WASTE_SLOTS];
+    uint64_t before = slab_hash_equal(slot->key, key) ? slot->bytes : 0;
+    *slot = (struct waste){key, before + bytes};
+    pthread_mutex_unlock(&spills->lock);
+    return before;
+}
