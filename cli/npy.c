@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 typedef struct writer {
+    cli_session *session;
     const cli_selection *selection;
     const char *path;
+    int64_t shape[SLAB_MAX_RANK]; /* as the scan has it, with dropped axes */
     FILE *file;
     slab_dtype type; /* in the file, where strings have one width */
     int64_t origin;  /* of the data in the file */
@@ -23,11 +25,13 @@ static slab_status write_failed(cli_session *session, const writer *w)
     return cli_fail(session, SLAB_ERR_STORE, "%s: %s", w->path, strerror(errno));
 }
 
-static slab_status widen(cli_session *session, const cli_slab *slab, void *arg)
+static slab_status widen(void *arg, const slab_scan_box *box, slab_error *err)
 {
+    (void)err;
     writer *w = arg;
-    const slab_string *strings = slab->data;
-    for (size_t i = 0; i < slab->elements; i++) {
+    cli_session *session = w->session;
+    const slab_string *strings = box->values;
+    for (size_t i = 0; i < box->elements; i++) {
         size_t size = w->type.kind == SLAB_KIND_CHARS ? strings[i].size : 0;
         cli_text text = cli_text_of(w->selection->type, &strings[i]);
         for (; w->type.kind == SLAB_KIND_UTF32 && text.at < text.end; size += 4)
@@ -56,25 +60,27 @@ static slab_status write_string(cli_session *session, writer *w, const slab_stri
     return SLAB_OK;
 }
 
-/* Writes each run of the slab that is one run of the file. */
-static slab_status write_slab(cli_session *session, const cli_slab *slab, void *arg)
+/* Writes each run of the box that is one run of the file. */
+static slab_status write_box(void *arg, const slab_scan_box *box, slab_error *err)
 {
+    (void)err;
     writer *w = arg;
+    cli_session *session = w->session;
     const cli_selection *s = w->selection;
     size_t run = 1;
-    for (int axis = s->info->rank; axis--;) {
-        run *= (size_t)slab->count[axis];
-        if (slab->count[axis] < s->index[axis].count) break;
+    for (int axis = box->rank; axis--;) {
+        run *= (size_t)box->count[axis];
+        if (box->count[axis] < w->shape[axis]) break;
     }
-    for (size_t done = 0; done < slab->elements; done += run) {
+    for (size_t done = 0; done < box->elements; done += run) {
         int64_t place = 0, stride = 1, rest = (int64_t)done;
-        for (int axis = s->info->rank; axis--; rest /= slab->count[axis]) {
-            place += (slab->start[axis] + rest % slab->count[axis]) * stride;
-            stride *= s->index[axis].count;
+        for (int axis = box->rank; axis--; rest /= box->count[axis]) {
+            place += (box->start[axis] + rest % box->count[axis]) * stride;
+            stride *= w->shape[axis];
         }
         if (place != w->next && fseeko(w->file, w->origin + place * w->type.size, SEEK_SET) != 0)
             return write_failed(session, w);
-        const char *data = (const char *)slab->data + done * s->type.size;
+        const char *data = (const char *)box->values + done * s->type.size;
         if (!cli_is_variable(s->type)) fwrite(data, s->type.size, run, w->file);
         for (size_t i = 0; cli_is_variable(s->type) && i < run; i++)
             CLI_TRY(write_string(session, w, (const slab_string *)data + i));
@@ -91,7 +97,11 @@ static slab_status write_header(cli_session *session, writer *w)
     slab_dtype_name(w->type, type);
     int size = sprintf(text, "{'descr': '<%s', 'fortran_order': False, 'shape': (", type);
     int64_t bytes = w->type.size;
-    for (int axis = 0; axis < s->info->rank; axis++) {
+    bool points = false;
+    for (int axis = 0, rank = 0; axis < s->info->rank; axis++) {
+        if (s->index[axis].pointwise && points) continue;
+        points |= s->index[axis].pointwise;
+        w->shape[rank++] = s->index[axis].count;
         if (__builtin_mul_overflow(bytes, s->index[axis].count, &bytes) || bytes > INT64_MAX / 2)
             return cli_fail(session, SLAB_ERR_STORE, "%s: the selection is too large", w->path);
         if (!s->dropped[axis]) size += sprintf(text + size, "%" PRId64 ", ", s->index[axis].count);
@@ -108,10 +118,10 @@ static slab_status write_all(cli_session *session, writer *w, bool seekable)
     if (cli_is_variable(w->type)) {
         w->type = w->type.kind == SLAB_KIND_BLOB ? (slab_dtype){SLAB_KIND_CHARS, 1, ""}
                                                  : (slab_dtype){SLAB_KIND_UTF32, 4, ""};
-        CLI_TRY(cli_slabs(session, w->selection, false, widen, w));
+        CLI_TRY(cli_scan(session, w->selection, false, widen, w));
     }
     CLI_TRY(write_header(session, w));
-    CLI_TRY(cli_slabs(session, w->selection, !seekable, write_slab, w));
+    CLI_TRY(cli_scan(session, w->selection, !seekable, write_box, w));
     return fflush(w->file) == 0 ? SLAB_OK : write_failed(session, w);
 }
 
@@ -139,7 +149,7 @@ static slab_status write_atomically(cli_session *session, writer *w, const char 
 
 slab_status cli_write_npy(cli_session *session, const cli_selection *selection, const char *path)
 {
-    writer w = {.selection = selection, .path = path, .type = selection->type};
+    writer w = {.session = session, .selection = selection, .path = path, .type = selection->type};
     if (strcmp(path, "-") == 0) {
         w.file = stdout;
         return write_all(session, &w, false);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct choice {
     const char *var;
@@ -18,16 +19,18 @@ typedef struct choice {
 } choice;
 
 typedef struct printer {
-    slab_dtype type;
+    cli_session *session;
     int64_t row; /* values on a line */
     int64_t column;
 } printer;
 
-static slab_status print_slab(cli_session *session, const cli_slab *slab, void *arg)
+static slab_status print_box(void *arg, const slab_scan_box *box, slab_error *err)
 {
+    (void)err;
     printer *p = arg;
-    for (size_t i = 0; i < slab->elements; i++) {
-        cli_print_value(stdout, p->type, (const char *)slab->data + i * p->type.size, false);
+    cli_session *session = p->session;
+    for (size_t i = 0; i < box->elements; i++) {
+        cli_print_value(stdout, box->dtype, (const char *)box->values + i * box->dtype.size, false);
         p->column = (p->column + 1) % p->row;
         putchar(p->column ? ' ' : '\n');
         if (cli_interrupted()) return SLAB_ERR_CANCELLED;
@@ -41,11 +44,11 @@ static slab_status read_selection(cli_session *session, const cli_selection *s, 
 {
     char room[PATH_MAX];
     if (c->output) return cli_write_npy(session, s, cli_home(c->output, room));
-    printer p = {.type = s->type, .row = 1};
+    printer p = {.session = session, .row = 1};
     for (int axis = 0, kept = 0; axis < s->info->rank; axis++) {
         if (!s->dropped[axis] && kept++) p.row = s->index[axis].count;
     }
-    return cli_slabs(session, s, true, print_slab, &p);
+    return cli_scan(session, s, true, print_box, &p);
 }
 
 static slab_status explain_selection(cli_session *session, const cli_selection *s, const choice *c)
@@ -84,10 +87,23 @@ static slab_status explain_selection(cli_session *session, const cli_selection *
     return SLAB_OK;
 }
 
+/* A name with no extension, such as a pipe's, promises no other format. */
+static slab_status check_name(cli_session *session, const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *dot = *name ? strrchr(name + 1, '.') : NULL;
+    if (!dot || strcasecmp(dot, ".npy") == 0) return SLAB_OK;
+    return cli_fail(session, SLAB_ERR_ARGUMENT,
+                    "read writes NumPy's format, so -o must end in .npy and not in %s; without -o "
+                    "it prints text",
+                    dot);
+}
+
 static slab_status run(cli_session *session, void *arg)
 {
     const choice *c = arg;
     if (c->output) CLI_TRY(cli_check_output(session, c->output));
+    if (c->output) CLI_TRY(check_name(session, c->output));
     CLI_TRY(cli_open(session));
     const slab_array *array;
     CLI_TRY(cli_find(session, c->var, &array));

@@ -17,7 +17,7 @@ static slab_status check(cli_session *session, const verifier *v, const slab_arr
     const slab_array *other;
     if (!v->other) {
         cli_selection all = cli_select_all(array, false);
-        return cli_slabs(session, &all, false, NULL, NULL);
+        return cli_scan(session, &all, false, NULL, NULL);
     }
     if (slab_dataset_find(v->other, info->name, &other, NULL) != SLAB_OK)
         return cli_fail(session, SLAB_ERR_COMBINE, "'%s' is not in the --against dataset",

@@ -1,5 +1,12 @@
 #include "base/box.h"
 
+slab_box slab_box_of_shape(const int64_t *shape, int rank)
+{
+    slab_box box = {.rank = rank};
+    for (int axis = 0; axis < rank; axis++) box.size[axis] = shape[axis];
+    return box;
+}
+
 int64_t slab_volume(const int64_t *shape, int rank)
 {
     int64_t volume = 1;

@@ -12,6 +12,8 @@ typedef struct slab_box {
     int64_t size[SLAB_MAX_RANK];
 } slab_box;
 
+/* All of an array. */
+slab_box slab_box_of_shape(const int64_t *shape, int rank);
 int64_t slab_volume(const int64_t *shape, int rank);
 /* False if they share nothing. `out` may be either of them. */
 bool slab_box_intersect(const slab_box *a, const slab_box *b, slab_box *out);

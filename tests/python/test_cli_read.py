@@ -43,8 +43,22 @@ def test_text(packed, options, text):
     assert run("read", packed, "--var", "t", *options.split()).stdout == text
 
 
+def test_var_may_be_left_out_if_the_rest_are_coordinates(tmp_path):
+    coords = {"x": ("x", [1, 2], {"bounds": "edges"}), "height": 2.0}
+    data = xr.Dataset({"a": ("x", [7, 8]), "edges": (("x", "end"), [[0, 1], [1, 2]])}, coords)
+    data.to_netcdf(tmp_path / "one.nc")
+    assert run("read", tmp_path / "one.nc").stdout.split() == ["7", "8"]
+    data.assign(b=data.a).to_netcdf(tmp_path / "two.nc")
+    assert "--var must" in run("read", tmp_path / "two.nc", code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["station.csv", "cut.nc", "cut.txt"])
+def test_a_name_of_another_format_is_refused(packed, name):
+    assert ".npy" in run("read", packed, "-vt", "-o", packed.parent / name, code=2).stderr
+    assert not (packed.parent / name).exists()
+
+
 def test_failures(packed):
-    assert "--var must" in run("read", packed, code=2).stderr
     assert "'u'" in run("read", packed, "--var", "u", code=1).stderr
     assert "time" in run("read", packed, "--var", "t", "--isel", "time=4", code=1).stderr
     assert "No such file" in run("read", packed, "-vt", "-o", packed.parent / "a/b", code=1).stderr
