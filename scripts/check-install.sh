@@ -47,7 +47,7 @@ names_missing_packages() {
     local output
     output=$(cmake -S "$root" -B bare -DCMAKE_FIND_ROOT_PATH="$work/nothing" \
         -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY 2>&1) && return 1
-    [[ $output = *"apt-get install "*libblosc-dev* ]]
+    [[ $output = *"apt-get install "*liblz4-dev* ]]
 }
 
 mkdir array.zarr

@@ -4,7 +4,7 @@ list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
 add_library(test_helpers STATIC ${helpers})
 target_include_directories(test_helpers PUBLIC ${PROJECT_SOURCE_DIR}/src c)
 target_compile_definitions(test_helpers PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(test_helpers PUBLIC hyperslab_static cmocka)
+target_link_libraries(test_helpers PUBLIC hyperslab_static cmocka blosc)
 
 # All the programs but these, which start no thread, also run under TSan.
 set(unthreaded test_blocks test_calendar test_chain test_lz4 test_packing)

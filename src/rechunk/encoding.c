@@ -1,5 +1,4 @@
-/* The stored type, fill value and attributes of an array of the result. */
-#include "rechunk/output.h"
+#include "rechunk/encoding.h"
 
 #include "cf/promote.h"
 #include "cf/time.h"
@@ -48,6 +47,13 @@ static bool unpacks_otherwise_from_json(const slab_var *var)
     return (scale.present && !scale.weak) || (offset.present && !offset.weak);
 }
 
+/* netCDF-C shows HDF5's strings of fixed length as text, where xarray shows Zarr's as bytes. */
+static bool is_fixed_text(const slab_manifest *manifest, const slab_var *var)
+{
+    return strcmp(manifest->format, "netcdf4") == 0 && var->type.kind == SLAB_KIND_CHARS &&
+           var->type.size > 1;
+}
+
 static slab_status choose_type(slab_output *output, slab_dtype dtype, slab_error *err)
 {
     const slab_var *var = output->var;
@@ -57,7 +63,7 @@ static slab_status choose_type(slab_output *output, slab_dtype dtype, slab_error
     if (dtype.kind == SLAB_KIND_NONE) return SLAB_OK;
     if (!slab_dtype_valid(dtype) || !slab_dtype_is_number(dtype) || dtype.kind == SLAB_KIND_BOOL)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "dtype must be an integer or float type");
-    if (output->coordinate || !slab_dtype_is_number(var->type) ||
+    if (output->taken->coordinate || !slab_dtype_is_number(var->type) ||
         var->type.kind == SLAB_KIND_BOOL || slab_var_is_time(var, NULL))
         return SLAB_OK;
     if (slab_dtype_equal(dtype, var->type) && !is_packed(var)) return SLAB_OK;
@@ -129,11 +135,12 @@ static void make_nans_plain(void *fill, slab_dtype type)
     }
 }
 
-slab_status slab_output_encode(slab_output *output, slab_dtype dtype, int zarr_format,
-                               slab_arena *arena, slab_error *err)
+slab_status slab_output_encode(slab_output *output, const slab_manifest *manifest, slab_dtype dtype,
+                               int zarr_format, slab_arena *arena, slab_error *err)
 {
     const slab_var *var = output->var;
     SLAB_TRY(choose_type(output, dtype, err));
+    if (is_fixed_text(manifest, var)) output->type = SLAB_DTYPE_STRING;
     slab_dtype type = output->type;
     void *fill = slab_arena_alloc(arena, 1, type.size);
     if (!fill) return slab_fail_memory(err);

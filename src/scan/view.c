@@ -69,6 +69,7 @@ slab_status slab_scan_view_read(const slab_engine *engine, const slab_scan_view 
     request.request.out_size =
         (size_t)(slab_volume(box->size, view->rank) * slab_scan_view_item(view));
     request.request.decode = view->decode;
-    if (slab_dtype_is_number(view->type)) request.request.dtype = view->type;
+    if (slab_dtype_is_number(view->type) || view->type.kind == SLAB_KIND_STRING)
+        request.request.dtype = view->type;
     return slab_engine_read(engine, &request, 1, err);
 }

@@ -1,5 +1,4 @@
-/* Choosing the shapes of chunks and shards. */
-#include "rechunk/output.h"
+#include "rechunk/plan/chunking.h"
 
 #include "base/mem.h"
 
@@ -75,7 +74,7 @@ static bool is_index(const slab_output *output)
  */
 static void shrink(slab_output *output, const bool *is_free, int64_t goal)
 {
-    int64_t item = slab_dtype_is_variable(output->type) ? SLAB_STRING_BYTES : output->type.size;
+    int64_t item = SLAB_MAX((int64_t)output->string_bytes, (int64_t)output->type.size);
     while (slab_volume(output->chunk, output->rank) > goal / item) {
         int longest = -1;
         for (int axis = 0; axis < output->rank; axis++) {

@@ -28,6 +28,18 @@ static uint64_t shard_slot_size(const slab_output *output, slab_compressor compr
     return records + slab_encode_bound(compressor, slab_output_bytes(output, output->chunk));
 }
 
+/* The allowance for short strings has room to spare. */
+static bool has_long_strings(const slab_output *output)
+{
+    return output->string_bytes > SLAB_STRING_BYTES;
+}
+
+static uint64_t text_bytes(const slab_output *output, uint64_t count)
+{
+    uint64_t bytes, most = (uint64_t)SLAB_MAX_BYTES;
+    return slab_mul(count, output->string_bytes, &bytes) ? SLAB_MIN(bytes, most) : most;
+}
+
 static uint64_t share(const slab_search *s, uint64_t least, uint64_t each, bool remote)
 {
     uint64_t wanted = each * (uint64_t)s->machine->threads * (remote ? REMOTE_IN_FLIGHT : 1);
@@ -55,11 +67,13 @@ void slab_step_size_buffers(const slab_search *s, slab_rechunk_step *step)
         step->group =
             (int64_t)SLAB_MAX(SLAB_MIN(SLAB_MIN(group, fair / size), SLAB_GATHER_MAX_TARGETS), 1);
         step->unit_size = (uint64_t)step->group * size;
-        step->unit_extra = slab_encode_extra(s->compressor, size, output->type.size);
+        uint64_t text = text_bytes(output, size / item);
+        step->unit_extra = slab_encode_extra(s->compressor, has_long_strings(output) ? text : size,
+                                             output->type.size);
         if (step->sink == SLAB_SINK_BLOCKS)
             step->unit_size += size + slab_blosc_block_bound(size);
         else if (slab_dtype_is_variable(output->type))
-            step->unit_extra += 2 * size / item * SLAB_STRING_BYTES;
+            step->unit_extra += 2 * text;
         else if (!output->sharded)
             step->unit_size += slab_encode_bound(s->compressor, size);
     }
@@ -73,8 +87,9 @@ uint64_t slab_step_size_box(const slab_search *s, slab_rechunk_step *step, int64
 {
     const slab_output *output = s->output;
     step->box_size = (uint64_t)volume * output->type.size;
-    if (slab_dtype_is_variable(output->type))
-        step->box_extra = (uint64_t)volume * SLAB_STRING_BYTES;
+    /* Long strings are held again, encoded, until their shard is written. */
+    bool twice = output->sharded && has_long_strings(output);
+    step->box_extra = text_bytes(output, (uint64_t)volume << twice);
     if (output->sharded && step->sink == SLAB_SINK_OBJECTS)
         step->box_size += 64 + (uint64_t)(volume / slab_volume(output->chunk, s->rank)) *
                                    shard_slot_size(output, s->compressor);

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/system.h"
 #include "codec/blosc_encode.h"
+#include "rechunk/plan/chunking.h"
 #include "rechunk/plan/read_chunk.h"
 #include "rechunk/plan/search.h"
 

@@ -196,6 +196,8 @@ void slab_rechunk_search(const slab_outputs *outputs, const slab_output *output,
     s.room = room;
     s.best = out;
     s.estimate = slab_read_memory_estimate(output->var);
+    s.estimate.least = SLAB_MAX(s.estimate.least, output->string_reads);
+    s.estimate.best = SLAB_MAX(s.estimate.best, output->string_reads);
     s.bytes = (double)slab_output_bytes(output, output->shape);
     slab_read_chunk_of(output, &s.read_chunk);
     int64_t least[SLAB_MAX_RANK];
