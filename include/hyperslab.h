@@ -220,10 +220,13 @@ typedef struct slab_open_options {
      * (NULL or "auto") used where it is seen to be up to date. */
     const char *consolidated;
     int64_t zarr_format; /* 2 or 3 to read only that version's metadata; 0 for either */
+    /* An index file, which need not exist. Files that it knows and that have not changed are not
+     * opened. Saving the dataset over it brings it up to date. */
+    const char *reuse_index;
 } slab_open_options;
 
 #define SLAB_OPEN_OPTIONS_INIT                                                                     \
-    {sizeof(slab_open_options), NULL, NULL, NULL, 0, NULL, NULL, NULL, 0, NULL, 0}
+    {sizeof(slab_open_options), NULL, NULL, NULL, 0, NULL, NULL, NULL, 0, NULL, 0, NULL}
 
 /* Opens and joins `count` paths, URLs or globs of Zarr stores, NetCDF files, kerchunk references or
  * index files. Any other folder stands for the sources directly in it. `options` may be NULL. */

@@ -44,7 +44,8 @@ static slab_object *object_new(const slab_store_ops *ops, const char *url)
 
 static bool expect(slab_object *object, const slab_version *expected)
 {
-    if (strcmp(expected->tag, SLAB_ANY_TAG) != 0) return slab_object_pin(object, expected);
+    slab_version plain = slab_version_with_summary(expected, (slab_summary){0});
+    if (strcmp(plain.tag, SLAB_ANY_TAG) != 0) return slab_object_pin(object, &plain);
     if (!object->pinned) object->version.size = expected->size;
     object->size_is_given = true;
     return object->version.size == expected->size;
