@@ -1,4 +1,5 @@
 /* The commands that take a selection: read and explain. */
+#include "selector.h"
 #include "slabs.h"
 #include "values.h"
 
@@ -9,8 +10,7 @@
 
 typedef struct choice {
     const char *var;
-    cli_list isel;
-    cli_list sel;
+    cli_selector select;
     bool decode;
     const char *output;
     bool json;
@@ -63,8 +63,9 @@ static slab_status explain_selection(cli_session *session, const cli_selection *
     int rank = 0;
     uint64_t bytes = s->type.size;
     for (int axis = 0; axis < s->info->rank; axis++) {
+        if (s->dropped[axis]) continue;
         bytes *= (uint64_t)s->index[axis].count;
-        if (!s->dropped[axis]) shape[rank++] = s->index[axis].count;
+        shape[rank++] = s->index[axis].count;
     }
     const struct {
         const char *name;
@@ -99,21 +100,31 @@ static slab_status check_name(cli_session *session, const char *path)
                     dot);
 }
 
+static slab_status use_part(cli_session *session, const slab_selected_array *part, const choice *c)
+{
+    cli_selection selection = cli_select_all(part->array, c->decode);
+    for (int axis = 0; axis < selection.info->rank; axis++) {
+        selection.index[axis] = part->index[axis];
+        selection.dropped[axis] = !part->dims[axis];
+    }
+    return c->use(session, &selection, c);
+}
+
 static slab_status run(cli_session *session, void *arg)
 {
-    const choice *c = arg;
+    choice *c = arg;
+    CLI_TRY(cli_selector_finish(session, &c->select));
     if (c->output) CLI_TRY(cli_check_output(session, c->output));
     if (c->output) CLI_TRY(check_name(session, c->output));
     CLI_TRY(cli_open(session));
     const slab_array *array;
     CLI_TRY(cli_find(session, c->var, &array));
-    cli_selection selection = cli_select_all(array, c->decode);
-    slab_index *index = NULL;
-    CLI_TRY(slab_select(array, c->isel.items, c->isel.count, c->sel.items, c->sel.count, &index,
-                        selection.dropped, &session->err));
-    for (int axis = 0; axis < selection.info->rank; axis++) selection.index[axis] = index[axis];
-    slab_status rc = c->use(session, &selection, c);
-    slab_free(index);
+    slab_selected *selected;
+    const slab_selected_array *part;
+    CLI_TRY(slab_selected_new(array, &c->select.selector, &selected, &session->err));
+    slab_status rc = slab_selected_of(selected, array, &part, &session->err);
+    if (rc == SLAB_OK) rc = use_part(session, part, c);
+    slab_selected_close(selected);
     return rc;
 }
 
@@ -122,15 +133,16 @@ static int run_with(cli_command command, choice *c, cli_option last, int argc, c
 {
     const cli_option options[] = {
         {"var", CLI_TEXT, (void *)&c->var, "NAME", "the variable, unless there is only one", 'v'},
-        {"isel", CLI_ASSIGNMENTS, &c->isel, "DIM=...", "by position: level=3,5 or time=0:10:2", 0},
-        {"sel", CLI_ASSIGNMENTS, &c->sel, "DIM=...", "by value: time=2001-01:2001-06", 0},
+        CLI_SELECTOR_OPTIONS(&c->select),
         {"decode", CLI_FLAG, &c->decode, NULL, "mask and unpack, as xarray does", 0},
         last,
         {0}};
     command.options = options;
     command.one_pass = true;
     command.run = run;
-    return cli_run(&command, c, argc, argv);
+    int code = cli_run(&command, c, argc, argv);
+    cli_selector_release(&c->select);
+    return code;
 }
 
 int cli_read(int argc, char **argv)

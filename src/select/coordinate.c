@@ -34,24 +34,24 @@ void slab_coordinate_release(slab_coordinate *self)
     slab_buf_release(&self->labels[1]);
 }
 
-static bool month_instant(const slab_var *var, slab_number *number)
+static bool month_instant(const slab_coordinate *self, size_t position, slab_instant *out)
 {
-    if (number->missing || fabs(number->real) > 1e12) return false;
-    int64_t months = (int64_t)number->whole * (var->type.unit[0] == 'Y' ? 12 : 1);
+    slab_number number = slab_number_at(self->var, self->values, position);
+    if (number.missing || fabs(number.real) > 1e12) return false;
+    int64_t months = (int64_t)number.whole * (self->var->type.unit[0] == 'Y' ? 12 : 1);
     int month = (int)((months % 12 + 12) % 12);
     slab_date date = {.year = 1970 + (months - month) / 12, .month = month + 1, .day = 1};
-    return slab_instant_of(SLAB_CALENDAR(PROLEPTIC), &date, &number->whole);
+    return slab_instant_of(SLAB_CALENDAR(PROLEPTIC), &date, out);
 }
 
 slab_number slab_coordinate_number(const slab_coordinate *self, size_t position)
 {
-    slab_number number = slab_number_at(self->var, self->values, position);
-    if (!self->dated) return number;
-    number.missing = !(self->months ? month_instant(self->var, &number)
-                                    : slab_time_at(self->var, &self->frame, self->values, position,
-                                                   &number.whole));
-    number.is_whole = true;
-    return number;
+    if (!self->dated) return slab_number_at(self->var, self->values, position);
+    slab_number time = {.is_whole = true};
+    time.missing = !(
+        self->months ? month_instant(self, position, &time.whole)
+                     : slab_time_at(self->var, &self->frame, self->values, position, &time.whole));
+    return time;
 }
 
 static slab_strview label_in(const slab_coordinate *self, size_t position, slab_buf *room)
@@ -93,7 +93,7 @@ static int compare_positions(const void *left, const void *right, void *arg)
     return compare(self, *(const uint32_t *)left, &other);
 }
 
-int slab_coordinate_direction(slab_coordinate *self)
+static int find_direction(slab_coordinate *self)
 {
     int direction = 0;
     for (uint32_t i = 0; i < self->count; i++) {
@@ -103,6 +103,13 @@ int slab_coordinate_direction(slab_coordinate *self)
         if (step) direction = step;
     }
     return direction;
+}
+
+int slab_coordinate_direction(slab_coordinate *self)
+{
+    if (!self->directed) self->direction = find_direction(self);
+    self->directed = true;
+    return self->direction;
 }
 
 slab_status slab_coordinate_sort(slab_coordinate *self, slab_error *err)

@@ -15,6 +15,8 @@ typedef struct slab_coordinate {
     slab_time_frame frame;
     uint32_t *order; /* once sorted, the positions that are not missing, by value */
     size_t ordered;
+    int direction; /* once `directed` */
+    bool directed;
     slab_buf labels[2];
 } slab_coordinate;
 

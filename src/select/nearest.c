@@ -81,10 +81,11 @@ slab_status slab_nearest_add(slab_lookup *self, const slab_value *value,
                              .real = own->real_low};
     if (s.circular && !isfinite(s.wanted.real)) return SLAB_OK;
     if (self->method != SLAB_LOOKUP_NEAREST) {
-        /* Sorting shows the direction at once, for a list of any length. */
-        SLAB_TRY(slab_coordinate_sort(in, err));
-        bool falls = in->ordered > 1 && in->order[0] > in->order[in->ordered - 1];
-        s.side = (self->method == SLAB_LOOKUP_PAD) == falls ? 1 : -1;
+        int direction = slab_coordinate_direction(in);
+        if (!direction && in->count > 1)
+            return slab_fail(err, SLAB_ERR_ARGUMENT,
+                             "pad and backfill need values that only rise or only fall");
+        s.side = (self->method == SLAB_LOOKUP_PAD) == (direction < 0) ? 1 : -1;
     }
     double tolerance;
     SLAB_TRY(tolerance_of(self, &tolerance, err));

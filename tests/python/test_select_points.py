@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import hyperslab as hs
+from command import run
 from selecting import saved, selected
 
 
@@ -181,3 +182,16 @@ def test_a_table_that_is_ambiguous_is_refused(tmp_path, region, table, message):
     (tmp_path / "t.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
     with pytest.raises(hs.ArgumentError, match=message):
         selected(region, points=tmp_path / "t.csv")
+
+
+def test_the_commands_take_points(tmp_path, region):
+    table = tmp_path / "t.csv"
+    table.write_text(CLEAN)
+    assert run("read", region, "--var", "cell", "--points", table).stdout.split() == [
+        *map(str, CELLS)
+    ]
+    assert "shape: [2]" in run("explain", region, "--var", "cell", "--points", table).stdout
+    run("rechunk", region, "-o", tmp_path / "out.zarr", "--points", "-", input=CLEAN)
+    assert hs.open(tmp_path / "out.zarr")["cell"][:].tolist() == CELLS
+    table.write_text(CLEAN.replace("London", "Soho"))
+    run("rechunk", region, "-o", tmp_path / "out.zarr", "--points", table, code=1)

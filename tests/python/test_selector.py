@@ -102,6 +102,12 @@ def test_mistakes_are_named(source, options, message):
         selected(source, **options)
 
 
+def test_the_command_takes_several_terms_and_a_method(source):
+    terms = "time=2001-01-01T13,lat=25,site=C,N"
+    done = run("read", source, "--var", "t", "--sel", terms, "--method", "nearest")
+    assert list(map(float, done.stdout.split())) == DATA.t[1, 1, 2].values.tolist()
+
+
 def test_a_repeated_dimension_is_selected_on_both_axes(tmp_path):
     import netCDF4
 
@@ -156,6 +162,12 @@ def test_the_nearest_longitude_is_on_the_circle(tmp_path, count):
     got = selected(path, sel={"lon": wanted}, method="nearest", tolerance=2)
     assert got.lon.values.tolist() == [0, 0, 355, 180, 5] * count
     assert selected(path, sel={"lon": -5}).lon == 355
+
+
+def test_the_command_crosses_greenwich(tmp_path):
+    path = saved(tmp_path, belt(EAST, "i4"))
+    assert run("read", path, "--var", "lon", "--sel", "lon=-5:5").stdout.split() == ["-5", "0", "5"]
+    assert run("read", path, "--var", "v", "--sel", "lon=355:5").stdout.split() == ["355", "0", "5"]
 
 
 def test_a_target_in_another_convention_is_not_taken_for_this_one(tmp_path):
