@@ -1,12 +1,11 @@
 #include "rechunk/metadata.h"
 
 #include "base/mem.h"
-#include "cf/values.h"
 #include "format/zarr/zarr.h"
-#include "manifest/numbers.h"
+#include "manifest/chunk_key.h"
+#include "rechunk/attributes.h"
 #include "rechunk/json_text.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 bool slab_is_document(const char *key)
@@ -20,108 +19,18 @@ bool slab_is_document(const char *key)
 
 char *slab_object_url_of(const char *root, const slab_output *output, const int64_t *position)
 {
-    slab_buf url = {0};
+    slab_layout layout = {.rank = output->taken->rank,
+                          .keys = output->keys == SLAB_OUTPUT_KEYS_V2 ? SLAB_KEYS_V2 : SLAB_KEYS_V3,
+                          .separator = output->keys == SLAB_OUTPUT_KEYS_V3 ? '/' : '.'};
+    int64_t cell[SLAB_MAX_RANK];
+    for (int axis = 0; axis < layout.rank; axis++)
+        cell[axis] = position[axis] / output->object[axis];
     const char *name = output->var->name;
-    bool prefixed = output->keys != SLAB_OUTPUT_KEYS_V2;
-    slab_buf_printf(&url, "%s/%s%s%s", root, name, *name ? "/" : "", prefixed ? "c" : "");
-    for (int axis = 0; axis < output->rank && !(output->scalar && prefixed); axis++) {
-        const char *separator = output->keys == SLAB_OUTPUT_KEYS_V3 ? "/"
-                                : prefixed || axis                  ? "."
-                                                                    : "";
-        slab_buf_printf(&url, "%s%lld", separator,
-                        (long long)(position[axis] / output->object[axis]));
-    }
+    slab_buf url = {0};
+    slab_buf_printf(&url, "%s/%s%s", root, name, *name ? "/" : "");
+    slab_chunk_key_append(&layout, cell, &url);
     if (url.failed) slab_buf_release(&url);
     return url.data;
-}
-
-static int rank_of(const slab_output *output)
-{
-    return output->scalar ? 0 : output->rank;
-}
-
-static void put_dims(slab_buf *out, const slab_output *output)
-{
-    slab_buf_text(out, "[");
-    for (int axis = 0; axis < rank_of(output); axis++) {
-        if (axis) slab_buf_text(out, ", ");
-        slab_json_put_name(out, output->dims[axis]);
-    }
-    slab_buf_text(out, "]");
-}
-
-/* In Zarr 3 xarray masks by this attribute, and wants a float as the base64 of a double. */
-static void put_fill_attr(slab_buf *out, const slab_output *output)
-{
-    slab_dtype type = output->type;
-    bool pair = type.kind == SLAB_KIND_COMPLEX;
-    if (type.kind != SLAB_KIND_FLOAT && !pair) {
-        slab_zarr_put_element(out, type, output->fill);
-        return;
-    }
-    slab_dtype part = SLAB_DTYPE(FLOAT, slab_dtype_word(type));
-    for (uint32_t at = 0; at < type.size; at += part.size) {
-        double value;
-        slab_cast(&value, SLAB_DTYPE(FLOAT, 8), (const char *)output->fill + at, part, 1);
-        if (pair) slab_buf_text(out, at ? ", " : "[");
-        slab_json_put_base64(out, &value, sizeof value);
-    }
-    if (pair) slab_buf_text(out, "]");
-}
-
-/* A _FillValue that no element of an integer array can equal masks nothing, but xarray would round
- * it to one that does, or fail on it. */
-static bool is_idle_fill(const slab_attr *attr, const slab_output *output, int zarr_format)
-{
-    if (strcmp(attr->name, "_FillValue") != 0 || !slab_dtype_is_number(output->type)) return false;
-    slab_attr_numbers fill = slab_attr_numbers_of(attr);
-    if (zarr_format == 3 && fill.other) return true;
-    if (!fill.count || fill.type.kind != SLAB_KIND_FLOAT) return false;
-    return zarr_format == 3 || !isfinite(fill.values[0]);
-}
-
-/* xarray cannot open a Zarr 3 store in which text has a _FillValue, but takes a missing_value. NULL
- * if the array has one of those already. */
-static const char *fill_attr_name(const slab_output *output, int zarr_format)
-{
-    bool text = slab_type_is_text(output->type) || slab_dtype_is_variable(output->type);
-    if (zarr_format == 2 || !text) return "_FillValue";
-    return slab_attrs_find(output->attrs, "missing_value") ? NULL : "missing_value";
-}
-
-/* `output` is NULL for a group. */
-static void put_attrs(slab_buf *out, slab_attrs attrs, const slab_output *output, int zarr_format)
-{
-    const char *comma = "",
-               *fill_name = output ? fill_attr_name(output, zarr_format) : "_FillValue";
-    slab_buf_text(out, "{");
-    for (size_t i = 0; i < attrs.count; i++) {
-        const slab_attr *attr = &attrs.items[i];
-        if (output && strcmp(attr->name, "_ARRAY_DIMENSIONS") == 0) continue;
-        if (attr->implied && strcmp(attr->name, "_FillValue") != 0) continue;
-        /* xarray takes this for a note on how NetCDF was written, not for an attribute. */
-        if (output && attr->kind == SLAB_ATTR_VALUES &&
-            strcmp(attr->name, "least_significant_digit") == 0)
-            continue;
-        if (output && is_idle_fill(attr, output, zarr_format)) continue;
-        const char *name = strcmp(attr->name, "_FillValue") == 0 ? fill_name : attr->name;
-        if (!name) continue;
-        slab_buf_text(out, comma);
-        slab_json_put_name(out, name);
-        slab_buf_text(out, ": ");
-        slab_zarr_put_attr(out, attr);
-        comma = ", ";
-    }
-    if (output && zarr_format == 2 && (output->var->dims || output->scalar)) {
-        slab_buf_printf(out, "%s\"_ARRAY_DIMENSIONS\": ", comma);
-        put_dims(out, output);
-    }
-    if (output && zarr_format == 3 && output->masked && fill_name &&
-        !strchr("MmV", (int)output->type.kind)) {
-        slab_buf_printf(out, "%s\"%s\": ", comma, fill_name);
-        put_fill_attr(out, output);
-    }
-    slab_buf_text(out, "}");
 }
 
 static void put_array_v2(slab_buf *out, const slab_output *output, slab_compressor compressor)
@@ -131,9 +40,9 @@ static void put_array_v2(slab_buf *out, const slab_output *output, slab_compress
     slab_dtype_name(type, name);
     bool ordered = !slab_dtype_is_variable(type) && slab_dtype_word(type) > 1;
     slab_buf_text(out, "{\"zarr_format\": 2, \"shape\": ");
-    slab_json_put_shape(out, output->shape, rank_of(output));
+    slab_json_put_shape(out, output->shape, output->taken->rank);
     slab_buf_text(out, ", \"chunks\": ");
-    slab_json_put_shape(out, output->chunk, rank_of(output));
+    slab_json_put_shape(out, output->chunk, output->taken->rank);
     slab_buf_printf(out, ", \"dtype\": \"%c%s\", \"fill_value\": ", ordered ? '<' : '|', name);
     if (output->masked)
         slab_zarr_put_fill(out, type, output->fill);
@@ -220,12 +129,12 @@ static void put_codecs_v3(slab_buf *out, slab_dtype type, slab_compressor compre
 static void put_array_v3(slab_buf *out, const slab_output *output, slab_compressor compressor)
 {
     slab_buf_text(out, "{\"zarr_format\": 3, \"node_type\": \"array\", \"shape\": ");
-    slab_json_put_shape(out, output->shape, rank_of(output));
+    slab_json_put_shape(out, output->shape, output->taken->rank);
     slab_buf_text(out, ", \"data_type\": ");
     put_type_v3(out, output->type);
     slab_buf_text(
         out, ", \"chunk_grid\": {\"name\": \"regular\", \"configuration\": {\"chunk_shape\": ");
-    slab_json_put_shape(out, output->object, rank_of(output));
+    slab_json_put_shape(out, output->object, output->taken->rank);
     slab_buf_printf(out,
                     "}}, \"chunk_key_encoding\": {\"name\": \"%s\", \"configuration\": "
                     "{\"separator\": \"%c\"}}, \"fill_value\": ",
@@ -245,10 +154,10 @@ static void put_array_v3(slab_buf *out, const slab_output *output, slab_compress
                            ", {\"name\": \"crc32c\"}], \"index_location\": \"start\"}}]");
     if (output->var->dims && !output->scalar) {
         slab_buf_text(out, ", \"dimension_names\": ");
-        put_dims(out, output);
+        slab_zarr_put_dims(out, output);
     }
     slab_buf_text(out, ", \"attributes\": ");
-    put_attrs(out, output->attrs, output, 3);
+    slab_zarr_put_attrs(out, output->attrs, output, 3);
     slab_buf_text(out, "}");
 }
 
@@ -306,7 +215,7 @@ static void add_group(slab_documents *documents, const slab_group *group, int za
     slab_buf *out = add(documents, group->name, zarr_format == 3 ? "zarr.json" : ".zattrs", lost);
     if (zarr_format == 3)
         slab_buf_text(out, "{\"zarr_format\": 3, \"node_type\": \"group\", \"attributes\": ");
-    put_attrs(out, group->attrs, NULL, zarr_format);
+    slab_zarr_put_attrs(out, group->attrs, NULL, zarr_format);
     if (zarr_format == 3) {
         if (root && !lost->failed) {
             slab_buf_text(out, ", \"consolidated_metadata\": {\"kind\": \"inline\", "
@@ -335,7 +244,7 @@ slab_status slab_documents_make(const slab_outputs *outputs, slab_documents *out
         if (outputs->zarr_format == 3) {
             put_array_v3(add(out, name, "zarr.json", &lost), output, outputs->compressor);
         } else {
-            put_attrs(add(out, name, ".zattrs", &lost), output->attrs, output, 2);
+            slab_zarr_put_attrs(add(out, name, ".zattrs", &lost), output->attrs, output, 2);
             put_array_v2(add(out, name, ".zarray", &lost), output, outputs->compressor);
         }
     }
