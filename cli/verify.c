@@ -7,6 +7,7 @@ typedef struct verifier {
     cli_list names;
     cli_list against;
     slab_dataset *other;
+    bool none_lost; /* of the whole dataset, which spares asking of each array */
     size_t checked;
     size_t failed;
 } verifier;
@@ -15,6 +16,7 @@ static slab_status check(cli_session *session, const verifier *v, const slab_arr
 {
     const slab_array_info *info = slab_array_describe(array);
     const slab_array *other;
+    if (!v->none_lost) CLI_TRY(slab_check_lost_chunks(session->dataset, array, &session->err));
     if (!v->other) {
         cli_selection all = cli_select_all(array, false);
         return cli_scan(session, &all, false, NULL, NULL);
@@ -66,7 +68,10 @@ static slab_status run(cli_session *session, void *arg)
     verifier *v = arg;
     CLI_TRY(cli_open(session));
     if (v->against.count) CLI_TRY(cli_open_list(session, v->against, &v->other));
-    slab_status rc = check_all(session, v);
+    slab_status rc =
+        v->names.count ? SLAB_OK : slab_check_lost_chunks(session->dataset, NULL, &session->err);
+    v->none_lost = !v->names.count && rc == SLAB_OK;
+    if (rc != SLAB_ERR_CANCELLED) rc = check_all(session, v);
     if (v->other) slab_dataset_close(v->other);
     return rc;
 }

@@ -725,7 +725,8 @@ typedef struct slab_rechunk_options {
      {SLAB_KIND_NONE, 0, ""},      3,    NULL, NULL, 0, 10,   NULL, NULL, 0, NULL}
 
 /* Writes `dataset` to `target` within its context's memory, or finishes an earlier call that had
- * the same sources and options. Until then the target does not open. `options` may be NULL. */
+ * the same sources and options. Until then the target does not open, or with `overwrite` opens as
+ * the old store. `options` may be NULL. */
 SLAB_API SLAB_CHECK slab_status slab_rechunk(slab_dataset *dataset, const char *target,
                                              const slab_rechunk_options *options, slab_error *err);
 
@@ -796,8 +797,14 @@ SLAB_API SLAB_CHECK slab_status slab_rechunker_run(slab_rechunker *rechunker, si
                                                    slab_error *err);
 /* After _begin: runs whatever is left, syncs, writes the metadata and removes the scratch. */
 SLAB_API SLAB_CHECK slab_status slab_rechunker_finish(slab_rechunker *rechunker, slab_error *err);
-/* After _begin: removes all that this rechunk has written, finished or not. */
+/* After _begin: removes all that this rechunk has written, finished or not, and nothing else. A
+ * target that it only reused stays. */
 SLAB_API SLAB_CHECK slab_status slab_rechunker_discard(slab_rechunker *rechunker, slab_error *err);
+
+/* SLAB_ERR_NOT_FOUND if a chunk has gone that a rechunk stored for `array`, or with NULL for any
+ * array of `dataset`. Such a chunk reads as fill. Sources that no rechunk wrote always pass. */
+SLAB_API SLAB_CHECK slab_status slab_check_lost_chunks(slab_dataset *dataset,
+                                                       const slab_array *array, slab_error *err);
 
 /* ---- Reducing ---- */
 

@@ -58,19 +58,22 @@ static PyObject *make(PyObject *dataset, const char *target, slab_rechunk_option
     return (PyObject *)self;
 }
 
-static PyObject *rechunker(PyObject *module, PyObject *args)
+static PyObject *rechunker(PyObject *module, PyObject *args, PyObject *keywords)
 {
     (void)module;
+    static char *names[] = {"",          "",         "scratch",   "chunks",      "shards",
+                            "variables", "selector", "dtype",     "zarr_format", "compressor",
+                            "workers",   "lease",    "overwrite", NULL};
     slab_rechunk_options o = SLAB_RECHUNK_OPTIONS_INIT;
     PyObject *dataset, *chunks, *shards, *variables, *selection, *result = NULL;
     const char *target, *scratch;
     int kind, overwrite;
     long long zarr_format, workers;
     PyTypeObject *tuple = &PyTuple_Type;
-    if (!PyArg_ParseTuple(args, "O!yyO!O!O!O!(iI)LsLdp", ext_dataset_type, &dataset, &target,
-                          &scratch, tuple, &chunks, tuple, &shards, tuple, &variables, tuple,
-                          &selection, &kind, &o.dtype.size, &zarr_format, &o.compressor, &workers,
-                          &o.lease, &overwrite))
+    if (!PyArg_ParseTupleAndKeywords(
+            args, keywords, "O!y$yO!O!O!O!(iI)LsLdp", names, ext_dataset_type, &dataset, &target,
+            &scratch, tuple, &chunks, tuple, &shards, tuple, &variables, tuple, &selection, &kind,
+            &o.dtype.size, &zarr_format, &o.compressor, &workers, &o.lease, &overwrite))
         return NULL;
     o.scratch = *scratch ? scratch : NULL;
     o.dtype.kind = (slab_kind)kind;
@@ -234,7 +237,9 @@ int ext_rechunk_register(PyObject *module)
                                     {"close", close_rechunker, METH_NOARGS, NULL},
                                     {0}};
     static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_dealloc, dealloc}, {0}};
-    static PyMethodDef functions[] = {{"rechunker", rechunker, METH_VARARGS, NULL}, {0}};
+    static PyMethodDef functions[] = {
+        {"rechunker", (PyCFunction)(void (*)(void))rechunker, METH_VARARGS | METH_KEYWORDS, NULL},
+        {0}};
     rechunker_type =
         ext_type_add(module, "hyperslab._core.Rechunker", sizeof(ext_rechunker), slots);
     return rechunker_type ? PyModule_AddFunctions(module, functions) : -1;

@@ -149,6 +149,8 @@ def next_completed() -> Pending: ...
 def rechunker(
     dataset: Dataset,
     target: bytes,
+    /,
+    *,
     scratch: bytes,
     chunks: tuple[tuple[bytes, int], ...],
     shards: tuple[tuple[bytes, int], ...],
@@ -160,5 +162,4 @@ def rechunker(
     workers: int,
     lease: float,
     overwrite: bool,
-    /,
 ) -> Rechunker: ...

@@ -125,19 +125,21 @@ class Job:
         self.dataset = dataset
         self.target = _absolute(target)
         self.workers = workers
-        self._arguments = (
-            b"" if scratch is None else _absolute(scratch),
-            _sizes("chunks", chunks),
-            _sizes("shards", shards),
-            chosen,
-            selector(isel=isel, sel=sel, method=method, tolerance=tolerance, points=points),
-            _dtype(dtype),
-            whole_number("zarr_format", zarr_format, 2),
-            "none" if compressor is None else compressor,
-            workers,
-            lease,
-            overwrite,
-        )
+        self._options: dict[str, Any] = {
+            "scratch": b"" if scratch is None else _absolute(scratch),
+            "chunks": _sizes("chunks", chunks),
+            "shards": _sizes("shards", shards),
+            "variables": chosen,
+            "selector": selector(
+                isel=isel, sel=sel, method=method, tolerance=tolerance, points=points
+            ),
+            "dtype": _dtype(dtype),
+            "zarr_format": whole_number("zarr_format", zarr_format, 2),
+            "compressor": "none" if compressor is None else compressor,
+            "workers": workers,
+            "lease": lease,
+            "overwrite": overwrite,
+        }
 
     def rechunker(self) -> _core.Rechunker:
-        return _core.rechunker(self.dataset._handle, self.target, *self._arguments)
+        return _core.rechunker(self.dataset._handle, self.target, **self._options)

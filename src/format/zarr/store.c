@@ -23,6 +23,7 @@ typedef struct walk {
     const char *url;
     slab_zarr_tree tree;
     bool consolidated; /* the tree came from consolidated metadata */
+    bool in_swap;
     /* The round in progress: */
     candidate *candidates;
     size_t count;
@@ -182,7 +183,8 @@ static slab_status list_groups(walk *w, slab_error *err)
     for (size_t i = 0; i < count; i++) {
         const slab_listing *listing = &groups[i].listing;
         for (size_t k = 0; rc == SLAB_OK && k < listing->count; k++) {
-            if (listing->items[k].is_folder)
+            if (listing->items[k].is_folder &&
+                strcmp(listing->items[k].name, SLAB_ZARR_WORK_FOLDER) != 0)
                 rc = add_candidate(w, groups[i].path, listing->items[k].name, err);
         }
     }
@@ -227,7 +229,10 @@ static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, 
                          "this folder holds kerchunk's Parquet references, which only the Python "
                          "package reads; open it there and save() an index file");
     }
-    if (w->options.consolidated == SLAB_CONSOLIDATED_FALSE) return SLAB_OK;
+    slab_json_token copy =
+        slab_json_token_get(w->tree.nodes[*node].docs[SLAB_ZARR_JSON], "consolidated_metadata");
+    w->in_swap = slab_json_token_get(copy, SLAB_ZARR_SWAP_MEMBER).data;
+    if (w->options.consolidated == SLAB_CONSOLIDATED_FALSE && !w->in_swap) return SLAB_OK;
     return slab_zarr_tree_expand(&w->tree, *node, complete, err);
 }
 
@@ -279,7 +284,7 @@ static slab_status describe(walk *w, walk *other, slab_error *err)
     SLAB_TRY(rc);
     /* From afar this would take a request for each document, so there the reader checks those of
      * the arrays that it reads. */
-    if (w->consolidated && by_default && slab_url_is_local(w->url)) {
+    if (w->consolidated && by_default && !w->in_swap && slab_url_is_local(w->url)) {
         other->options.consolidated = SLAB_CONSOLIDATED_FALSE;
         rc = gather_into(other, err);
         if (rc != SLAB_ERR_NOT_FOUND) SLAB_TRY(rc);
@@ -292,7 +297,13 @@ static slab_status describe(walk *w, walk *other, slab_error *err)
     manifest->format = "zarr2";
     for (size_t i = 0; i < w->tree.count; i++)
         if (w->tree.nodes[i].docs[SLAB_ZARR_JSON].data) manifest->format = "zarr3";
-    return slab_zarr_tree_build(&w->tree, w->options.group, source, manifest, err);
+    SLAB_TRY(slab_zarr_tree_build(&w->tree, w->options.group, source, manifest, err));
+    for (size_t i = 0; w->in_swap && i < manifest->var_count; i++) {
+        slab_map *map = &((slab_part *)manifest->vars[i].parts)->map;
+        *map =
+            (slab_map){.kind = map->kind, .path = map->path, .metadata_key = SLAB_ZARR_SWAP_FILE};
+    }
+    return SLAB_OK;
 }
 
 slab_status slab_zarr_open(const slab_format_request *request, slab_error *err)

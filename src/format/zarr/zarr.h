@@ -12,6 +12,13 @@
  * or SLAB_ERR_DENIED if the server would not say, and the manifest is left empty. */
 SLAB_CHECK slab_status slab_zarr_open(const slab_format_request *request, slab_error *err);
 
+/* While a rechunk swaps a new store for an old one, the root's consolidated metadata has the first
+ * as a member, and alone describes the store. Each array's folder then holds the second for as long
+ * as its chunks have the keys described. The third is the rechunk's own folder. */
+#define SLAB_ZARR_SWAP_MEMBER "hyperslab_swap"
+#define SLAB_ZARR_SWAP_FILE ".hyperslab-swap"
+#define SLAB_ZARR_WORK_FOLDER ".hyperslab-work"
+
 typedef enum slab_zarr_doc {
     SLAB_ZARR_JSON,
     SLAB_ZARR_METADATA,

@@ -4,7 +4,9 @@
 #include "rechunk/target/files.h"
 #include "rechunk/target/state.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static slab_status hash_root(const slab_writer *writer, const slab_listing *keys, slab_hash *out,
                              slab_error *err)
@@ -47,10 +49,65 @@ static slab_status list_and_hash(const slab_writer *writer, slab_listing *keys, 
     return SLAB_OK;
 }
 
-slab_status slab_target_contents_hash(const slab_writer *writer, slab_hash *out, slab_error *err)
+typedef struct versions_ctx {
+    const slab_writer *writer;
+    const slab_listing *keys;
+    struct timespec finished; /* on a file system, when the journal was written */
+    _Atomic uint64_t sum;
+} versions_ctx;
+
+static slab_status add_version(void *arg, size_t index, slab_error *err)
+{
+    versions_ctx *ctx = arg;
+    const char *key = ctx->keys->items[index].name;
+    if (!is_content(key)) return SLAB_OK;
+    char *url = slab_sprintf("%s/%s", ctx->writer->target, key);
+    if (!url) return slab_fail_memory(err);
+    slab_status rc = SLAB_OK;
+    if (slab_url_is_local(url)) {
+        struct stat about;
+        ctx->sum += stat(url, &about) != 0 || about.st_mtim.tv_sec > ctx->finished.tv_sec ||
+                    (about.st_mtim.tv_sec == ctx->finished.tv_sec &&
+                     about.st_mtim.tv_nsec > ctx->finished.tv_nsec);
+    } else {
+        slab_object *object = NULL;
+        slab_version version = {0};
+        rc = slab_object_open(&ctx->writer->io, url, NULL, &object, err);
+        if (rc == SLAB_OK) rc = slab_object_stat(object, &version, err);
+        slab_object_close(object);
+        version = slab_version_portable(&version);
+        ctx->sum +=
+            slab_hash_more(slab_hash_of(key, strlen(key)), version.tag, strlen(version.tag)).low;
+    }
+    slab_free(url);
+    return rc;
+}
+
+/* In a bucket, a hash of the versions of the chunks and documents. On a file system, where a copy
+ * has other versions, how many of them are younger than the journal. */
+static slab_status sum_versions(const slab_writer *writer, const slab_listing *keys, uint64_t *out,
+                                slab_error *err)
+{
+    struct stat journal = {0};
+    if (slab_url_is_local(writer->target) && stat(writer->root_journal, &journal) != 0)
+        return slab_fail_errno(err, errno, "%s", writer->root_journal);
+    versions_ctx ctx = {.writer = writer, .keys = keys, .finished = journal.st_mtim};
+    SLAB_TRY(slab_parallel(writer->engine.pool, keys->count, add_version, &ctx, err));
+    *out = ctx.sum;
+    return SLAB_OK;
+}
+
+slab_status slab_target_contents_unchanged(const slab_writer *writer,
+                                           const slab_journal_header *header, bool *out,
+                                           slab_error *err)
 {
     slab_listing keys = {0};
-    slab_status rc = list_and_hash(writer, &keys, out, err);
+    slab_hash names;
+    bool local = slab_url_is_local(writer->target);
+    uint64_t recorded = local ? 0 : header->run, versions = recorded;
+    slab_status rc = list_and_hash(writer, &keys, &names, err);
+    if (rc == SLAB_OK && (local || recorded)) rc = sum_versions(writer, &keys, &versions, err);
+    *out = rc == SLAB_OK && slab_hash_equal(names, header->plan) && versions == recorded;
     slab_listing_release(&keys);
     return rc;
 }
@@ -109,6 +166,8 @@ slab_status slab_target_contents_record(const slab_writer *writer, slab_target_n
     slab_listing keys = {0};
     slab_buf body = {0};
     slab_status rc = list_and_hash(writer, &keys, &done.plan, err);
+    if (rc == SLAB_OK && !slab_url_is_local(writer->target))
+        rc = sum_versions(writer, &keys, &done.run, err);
     if (rc == SLAB_OK) rc = set_runs(nodes, &keys, err);
     if (rc == SLAB_OK) slab_target_nodes_encode(nodes, &body);
     if (rc == SLAB_OK) rc = slab_buf_status(&body, err);

@@ -5,10 +5,12 @@
 #include "rechunk/target/nodes.h"
 #include "rechunk/writer.h"
 
-/* The hash of the root's metadata and of the names of all chunks and documents, as they are now. */
-SLAB_CHECK slab_status slab_target_contents_hash(const slab_writer *writer, slab_hash *out,
-                                                 slab_error *err);
-/* Writes the journal of a finished target, with that hash and the chunks that `nodes` have.
+/* Whether the root's metadata is as `header` records, and no chunk or document has come, gone or
+ * been written since. */
+SLAB_CHECK slab_status slab_target_contents_unchanged(const slab_writer *writer,
+                                                      const slab_journal_header *header, bool *out,
+                                                      slab_error *err);
+/* Writes the journal of a finished target, with that record and the chunks that `nodes` have.
  * `header` gives the request and the sources, and on success becomes what was written, without a
  * body. */
 SLAB_CHECK slab_status slab_target_contents_record(const slab_writer *writer,

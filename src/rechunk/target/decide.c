@@ -112,10 +112,9 @@ static slab_status decide_by_journal(const slab_writer *writer, slab_target_deci
         if (!why && !emptied) out->action = SLAB_TARGET_RESUME;
         return SLAB_OK;
     }
-    slab_hash contents;
-    SLAB_TRY(slab_target_contents_hash(writer, &contents, err));
-    if (!slab_hash_equal(contents, header->plan))
-        return refuse(writer, "it has been changed since it was written", err);
+    bool unchanged;
+    SLAB_TRY(slab_target_contents_unchanged(writer, header, &unchanged, err));
+    if (!unchanged) return refuse(writer, "it has been changed since it was written", err);
     out->action = SLAB_TARGET_REUSE;
     return SLAB_OK;
 }

@@ -1,6 +1,7 @@
 #include "rechunk/target/files.h"
 
 #include "base/mem.h"
+#include "format/zarr/zarr.h"
 #include "rechunk/target/nodes.h"
 #include "store/file_io.h"
 
@@ -16,6 +17,11 @@ static const char *name_of(const char *key)
 static bool is_attributes(const char *key)
 {
     return strcmp(name_of(key), ".zattrs") == 0;
+}
+
+bool slab_target_is_swap_file(const char *key)
+{
+    return strcmp(name_of(key), SLAB_ZARR_SWAP_FILE) == 0;
 }
 
 slab_status slab_target_list(const slab_writer *writer, slab_listing *out, slab_error *err)
@@ -168,9 +174,9 @@ slab_status slab_target_remove(const slab_writer *writer,
         const char *key = ctx.keys.items[i].name;
         bool partial = strncmp(name_of(key), SLAB_PARTIAL_PREFIX, strlen(SLAB_PARTIAL_PREFIX)) == 0;
         if (!partial && !(picks && picks(arg, key))) continue;
-        ctx.rounds[i] = !slab_is_document(key) || is_attributes(key) ? AS_REST
-                        : strchr(key, '/')                           ? AS_NODE
-                                                                     : AS_ROOT;
+        bool opens =
+            (slab_is_document(key) && !is_attributes(key)) || slab_target_is_swap_file(key);
+        ctx.rounds[i] = !opens ? AS_REST : strchr(key, '/') ? AS_NODE : AS_ROOT;
     }
     if (rc == SLAB_OK) rc = remove_in_rounds(&ctx, err);
     slab_free(ctx.rounds);

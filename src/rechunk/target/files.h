@@ -5,6 +5,8 @@
 #include "rechunk/metadata.h"
 #include "rechunk/writer.h"
 
+bool slab_target_is_swap_file(const char *key);
+
 /* All the target's keys, but those in the work folder. */
 SLAB_CHECK slab_status slab_target_list(const slab_writer *writer, slab_listing *out,
                                         slab_error *err);

@@ -29,8 +29,8 @@ typedef struct slab_journal_header {
     slab_journal_phase phase;
     slab_hash request; /* of the dataset's description and the options */
     slab_hash sources; /* of the versions of the objects read; zero if they are unknown */
-    slab_hash plan;    /* when DONE, slab_target_contents_hash instead */
-    uint64_t run;      /* random; logs of another run are ignored */
+    slab_hash plan;    /* when DONE, of the root's metadata and the keys instead */
+    uint64_t run;      /* random, to tell its logs; when DONE in a bucket, the keys' versions */
     uint64_t memory;   /* these three are what the plan was made for */
     uint32_t threads;
     uint32_t workers;

@@ -10,6 +10,7 @@ typedef struct move_ctx {
     const slab_target_nodes *from;
     const slab_target_nodes *to;
     slab_listing keys;
+    atomic_bool store_cannot_copy;
 } move_ctx;
 
 static slab_status move_file(void *arg, size_t index, slab_error *err)
@@ -57,6 +58,11 @@ static slab_status copy_through_memory(const slab_writer *writer, const char *fr
 static slab_status copy_object(move_ctx *ctx, const char *from, const char *to, slab_error *err)
 {
     SLAB_TRY(slab_lock_check(ctx->writer->lock, err));
+    if (!ctx->store_cannot_copy) {
+        slab_status rc = slab_store_copy(&ctx->writer->io, from, to, err);
+        if (rc != SLAB_ERR_UNSUPPORTED) return rc;
+        ctx->store_cannot_copy = true;
+    }
     return copy_through_memory(ctx->writer, from, to, err);
 }
 

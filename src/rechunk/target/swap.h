@@ -10,7 +10,8 @@
  * format, the documents are replaced by the final ones, and the temporary keys are removed.
  *
  * An array opened alone is whole throughout. While some arrays' own documents are old and others'
- * new, a node that no reader accepts stops those who list the store instead of reading its root.
+ * new, a node that no reader accepts stops those who list the store instead of reading its
+ * root. Our own reader takes the root's word; see SLAB_ZARR_SWAP_MEMBER.
  *
  * The journal holds all that the swap needs, and each phase may be repeated, so any later rechunk
  * can finish it. */
@@ -21,8 +22,9 @@
 
 /* Once all chunks are written and on disk, enters the swap in the writer's journal. */
 SLAB_CHECK slab_status slab_swap_begin(slab_writer *writer, slab_error *err);
-/* Carries out the swap that `header` holds, and moves that on to DONE. SLAB_ERR_CHANGED, with the
- * swap given up, if some of its chunks have gone. */
+/* Carries out the swap that `header` holds, and moves that on to DONE. SLAB_ERR_CHANGED if some of
+ * its chunks have gone: the target is then the old store, or the rest of the new with no journal.
+ */
 SLAB_CHECK slab_status slab_swap_finish(const slab_writer *writer, slab_journal_header *header,
                                         slab_error *err);
 /* Removes what an overwrite wrote before its swap. `body` is its journal's. */
