@@ -24,7 +24,7 @@
 struct slab_spill {
     atomic_int references;
     int fd;
-    uint64_t written;
+    _Atomic uint64_t written;
     uint64_t size_limit; /* `ulimit -f`, past which a write raises a signal */
 };
 

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "read/error_context.h"
 #include "read/missing.h"
+#include "read/zarr_check.h"
 
 /* Shared tiers outlive a release. Raising this makes all that they hold a miss. */
 #define KEY_GENERATION 2
@@ -107,5 +108,8 @@ slab_status slab_chunk_failed(const slab_chunk_read *chunk, slab_status rc, slab
             rc = slab_scatter_fill(&part_read->converter, &chunk->nest,
                                    part_read->part->layout->fill, err);
     }
+    slab_error cause;
+    if (rc == SLAB_ERR_FORMAT && slab_zarr_check_now(part_read, &cause) == SLAB_ERR_CHANGED)
+        rc = slab_error_copy(err, &cause);
     return slab_read_add_context(part_read, chunk->location.opened, chunk->cell, rc, err);
 }

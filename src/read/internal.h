@@ -42,7 +42,7 @@ struct slab_read_op {
     uint64_t size;     /* of all results */
     double changed_at; /* the slab_clock when an attempt found an object changed; 0 in the first */
     int attempts;
-    _Atomic(struct slab_part_read *) unconfirmed; /* parts whose absent chunks await confirmation */
+    _Atomic(struct slab_part_read *) unconfirmed; /* parts whose stores are looked at afterwards */
     bool confirming;                              /* the job is the one that confirms them */
     struct {
         _Atomic uint64_t requests, fetched, decoded, tasks, remote_tasks, largest;
@@ -55,8 +55,9 @@ struct slab_read_op {
 typedef struct slab_missing_chunks {
     _Atomic uint64_t asked;
     _Atomic uint64_t absent;
-    _Atomic uint64_t sample[8];  /* the numbers of some absent cells */
-    struct slab_part_read *next; /* among the unconfirmed */
+    bool first_confirmed; /* the store was seen to be there after the first absence */
+    /* The numbers of the absent cells, if they may be under other keys, in the request's lists. */
+    _Atomic(struct slab_missing_cell *) cells;
 } slab_missing_chunks;
 
 /* One part of one request. */
@@ -68,6 +69,16 @@ typedef struct slab_part_read {
     slab_converter converter;
     slab_hash layout_hash; /* of what its cache entries depend on */
     slab_missing_chunks missing;
+    atomic_bool metadata_asked;
+    _Atomic double metadata_checked; /* the slab_clock of the last look that found it unchanged */
+    struct slab_part_read *next_unconfirmed;
 } slab_part_read;
+
+/* Has read.c look at the part's store once all values are stored. Call it at most once. */
+static inline void slab_read_confirm_later(slab_part_read *part_read)
+{
+    if (part_read->op->purpose == SLAB_READ_VALUES)
+        part_read->next_unconfirmed = atomic_exchange(&part_read->op->unconfirmed, part_read);
+}
 
 #endif

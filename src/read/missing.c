@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "manifest/chunk_key.h"
 #include "read/error_context.h"
+#include "read/zarr_check.h"
 
 /* Enough of a listing to get past an array's metadata. */
 #define FIRST_NAMES 16
@@ -30,7 +31,7 @@ slab_status slab_missing_check_source(slab_part_read *part_read, slab_error *err
     const slab_part *part = part_read->part;
     if (part->map.kind != SLAB_MAP_KEYS) {
         bool in_source = part->layout->keys == SLAB_KEYS_NONE && part->source->version;
-        return in_source && slab_url_is_local(part->source->url)
+        return in_source && !slab_url_is_slow(part->source->url)
                    ? look_at(part_read, part->source->url, part->source->version, err)
                    : SLAB_OK;
     }
@@ -39,7 +40,9 @@ slab_status slab_missing_check_source(slab_part_read *part_read, slab_error *err
     slab_chunk_key_prefix(part, &url);
     slab_buf_text(&url, part->map.metadata_key);
     slab_status rc = slab_buf_status(&url, err);
-    if (rc == SLAB_OK) rc = look_at(part_read, url.data, NULL, err);
+    if (rc == SLAB_OK)
+        rc = slab_url_is_slow(url.data) ? slab_zarr_check_exists(part_read, err)
+                                        : look_at(part_read, url.data, NULL, err);
     slab_buf_release(&url);
     if (rc == SLAB_ERR_NOT_FOUND)
         return slab_fail(err, rc,
@@ -79,35 +82,23 @@ slab_status slab_missing_check_not_nested(const slab_part_read *part_read, const
     return rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_DENIED ? SLAB_OK : rc;
 }
 
-/* Keeps the first few absent cells, and then each later one by an even chance. */
-static void sample_cell(slab_part_read *part_read, const int64_t *cell, uint64_t before)
-{
-    const slab_part *part = part_read->part;
-    uint64_t number = 0, slot = before;
-    for (int axis = 0; axis < part->layout->rank; axis++)
-        number = number * (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]) +
-                 (uint64_t)cell[axis];
-    if (slot >= SLAB_COUNT(part_read->missing.sample))
-        slot = slab_hash_of(&number, sizeof number).low % (before + 1);
-    if (slot < SLAB_COUNT(part_read->missing.sample)) part_read->missing.sample[slot] = number;
-}
+typedef struct slab_missing_cell {
+    slab_part_read *part_read;
+    uint64_t number;
+    struct slab_missing_cell *next;
+} missing_cell;
 
-static slab_status check_sampled_cell(void *arg, size_t slot, slab_error *err)
+static slab_status check_nested_key(void *arg, size_t index, slab_error *err)
 {
-    const slab_part_read *part_read = arg;
-    const slab_part *part = part_read->part;
+    (void)index;
+    const missing_cell *noted = arg;
     int64_t cell[SLAB_MAX_RANK];
-    uint64_t number = part_read->missing.sample[slot];
-    for (int axis = part->layout->rank - 1; axis >= 0; axis--) {
-        uint64_t cells = (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]);
-        cell[axis] = (int64_t)(number % cells);
-        number /= cells;
-    }
-    return slab_read_add_context(part_read, NULL, NULL,
-                                 slab_missing_check_not_nested(part_read, cell, err), err);
+    slab_chunk_key_cell(noted->part_read->part, noted->number, cell);
+    return slab_read_add_context(noted->part_read, NULL, NULL,
+                                 slab_missing_check_not_nested(noted->part_read, cell, err), err);
 }
 
-/* The start of a listing settles it. Without one, some of the absent chunks are tried. */
+/* The start of a listing settles it. Without one, each absent chunk is tried. */
 static slab_status confirm_flat(void *arg, size_t index, slab_error *err)
 {
     (void)index;
@@ -128,37 +119,35 @@ static slab_status confirm_flat(void *arg, size_t index, slab_error *err)
     slab_buf_release(&url);
     if (rc != SLAB_ERR_UNSUPPORTED && rc != SLAB_ERR_DENIED && rc != SLAB_ERR_STORE)
         return slab_read_add_context(part_read, NULL, NULL, rc, err);
-    uint64_t absent = part_read->missing.absent;
-    return slab_spawn(SLAB_MIN(absent, SLAB_COUNT(part_read->missing.sample)), check_sampled_cell,
-                      part_read, NULL, err);
-}
-
-static slab_status confirm_there(void *arg, size_t index, slab_error *err)
-{
-    (void)index;
-    return slab_read_add_context(arg, NULL, NULL, slab_missing_check_source(arg, err), err);
-}
-
-slab_status slab_missing_confirm(slab_read_op *op, slab_error *err)
-{
-    for (slab_part_read *part_read = atomic_exchange(&op->unconfirmed, NULL); part_read;
-         part_read = part_read->missing.next) {
-        uint64_t absent = part_read->missing.absent;
-        if (absent > 1) SLAB_TRY(slab_spawn(1, confirm_there, part_read, NULL, err));
-        /* One chunk under a flat key answers for the rest. */
-        if (absent >= part_read->missing.asked && may_be_nested(part_read->part->layout))
-            SLAB_TRY(slab_spawn(1, confirm_flat, part_read, NULL, err));
-    }
+    for (missing_cell *cell = part_read->missing.cells; cell; cell = cell->next)
+        SLAB_TRY(slab_spawn(1, check_nested_key, cell, NULL, err));
     return SLAB_OK;
+}
+
+slab_status slab_missing_confirm(slab_part_read *part_read, slab_error *err)
+{
+    uint64_t absent = part_read->missing.absent;
+    /* One chunk under a flat key answers for the rest. */
+    if (absent >= part_read->missing.asked && may_be_nested(part_read->part->layout))
+        SLAB_TRY(slab_spawn(1, confirm_flat, part_read, NULL, err));
+    return absent > part_read->missing.first_confirmed ? slab_missing_check_source(part_read, err)
+                                                       : SLAB_OK;
 }
 
 slab_status slab_missing_note(slab_part_read *part_read, const int64_t *cell, slab_error *err)
 {
     SLAB_TRY(slab_missing_allowed(part_read, err));
-    uint64_t before = part_read->missing.absent++;
-    sample_cell(part_read, cell, before);
-    if (before) return SLAB_OK;
-    if (part_read->op->purpose == SLAB_READ_VALUES)
-        part_read->missing.next = atomic_exchange(&part_read->op->unconfirmed, part_read);
+    if (may_be_nested(part_read->part->layout)) {
+        missing_cell *noted = slab_position_lists_alloc(&part_read->request->lists, sizeof *noted);
+        if (!noted) return slab_fail_memory(err);
+        *noted = (missing_cell){part_read, slab_chunk_key_number(part_read->part, cell), NULL};
+        noted->next = atomic_exchange(&part_read->missing.cells, noted);
+    }
+    if (part_read->missing.absent++) return SLAB_OK;
+    if (slab_url_is_slow(part_read->part->source->url)) {
+        slab_read_confirm_later(part_read);
+        if (part_read->metadata_asked) return SLAB_OK;
+    }
+    part_read->missing.first_confirmed = true;
     return slab_missing_check_source(part_read, err);
 }

@@ -2,8 +2,8 @@
  *
  * An absent chunk means fill only if its store is still there afterwards, and does not keep it
  * under another key. A disk is asked about both at once. A server is asked for the array's metadata
- * at the first absence, and the rest waits until the read has ended, so that the requests do not
- * grow with the chunks. */
+ * at the first absence, and the rest waits until the read has ended, when one listing or one chunk
+ * that is there may answer for all. */
 #ifndef SLAB_READ_MISSING_H
 #define SLAB_READ_MISSING_H
 
@@ -19,7 +19,7 @@ SLAB_CHECK slab_status slab_missing_check_not_nested(const slab_part_read *part_
 /* After a server lacks a cell's object: fails unless that may be taken for fill for now. */
 SLAB_CHECK slab_status slab_missing_note(slab_part_read *part_read, const int64_t *cell,
                                          slab_error *err);
-/* The task of a job that follows the read: fails unless the unconfirmed parts' fill was right. */
-SLAB_CHECK slab_status slab_missing_confirm(slab_read_op *op, slab_error *err);
+/* From a task that follows the read: fails the job unless the fill of a remote part was right. */
+SLAB_CHECK slab_status slab_missing_confirm(slab_part_read *part_read, slab_error *err);
 
 #endif

@@ -16,7 +16,7 @@ static slab_status wrap(slab_part_read *part_read, slab_object *object, bool in_
                                  .part_read = part_read,
                                  .object = object,
                                  .name = slab_object_identity(object),
-                                 .remote = !in_memory && !slab_url_is_local(url),
+                                 .remote = !in_memory && slab_url_is_slow(url),
                                  .in_memory = in_memory,
                                  .costs = slab_store_costs_of(in_memory ? "/" : url)};
     return SLAB_OK;

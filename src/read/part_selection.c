@@ -8,13 +8,17 @@ struct slab_position_list {
     slab_index_pair items[];
 };
 
-static slab_index_pair *new_list(slab_position_lists *lists, int64_t count)
+void *slab_position_lists_alloc(slab_position_lists *lists, size_t size)
 {
-    struct slab_position_list *list =
-        slab_malloc(sizeof *list + (size_t)count * sizeof *list->items);
+    struct slab_position_list *list = slab_malloc(sizeof *list + size);
     if (!list) return NULL;
     list->next = atomic_exchange(lists, list);
     return list->items;
+}
+
+static slab_index_pair *new_list(slab_position_lists *lists, int64_t count)
+{
+    return slab_position_lists_alloc(lists, (size_t)count * sizeof(slab_index_pair));
 }
 
 void slab_position_lists_release(slab_position_lists *lists)

@@ -7,6 +7,8 @@
 /* Lists of positions that tasks made, which last as long as their read. Zero-initialise. */
 typedef _Atomic(struct slab_position_list *) slab_position_lists;
 
+/* `size` bytes that last as long. Any thread may call it. NULL without memory. */
+void *slab_position_lists_alloc(slab_position_lists *lists, size_t size);
 void slab_position_lists_release(slab_position_lists *lists);
 
 /* A part may fill several slots of the grid, and is read once for all of them. If `box`, which is

@@ -5,6 +5,7 @@
 #include "read/error_context.h"
 #include "read/locate.h"
 #include "read/tiling.h"
+#include "read/zarr_check.h"
 
 /* The slots of the variable's grid that one request touches. */
 typedef struct partition {
@@ -90,9 +91,20 @@ static slab_status open_slot(const partition *self, size_t slot, slab_box_select
         return slab_read_add_context(part_read, NULL, NULL,
                                      slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s", unreadable), err);
     SLAB_TRY(slab_converter_init(&part_read->converter, var, part, &request->result, err));
-    part_read->layout_hash = slab_chain_hash(part->layout->chain);
+    /* Cached chunks were checked against one edition of a Zarr array's metadata. */
+    uint64_t metadata = part->map.kind == SLAB_MAP_KEYS ? part->map.metadata_hash : 0;
+    part_read->layout_hash =
+        slab_hash_more(slab_chain_hash(part->layout->chain), &metadata, sizeof metadata);
     return slab_part_selection_stored(var, part, &request->result, &request->lists, selected,
                                       &part_read->added, any, err);
+}
+
+static slab_status read_part(slab_part_read *part_read, const slab_box_selection *selected,
+                             slab_error *err)
+{
+    SLAB_TRY(
+        slab_read_add_context(part_read, NULL, NULL, slab_zarr_check_begin(part_read, err), err));
+    return slab_locate_part(part_read, selected, err);
 }
 
 /* Adds the later slots of an array to `first`, or reads each that differs along another axis too.
@@ -110,7 +122,7 @@ static slab_status merge_slots(const partition *self, size_t slot, slab_box_sele
         if (!some) continue;
         if (stored < 0 || self->part_reads[slot].added != leader->added ||
             !slab_part_selection_differs_only_along(first, &other, axis)) {
-            SLAB_TRY(slab_locate_part(&self->part_reads[slot], &other, err));
+            SLAB_TRY(read_part(&self->part_reads[slot], &other, err));
             continue;
         }
         if (!merged->count) SLAB_TRY(slab_merged_axis_add(merged, &first->axes[axis], err));
@@ -134,7 +146,7 @@ static slab_status read_slot(void *arg, size_t slot, slab_error *err)
         slab_free(merged.items);
         SLAB_TRY(rc);
     }
-    return any ? slab_locate_part(&self->part_reads[slot], &selected, err) : SLAB_OK;
+    return any ? read_part(&self->part_reads[slot], &selected, err) : SLAB_OK;
 }
 
 static void partition_free(void *arg)

@@ -3,10 +3,12 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "read/error_context.h"
 #include "read/explain.h"
 #include "read/missing.h"
 #include "read/parts.h"
 #include "read/request.h"
+#include "read/zarr_check.h"
 
 /* How often a read starts over because an object changed under it. */
 #define MAX_ATTEMPTS 3
@@ -60,10 +62,29 @@ static slab_status read_request(void *arg, size_t index, slab_error *err)
     return slab_parts_read(&((slab_read_op *)arg)->requests[index], err);
 }
 
+static slab_status confirm_part(void *arg, size_t index, slab_error *err)
+{
+    (void)index;
+    slab_part_read *part_read = arg;
+    slab_status rc = slab_url_is_slow(part_read->part->source->url)
+                         ? slab_missing_confirm(part_read, err)
+                         : slab_zarr_check_now(part_read, err);
+    return slab_read_add_context(part_read, NULL, NULL, rc, err);
+}
+
+/* The job that follows a read, if any part's values depend on how its store is afterwards. */
+static slab_status confirm_parts(slab_read_op *op, slab_error *err)
+{
+    slab_part_read *first = atomic_exchange(&op->unconfirmed, NULL);
+    for (slab_part_read *other = first->next_unconfirmed; other; other = other->next_unconfirmed)
+        SLAB_TRY(slab_spawn(1, confirm_part, other, NULL, err));
+    return confirm_part(first, 0, err);
+}
+
 slab_status slab_read_op_run(slab_read_op *op, slab_error *err)
 {
     if (op->purpose == SLAB_READ_PREFETCH && !op->caching) return SLAB_OK;
-    if (op->confirming) return slab_missing_confirm(op, err);
+    if (op->confirming) return confirm_parts(op, err);
     return slab_spawn_or_call(op->count, read_request, op, NULL, err);
 }
 

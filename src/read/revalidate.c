@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/system.h"
+#include "read/zarr_check.h"
 
 /* No entry has this version, so looking it up replaces what is there. */
 static const slab_version no_version = {UINT64_MAX, ""};
@@ -135,6 +136,7 @@ slab_status slab_revalidator_fetched(slab_revalidator *revalidator, slab_error *
 {
     slab_open_object *opened = revalidator->opened;
     if (!opened->remote) return slab_object_unchanged(opened->object, err);
+    SLAB_TRY(slab_zarr_check_fetched(opened->part_read, opened->object, err));
     revalidator->known = slab_object_pinned(opened->object, &revalidator->stamp.version);
     if (!revalidator->known) return SLAB_OK;
     atomic_store(&opened->current, true);

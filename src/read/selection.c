@@ -5,17 +5,49 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static int compare_pairs(const void *left, const void *right)
+#define DIGITS 256
+#define SHORT_SORT 32
+
+static void insertion_sort(slab_index_pair *pairs, int64_t count)
 {
-    const slab_index_pair *a = left, *b = right;
-    return (a->at > b->at) - (a->at < b->at);
+    for (int64_t i = 1; i < count; i++) {
+        slab_index_pair pair = pairs[i];
+        int64_t to = i;
+        for (; to > 0 && pairs[to - 1].at > pair.at; to--) pairs[to] = pairs[to - 1];
+        pairs[to] = pair;
+    }
 }
 
-void slab_index_pairs_sort(slab_index_pair *positions, int64_t count)
+/* A radix sort in place, from the highest byte that differs. qsort would copy the list. */
+void slab_index_pairs_sort(slab_index_pair *pairs, int64_t count)
 {
-    int64_t sorted = 1;
-    while (sorted < count && positions[sorted - 1].at <= positions[sorted].at) sorted++;
-    if (sorted < count) qsort(positions, (size_t)count, sizeof *positions, compare_pairs);
+    if (count <= SHORT_SORT) {
+        insertion_sort(pairs, count);
+        return;
+    }
+    int64_t least = pairs[0].at, most = least;
+    bool sorted = true;
+    for (int64_t i = 1; i < count; i++) {
+        sorted &= pairs[i].at >= most;
+        least = SLAB_MIN(least, pairs[i].at);
+        most = SLAB_MAX(most, pairs[i].at);
+    }
+    if (sorted) return;
+    int shift = SLAB_MAX(56 - __builtin_clzll((uint64_t)(most - least)), 0);
+    int64_t next[DIGITS + 1] = {0}, ends[DIGITS];
+    for (int64_t i = 0; i < count; i++) next[((pairs[i].at - least) >> shift) + 1]++;
+    for (int digit = 0; digit < DIGITS; digit++) ends[digit] = next[digit + 1] += next[digit];
+    for (int digit = 0; digit < DIGITS; digit++) {
+        while (next[digit] < ends[digit]) {
+            int64_t from = next[digit];
+            slab_index_pair pair = pairs[from];
+            int64_t to = next[(pair.at - least) >> shift]++;
+            pairs[from] = pairs[to];
+            pairs[to] = pair;
+        }
+    }
+    for (int64_t digit = 0, from = 0; shift && digit < DIGITS; from = ends[digit++])
+        slab_index_pairs_sort(pairs + from, ends[digit] - from);
 }
 
 int64_t slab_axis_selection_find(const slab_axis_selection *positions, int64_t low,

@@ -43,7 +43,7 @@ typedef struct slab_selection {
     int64_t elements;
     int64_t reach; /* bytes from the result's lowest to past its highest */
     bool c_order;
-    uint64_t memory; /* that its lists take while they are sorted */
+    uint64_t memory; /* that its lists take, with the loop nests made of them */
 } slab_selection;
 
 /* Checks and copies a request's index, for a result with elements of `item_size`. With `borrow`,

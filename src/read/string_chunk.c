@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "codec/vlen.h"
 #include "read/explain.h"
+#include "read/zarr_check.h"
 
 /* For each string of an HDF5 heap, beside its text: its header there, and the loader's notes. */
 #define HEAP_OVERHEAD 64
@@ -112,7 +113,9 @@ static slab_status attempt_run(attempt *self, slab_error *err)
     slab_object *object = location->opened->object;
     slab_status rc =
         slab_object_read(object, location->offset, location->length, self->workbuf->data, err);
-    if (rc == SLAB_OK) rc = slab_object_unchanged(object, err);
+    if (rc == SLAB_OK)
+        rc = location->opened->remote ? slab_zarr_check_fetched(chunk->part_read, object, err)
+                                      : slab_object_unchanged(object, err);
     if (rc == SLAB_OK) rc = heap ? from_heap(self, err) : from_chunk(self, err);
     if (rc == SLAB_OK) slab_count(engine->counters, SLAB_COUNT_BYTES_DECODED, self->plain.size);
     slab_buf_release(&self->plain);

@@ -81,7 +81,7 @@ def test_a_store_that_vanishes_after_a_chunk_was_absent(name, array, first, read
 
 
 @pytest.mark.parametrize("read", READS)
-@pytest.mark.parametrize(("chunks", "further"), [({"3.3": b"\7"}, 2), ({}, 10)])
+@pytest.mark.parametrize(("chunks", "further"), [({"3.3": b"\7"}, 2), ({}, 202)])
 def test_absent_chunks_cost_few_further_requests(chunks, further, read):
     asked = []
     with serving(objects({".zarray": v2(**GRID)} | chunks, asked)) as url:
@@ -99,6 +99,13 @@ def test_undeclared_folders_on_a_web_server(selection):
         array = hs.open(f"{url}/a.zarr")[""]
         with pytest.raises(hs.FormatError, match="a.zarr.*dimension_separator"):
             array[selection]
+
+
+def test_undeclared_folders_of_a_sparse_array_on_a_web_server():
+    with serving(objects({".zarray": v2(**GRID), "17/3": b"\7"}, [])) as url:
+        array = hs.open(f"{url}/a.zarr")[""]
+        with pytest.raises(hs.FormatError, match="dimension_separator"):
+            array[...]
 
 
 def test_undeclared_folders_of_a_sparse_array_on_disk(tmp_path):
