@@ -15,11 +15,17 @@ static const struct option {
     option_kind kind;
     size_t offset;
 } known_options[] = {
-    OPTION(concat_dim, OPTION_TEXT),        OPTION(group, OPTION_TEXT),
-    OPTION(drop_variables, OPTION_TEXTS),   OPTION(overlap, OPTION_TEXT),
-    OPTION(combine, OPTION_TEXT),           OPTION(compat, OPTION_TEXT),
-    OPTION(mask_default_fill, OPTION_FLAG), OPTION(consolidated, OPTION_TEXT),
-    OPTION(zarr_format, OPTION_INTEGER),    {0},
+    OPTION(concat_dim, OPTION_TEXT),
+    OPTION(group, OPTION_TEXT),
+    OPTION(drop_variables, OPTION_TEXTS),
+    OPTION(overlap, OPTION_TEXT),
+    OPTION(combine, OPTION_TEXT),
+    OPTION(compat, OPTION_TEXT),
+    OPTION(mask_default_fill, OPTION_FLAG),
+    OPTION(consolidated, OPTION_TEXT),
+    OPTION(zarr_format, OPTION_INTEGER),
+    OPTION(reuse_index, OPTION_TEXT),
+    {0},
 };
 
 static void release_options(slab_open_options *options)

@@ -4,6 +4,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "export/summary.h"
 #include "format/loaders.h"
 
 #include <stdlib.h>
@@ -168,6 +169,7 @@ static slab_status runtime_init(runtime *r, const slab_context_options *o, slab_
     r->generation = slab_fork_generation();
     engine->counters = &r->counters;
     engine->loaders = &slab_format_loaders;
+    engine->summarisers = &slab_summarisers_of_sources;
     engine->warner = (slab_warner){o->warn, o->warn_arg};
     engine->missing_is_error = o->missing && strcmp(o->missing, "error") == 0;
     engine->revalidate = !o->revalidate || strcmp(o->revalidate, "open") == 0;

@@ -17,6 +17,7 @@ struct slab_dataset {
     slab_arena arena;
     slab_dataset_info info;
     slab_array *arrays; /* one for each of the manifest's variables */
+    bool compared;      /* its join read the variables that it takes from one source alone */
     /* Set once, on first use, by api/persist.c; freed with the dataset. */
     _Atomic(slab_hash *) digest;
     _Atomic(slab_buf *) serialized;

@@ -3,6 +3,8 @@
 #include "api/handles.h"
 #include "base/checked.h"
 #include "base/mem.h"
+#include "export/reuse.h"
+#include "export/summary.h"
 #include "format/sources.h"
 #include "join/join.h"
 #include "manifest/view.h"
@@ -15,6 +17,8 @@ typedef struct opener {
     slab_join_options join;
     slab_source_list found;
     slab_io io;
+    const char *reuse_index; /* as given, or NULL */
+    slab_reuse reuse;
     slab_dataset *const *datasets;   /* of slab_join */
     const slab_manifest *references; /* of slab_open_references */
 } opener;
@@ -78,12 +82,14 @@ static slab_status opener_start(opener *self, slab_context *context,
     SLAB_TRY(slab_context_engine(context, &self->engine, err));
     const slab_engine *engine = self->engine;
     self->found = (slab_source_list){engine->stores, engine->pool, .warner = &engine->warner};
+    self->reuse_index = options.reuse_index;
     self->io = (slab_io){engine->stores, &self->found.queries};
     return SLAB_OK;
 }
 
 static void opener_release(opener *self)
 {
+    slab_reuse_release(&self->reuse);
     slab_source_list_release(&self->found);
     slab_view_options_release(&self->view);
 }
@@ -94,23 +100,42 @@ static slab_status opener_finish(opener *self, slab_context *context,
 {
     slab_manifest *manifest = NULL;
     SLAB_TRY(slab_join_manifests(self->engine, sources, &self->join, &manifest, err));
-    return slab_dataset_wrap(context, manifest, out, err);
+    SLAB_TRY(slab_dataset_wrap(context, manifest, out, err));
+    (*out)->compared =
+        self->join.compat == SLAB_COMPAT_NO_CONFLICTS || self->join.compat == SLAB_COMPAT_EQUALS;
+    return SLAB_OK;
 }
 
 static slab_status open_url(void *arg, size_t index, slab_manifest **out, slab_error *err)
 {
     opener *self = arg;
     slab_manifest *whole = NULL;
-    SLAB_TRY(slab_format_open(&self->io, self->engine->pool, self->found.urls[index], &self->format,
-                              &whole, err));
-    slab_status rc = slab_view_of(whole, &self->view, out, err);
+    SLAB_TRY(self->reuse_index
+                 ? slab_reuse_open(&self->reuse, index, &self->format, &whole, err)
+                 : slab_format_open(&self->io, self->engine->pool, self->found.urls[index],
+                                    &self->format, &whole, err));
+    slab_status rc =
+        self->found.count > 1 ? slab_summary_note_times(self->engine, whole, err) : SLAB_OK;
+    if (rc == SLAB_OK) rc = slab_view_of(whole, &self->view, out, err);
     slab_manifest_release(whole);
+    return rc;
+}
+
+static slab_status begin_reuse(opener *self, slab_error *err)
+{
+    char *url;
+    slab_reuse_release(&self->reuse);
+    SLAB_TRY(slab_url_resolve(self->reuse_index, NULL, &self->found.queries, &url, err));
+    slab_status rc = slab_reuse_begin(&self->reuse, self->engine, &self->io, url, self->found.urls,
+                                      self->found.count, err);
+    slab_free(url);
     return rc;
 }
 
 static slab_status open_found(opener *self, slab_context *context, slab_dataset **out,
                               slab_error *err)
 {
+    if (self->reuse_index) SLAB_TRY(begin_reuse(self, err));
     slab_join_sources sources = {
         .count = self->found.count, .remote = self->found.remote, .open = open_url, .arg = self};
     return opener_finish(self, context, &sources, out, err);

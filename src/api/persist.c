@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "export/index.h"
 #include "export/inline_coords.h"
+#include "export/store_labels.h"
 #include "manifest/excerpt.h"
 #include "manifest/serial/envelope.h"
 #include "manifest/serial/serial.h"
@@ -16,7 +17,7 @@ slab_status slab_dataset_save(slab_dataset *dataset, const char *url, slab_error
         return slab_fail(err, SLAB_ERR_ARGUMENT, "a dataset and a url are needed");
     const slab_engine *engine;
     SLAB_TRY(slab_context_engine(dataset->context, &engine, err));
-    return slab_index_file_write(engine, dataset->manifest, url, err);
+    return slab_index_file_write(engine, dataset->manifest, dataset->compared, url, err);
 }
 
 static slab_status remember_digest(slab_dataset *dataset, slab_hash digest, slab_error *err)
@@ -90,11 +91,21 @@ static slab_status serialize(slab_dataset *dataset, slab_buf *out, slab_error *e
     const slab_engine *engine;
     slab_manifest *portable;
     slab_hash digest;
-    bool complete;
+    slab_error problem;
     SLAB_TRY(digest_of(dataset, &digest, err));
     SLAB_TRY(slab_context_engine(dataset->context, &engine, err));
-    SLAB_TRY(slab_inline_coordinates(engine, dataset->manifest, &complete, &portable, err));
-    slab_status rc = encode(portable, digest, out, err);
+    SLAB_TRY(slab_inline_coordinates(engine, dataset->manifest, &problem, &portable, err));
+    /* A store that cannot be seen from here need not stop the dataset from going where it can. */
+    bool complete = problem.code == SLAB_OK;
+    slab_status rc = SLAB_OK;
+    if (problem.code != SLAB_ERR_STORE &&
+        slab_store_labels_record(engine, dataset->manifest, portable, &problem) != SLAB_OK) {
+        complete = false;
+        if (problem.code == SLAB_ERR_CHANGED || problem.code == SLAB_ERR_MEMORY ||
+            problem.code == SLAB_ERR_CANCELLED)
+            rc = slab_error_copy(err, &problem);
+    }
+    if (rc == SLAB_OK) rc = encode(portable, digest, out, err);
     slab_manifest_release(portable);
     return rc == SLAB_OK && complete ? remember_bytes(dataset, out, err) : rc;
 }

@@ -1,33 +1,12 @@
 #include "export/index.h"
 
 #include "base/mem.h"
-#include "base/parallel.h"
+#include "export/index_files.h"
 #include "export/inline_coords.h"
+#include "export/store_labels.h"
 #include "format/slab/index_file.h"
 #include "manifest/serial/envelope.h"
-#include "manifest/serial/pages.h"
 #include "manifest/serial/serial.h"
-
-/* A table of no more entries is smaller than the recipe for loading it. */
-#define SMALL_TABLE 4
-
-/* A part of the copy, with its table on the way into the file. */
-typedef struct item {
-    const slab_var *var;
-    slab_part *part;
-    slab_entry *loaded; /* a small table that was loaded for it */
-    slab_paged paged;
-} item;
-
-/* An object whose version must be asked for. */
-typedef struct probe {
-    const char *url;
-    slab_version *version;
-    bool optional; /* if the object is absent, the version's size stays zero */
-} probe;
-
-/* How a source's version is recorded. A Zarr store is no object, and so has none. */
-typedef enum versioning { UNVERSIONED, VERSIONED, VERSIONED_IF_THERE } versioning;
 
 typedef struct writer {
     const slab_engine *engine;
@@ -35,19 +14,13 @@ typedef struct writer {
     slab_url_secrets queries; /* of `url` */
     bool exists;
     slab_version replaced;
+    slab_file_records earlier;
     slab_manifest *copy; /* what is saved, changed in place */
-    bool remote;         /* some source is */
-    item *items;
-    size_t item_count;
-    probe *probes;
-    size_t probe_count;
-    size_t probe_capacity;
-    slab_dict probed; /* url to its place in `probes` */
+    slab_index_tables tables;
+    slab_index_files files;
     slab_buf file;
     slab_buf body;
 } writer;
-
-static const slab_source this_index = {"", NULL};
 
 static slab_status check_target(writer *w, slab_error *err)
 {
@@ -65,163 +38,90 @@ static slab_status check_target(writer *w, slab_error *err)
     return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
 }
 
-static slab_status list_parts(writer *w, slab_error *err)
-{
-    size_t total = 0;
-    for (size_t i = 0; i < w->copy->var_count; i++) total += w->copy->vars[i].part_count;
-    if (!(w->items = slab_calloc(total, sizeof *w->items))) return slab_fail_memory(err);
-    for (slab_var *var = w->copy->vars; var < w->copy->vars + w->copy->var_count; var++) {
-        slab_part *parts =
-            slab_arena_dup(&w->copy->arena, var->parts, var->part_count * sizeof *parts);
-        if (!parts) return slab_fail_memory(err);
-        var->parts = parts;
-        for (slab_part *part = parts; part < parts + var->part_count; part++) {
-            w->items[w->item_count++] = (item){.var = var, .part = part};
-            if (part->layout->unreadable) part->map = (slab_map){.kind = SLAB_MAP_TABLE};
-            w->remote |= !slab_url_is_local(part->source->url);
-        }
-    }
-    return SLAB_OK;
-}
-
-/* Leaves the part with either pages or a TABLE map. */
-static slab_status load_table(void *arg, size_t index, slab_error *err)
-{
-    const writer *w = arg;
-    item *it = &w->items[index];
-    slab_map *map = &it->part->map;
-    if (map->kind == SLAB_MAP_HDF5 || map->kind == SLAB_MAP_INDEXED) {
-        slab_io io = {w->engine->stores, &w->copy->queries};
-        size_t count = 0;
-        slab_status rc = w->engine->loaders->table(&io, it->part, &it->loaded, &count, err);
-        if (rc != SLAB_OK) {
-            it->loaded = NULL;
-            slab_error_prefix(err, "array '%s'", it->var->name);
-            return rc;
-        }
-        map->kind = SLAB_MAP_TABLE;
-        map->entries = it->loaded;
-        map->entry_count = count;
-    }
-    if (map->kind != SLAB_MAP_TABLE || map->entry_count <= SMALL_TABLE ||
-        slab_part_is_inline(it->part))
-        return SLAB_OK;
-    SLAB_TRY(slab_pages_encode(map, map->entries, map->entry_count, &it->paged, err));
-    slab_free(it->loaded);
-    it->loaded = NULL;
-    return SLAB_OK;
-}
-
-/* Gives the part its final map, whose targets are its own to change. */
-static slab_status settle_map(writer *w, item *it, slab_error *err)
-{
-    slab_arena *arena = &w->copy->arena;
-    slab_map *map = &it->part->map;
-    slab_paged *paged = &it->paged;
-    if (paged->pages.size) {
-        slab_page *pages = (slab_page *)paged->pages.data;
-        for (size_t i = 0; i < paged->pages.size / sizeof *pages; i++)
-            pages[i].offset += w->file.size;
-        slab_buf_add(&w->file, paged->bytes.data, paged->bytes.size);
-        slab_buf_release(&paged->bytes);
-        *map = (slab_map){.kind = SLAB_MAP_INDEXED,
-                          .targets = (slab_source *)paged->targets.data,
-                          .target_count = paged->targets.size / sizeof(slab_source),
-                          .blob = (uint8_t *)paged->blob.data,
-                          .blob_size = paged->blob.size,
-                          .loader_args = (uint8_t *)pages,
-                          .loader_args_size = paged->pages.size,
-                          .index_source = &this_index};
-        return SLAB_OK;
-    }
-    if (map->kind != SLAB_MAP_TABLE) return SLAB_OK;
-    slab_subtable used = {0};
-    slab_status rc = SLAB_OK;
-    for (size_t i = 0; i < map->entry_count && rc == SLAB_OK; i++)
-        rc = slab_subtable_add(&used, map, map->entries[i], err);
-    if (rc == SLAB_OK) rc = slab_subtable_map(&used, arena, map, err);
-    slab_subtable_release(&used);
-    return rc;
-}
-
 /* For a source that reads will go to. */
-static slab_status admit(writer *w, slab_source *source, versioning how, slab_error *err)
+static slab_status check_source(const writer *w, const char *url, slab_error *err)
 {
-    if (strcmp(source->url, w->url) == 0)
+    if (strcmp(url, w->url) == 0)
         return slab_fail(err, SLAB_ERR_EXISTS, "%s is a source of the dataset", w->url);
-    if (slab_url_is_local(source->url) && !slab_url_is_local(w->url))
+    if (slab_url_is_path(url) && !slab_url_may_name_files(w->url))
         return slab_fail(err, SLAB_ERR_ARGUMENT,
                          "%s could not be opened, as it would point at a local file (%s): save "
                          "the index beside its sources and upload them together",
-                         w->url, source->url);
-    w->remote |= !slab_url_is_local(source->url);
-    if (source->version || how == UNVERSIONED) return SLAB_OK;
-    uint64_t index = w->probe_count;
-    if (!slab_dict_get(&w->probed, source->url, strlen(source->url), &index)) {
-        SLAB_TRY(slab_grow(&w->probes, &w->probe_capacity, index + 1, sizeof(probe), err));
-        SLAB_TRY(slab_dict_put(&w->probed, source->url, strlen(source->url), index, err));
-        slab_version *version = slab_arena_alloc(&w->copy->arena, 1, sizeof *version);
-        if (!version) return slab_fail_memory(err);
-        w->probes[w->probe_count++] = (probe){source->url, version, how == VERSIONED_IF_THERE};
-    }
-    source->version = w->probes[index].version;
+                         w->url, url);
     return SLAB_OK;
 }
 
-/* A Zarr array's metadata object stands in for it: rewriting or resizing the array changes that. A
- * store with consolidated metadata may lack the object. */
-static slab_status admit_metadata(writer *w, slab_part *part, slab_error *err)
+/* Whether the part's source is a file that describes its own bytes, unlike a file of references. */
+static bool is_of_file(const slab_part *part)
 {
-    slab_arena *arena = &w->copy->arena;
-    slab_map *map = &part->map;
-    slab_source *home = slab_arena_alloc(arena, 1, sizeof *home);
-    if (!home) return slab_fail_memory(err);
-    if (map->index_source)
-        *home = *map->index_source;
-    else
-        home->url = slab_arena_sprintf(arena, "%s/%s%s%s", part->source->url, map->path,
-                                       *map->path ? "/" : "", map->metadata_key);
-    map->index_source = home;
-    return home->url ? admit(w, home, VERSIONED_IF_THERE, err) : slab_fail_memory(err);
+    return part->source->version && part->layout->keys == SLAB_KEYS_NONE && !part->map.target_count;
+}
+
+static slab_status store_tables(writer *w, slab_error *err)
+{
+    if (!slab_buf_extend(&w->file, SLAB_ENVELOPE_HEADER)) return slab_fail_memory(err);
+    for (size_t i = 0; i < w->copy->var_count; i++) {
+        const slab_var *var = &w->copy->vars[i];
+        for (size_t k = 0; k < var->part_count; k++)
+            SLAB_TRY(slab_index_tables_add(&w->tables, var->name, &var->parts[k], err));
+    }
+    SLAB_TRY(slab_index_tables_store(&w->tables, err));
+    for (size_t i = 0; i < w->tables.count; i++) {
+        const slab_map *map = &w->tables.items[i].part.map;
+        for (size_t k = 0; k < map->target_count; k++) {
+            SLAB_TRY(check_source(w, map->targets[k].url, err));
+            SLAB_TRY(slab_index_files_add(&w->files, (slab_source *)&map->targets[k],
+                                          SLAB_SUMMARY_SAMPLE, err));
+        }
+    }
+    return SLAB_OK;
 }
 
 /* Afterwards every source but the index itself is one that reads go to, so that opening can vet
  * them all alike. A file of references, say, is forgotten. */
-static slab_status settle_sources(writer *w, slab_part *part, slab_error *err)
+static slab_status finish_part(writer *w, slab_part *part, slab_error *err)
 {
-    for (size_t i = 0; i < part->map.target_count; i++)
-        SLAB_TRY(admit(w, (slab_source *)&part->map.targets[i], VERSIONED, err));
-    bool heap = !part->layout->unreadable && part->layout->strings == SLAB_STRINGS_HEAP;
-    if (part->layout->unreadable ||
-        (!heap && (part->map.target_count || slab_part_is_inline(part)))) {
-        part->source = &this_index;
+    const slab_layout *layout = part->layout;
+    slab_index_tables_apply(&w->tables, part);
+    if (layout->unreadable) part->map = (slab_map){.kind = SLAB_MAP_TABLE};
+    if (slab_part_is_inline(part)) part->map.target_count = 0;
+    if (layout->unreadable || (layout->strings != SLAB_STRINGS_HEAP &&
+                               (part->map.target_count || slab_part_is_inline(part)))) {
+        part->source = &slab_index_self;
         return SLAB_OK;
     }
+    SLAB_TRY(check_source(w, part->source->url, err));
+    if (part->map.kind == SLAB_MAP_KEYS) return SLAB_OK; /* a store has no version */
     slab_source *source = slab_arena_dup(&w->copy->arena, part->source, sizeof *source);
     if (!source) return slab_fail_memory(err);
+    slab_summary_kind kind = is_of_file(part) ? SLAB_SUMMARY_DESCRIPTION : SLAB_SUMMARY_SAMPLE;
     part->source = source;
-    if (part->map.kind != SLAB_MAP_KEYS) return admit(w, source, VERSIONED, err);
-    SLAB_TRY(admit(w, source, UNVERSIONED, err));
-    return part->map.metadata_key ? admit_metadata(w, part, err) : SLAB_OK;
+    return slab_index_files_add(&w->files, source, kind, err);
 }
 
-static slab_status ask_version(void *arg, size_t index, slab_error *err)
+static slab_status finish_parts(writer *w, const slab_manifest *original, slab_error *err)
 {
-    const writer *w = arg;
-    slab_io io = {w->engine->stores, &w->copy->queries};
-    const probe *asked = &w->probes[index];
-    slab_object *object = NULL;
-    slab_status rc = slab_object_open(&io, asked->url, NULL, &object, err);
-    if (rc == SLAB_OK) rc = slab_object_stat(object, asked->version, err);
-    slab_object_close(object);
-    return rc == SLAB_ERR_NOT_FOUND && asked->optional ? SLAB_OK : rc;
-}
-
-static slab_status for_each(writer *w, size_t count, slab_task_fn task, slab_error *err)
-{
-    slab_pool *pool = w->engine->pool;
-    return count ? slab_parallel_bounded(pool, count, slab_parallel_width(w->remote), task, w, err)
-                 : SLAB_OK;
+    for (size_t i = 0; i < w->copy->var_count; i++) {
+        slab_var *var = &w->copy->vars[i];
+        slab_part *parts =
+            slab_arena_dup(&w->copy->arena, var->parts, var->part_count * sizeof *parts);
+        if (!parts) return slab_fail_memory(err);
+        var->parts = parts;
+        for (size_t k = 0; k < var->part_count; k++) SLAB_TRY(finish_part(w, &parts[k], err));
+    }
+    /* A file that gave only coordinates needs a record too. */
+    for (size_t i = 0; i < original->var_count; i++) {
+        for (size_t k = 0; k < original->vars[i].part_count; k++) {
+            const slab_part *part = &original->vars[i].parts[k];
+            slab_source source = *part->source;
+            if (part->layout->unreadable || !is_of_file(part) ||
+                original->vars[i].storage.convention > SLAB_CONVENTION_NETCDF4 ||
+                check_source(w, source.url, NULL) != SLAB_OK)
+                continue;
+            SLAB_TRY(slab_index_files_add(&w->files, &source, SLAB_SUMMARY_DESCRIPTION, err));
+        }
+    }
+    return SLAB_OK;
 }
 
 static slab_status store(writer *w, slab_error *err)
@@ -229,11 +129,22 @@ static slab_status store(writer *w, slab_error *err)
     const char *name = strrchr(w->url, '/');
     char *folder = slab_arena_dup(&w->copy->arena, w->url, (size_t)(name - w->url));
     if (!folder) return slab_fail_memory(err);
+    slab_buf records = {0};
+    slab_status rc = SLAB_OK;
+    if (w->files.records.size) {
+        slab_buf_extend(&records, SLAB_ENVELOPE_HEADER);
+        rc = slab_envelope_close(&slab_records_envelope, &w->files.records, &records, err);
+    }
     slab_put_text(&w->body, folder);
+    slab_put_number(&w->body, w->file.size);
+    slab_put_number(&w->body, records.size);
+    if (rc == SLAB_OK && records.size) slab_buf_add(&w->file, records.data, records.size);
+    slab_buf_release(&records);
+    SLAB_TRY(rc);
     SLAB_TRY(slab_manifest_encode(w->copy, &w->body, err));
     SLAB_TRY(slab_envelope_close(&slab_index_envelope, &w->body, &w->file, err));
 
-    bool conditional = w->exists && !slab_url_is_local(w->url) && w->replaced.tag[0];
+    bool conditional = w->exists && !slab_url_is_path(w->url) && w->replaced.tag[0];
     slab_put put = {.pieces = &(struct slab_piece){w->file.data, w->file.size},
                     .count = 1,
                     .sync = true,
@@ -242,8 +153,8 @@ static slab_status store(writer *w, slab_error *err)
     return slab_store_put(&(slab_io){w->engine->stores, &w->queries}, w->url, &put, err);
 }
 
-static slab_status write_index(writer *w, const slab_manifest *manifest, const char *target,
-                               slab_error *err)
+static slab_status write_index(writer *w, const slab_manifest *manifest, bool compared,
+                               const char *target, slab_error *err)
 {
     /* A target under a source's URL gets that URL's query, unless it has its own. */
     for (size_t i = 0; i < manifest->queries.count; i++) {
@@ -252,37 +163,28 @@ static slab_status write_index(writer *w, const slab_manifest *manifest, const c
     }
     SLAB_TRY(slab_url_resolve(target, NULL, &w->queries, &w->url, err));
     SLAB_TRY(check_target(w, err));
+    slab_io io = {w->engine->stores, &w->queries};
+    if (w->exists) SLAB_TRY(slab_file_records_load(&w->earlier, &io, w->url, err));
     SLAB_TRY(slab_inline_coordinates(w->engine, manifest, NULL, &w->copy, err));
-    SLAB_TRY(list_parts(w, err));
-    SLAB_TRY(for_each(w, w->item_count, load_table, err));
-    if (!slab_buf_extend(&w->file, SLAB_ENVELOPE_HEADER)) return slab_fail_memory(err);
-    for (size_t i = 0; i < w->item_count; i++) {
-        SLAB_TRY(settle_map(w, &w->items[i], err));
-        SLAB_TRY(settle_sources(w, w->items[i].part, err));
-    }
-    SLAB_TRY(for_each(w, w->probe_count, ask_version, err));
-    for (size_t i = 0; i < w->item_count; i++) {
-        slab_map *map = &w->items[i].part->map;
-        if (map->kind == SLAB_MAP_KEYS && map->index_source && map->index_source->version &&
-            map->index_source->version->size == 0)
-            map->index_source = NULL;
-    }
+    SLAB_TRY(slab_store_labels_record(w->engine, manifest, w->copy, err));
+
+    w->tables = (slab_index_tables){w->engine, io, &w->copy->arena, .file = &w->file};
+    w->files = (slab_index_files){&w->tables, &w->earlier, .compared = compared ? manifest : NULL};
+    SLAB_TRY(store_tables(w, err));
+    SLAB_TRY(finish_parts(w, manifest, err));
+    SLAB_TRY(slab_index_files_summarise(&w->files, err));
     return store(w, err);
 }
 
 slab_status slab_index_file_write(const slab_engine *engine, const slab_manifest *manifest,
-                                  const char *target, slab_error *err)
+                                  bool compared, const char *target, slab_error *err)
 {
     writer w = {.engine = engine};
-    slab_status rc = write_index(&w, manifest, target, err);
-    for (size_t i = 0; i < w.item_count; i++) {
-        slab_free(w.items[i].loaded);
-        slab_paged_release(&w.items[i].paged);
-    }
-    slab_free(w.items);
-    slab_free(w.probes);
+    slab_status rc = write_index(&w, manifest, compared, target, err);
+    slab_index_files_release(&w.files);
+    slab_index_tables_release(&w.tables);
+    slab_file_records_release(&w.earlier);
     slab_free(w.url);
-    slab_dict_release(&w.probed);
     slab_url_secrets_release(&w.queries);
     slab_buf_release(&w.file);
     slab_buf_release(&w.body);

@@ -73,7 +73,7 @@ static slab_status inline_var(const slab_engine *engine, const slab_manifest *ma
 }
 
 static slab_status inline_all(const slab_engine *engine, const slab_manifest *manifest,
-                              const slab_dict *named, bool *complete, slab_manifest *copy,
+                              const slab_dict *named, slab_error *problem, slab_manifest *copy,
                               slab_error *err)
 {
     size_t left = TOTAL_LIMIT;
@@ -82,11 +82,13 @@ static slab_status inline_all(const slab_engine *engine, const slab_manifest *ma
         if (!slab_product(var->shape, var->rank, var->type.size, &size) || size == 0 ||
             (size_t)size > SLAB_MIN(limit_of(var, named), left) || !can_be_inlined(var))
             continue;
-        slab_status rc = inline_var(engine, manifest, var, &copy->arena, err);
+        slab_error outcome;
+        slab_status rc = inline_var(engine, manifest, var, &copy->arena, &outcome);
         if (rc == SLAB_OK) left -= size;
         if (rc == SLAB_OK || rc == SLAB_ERR_UNSUPPORTED) continue;
-        if (!complete || rc == SLAB_ERR_MEMORY || rc == SLAB_ERR_CANCELLED) return rc;
-        *complete = false;
+        if (!problem || rc == SLAB_ERR_MEMORY || rc == SLAB_ERR_CANCELLED)
+            return slab_error_copy(err, &outcome);
+        if (problem->code == SLAB_OK || problem->code == SLAB_ERR_FORMAT) *problem = outcome;
         /* A store that is down would take its whole retry time for each of the rest. */
         if (rc == SLAB_ERR_STORE) break;
     }
@@ -112,13 +114,13 @@ static slab_status copy_into(slab_manifest *copy, const slab_manifest *manifest,
 }
 
 slab_status slab_inline_coordinates(const slab_engine *engine, const slab_manifest *manifest,
-                                    bool *complete, slab_manifest **out, slab_error *err)
+                                    slab_error *problem, slab_manifest **out, slab_error *err)
 {
-    if (complete) *complete = true;
+    if (problem) problem->code = SLAB_OK;
     SLAB_TRY(slab_manifest_new(manifest->format, manifest->source, out, err));
     slab_dict named = {0};
     slab_status rc = copy_into(*out, manifest, &named, err);
-    if (rc == SLAB_OK) rc = inline_all(engine, manifest, &named, complete, *out, err);
+    if (rc == SLAB_OK) rc = inline_all(engine, manifest, &named, problem, *out, err);
     slab_dict_release(&named);
     if (rc != SLAB_OK) {
         slab_manifest_release(*out);

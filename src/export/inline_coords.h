@@ -6,10 +6,10 @@
 #include "read/read.h"
 
 /* An unsealed copy of `manifest` whose small coordinates are held in blobs. A coordinate that
- * cannot be read is an error if `complete` is NULL; otherwise it stays as it is, and `*complete`
- * tells whether there was none such. */
+ * cannot be read is an error if `problem` is NULL; otherwise it stays as it is, and `*problem`
+ * tells of one such, or has the code SLAB_OK. */
 SLAB_CHECK slab_status slab_inline_coordinates(const slab_engine *engine,
-                                               const slab_manifest *manifest, bool *complete,
+                                               const slab_manifest *manifest, slab_error *problem,
                                                slab_manifest **out, slab_error *err);
 
 /* Whether the part's chunks are all in its blob and refer to nothing outside it. */

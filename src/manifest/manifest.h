@@ -101,6 +101,12 @@ typedef enum slab_map_kind {
         4 /* a table that is loaded from the index file `index_source` by `loader_args` */
 } slab_map_kind;
 
+/* Whether the table is loaded on first use, by a row of format/loaders.c. */
+static inline bool slab_map_is_lazy(slab_map_kind kind)
+{
+    return kind >= SLAB_MAP_HDF5;
+}
+
 typedef struct slab_map {
     slab_map_kind kind;
     const char *path; /* KEYS: "" for a root array */
@@ -115,6 +121,7 @@ typedef struct slab_map {
         struct {                    /* KEYS. A hash is 0 if there is none. */
             uint64_t metadata_hash; /* of the layout and attributes that opening found */
             uint64_t labels_hash;   /* of the coordinates that an index file or pickle holds */
+            uint64_t times_hash;    /* of the times that a join went by; not serialised */
         };
     };
     const slab_entry *entries; /* TABLE: by rising cell */

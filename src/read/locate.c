@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "manifest/chunk_key.h"
+#include "read/confirm.h"
 #include "read/error_context.h"
 #include "read/index_cache.h"
 #include "read/missing.h"
@@ -179,7 +180,13 @@ static slab_status open_target(locate_task *task, uint32_t target, slab_error *e
     task->target = target;
     if (target == SLAB_IN_BLOB) return slab_open_object_blob(part_read, &task->opened, err);
     const slab_source *source = map->target_count ? &map->targets[target] : part_read->part->source;
-    return slab_open_object_new(part_read, source->url, source->version, &task->opened, err);
+    if (!slab_version_summary(source->version).kind)
+        return slab_open_object_new(part_read, source->url, source->version, &task->opened, err);
+    const slab_request_state *request = part_read->request;
+    slab_version confirmed;
+    SLAB_TRY(slab_confirm_file(&part_read->op->engine, request->manifest, request->var, source,
+                               &confirmed, err));
+    return slab_open_object_new(part_read, source->url, &confirmed, &task->opened, err);
 }
 
 static address address_of(const grid_level *level, size_t index, const slab_box_selection *box)
@@ -280,7 +287,7 @@ static void level_free(void *arg)
 static slab_status look_up_addresses(grid_level *level, slab_error *err)
 {
     slab_map_kind kind = level->part_read->part->map.kind;
-    if (level->depth == 0 && kind != SLAB_MAP_HDF5 && kind != SLAB_MAP_INDEXED) return SLAB_OK;
+    if (level->depth == 0 && !slab_map_is_lazy(kind)) return SLAB_OK;
     level->addresses = slab_calloc(level->tiling.count, sizeof *level->addresses);
     if (!level->addresses) return slab_fail_memory(err);
     return level->depth ? look_up_in_shard(level, err) : look_up_in_table(level, err);
@@ -323,5 +330,9 @@ slab_status slab_locate_part(slab_part_read *part_read, const slab_box_selection
 {
     SLAB_TRY(
         slab_read_add_context(part_read, NULL, NULL, slab_metadata_check(part_read, err), err));
+    const slab_request_state *request = part_read->request;
+    slab_status rc = slab_confirm_labels(&part_read->op->engine, request->manifest, request->var,
+                                         part_read->part, err);
+    SLAB_TRY(slab_read_add_context(part_read, NULL, NULL, rc, err));
     return start_level(part_read, selected, 0, NULL, (slab_chunk_location){0}, err);
 }

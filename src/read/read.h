@@ -19,6 +19,7 @@ typedef struct slab_engine {
     slab_cache *cache;
     slab_counters *counters;
     const slab_loaders *loaders;
+    const struct slab_summarisers *summarisers; /* see read/confirm.h */
     slab_warner warner;
     bool missing_is_error;
     bool revalidate;

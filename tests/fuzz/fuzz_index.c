@@ -130,7 +130,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         use(dataset);
         slab_dataset_close(dataset);
     }
-    slab_buf index = wrap(&slab_index_envelope, "\7/tmp/a", 8, data, size);
+    slab_buf index = wrap(&slab_index_envelope, "\7/tmp/a\0\0", 10, data, size);
     open_as_index(index.data, index.size);
     slab_buf_release(&index);
     open_as_index(data, size);

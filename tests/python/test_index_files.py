@@ -253,7 +253,12 @@ def test_only_an_index_file_is_overwritten(tmp_path):
 def test_any_damage_is_noticed(tmp_path):
     index = indexed(tmp_path)
     good = index.read_bytes()
-    for at in [*range(60), *range(60, len(good), 11)]:
+    records = range(good.index(b"\x89SLABREC"), int.from_bytes(good[16:24], "little"))
+    for at in records[::97]:  # only an update reads these, and it then opens the files again
+        index.write_bytes(good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :])
+        hs.open(index.parent, reuse_index=index).save(index)
+        assert_reads(index)
+    for at in [*range(60), *range(60, records.start, 11), *range(records.stop, len(good), 11)]:
         for bad in (good[:at], good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :]):
             index.write_bytes(bad)
             with pytest.raises(hs.FormatError, match=r"all\.slab"):

@@ -54,6 +54,7 @@ def open(
     mask_default_fill: bool = False,
     consolidated: bool | None = None,
     zarr_format: int | None = None,
+    reuse_index: str | os.PathLike[str] | None = None,
     executor: Executor | None = None,
     context: Context | None = None,
 ) -> Dataset:
@@ -61,7 +62,7 @@ def open(
 
     `sources` is a path, URL, glob, folder, reference dict, fsspec reference mapper or open dataset,
     or a list of them. With `executor`, one of its workers opens them, so this process need not see
-    them.
+    them. Files that the index file `reuse_index` knows, and that have not changed, are not opened.
     """
     listed = as_list(sources)
     if isinstance(concat_dim, (list, tuple)) and len(concat_dim) == 1:
@@ -76,6 +77,7 @@ def open(
         mask_default_fill=mask_default_fill,
         consolidated=consolidated,
         zarr_format=zarr_format,
+        reuse_index=None if reuse_index is None else os.fsdecode(location(reuse_index)),
     )
     first = listed[0] if listed else None
     if context is None and isinstance(first, Dataset):

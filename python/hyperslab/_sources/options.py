@@ -22,6 +22,7 @@ class OpenOptions:
     mask_default_fill: bool = False
     consolidated: bool | None = None
     zarr_format: int | None = None
+    reuse_index: str | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):

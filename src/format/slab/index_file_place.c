@@ -12,10 +12,10 @@
 typedef enum verdict { UNDECIDED, STAYED, MOVED } verdict;
 
 typedef struct move {
-    const slab_format_request *opening;
+    const slab_format_request *request;
     const char *from; /* folders, where the root is "" or "scheme://host" */
     const char *to;
-    verdict verdicts[MAX_STEPS_UP];
+    verdict places[MAX_STEPS_UP];
 } move;
 
 /* Takes the last step off the folder that is the first `*size` bytes of `url`, if it has one. */
@@ -53,7 +53,7 @@ static slab_status look_for(const move *self, const char *url, bool *listed, boo
     char *folder = slab_memdup(url, name == url + 1 ? 1 : (size_t)(name - 1 - url));
     if (!folder) return slab_fail_memory(err);
     slab_listing names = {0};
-    slab_status rc = slab_store_list(&self->opening->io, folder, false, &names, err);
+    slab_status rc = slab_store_list(&self->request->io, folder, false, &names, err);
     *has_folder = names.count > 0;
     *listed = false;
     for (size_t i = 0; i < names.count; i++) *listed |= strcmp(names.items[i].name, name) == 0;
@@ -82,18 +82,21 @@ static slab_status follow(move *self, slab_source *source, slab_buf *moved, slab
     int steps_up;
     SLAB_TRY(moved_url(self, source->url, &steps_up, moved, err));
     if (moved->size == 0 || strcmp(moved->data, source->url) == 0) return SLAB_OK;
-    verdict *fate = &self->verdicts[steps_up];
-    if (*fate == UNDECIDED) SLAB_TRY(decide(self, source->url, moved->data, steps_up, fate, err));
-    if (*fate == STAYED) return SLAB_OK;
+    verdict *outcome = &self->places[steps_up];
+    if (*outcome == UNDECIDED)
+        SLAB_TRY(decide(self, source->url, moved->data, steps_up, outcome, err));
+    if (*outcome == STAYED) return SLAB_OK;
 
-    slab_manifest *manifest = self->opening->manifest;
+    slab_manifest *manifest = self->request->manifest;
     slab_source found = {slab_arena_strdup(&manifest->arena, moved->data), source->version};
     if (!found.url) return slab_fail_memory(err);
-    /* Only a file's modification time survives a move; a store gives each copy a tag of its own. */
+    /* A copy is known by its summary. Version 1 has none, and only a modification time survives. */
     if (source->version) {
-        bool local = slab_url_is_path(source->url) && slab_url_is_path(found.url);
+        slab_summary summary = slab_version_summary(source->version);
+        bool local = !summary.kind && slab_url_is_path(source->url) && slab_url_is_path(found.url);
         slab_version kept = local ? slab_version_portable(source->version)
                                   : (slab_version){source->version->size, SLAB_ANY_TAG};
+        kept = slab_version_with_summary(&kept, summary);
         found.version = slab_arena_dup(&manifest->arena, &kept, sizeof kept);
         if (!found.version) return slab_fail_memory(err);
     }
@@ -112,7 +115,7 @@ static bool well_formed(const char *url)
 
 static slab_status place(move *self, slab_source *source, slab_buf *moved, slab_error *err)
 {
-    const char *index = self->opening->source->url;
+    const char *index = self->request->source->url;
     if (!source->url[0]) {
         *source = (slab_source){index, NULL};
         return SLAB_OK;
@@ -129,22 +132,22 @@ static slab_status place(move *self, slab_source *source, slab_buf *moved, slab_
     return SLAB_OK;
 }
 
-slab_status slab_index_file_place(const slab_format_request *opening, const char *saved_in,
+slab_status slab_index_file_place(const slab_format_request *request, const char *saved_in,
                                   slab_source *sources, size_t count, slab_error *err)
 {
     if (*saved_in && !well_formed(saved_in))
         return slab_fail(err, SLAB_ERR_FORMAT, "the index file names a malformed folder");
-    const char *index = opening->source->url;
+    const char *index = request->source->url;
     size_t size = strlen(index);
     go_up(index, &size);
-    move self = {opening, saved_in, slab_arena_dup(&opening->manifest->arena, index, size), {0}};
+    move self = {request, saved_in, slab_arena_dup(&request->manifest->arena, index, size), {0}};
     if (!self.to) return slab_fail_memory(err);
     slab_buf moved = {0};
     slab_status rc = SLAB_OK;
     for (size_t i = 0; i < count && rc == SLAB_OK; i++) rc = place(&self, &sources[i], &moved, err);
     slab_buf_release(&moved);
     /* The caller's own index file stands for the source that was named when it was made. */
-    slab_manifest *manifest = opening->manifest;
+    slab_manifest *manifest = request->manifest;
     if (rc == SLAB_OK && slab_url_may_name_files(index))
         rc = slab_url_secrets_allow(&manifest->queries, manifest->source, err);
     return rc;

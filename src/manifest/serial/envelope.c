@@ -13,6 +13,7 @@
 /* As in PNG, the odd bytes show a transfer in text mode. */
 const slab_envelope slab_index_envelope = {"\x89SLAB\r\n\x1a", "index file", 2};
 const slab_envelope slab_pickle_envelope = {"\x89SLABSER", "serialised dataset", 2};
+const slab_envelope slab_records_envelope = {"\x89SLABREC", "list of indexed files", 2};
 
 typedef struct header {
     char signature[SLAB_SIGNATURE_SIZE];

@@ -20,6 +20,8 @@ typedef struct slab_envelope {
 } slab_envelope;
 
 extern const slab_envelope slab_index_envelope, slab_pickle_envelope;
+/* The records of single files, which lie within an index file. */
+extern const slab_envelope slab_records_envelope;
 
 typedef struct slab_body {
     uint64_t version;

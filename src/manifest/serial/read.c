@@ -321,9 +321,10 @@ slab_status slab_manifest_decode(slab_wire *wire, slab_manifest *manifest, slab_
         SLAB_TRY(slab_wire_status(wire, err));
         SLAB_TRY(slab_manifest_add_var(manifest, &var, err));
     }
+    bool has_notes = wire->version > 1 && slab_cursor_left(&wire->in) > 0;
     for (size_t i = 0; i < manifest->var_count; i++) {
         slab_var *var = &manifest->vars[i];
-        if (wire->version == 1)
+        if (!has_notes)
             infer_notes(manifest->format, var);
         else
             get_notes(wire, var);
