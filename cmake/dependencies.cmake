@@ -17,7 +17,6 @@ endmacro()
 # scripts/install-packages.sh reads the package names from these lines.
 slab_require(curl curl/curl.h libcurl4-openssl-dev)
 slab_require(crypto openssl/evp.h libssl-dev)
-slab_require(json-c json-c/json.h libjson-c-dev)
 slab_require(lz4 lz4.h liblz4-dev)
 slab_require(zstd zstd.h libzstd-dev)
 slab_require(deflate libdeflate.h libdeflate-dev)

@@ -1,7 +1,7 @@
 #include "codec/vlen.h"
 
 #include "base/bytes.h"
-#include "base/json.h"
+#include "base/json_read.h"
 #include "base/mem.h"
 #include "base/utf8.h"
 
@@ -55,40 +55,47 @@ slab_status slab_strings_counted(char *data, size_t size, size_t count, slab_str
     return SLAB_OK;
 }
 
-typedef struct flattening {
+typedef struct flatten_ctx {
     slab_arena *arena;
     slab_string *out;
     size_t left;
-} flattening;
+    slab_buf text;
+} flatten_ctx;
 
-static slab_status flatten(flattening *into, json_object *value, slab_error *err)
+static slab_status flatten(flatten_ctx *ctx, slab_json_token value, slab_error *err)
 {
-    if (json_object_is_type(value, json_type_array)) {
-        for (size_t i = 0; i < json_object_array_length(value); i++)
-            SLAB_TRY(flatten(into, json_object_array_get_idx(value, i), err));
+    char type = slab_json_token_type(value);
+    if (type == '[') {
+        for (slab_json_items items = slab_json_token_items(value); slab_json_items_next(&items);)
+            SLAB_TRY(flatten(ctx, items.value, err));
         return SLAB_OK;
     }
-    const char *text = slab_json_string(value);
-    if (value && !text) return slab_fail(err, SLAB_ERR_UNSUPPORTED, "an element is not a string");
-    if (into->left == 0) return slab_fail(err, SLAB_ERR_FORMAT, "it holds too many strings");
-    size_t size = text ? (size_t)json_object_get_string_len(value) : 0;
-    *into->out = (slab_string){slab_arena_dup(into->arena, text, size), size};
-    into->left--;
-    return (into->out++)->data ? SLAB_OK : slab_fail_memory(err);
+    if (type && type != '"') return slab_fail(err, SLAB_ERR_UNSUPPORTED, "an element is not a string");
+    if (ctx->left == 0) return slab_fail(err, SLAB_ERR_FORMAT, "it holds too many strings");
+    slab_buf_truncate(&ctx->text, 0);
+    if (type) slab_json_token_unquote(value, &ctx->text);
+    SLAB_TRY(slab_buf_status(&ctx->text, err));
+    *ctx->out = (slab_string){slab_arena_dup(ctx->arena, ctx->text.data, ctx->text.size), ctx->text.size};
+    ctx->left--;
+    return (ctx->out++)->data ? SLAB_OK : slab_fail_memory(err);
 }
 
 slab_status slab_strings_json(const char *data, size_t size, size_t count, slab_arena *arena,
                               slab_string *out, slab_error *err)
 {
-    json_object *list;
-    SLAB_TRY(slab_json_parse(data, size, &list, err));
-    size_t length = json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
-    flattening into = {arena, out, count};
+    slab_json_scanner scan = slab_json_scanner_over(data, size);
+    slab_json_token list = slab_json_next_value(&scan);
+    slab_json_peek(&scan);
+    if (!scan.problem && scan.at != scan.end) scan.problem = "more text follows the value";
+    if (scan.problem) return slab_json_fail(&scan, data, 0, err);
+    /* The last two items are the type and the shape. */
+    size_t length = slab_json_token_type(list) == '[' ? slab_json_token_count(list) : 0;
+    flatten_ctx ctx = {.arena = arena, .out = out, .left = count};
     slab_status rc = SLAB_OK;
-    for (size_t i = 0; i + 2 < length && rc == SLAB_OK; i++)
-        rc = flatten(&into, json_object_array_get_idx(list, i), err);
-    json_object_put(list);
-    if (rc == SLAB_OK && into.left)
-        return slab_fail(err, SLAB_ERR_FORMAT, "it holds too few strings");
+    for (slab_json_items items = slab_json_token_items(list);
+         rc == SLAB_OK && items.count + 2 < length && slab_json_items_next(&items);)
+        rc = flatten(&ctx, items.value, err);
+    slab_buf_release(&ctx.text);
+    if (rc == SLAB_OK && ctx.left) return slab_fail(err, SLAB_ERR_FORMAT, "it holds too few strings");
     return rc;
 }
