@@ -182,6 +182,17 @@ static bool is_aside(const header *h, const slab_csv_row *row)
            slab_strview_equal(text_at(row, h->axes[1]), text_at(h->row, h->axes[1]));
 }
 
+/* Whether a last row is a spreadsheet's totals, which may well look like a place. */
+static bool is_total(const header *h, const slab_csv_row *row, const slab_points *above)
+{
+    slab_strview name = text_at(row, h->name);
+    double sum = 0, given;
+    if (!slab_degrees_heading_has(name, "total totals sum")) return false;
+    for (size_t i = 0; i < above->count; i++) sum += above->items[i].latitude;
+    const slab_value *cell = cell_at(row, h->axes[0]);
+    return slab_degrees_of(cell, SLAB_DEGREES_LATITUDE, &given) && fabs(given - sum) < 0.01;
+}
+
 static slab_status read_rows(const slab_csv *table, header *h, slab_arena *arena, slab_points *out,
                              slab_error *err)
 {
@@ -191,7 +202,7 @@ static slab_status read_rows(const slab_csv *table, header *h, slab_arena *arena
                          table->open_quote);
     SLAB_TRY(make_room((size_t)(end - h->row - 1), arena, out, err));
     for (const slab_csv_row *row = h->row + 1; row < end; row++) {
-        if (is_aside(h, row)) continue;
+        if (is_aside(h, row) || (row + 1 == end && is_total(h, row, out))) continue;
         if (row->count > h->row->count)
             return slab_fail(err, SLAB_ERR_ARGUMENT,
                              "row %zu has %zu cells but the header has %zu; put quotes round a "

@@ -146,6 +146,7 @@ CLEAN = 'name,lat,lon\nLondon,51.4,-0.12\n"Zürich, CH",47.37,8.54\n'
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN + "Total,98.77,8.42\n",
         CLEAN.replace("\n", "\r").strip(),
         "Stations, with lat, and lon\r\n\r\n" + CLEAN.replace("\n", "\r\n,,\r\n"),
         "sep=;\nLongitude (°E);Station;LAT\n-0,12;London;51,4\n8,54;Zürich, CH;47,37\n",
