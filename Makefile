@@ -56,7 +56,8 @@ $(BIN)/uv: | build-packages
 
 # $(call editable,ENVIRONMENT): Python edits take effect at once, and `make develop` builds the rest.
 editable = $(INSTALL) --python $1/bin/python --no-deps --reinstall-package hyperslab \
-	--config-setting wheel.cmake=false --config-setting editable.mode=inplace --editable .
+	--config-setting wheel.cmake=false --config-setting wheel.py-api=py3 \
+	--config-setting editable.mode=inplace --editable .
 
 .venv/hyperslab: pyproject.toml | $(BIN)/uv
 	$(call editable,.venv)

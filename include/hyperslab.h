@@ -407,6 +407,45 @@ SLAB_API SLAB_CHECK slab_status slab_array_excerpt(const slab_array *array, cons
                                                    const int64_t *stop, slab_dataset **out,
                                                    slab_error *err);
 
+/* ---- Stores of the caller's ---- */
+
+/* Bytes in memory, or objects that the caller's functions supply. Its url is a source like any
+ * other, in every context of this process, while the handle or a dataset that reads it lives. */
+typedef struct slab_store slab_store;
+typedef struct slab_store_names slab_store_names;
+
+typedef struct slab_store_object {
+    uint64_t size;
+    const void *data; /* all its bytes, which last until `close`; or NULL, to be asked for `read` */
+    void *handle;
+    char version[64]; /* text that changes with its bytes; without it or `data`, none are cached */
+} slab_store_object;
+
+/* They run on any thread, several at once, and may wait. Only `open` is required. */
+typedef struct slab_store_callbacks {
+    size_t struct_size;
+    /* SLAB_ERR_NOT_FOUND if there is no such object. */
+    slab_status (*open)(void *arg, const char *key, slab_store_object *out, slab_error *err);
+    slab_status (*read)(void *arg, void *handle, uint64_t offset, size_t size, void *out, slab_error *err);
+    void (*close)(void *arg, void *handle);
+    /* Calls slab_store_names_add for each name directly in the folder. */
+    slab_status (*list)(void *arg, const char *folder, slab_store_names *names, slab_error *err);
+    void (*release)(void *arg); /* once nothing needs `arg`, also if making the store fails */
+} slab_store_callbacks;
+
+/* One file. With a `release` the bytes are used in place until it is called; else they are copied. */
+SLAB_API SLAB_CHECK slab_status slab_store_from_memory(const void *data, size_t size, void (*release)(void *arg), void *arg, slab_store **out, slab_error *err);
+/* Objects are named by the store's url, a slash and their key. A `name` that is in use gives the
+ * store that has it. */
+SLAB_API SLAB_CHECK slab_status slab_store_from_callbacks(const char *name, const slab_store_callbacks *callbacks, void *arg, slab_store **out, slab_error *err);
+SLAB_API SLAB_CHECK slab_status slab_store_names_add(slab_store_names *names, const char *name, bool is_folder, slab_error *err);
+SLAB_API const char *slab_store_url(const slab_store *store);
+SLAB_API void *slab_store_arg(const slab_store *store);
+/* Harmless on NULL. */
+SLAB_API void slab_store_close(slab_store *store);
+/* The stores that a dataset reads, and that must be made again before it is restored elsewhere.
+ * NULL past the last one. */
+SLAB_API const slab_store *slab_dataset_store(const slab_dataset *dataset, size_t index);
 /* ---- Reading ---- */
 
 /* What to take along one axis: `count` positions, from `list` if it is set and else from `start` in

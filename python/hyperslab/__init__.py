@@ -28,6 +28,7 @@ from .errors import (
 )
 
 if TYPE_CHECKING:
+    from ._reduce.api import reduce
     from ._train.loader import Loader
     from ._train.windows import Windows
     from ._write.job import RechunkPlan
@@ -62,6 +63,7 @@ __all__ = [
     "open_mfdataset",
     "rechunk",
     "rechunked",
+    "reduce",
 ]
 
 # Imported on first use. These modules load xarray only when they are called.
@@ -72,6 +74,7 @@ _LAZY = {
     "rechunk": "_write.rechunk",
     "rechunked": "_write.rechunk",
     "RechunkPlan": "_write.job",
+    "reduce": "_reduce.api",
 }
 
 if not TYPE_CHECKING:

@@ -38,7 +38,8 @@ class Contents:
         return self._digest, self.context.__dask_tokenize__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _pickle.dataset, (_pickle.VERSION, self.handle.serialize(), self.context)
+        state = _pickle.VERSION, self.handle.serialize(), self.context
+        return _pickle.dataset, (*state, *_core.adapters_of(self.handle))
 
 
 class Dataset(Mapping[str, Array]):

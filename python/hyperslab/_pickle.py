@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._array import Array
     from ._context import Context, Credentials
     from ._dataset import Dataset
+    from ._sources.adapters import Adapter
     from ._xarray.lazy import LazyArray
     from ._xarray.views import View
 
@@ -34,11 +35,14 @@ def context(
     return shared_context(settings, credentials, origin)
 
 
-def dataset(version: int, data: bytes, context: Context) -> Dataset:
+def dataset(version: int, data: bytes, context: Context, *adapters: Adapter) -> Dataset:
     from ._dataset import Dataset
 
     _check(version)
-    return Dataset(_core.restore(context._handle, data), context)
+    stores = [adapter.register() for adapter in adapters]
+    handle = _core.restore(context._handle, data)
+    stores.clear()  # the dataset holds them now
+    return Dataset(handle, context)
 
 
 def array(version: int, dataset: Dataset, name: str) -> Array:

@@ -112,7 +112,7 @@ slab_status slab_dataset_wrap(slab_context *context, slab_manifest *manifest, sl
         (slab_dataset_info){manifest->format,     manifest->source,      manifest->source_count,
                             manifest->concat_dim, manifest->group_count, manifest->var_count};
     dataset->arrays = slab_arena_alloc(&dataset->arena, manifest->var_count, sizeof(slab_array));
-    slab_status rc = dataset->arrays ? SLAB_OK : slab_fail_memory(err);
+    slab_status rc = dataset->arrays ? slab_held_stores_take(&dataset->stores, manifest, err) : slab_fail_memory(err);
     for (size_t i = 0; i < manifest->var_count && rc == SLAB_OK; i++)
         rc =
             slab_array_init(&dataset->arrays[i], dataset, &manifest->vars[i], &dataset->arena, err);
@@ -137,6 +137,7 @@ void slab_dataset_close(slab_dataset *dataset)
     slab_free(serialized);
     slab_free(dataset->digest);
     slab_manifest_release(dataset->manifest);
+    slab_held_stores_release(&dataset->stores);
     slab_context_close(dataset->context);
     slab_arena_release(&dataset->arena);
     slab_free(dataset);

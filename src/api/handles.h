@@ -2,6 +2,7 @@
 #ifndef SLAB_API_HANDLES_H
 #define SLAB_API_HANDLES_H
 
+#include "api/store.h"
 #include "read/read.h"
 
 struct slab_array {
@@ -16,6 +17,7 @@ struct slab_dataset {
     slab_manifest *manifest;
     slab_arena arena;
     slab_dataset_info info;
+    slab_held_stores stores;
     slab_array *arrays; /* one for each of the manifest's variables */
     bool compared;      /* its join read the variables that it takes from one source alone */
     /* Set once, on first use, by api/persist.c; freed with the dataset. */

@@ -52,7 +52,7 @@ struct slab_object {
     bool size_is_given; /* `version.size` holds already before the version is pinned */
     slab_hash identity;
     const char *memory;
-    void *_Atomic state; /* for a store that has no fields here */
+    void *state; /* for a store that has no fields here */
     struct {
         int fd;
         slab_hash state; /* of its inode and times */

@@ -1,7 +1,6 @@
 #include "store/local.h"
 
 #include "base/checked.h"
-#include "base/log.h"
 #include "base/pool.h"
 #include "base/system.h"
 #include "store/backend.h"
@@ -11,7 +10,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,8 +69,6 @@ static slab_status local_unchanged(slab_object *object, slab_error *err)
 
 static slab_status read_range(slab_object *object, const slab_range *range, slab_error *err)
 {
-    slab_log(SLAB_LOG_TRACE, "read %s: %zu bytes at %" PRIu64, object->url, range->size,
-             range->offset);
     for (size_t done = 0; done < range->size;) {
         if (done) SLAB_TRY(slab_check_cancel(err));
         ssize_t got = pread(object->file.fd, (char *)range->out + done,
@@ -104,8 +100,7 @@ static slab_status local_read(slab_object *object, const slab_range *ranges, siz
     }
     slab_latency_call_end(&call);
     SLAB_TRY(rc);
-    slab_count(object->io.stores->counters, SLAB_COUNT_REQUESTS, count);
-    slab_count(object->io.stores->counters, SLAB_COUNT_BYTES_FETCHED, bytes);
+    slab_object_count_ranges(object, ranges, count);
     return SLAB_OK;
 }
 

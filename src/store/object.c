@@ -73,7 +73,18 @@ slab_status slab_object_open(const slab_io *io, const char *url, const slab_vers
     return SLAB_OK;
 }
 
-static slab_status memory_read(slab_object *object, const slab_range *ranges, size_t count,
+void slab_object_count_ranges(const slab_object *object, const slab_range *ranges, size_t count)
+{
+    uint64_t bytes = 0;
+    for (const slab_range *range = ranges; range < ranges + count; range++) {
+        slab_log(SLAB_LOG_TRACE, "read %s: %zu bytes at %" PRIu64, object->url, range->size, range->offset);
+        bytes += range->size;
+    }
+    slab_count(object->io.stores->counters, SLAB_COUNT_REQUESTS, count);
+    slab_count(object->io.stores->counters, SLAB_COUNT_BYTES_FETCHED, bytes);
+}
+
+slab_status slab_object_read_memory(slab_object *object, const slab_range *ranges, size_t count,
                                slab_error *err)
 {
     (void)err;
@@ -86,7 +97,7 @@ static slab_status memory_read(slab_object *object, const slab_range *ranges, si
 slab_status slab_object_from_memory(const char *url, const void *data, size_t size,
                                     slab_object **out, slab_error *err)
 {
-    static const slab_store_ops memory_ops = {.read = memory_read};
+    static const slab_store_ops memory_ops = {.read = slab_object_read_memory};
     if (!(*out = object_new(&memory_ops, url))) return slab_fail_memory(err);
     (*out)->memory = data;
     (*out)->version.size = size;

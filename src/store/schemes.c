@@ -2,7 +2,9 @@
 
 #include "base/checked.h"
 #include "base/log.h"
+#include "store/callback.h"
 #include "store/local.h"
+#include "store/memory.h"
 #include "store/remote/read.h"
 
 #include <strings.h>
@@ -18,6 +20,8 @@ static const slab_scheme schemes[] = {
     {"az", NULL, REMOTE(SLAB_SERVICE_AZURE)},
     {"abfs", NULL, REMOTE(SLAB_SERVICE_AZURE)},
     {"abfss", NULL, REMOTE(SLAB_SERVICE_AZURE)},
+    {"memory", NULL, &slab_memory_store_ops, .is_in_process = true},
+    {"callback", NULL, &slab_callback_store_ops, .is_slow = true, .is_in_process = true},
 };
 
 static bool is_named(const char *known, const char *name, size_t size)
@@ -73,4 +77,10 @@ bool slab_url_may_name_files(const char *url)
 {
     const slab_scheme *scheme = slab_scheme_of(url);
     return scheme && scheme->may_name_files;
+}
+
+bool slab_url_is_in_process(const char *url)
+{
+    const slab_scheme *scheme = slab_scheme_of(url);
+    return scheme && scheme->is_in_process;
 }

@@ -11,9 +11,10 @@ typedef struct slab_scheme {
     const slab_store_ops *ops;
     slab_service_id service; /* if `ops` are the remote ones */
     bool is_remote;
-    bool is_slow; /* see slab_url_is_slow and the two after it */
+    bool is_slow; /* see slab_url_is_slow and the three after it */
     bool is_path;
     bool may_name_files;
+    bool is_in_process;
 } slab_scheme;
 
 /* The row for the first `size` bytes of `name`, in any case, or NULL. */

@@ -71,6 +71,8 @@ bool slab_url_is_slow(const char *url);
 bool slab_url_is_path(const char *url);
 /* Whether references or an index file at `url` may point at local files. A security rule. */
 bool slab_url_may_name_files(const char *url);
+/* Whether it names a store that the caller made, which no other process can find by that name. */
+bool slab_url_is_in_process(const char *url);
 
 static inline bool slab_url_is_local(const char *url)
 {

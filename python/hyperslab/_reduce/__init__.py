@@ -1,0 +1,1 @@
+"""Reductions: `api` in terms of xarray, `job` in those of axes."""
