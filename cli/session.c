@@ -104,16 +104,37 @@ int cli_run(const cli_command *command, void *arg, int argc, char **argv)
                            .open_options = SLAB_OPEN_OPTIONS_INIT};
     slab_context_options *c = &session.context_options;
     slab_open_options *o = &session.open_options;
-    cli_list dropped = {0};
+    cli_list dropped = {0}, dims = {0}, keys = {0}, prefixes = {0};
     bool help = false, stats = false;
     const cli_option general[] = {{"help", CLI_FLAG, &help, NULL, "show this help", 'h'}, {0}};
     const cli_option opening[] = {
-        {"concat-dim", CLI_TEXT, &o->concat_dim, "DIM", "join along this dimension", 0},
+        {"concat-dim", CLI_NAMES, &dims, "DIM,...", "join along these dimensions", 0},
         {"group", CLI_TEXT, &o->group, "PATH", "open this group as the root", 0},
         {"drop-variables", CLI_NAMES, &dropped, "NAME,...", "leave these out", 0},
-        {"overlap", CLI_TEXT, &o->overlap, "RULE", "error, first, last or keep", 0},
+        {"overlap", CLI_TEXT, &o->overlap, "RULE", "error, first, last, given or keep", 0},
         {"combine", CLI_TEXT, &o->combine, "RULE", "by_coords, or nested for the order given", 0},
         {"compat", CLI_TEXT, &o->compat, "RULE", "no_conflicts, equals, indexes or override", 0},
+        {"join", CLI_TEXT, &o->join, "RULE",
+         "for indexes that differ: exact, outer, inner, left, right or override", 0},
+        {"data-vars", CLI_TEXT, &o->data_vars, "RULE",
+         "which gain the dimension: minimal, all or different", 0},
+        {"coords", CLI_TEXT, &o->coords, "RULE", "the same for coordinates", 0},
+        {"combine-attrs", CLI_TEXT, &o->combine_attrs, "RULE",
+         "override, drop, drop_conflicts, no_conflicts or identical", 0},
+        {"attrs-file", CLI_TEXT, &o->attrs_file, "SOURCE",
+         "take the global attributes from this one", 0},
+        {"errors", CLI_TEXT, &o->errors, "RULE",
+         "a source that does not open: raise, warn or ignore", 0},
+        {"from-names", CLI_TEXT, &o->from_names, "PATTERN",
+         "the time in each name, as in chl_%Y%j.nc", 0},
+        {"from-attr", CLI_TEXT, &o->from_attr, "NAME", "the attribute that has each source's time",
+         0},
+        {"filter-by-keys", CLI_ASSIGNMENTS, &keys, "KEY=...",
+         "only these GRIB fields: typeOfLevel=surface", 0},
+        {"branch", CLI_TEXT, &o->branch, "NAME", "of an Icechunk repository; main", 0},
+        {"tag", CLI_TEXT, &o->tag, "NAME", "or one of its tags", 0},
+        {"snapshot", CLI_TEXT, &o->snapshot, "ID", "or one of its snapshots", 0},
+        {"virtual", CLI_NAMES, &prefixes, "PREFIX,...", "where its virtual chunks may point", 0},
         {"mask-default-fill", CLI_FLAG, &o->mask_default_fill, NULL,
          "treat NetCDF's default fill as missing", 0},
         {"consolidated", CLI_TEXT, &o->consolidated, "RULE",
@@ -141,6 +162,13 @@ int cli_run(const cli_command *command, void *arg, int argc, char **argv)
     slab_status rc = cli_parse(&session, tables, argc, argv);
     o->drop_variables = dropped.items;
     o->drop_count = dropped.count;
+    o->concat_dim = dims.count == 1 ? dims.items[0] : NULL;
+    o->concat_dims = dims.items;
+    o->concat_dim_count = dims.count > 1 ? dims.count : 0;
+    o->filter_by_keys = keys.items;
+    o->filter_count = keys.count;
+    o->virtual_prefixes = prefixes.items;
+    o->virtual_count = prefixes.count;
     if (rc == SLAB_OK && help) {
         printf("Usage: hyperslab %s %s\n\n%s\n", command->name, command->usage, command->about);
         cli_options_print("Options", command->options);

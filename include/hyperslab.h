@@ -212,9 +212,9 @@ typedef struct slab_open_options {
     const char *group;      /* the group to open as the root */
     const char *const *drop_variables;
     size_t drop_count;
-    const char *overlap;    /* "error" (NULL), "first", "last" or "keep" */
-    const char *combine;    /* "by_coords" (NULL) or "nested" */
-    const char *compat;     /* "no_conflicts" (NULL), "equals", "indexes" or "override" */
+    const char *overlap; /* "error" (NULL), "first", "last", "given" or "keep" */
+    const char *combine; /* "by_coords" (NULL) or "nested" */
+    const char *compat;  /* "no_conflicts" (NULL), "equals", "identical", "indexes" or "override" */
     bool mask_default_fill; /* treat NetCDF's default fill as _FillValue where none is declared */
     /* A Zarr store's consolidated metadata is read if "true", ignored if "false", and by default
      * (NULL or "auto") used where it is seen to be up to date. */
@@ -223,10 +223,47 @@ typedef struct slab_open_options {
     /* An index file, which need not exist. Files that it knows and that have not changed are not
      * opened. Saving the dataset over it brings it up to date. */
     const char *reuse_index;
+    /* In place of `concat_dim`, several. With "nested" the sources are then nested lists in C
+     * order, with the lengths in `nesting`, and a NULL name merges its lists. The last length may
+     * be left out, so that each source is a pattern for one innermost list. */
+    const char *const *concat_dims;
+    size_t concat_dim_count;
+    const int64_t *nesting;
+    size_t nesting_count;
+    const char *join; /* "exact" (NULL), "outer", "inner", "left", "right" or "override" */
+    /* Which variables without the joining dimension gain it: "minimal" (NULL), "all" or
+     * "different", and those that are named. */
+    const char *data_vars;
+    const char *const *data_var_names;
+    size_t data_var_count;
+    const char *coords;
+    const char *const *coord_names;
+    size_t coord_count;
+    /* "override" (NULL), "drop", "drop_conflicts", "no_conflicts" or "identical" */
+    const char *combine_attrs;
+    const char *attrs_file; /* the source that gives the root's attributes */
+    const char *errors;     /* a source that does not open: "raise" (NULL), "warn" or "ignore" */
+    const char *from_names; /* where each source's name has its time, as in "chl_%Y%j.nc" */
+    const char *from_attr;  /* or the attribute that has it */
+    /* For GRIB: only the fields with these keys, as "typeOfLevel=isobaricInhPa". */
+    const char *const *filter_by_keys;
+    size_t filter_count;
+    /* For Icechunk: one of these three, or the branch "main". */
+    const char *branch;
+    const char *tag;
+    const char *snapshot;
+    const char *const *virtual_prefixes; /* where its virtual chunks may point */
+    size_t virtual_count;
 } slab_open_options;
 
-#define SLAB_OPEN_OPTIONS_INIT                                                                     \
-    {sizeof(slab_open_options), NULL, NULL, NULL, 0, NULL, NULL, NULL, 0, NULL, 0, NULL}
+/* Sets the defaults. `size` is sizeof *options. */
+SLAB_API void slab_open_options_init(slab_open_options *options, size_t size);
+
+#ifdef __cplusplus
+#define SLAB_OPEN_OPTIONS_INIT {sizeof(slab_open_options)}
+#else
+#define SLAB_OPEN_OPTIONS_INIT {.struct_size = sizeof(slab_open_options)}
+#endif
 
 /* Opens and joins `count` paths, URLs or globs of Zarr stores, NetCDF files, kerchunk references or
  * index files. Any other folder stands for the sources directly in it. `options` may be NULL. */
@@ -401,6 +438,10 @@ SLAB_API SLAB_CHECK slab_status slab_array_chunk_lengths(const slab_array *array
                                                          int64_t **lengths, size_t *count,
                                                          slab_error *err);
 
+/* The same for the parts, which in a join are its sources. */
+SLAB_API SLAB_CHECK slab_status slab_array_part_lengths(const slab_array *array, int axis,
+                                                        int64_t **lengths, size_t *count,
+                                                        slab_error *err);
 /* A dataset of this array alone, with its shape but no attributes, that knows only how to read the
  * box from `start` to `stop`. It serialises to a size that does not depend on the rest. */
 SLAB_API SLAB_CHECK slab_status slab_array_excerpt(const slab_array *array, const int64_t *start,
@@ -426,19 +467,27 @@ typedef struct slab_store_callbacks {
     size_t struct_size;
     /* SLAB_ERR_NOT_FOUND if there is no such object. */
     slab_status (*open)(void *arg, const char *key, slab_store_object *out, slab_error *err);
-    slab_status (*read)(void *arg, void *handle, uint64_t offset, size_t size, void *out, slab_error *err);
+    slab_status (*read)(void *arg, void *handle, uint64_t offset, size_t size, void *out,
+                        slab_error *err);
     void (*close)(void *arg, void *handle);
     /* Calls slab_store_names_add for each name directly in the folder. */
     slab_status (*list)(void *arg, const char *folder, slab_store_names *names, slab_error *err);
     void (*release)(void *arg); /* once nothing needs `arg`, also if making the store fails */
 } slab_store_callbacks;
 
-/* One file. With a `release` the bytes are used in place until it is called; else they are copied. */
-SLAB_API SLAB_CHECK slab_status slab_store_from_memory(const void *data, size_t size, void (*release)(void *arg), void *arg, slab_store **out, slab_error *err);
+/* One file. With a `release` the bytes are used in place until it is called; else they are copied.
+ */
+SLAB_API SLAB_CHECK slab_status slab_store_from_memory(const void *data, size_t size,
+                                                       void (*release)(void *arg), void *arg,
+                                                       slab_store **out, slab_error *err);
 /* Objects are named by the store's url, a slash and their key. A `name` that is in use gives the
  * store that has it. */
-SLAB_API SLAB_CHECK slab_status slab_store_from_callbacks(const char *name, const slab_store_callbacks *callbacks, void *arg, slab_store **out, slab_error *err);
-SLAB_API SLAB_CHECK slab_status slab_store_names_add(slab_store_names *names, const char *name, bool is_folder, slab_error *err);
+SLAB_API SLAB_CHECK slab_status slab_store_from_callbacks(const char *name,
+                                                          const slab_store_callbacks *callbacks,
+                                                          void *arg, slab_store **out,
+                                                          slab_error *err);
+SLAB_API SLAB_CHECK slab_status slab_store_names_add(slab_store_names *names, const char *name,
+                                                     bool is_folder, slab_error *err);
 SLAB_API const char *slab_store_url(const slab_store *store);
 SLAB_API void *slab_store_arg(const slab_store *store);
 /* Harmless on NULL. */

@@ -66,20 +66,30 @@ static PyObject *array_attrs(PyObject *self, PyObject *unused)
     return ext_attrs(slab_array_describe(handle_of(self))->attrs);
 }
 
-static PyObject *array_chunk_lengths(PyObject *self, PyObject *args)
+static PyObject *lengths_along(PyObject *self, PyObject *args, bool of_chunks)
 {
     int axis;
     if (!PyArg_ParseTuple(args, "i", &axis)) return NULL;
     int64_t *lengths;
     size_t count;
     slab_error err;
-    if (slab_array_chunk_lengths(handle_of(self), axis, &lengths, &count, &err) != SLAB_OK)
+    if ((of_chunks ? slab_array_chunk_lengths : slab_array_part_lengths)(
+            handle_of(self), axis, &lengths, &count, &err) != SLAB_OK)
         return ext_raise(&err);
     PyObject *tuple = ext_integers(lengths, count);
     slab_free(lengths);
     return tuple;
 }
 
+static PyObject *array_chunk_lengths(PyObject *self, PyObject *args)
+{
+    return lengths_along(self, args, true);
+}
+
+static PyObject *array_part_lengths(PyObject *self, PyObject *args)
+{
+    return lengths_along(self, args, false);
+}
 static PyObject *array_excerpt(PyObject *self, PyObject *args)
 {
     PyObject *first, *last;
@@ -102,6 +112,7 @@ int ext_array_register(PyObject *module)
                                     {"storage", array_storage, METH_NOARGS, NULL},
                                     {"attrs", array_attrs, METH_NOARGS, NULL},
                                     {"chunk_lengths", array_chunk_lengths, METH_VARARGS, NULL},
+                                    {"part_lengths", array_part_lengths, METH_VARARGS, NULL},
                                     {"excerpt", array_excerpt, METH_VARARGS, NULL},
                                     {0}};
     static PyType_Slot slots[] = {{Py_tp_dealloc, array_dealloc}, {Py_tp_methods, methods}, {0}};

@@ -2,10 +2,11 @@
 #include "ext.h"
 
 typedef enum option_kind {
-    OPTION_TEXT,    /* bytes, to a const char * */
-    OPTION_TEXTS,   /* a tuple of bytes, to a const char *const * and the size_t after it */
-    OPTION_INTEGER, /* to an int64_t */
-    OPTION_FLAG     /* to a bool */
+    OPTION_TEXT,     /* bytes, to a const char * */
+    OPTION_TEXTS,    /* a tuple of bytes, to a const char *const * and the size_t after it */
+    OPTION_INTEGER,  /* to an int64_t */
+    OPTION_INTEGERS, /* their bytes, to a const int64_t * and the size_t after it */
+    OPTION_FLAG      /* to a bool */
 } option_kind;
 
 #define OPTION(name, kind) {#name, kind, offsetof(slab_open_options, name)}
@@ -25,6 +26,23 @@ static const struct option {
     OPTION(consolidated, OPTION_TEXT),
     OPTION(zarr_format, OPTION_INTEGER),
     OPTION(reuse_index, OPTION_TEXT),
+    OPTION(concat_dims, OPTION_TEXTS),
+    OPTION(nesting, OPTION_INTEGERS),
+    OPTION(join, OPTION_TEXT),
+    OPTION(data_vars, OPTION_TEXT),
+    OPTION(data_var_names, OPTION_TEXTS),
+    OPTION(coords, OPTION_TEXT),
+    OPTION(coord_names, OPTION_TEXTS),
+    OPTION(combine_attrs, OPTION_TEXT),
+    OPTION(attrs_file, OPTION_TEXT),
+    OPTION(errors, OPTION_TEXT),
+    OPTION(from_names, OPTION_TEXT),
+    OPTION(from_attr, OPTION_TEXT),
+    OPTION(filter_by_keys, OPTION_TEXTS),
+    OPTION(branch, OPTION_TEXT),
+    OPTION(tag, OPTION_TEXT),
+    OPTION(snapshot, OPTION_TEXT),
+    OPTION(virtual_prefixes, OPTION_TEXTS),
     {0},
 };
 
@@ -40,6 +58,10 @@ static int set_option(option_kind kind, PyObject *value, void *field)
     case OPTION_TEXT: return PyBytes_AsStringAndSize(value, (char **)field, NULL);
     case OPTION_TEXTS:
         *(const char ***)field = ext_strings(value, (size_t *)((const char ***)field + 1));
+        break;
+    case OPTION_INTEGERS:
+        *(const char **)field = PyBytes_AsString(value);
+        *(size_t *)((const char **)field + 1) = (size_t)PyBytes_Size(value) / sizeof(int64_t);
         break;
     case OPTION_INTEGER: *(int64_t *)field = PyLong_AsLongLong(value); break;
     case OPTION_FLAG: *(bool *)field = PyObject_IsTrue(value) > 0; break;

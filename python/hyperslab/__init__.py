@@ -34,6 +34,16 @@ if TYPE_CHECKING:
     from ._write.job import RechunkPlan
     from ._write.rechunk import rechunk, rechunked
     from ._xarray.mfdataset import open_mfdataset
+    from ._xarray.openers import (
+        load_dataarray,
+        load_dataset,
+        load_datatree,
+        open_dataarray,
+        open_dataset,
+        open_datatree,
+        open_groups,
+        open_zarr,
+    )
 
 __version__ = _core.VERSION
 __all__ = [
@@ -59,8 +69,16 @@ __all__ = [
     "UnsupportedError",
     "Windows",
     "default_context",
+    "load_dataarray",
+    "load_dataset",
+    "load_datatree",
     "open",
+    "open_dataarray",
+    "open_dataset",
+    "open_datatree",
+    "open_groups",
     "open_mfdataset",
+    "open_zarr",
     "rechunk",
     "rechunked",
     "reduce",
@@ -75,6 +93,11 @@ _LAZY = {
     "rechunked": "_write.rechunk",
     "RechunkPlan": "_write.job",
     "reduce": "_reduce.api",
+}
+_LAZY |= {
+    name: "_xarray.openers"
+    for name in __all__
+    if name.startswith(("open_", "load_")) and name not in _LAZY
 }
 
 if not TYPE_CHECKING:

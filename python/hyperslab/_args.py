@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
@@ -25,6 +26,13 @@ def run_on(executor: Executor, job: Callable[[], T]) -> T:
     # Without the nonce, Dask would answer a repeated call from memory although the files changed.
     result: T = executor.submit(_call, job, os.urandom(8).hex()).result()
     return result
+
+
+def is_xarray(value: object) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(
+        value, (xarray.Dataset, xarray.DataArray, xarray.DataTree)
+    )
 
 
 def names(value: str | Iterable[str] | None) -> list[str]:

@@ -10,13 +10,13 @@ import numpy as np
 if TYPE_CHECKING:
     from ._core import _Attr
 
-_TEXT, _STRINGS, _VALUES, _JSON = range(4)  # slab_attr_kind
+TEXT, STRINGS, VALUES, JSON = range(4)  # slab_attr_kind
 
 
 def _value(kind: int, dtype: str, data: Any) -> Any:
-    if kind == _TEXT:
+    if kind == TEXT:
         return data.decode("utf-8", "replace")
-    if kind == _JSON:
+    if kind == JSON:
         import json
 
         return json.loads(data.decode("utf-8", "replace"))

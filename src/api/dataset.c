@@ -112,7 +112,8 @@ slab_status slab_dataset_wrap(slab_context *context, slab_manifest *manifest, sl
         (slab_dataset_info){manifest->format,     manifest->source,      manifest->source_count,
                             manifest->concat_dim, manifest->group_count, manifest->var_count};
     dataset->arrays = slab_arena_alloc(&dataset->arena, manifest->var_count, sizeof(slab_array));
-    slab_status rc = dataset->arrays ? slab_held_stores_take(&dataset->stores, manifest, err) : slab_fail_memory(err);
+    slab_status rc = dataset->arrays ? slab_held_stores_take(&dataset->stores, manifest, err)
+                                     : slab_fail_memory(err);
     for (size_t i = 0; i < manifest->var_count && rc == SLAB_OK; i++)
         rc =
             slab_array_init(&dataset->arrays[i], dataset, &manifest->vars[i], &dataset->arena, err);
@@ -183,11 +184,11 @@ const slab_array_info *slab_array_describe(const slab_array *array)
     return &array->info;
 }
 
-static void add_lengths(const slab_var *var, int axis, slab_buf *out)
+static void add_lengths(const slab_var *var, int axis, bool of_chunks, slab_buf *out)
 {
     const slab_part *part = NULL;
     for (int64_t at = 0; at < var->shape[axis] && !out->failed;) {
-        if (!part || at >= part->start[axis] + part->size[axis])
+        if (of_chunks && (!part || at >= part->start[axis] + part->size[axis]))
             part = slab_var_part_along(var, axis, at);
         slab_span span =
             part ? slab_part_chunk_span(var, part, axis, at, 0) : slab_var_span_at(var, axis, at);
@@ -196,15 +197,15 @@ static void add_lengths(const slab_var *var, int axis, slab_buf *out)
     }
 }
 
-slab_status slab_array_chunk_lengths(const slab_array *array, int axis, int64_t **lengths,
-                                     size_t *count, slab_error *err)
+static slab_status lengths_along(const slab_array *array, int axis, bool of_chunks,
+                                 int64_t **lengths, size_t *count, slab_error *err)
 {
     const slab_var *var = array->var;
     if (axis < 0 || axis >= var->rank || var->window)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "array '%s' has no chunks along axis %d",
                          var->name, axis);
     slab_buf out = {0};
-    add_lengths(var, axis, &out);
+    add_lengths(var, axis, of_chunks, &out);
     if (!slab_buf_extend(&out, 0)) {
         slab_buf_release(&out);
         return slab_fail_memory(err);
@@ -212,4 +213,16 @@ slab_status slab_array_chunk_lengths(const slab_array *array, int axis, int64_t 
     *lengths = (int64_t *)out.data;
     *count = out.size / sizeof **lengths;
     return SLAB_OK;
+}
+
+slab_status slab_array_chunk_lengths(const slab_array *array, int axis, int64_t **lengths,
+                                     size_t *count, slab_error *err)
+{
+    return lengths_along(array, axis, true, lengths, count, err);
+}
+
+slab_status slab_array_part_lengths(const slab_array *array, int axis, int64_t **lengths,
+                                    size_t *count, slab_error *err)
+{
+    return lengths_along(array, axis, false, lengths, count, err);
 }

@@ -2,6 +2,7 @@
 #include "format/open.h"
 #include "api/handles.h"
 #include "base/checked.h"
+#include "base/choice.h"
 #include "base/mem.h"
 #include "export/reuse.h"
 #include "export/summary.h"
@@ -19,33 +20,19 @@ typedef struct opener {
     slab_io io;
     const char *reuse_index; /* as given, or NULL */
     slab_reuse reuse;
+    char *attrs_file;
+    const int64_t *nesting;
+    size_t nesting_count;
     slab_dataset *const *datasets;   /* of slab_join */
     const slab_manifest *references; /* of slab_open_references */
 } opener;
 
-/* The place of `value` among `choices`, which end with NULL; the first is the default. */
-static slab_status choose(const char *option, const char *value, const char *const *choices,
-                          int *out, slab_error *err)
-{
-    for (*out = 0; choices[*out]; ++*out) {
-        if (!value || strcmp(value, choices[*out]) == 0) return SLAB_OK;
-    }
-    slab_buf names = {0};
-    for (int i = 0; choices[i]; i++) {
-        slab_buf_printf(&names, "%s'%s'", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
-    }
-    slab_error_set(err, SLAB_ERR_ARGUMENT, "%s must be %s, not '%s'", option,
-                   names.failed ? "something else" : names.data, value);
-    slab_buf_release(&names);
-    return SLAB_ERR_ARGUMENT;
-}
-
 static slab_status format_options_of(const slab_open_options *options, const char *group,
                                      slab_format_options *out, slab_error *err)
 {
-    static const char *const rules[] = {"auto", "true", "false", NULL};
     int consolidated;
-    SLAB_TRY(choose("consolidated", options->consolidated, rules, &consolidated, err));
+    SLAB_TRY(slab_choose("consolidated", options->consolidated,
+                         SLAB_CHOICES("auto", "true", "false"), &consolidated, err));
     if (options->zarr_format != 0 && options->zarr_format != 2 && options->zarr_format != 3)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "zarr_format must be 2 or 3");
     *out = (slab_format_options){group, (slab_format_consolidated)consolidated,
@@ -57,32 +44,25 @@ static slab_status opener_start(opener *self, slab_context *context,
                                 const slab_open_options *theirs, slab_dataset **out,
                                 slab_error *err)
 {
-    static const char *const overlaps[] = {"error", "first", "last", "keep", NULL};
-    static const char *const combines[] = {"by_coords", "nested", NULL};
-    static const char *const compats[] = {"no_conflicts", "equals", "override", "indexes", NULL};
     *self = (opener){0};
     if (!context || !out)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "a context and `out` are needed");
     *out = NULL;
 
     slab_open_options options = SLAB_OPEN_OPTIONS_INIT;
-    int overlap, combine, compat;
     SLAB_TRY(slab_struct_import(&options, sizeof(options), theirs, err));
-    SLAB_TRY(choose("overlap", options.overlap, overlaps, &overlap, err));
-    SLAB_TRY(choose("combine", options.combine, combines, &combine, err));
-    SLAB_TRY(choose("compat", options.compat, compats, &compat, err));
-    if (options.concat_dim && (!options.concat_dim[0] || strchr(options.concat_dim, '/'))) {
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "concat_dim '%s' is not the name of a dimension",
-                         options.concat_dim);
-    }
-    self->join = (slab_join_options){options.concat_dim, (slab_overlap)overlap, (slab_compat)compat,
-                                     combine == 1};
+    SLAB_TRY(slab_join_options_of(&options, &self->join, err));
+    self->nesting = options.nesting;
+    self->nesting_count = options.nesting_count;
     SLAB_TRY(slab_view_options_of(&options, &self->view, err));
     SLAB_TRY(format_options_of(&options, self->view.group, &self->format, err));
     SLAB_TRY(slab_context_engine(context, &self->engine, err));
     const slab_engine *engine = self->engine;
     self->found = (slab_source_list){engine->stores, engine->pool, .warner = &engine->warner};
     self->reuse_index = options.reuse_index;
+    if (options.attrs_file)
+        SLAB_TRY(slab_url_resolve(options.attrs_file, NULL, NULL, &self->attrs_file, err));
+    self->join.attrs_file = self->attrs_file;
     self->io = (slab_io){engine->stores, &self->found.queries};
     return SLAB_OK;
 }
@@ -91,18 +71,56 @@ static void opener_release(opener *self)
 {
     slab_reuse_release(&self->reuse);
     slab_source_list_release(&self->found);
+    slab_free(self->attrs_file);
     slab_view_options_release(&self->view);
 }
 
-static slab_status opener_finish(opener *self, slab_context *context,
-                                 const slab_join_sources *sources, slab_dataset **out,
-                                 slab_error *err)
+/* Finds the place of each source in nested lists. What one of the `given` ones stands for, such as
+ * a pattern's matches, lies along the last dimension. */
+static slab_status place_sources(const opener *self, size_t given, int64_t *places, slab_error *err)
+{
+    size_t rank = self->join.dim_count, depth = self->nesting_count ? self->nesting_count : 1;
+    const int64_t *lengths = self->nesting_count ? self->nesting : &(int64_t){(int64_t)given};
+    int64_t total, along = 0;
+    if (!lengths || depth > rank || depth + 1 < rank ||
+        !slab_product(lengths, (int)depth, 1, &total) || (size_t)total != given)
+        return slab_fail(err, SLAB_ERR_ARGUMENT,
+                         "concat_dim names %zu dimensions, so the sources must be lists nested as "
+                         "deep, of equal lengths",
+                         rank);
+    int64_t row_length = depth == rank ? lengths[rank - 1] : 1;
+    for (int64_t i = 0; i < total; i++) {
+        if (i % row_length == 0) along = 0;
+        for (size_t m = self->found.given ? self->found.matches[i].count : 1; m > 0;
+             m--, places += rank) {
+            places[rank - 1] = along++;
+            int64_t row = i / row_length;
+            for (size_t k = rank - 1; k-- > 0; row /= lengths[k]) places[k] = row % lengths[k];
+        }
+    }
+    return SLAB_OK;
+}
+
+static slab_status opener_finish(opener *self, slab_context *context, slab_join_sources *sources,
+                                 slab_dataset **out, slab_error *err)
 {
     slab_manifest *manifest = NULL;
-    SLAB_TRY(slab_join_manifests(self->engine, sources, &self->join, &manifest, err));
+    int64_t *places = NULL;
+    slab_status rc = SLAB_OK;
+    if (self->join.nested && self->join.dim_count > 1) {
+        sources->places = places =
+            slab_calloc(sources->count, self->join.dim_count * sizeof *places);
+        rc = places ? place_sources(self, self->found.given ? self->found.given : sources->count,
+                                    places, err)
+                    : slab_fail_memory(err);
+    }
+    self->view.inherits = sources->count > 1 && !self->join.nested;
+    if (rc == SLAB_OK) rc = slab_join_manifests(self->engine, sources, &self->join, &manifest, err);
+    slab_free(places);
+    SLAB_TRY(rc);
     SLAB_TRY(slab_dataset_wrap(context, manifest, out, err));
     (*out)->compared =
-        self->join.compat == SLAB_COMPAT_NO_CONFLICTS || self->join.compat == SLAB_COMPAT_EQUALS;
+        self->join.compat != SLAB_COMPAT_OVERRIDE && self->join.compat != SLAB_COMPAT_INDEXES;
     return SLAB_OK;
 }
 
@@ -141,6 +159,11 @@ static slab_status open_found(opener *self, slab_context *context, slab_dataset 
     return opener_finish(self, context, &sources, out, err);
 }
 
+void slab_open_options_init(slab_open_options *options, size_t size)
+{
+    options->struct_size = size;
+    slab_struct_export(options, &(slab_open_options)SLAB_OPEN_OPTIONS_INIT, sizeof *options);
+}
 slab_status slab_open(slab_context *context, const char *const *sources, size_t count,
                       const slab_open_options *options, slab_dataset **out, slab_error *err)
 {

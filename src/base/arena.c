@@ -105,6 +105,17 @@ bool slab_arena_adopt(slab_arena *arena, void *memory)
     return true;
 }
 
+void slab_arena_take(slab_arena *arena, slab_arena *from)
+{
+    struct slab_arena_block **block = &arena->blocks;
+    struct slab_arena_adopted **note = &arena->adopted;
+    while (*block) block = &(*block)->next;
+    while (*note) note = &(*note)->next;
+    *block = from->blocks;
+    *note = from->adopted;
+    arena->total += from->total;
+    *from = (slab_arena){0};
+}
 void slab_arena_release(slab_arena *arena)
 {
     for (struct slab_arena_adopted *note = arena->adopted; note; note = note->next)

@@ -18,6 +18,8 @@ char *slab_arena_strdup(slab_arena *arena, const char *text);
 char *slab_arena_sprintf(slab_arena *arena, const char *format, ...) SLAB_PRINTF(2, 3);
 /* Takes over memory from slab_malloc. On failure frees it and returns false. */
 SLAB_CHECK bool slab_arena_adopt(slab_arena *arena, void *memory);
+/* Moves all that `from` holds to `arena`, and empties it. */
+void slab_arena_take(slab_arena *arena, slab_arena *from);
 void slab_arena_release(slab_arena *arena);
 
 #endif

@@ -79,6 +79,8 @@ SLAB_CHECK bool slab_date_span(slab_calendar calendar, const slab_date *date, sl
 /* Parses all `size` bytes as a whole or partial date: "2001", "1-1-1 0:0:0.5 -6:00",
  * "20010203T04Z". */
 SLAB_CHECK bool slab_date_parse(const char *text, size_t size, slab_date *out);
+/* The same for a label that has at least a day, may be padded, and may have "_" before its time. */
+SLAB_CHECK bool slab_date_parse_label(const char *label, slab_date *out);
 /* "2001-02-03T04:05:06", with a fraction if there is one. */
 void slab_instant_format(slab_calendar calendar, slab_instant instant, char text[64]);
 

@@ -5,27 +5,16 @@
 #include "base/mem.h"
 #include "cf/promote.h"
 #include "join/detach.h"
+#include "join/gaps.h"
 #include "manifest/attrs.h"
 #include "manifest/inline.h"
 #include "manifest/part_list.h"
 
-static slab_status refuse_parts(const slab_join_shape *self, const slab_join_input_var *input_var,
-                                const char *why, slab_error *err)
-{
-    return slab_fail(err, SLAB_ERR_COMBINE,
-                     "variable '%s' of %s cannot be joined along '%s': %s; join the original files",
-                     input_var->var->name, slab_join_source_of(input_var), self->state->options.dim,
-                     why);
-}
-
 static slab_status adapt_part(const slab_join_shape *self, const slab_join_input_var *input_var,
                               slab_recent_layouts *layouts, slab_part *part, slab_error *err)
 {
-    if (self->decoded && input_var->var->decode) {
-        if (part->unpack || !slab_dtype_equal(part->layout->type, input_var->var->type))
-            return refuse_parts(self, input_var, "an earlier join has decoded it in part", err);
-        part->unpack = input_var->var->decode;
-    }
+    if (self->decoded) SLAB_TRY(slab_join_decode_part(input_var, part, err));
+    self->state->result_needs_arena |= input_var->replaced;
     if (self->widened && (part->layout->fill || part->layout->pad)) {
         slab_layout *padded = slab_arena_dup(self->arena, part->layout, sizeof *padded);
         if (!padded) return slab_fail_memory(err);
@@ -52,6 +41,7 @@ static slab_status add_runs(slab_join_shape *self, slab_part_list *list, slab_er
             where.size[to] = input_var->var->shape[axis];
         }
         where.size[along] = run->length;
+        where.start[along] = run->at;
         size_t first = list->count;
         SLAB_TRY(slab_part_list_add(list, input_var->var, &where, err));
         for (size_t i = first; i < list->count; i++) {
@@ -60,7 +50,6 @@ static slab_status add_runs(slab_join_shape *self, slab_part_list *list, slab_er
             if (self->widened)
                 ((int64_t *)part->size)[where.rank - 1] = self->var.shape[where.rank - 1];
         }
-        where.start[along] += run->length;
     }
     const slab_join_input_var *model = slab_join_run_var(self->sequence->runs);
     slab_part empty = *model->var->parts;
@@ -99,10 +88,12 @@ static void store_values(const slab_join_shape *self, const slab_var *from, cons
 
 static bool is_in_memory(const slab_join_shape *self)
 {
-    if (slab_dtype_is_variable(self->var.type) || self->widened) return false;
+    if (slab_dtype_is_variable(self->var.type) || self->widened || self->var.fill) return false;
     if (self->decoded && !slab_dtype_is_number(self->var.type)) return false;
     for (size_t r = 0; r < self->sequence->run_count; r++) {
-        if (!slab_join_run_var(&self->sequence->runs[r])->values) return false;
+        const slab_join_input_var *own = slab_join_run_var(&self->sequence->runs[r]);
+        if (!own->values || (own->role == SLAB_ROLE_STACKED && own->segment->length != 1))
+            return false;
     }
     return true;
 }
@@ -141,7 +132,9 @@ static size_t position_of(const slab_join_sequence *sequence)
 
 static void add_match(slab_join_state *state, slab_join_input_var **input_vars, size_t count)
 {
-    if (count > 1 && slab_join_compares(state, input_vars[0]->var)) {
+    /* A variable that cannot be read gives no value that could be wrong. */
+    if (count > 1 && slab_join_compares(state, input_vars[0]->var) &&
+        !input_vars[0]->var->parts->layout->unreadable) {
         state->matches[state->match_count++] = (slab_join_match){input_vars, count};
     }
 }
@@ -151,11 +144,12 @@ static slab_status assemble_joined(slab_join_state *state, slab_join_var *target
     for (size_t i = 0; i < target->count; i++) target->vars[i]->input->current = target->vars[i];
     for (size_t s = 1; s < target->sequence_count; s++) {
         slab_join_sequence *sequence = target->sequences[s];
-        if (position_of(sequence) >= position_of(target->sequences[0])) continue;
+        if (!sequence->segments || position_of(sequence) >= position_of(target->sequences[0]))
+            continue;
         target->sequences[s] = target->sequences[0];
         target->sequences[0] = sequence;
     }
-    /* The sequence have been checked to have the same keys. */
+    /* The sequences have been checked to have the same keys. */
     bool settled =
         !slab_join_compares(state, target->vars[0]->var) ||
         target->sequences[0]->runs[0].segment->key == slab_join_run_var(target->sequences[0]->runs);
@@ -168,6 +162,8 @@ static slab_status assemble_joined(slab_join_state *state, slab_join_var *target
                                 .arena = s ? &state->arena : &state->result->arena};
         SLAB_TRY(slab_join_shape_describe(&self, err));
         SLAB_TRY(is_in_memory(&self) ? join_values(&self, err) : join_parts(&self, err));
+        state->result_needs_arena |= self.model->replaced && !self.model->values;
+        if (s == 0) SLAB_TRY(slab_join_var_attrs(state, target, &self.var.attrs, err));
         slab_var *var = slab_arena_dup(&state->arena, &self.var, sizeof *var);
         if (!var || !(wholes[s] = slab_arena_alloc(&state->arena, 1, sizeof **wholes)))
             return slab_fail_memory(err);
@@ -185,7 +181,13 @@ static slab_status assemble_joined(slab_join_state *state, slab_join_var *target
 
 static slab_status assemble_shared(slab_join_state *state, slab_join_var *target, slab_error *err)
 {
+    bool gaps = false;
+    for (size_t i = 0; i < target->count; i++) gaps |= target->vars[i]->var->fill != NULL;
+    if (gaps && target->count > 1 && !target->settled && state->options.align >= SLAB_ALIGN_OUTER &&
+        slab_join_compares(state, target->vars[0]->var))
+        SLAB_TRY(slab_join_fill_gaps(state, target, err));
     const slab_join_input_var *first = target->model = target->vars[0], *read = NULL;
+    state->result_needs_arena |= first->replaced;
     for (size_t i = 0; i < target->count && !read; i++) {
         const slab_join_input_var *input_var = target->vars[i];
         bool same = input_var == first || (first->digested && input_var->digested &&
@@ -200,7 +202,8 @@ static slab_status assemble_shared(slab_join_state *state, slab_join_var *target
         if (!values) return slab_fail_memory(err);
         SLAB_TRY(slab_var_inline(arena, &var, var.parts[0].source, values, err));
     }
-    add_match(state, target->vars, target->count);
+    if (!target->settled) add_match(state, target->vars, target->count);
+    SLAB_TRY(slab_join_var_attrs(state, target, &var.attrs, err));
     return slab_manifest_add_var(state->result, &var, err);
 }
 

@@ -2,6 +2,7 @@
 #include "join/internal.h"
 
 #include "base/mem.h"
+#include "cf/links.h"
 
 #include <strings.h>
 
@@ -120,6 +121,17 @@ static bool can_order(const slab_join_input_var *input_var)
     return slab_type_is_numeric(input_var->var->type) || slab_type_is_text(input_var->var->type);
 }
 
+/* How well a variable along the dimension would order the sources; 0 if not at all. Whether text
+ * holds dates is seen once it is read. */
+static int auxiliary_score(const slab_join_input_var *own)
+{
+    const char *name = slab_var_base(own->var);
+    if (own->var->rank == 1 && own->timed && own->frame.dated) return 2 + timeliness(own->var);
+    return slab_type_is_text(own->var->type) && slab_var_label_rank(own->var) == 1 &&
+           own->axis == 0 && !own->var->parts->layout->unreadable &&
+           (strcasecmp(name, "times") == 0 || strcasecmp(name, "xtime") == 0 ||
+            strcasecmp(name, "time") == 0);
+}
 static slab_status classify_joined(slab_join_input *input, slab_join_input_var *input_var,
                                    slab_join_input_var *coordinate, slab_error *err)
 {
@@ -147,25 +159,27 @@ static slab_status classify_joined(slab_join_input *input, slab_join_input_var *
     input_var->segment = segment;
     if (input_var == coordinate) {
         if (can_order(input_var)) segment->coordinate = input_var;
-    } else if (var->rank == 1 && input_var->timed && input_var->frame.dated &&
-               group_size(var) == segment->scope_size) {
-        if (!segment->auxiliary || timeliness(var) > timeliness(segment->auxiliary->var))
+    } else if (auxiliary_score(input_var) && group_size(var) == segment->scope_size) {
+        if (!segment->auxiliary || auxiliary_score(input_var) > auxiliary_score(segment->auxiliary))
             segment->auxiliary = input_var;
     }
     return SLAB_OK;
 }
 
-/* Marks the variables that an attribute lists. `*lists_dim` tells if the joining one is there. */
-static slab_status mark_listed(slab_join_input *input, const char *from, const char *list,
+/* Marks the variables that the attributes name. `*lists_dim` tells if the joining one is there. */
+static slab_status mark_listed(slab_join_input *input, const char *from, slab_attrs attrs,
                                bool *lists_dim, slab_error *err)
 {
-    for (const char *at = list; at && *(at += strspn(at, " \t\n:,"));) {
-        size_t size = strcspn(at, " \t\n:,");
-        slab_join_input_var *listed = NULL;
-        SLAB_TRY(find_var(input, from, at, size, &listed, err));
-        if (listed) listed->is_coordinate = true;
-        if (listed && strcmp(slab_var_base(listed->var), input->dim) == 0) *lists_dim = true;
-        at += size;
+    unsigned kinds =
+        SLAB_CF_LINK_COORDINATES | SLAB_CF_LINK_GRID_MAPPING | SLAB_CF_LINK_CELL_MEASURES;
+    for (slab_cf_links links = slab_cf_links_of(attrs, kinds); slab_cf_links_next(&links);) {
+        const slab_var *var;
+        SLAB_TRY(slab_cf_link_find(input->manifest, from, links.name, links.size, &var, err));
+        if (!var) continue;
+        slab_join_input_var *listed = &input->vars[var - input->manifest->vars];
+        listed->is_coordinate = true;
+        listed->is_listed |= links.kind == SLAB_CF_LINK_COORDINATES;
+        *lists_dim |= strcmp(slab_var_base(var), input->dim) == 0;
     }
     return SLAB_OK;
 }
@@ -180,28 +194,28 @@ static bool may_vary(const slab_join_input_var *input_var, bool fresh)
            !slab_var_is_index(input_var->var);
 }
 
-/* Where the joining coordinate is a scalar, data gains its dimension and the grid does not. */
-static slab_status classify_stacked(slab_join_input *input, bool fresh, slab_error *err)
+/* Finds the coordinates. A variable that names a scalar joining one gains its dimension. */
+static slab_status mark_coordinates(slab_join_input *input, bool *any_lists, slab_error *err)
 {
-    static const char *const lists[] = {"coordinates", "grid_mapping", "cell_measures"};
-    const slab_manifest *manifest = input->manifest;
-    bool any_lists = false, unused = false;
-    SLAB_TRY(mark_listed(input, "", slab_attrs_text(manifest->groups[0].attrs, "coordinates"),
-                         &unused, err));
-    for (size_t i = 0; i < manifest->var_count; i++) {
-        slab_join_input_var *input_var = &input->vars[i];
+    bool unused = false;
+    SLAB_TRY(mark_listed(input, "", input->manifest->groups[0].attrs, &unused, err));
+    for (size_t i = 0; i < input->manifest->var_count; i++) {
+        slab_join_input_var *own = &input->vars[i];
         bool lists_dim = false;
-        for (int list = 0; list < 3; list++) {
-            const char *text = slab_attrs_text(input_var->var->attrs, lists[list]);
-            SLAB_TRY(mark_listed(input, input_var->var->name, text, &lists_dim, err));
-        }
-        input_var->is_coordinate |= slab_var_is_index(input_var->var) ||
-                                    slab_attrs_find(input_var->var->attrs, "grid_mapping_name");
-        if (lists_dim && input_var->segment && input_var->role == SLAB_ROLE_SHARED)
-            input_var->role = SLAB_ROLE_STACKED;
-        any_lists |= lists_dim;
+        SLAB_TRY(mark_listed(input, own->var->name, own->var->attrs, &lists_dim, err));
+        own->is_coordinate |=
+            slab_var_is_index(own->var) || slab_attrs_find(own->var->attrs, "grid_mapping_name");
+        if (lists_dim && own->segment && own->role == SLAB_ROLE_SHARED)
+            own->role = SLAB_ROLE_STACKED;
+        *any_lists |= lists_dim;
     }
-    for (size_t i = 0; i < manifest->var_count; i++) {
+    return SLAB_OK;
+}
+
+/* Where the joining coordinate is a scalar, data gains its dimension and the grid does not. */
+static void classify_stacked(slab_join_input *input, bool fresh, bool any_lists)
+{
+    for (size_t i = 0; i < input->manifest->var_count; i++) {
         slab_join_input_var *input_var = &input->vars[i];
         if (!input_var->segment || input_var->role == SLAB_ROLE_JOINED) continue;
         if (input_var == input_var->segment->coordinate) {
@@ -214,7 +228,36 @@ static slab_status classify_stacked(slab_join_input *input, bool fresh, slab_err
             input_var->role = any_lists ? SLAB_ROLE_UNDECIDED : SLAB_ROLE_STACKED;
         }
     }
-    return SLAB_OK;
+}
+
+/* The segment of the variable's group, or of the nearest one above it. */
+static slab_join_segment *nearest_segment(const slab_join_input *input, const slab_var *var)
+{
+    slab_join_segment *best = NULL;
+    for (slab_join_segment *segment = input->segments;
+         segment < input->segments + input->segment_count; segment++)
+        if (strncmp(var->name, segment->scope, segment->scope_size) == 0 &&
+            (!best || segment->scope_size > best->scope_size))
+            best = segment;
+    return best;
+}
+
+/* `data_vars` and `coords` give the dimension to more variables. */
+static void apply_choices(const slab_join_options *options, slab_join_input *input)
+{
+    for (slab_join_input_var *own = input->vars; own < input->vars + input->manifest->var_count;
+         own++) {
+        if (own->role == SLAB_ROLE_JOINED || own->role == SLAB_ROLE_STACKED ||
+            slab_var_is_index(own->var))
+            continue;
+        const slab_join_choice *choice = own->is_listed ? &options->coords : &options->data_vars;
+        bool all = choice->rule == SLAB_CHOICE_ALL;
+        for (size_t i = 0; i < choice->count; i++)
+            all |= strcmp(choice->names[i], own->var->name) == 0;
+        if (!all && choice->rule != SLAB_CHOICE_DIFFERENT) continue;
+        if (!own->segment) own->segment = nearest_segment(input, own->var);
+        if (own->segment) own->role = all ? SLAB_ROLE_STACKED : SLAB_ROLE_UNDECIDED;
+    }
 }
 
 static slab_status classify(slab_join_input *input, slab_join_input_var *input_var, bool fresh,
@@ -238,7 +281,8 @@ static slab_status classify(slab_join_input *input, slab_join_input_var *input_v
     return SLAB_OK;
 }
 
-slab_status slab_join_classify(slab_join_input *input, const char *dim, bool fresh, slab_error *err)
+slab_status slab_join_classify(const slab_join_options *options, slab_join_input *input,
+                               const char *dim, bool fresh, slab_error *err)
 {
     if (!input->vars) SLAB_TRY(make_vars(input, err));
     size_t count = input->manifest->var_count;
@@ -259,7 +303,10 @@ slab_status slab_join_classify(slab_join_input *input, const char *dim, bool fre
             stacks |= input_var->segment && input_var->role != SLAB_ROLE_JOINED;
         }
     }
-    if (stacks) SLAB_TRY(classify_stacked(input, fresh, err));
+    bool any_lists = false;
+    SLAB_TRY(mark_coordinates(input, &any_lists, err));
+    if (stacks) classify_stacked(input, fresh, any_lists);
+    apply_choices(options, input);
     for (size_t i = 0; i < input->segment_count; i++) {
         slab_join_segment *segment = &input->segments[i];
         if (segment->coordinate && slab_var_is_dated(segment->coordinate->var, NULL))

@@ -109,7 +109,7 @@ slab_status slab_join_fetch(const slab_join_state *state, slab_join_input *input
                                   (size_t)slab_var_count(input_var->var));
         input_var->digested = true;
         /* One source's grid is kept, to spare whoever uses the result from reading it again. */
-        if (input_var->wanted || input->index == 0) {
+        if (input_var->wanted || input->keeps_grid) {
             input_var->values = values;
         } else {
             slab_values_free(input_var->var, values);
@@ -118,4 +118,21 @@ slab_status slab_join_fetch(const slab_join_state *state, slab_join_input *input
     slab_free(input_vars);
     slab_free(requests);
     return rc;
+}
+
+static slab_status fetch_input(void *arg, size_t index, slab_error *err)
+{
+    slab_join_state *state = arg;
+    return slab_join_fetch(state, &state->inputs[index], err);
+}
+
+slab_status slab_join_fetch_all(slab_join_state *state, slab_error *err)
+{
+    for (const slab_join_input *input = state->inputs; input < state->inputs + state->input_count;
+         input++)
+        for (size_t i = 0; i < input->manifest->var_count; i++)
+            if (input->vars[i].wanted && !input->vars[i].values)
+                return slab_parallel_bounded(state->engine.pool, state->input_count, state->width,
+                                             fetch_input, state, err);
+    return SLAB_OK;
 }

@@ -64,15 +64,15 @@ static slab_status note_dims(directory *self, size_t index, bool above, slab_err
 static slab_status list_dim(directory *self, slab_group *group, slab_dim dim, bool made,
                             slab_error *err)
 {
-    const char *joining = self->state->options.dim;
+    const char *joining = self->state->dim;
     uint64_t user;
     SLAB_TRY(make_key(self, group->name, strlen(group->name), dim.name, err));
     if (slab_dict_get(&self->listed, self->key.data, self->key.size, &user)) return SLAB_OK;
-    if (made || (joining && strcmp(dim.name, joining) == 0)) {
-        if (!slab_dict_get(&self->users, self->key.data, self->key.size, &user)) return SLAB_OK;
-        const slab_var *var = self->state->targets[user / SLAB_MAX_RANK]->model->var;
-        dim.length = var->shape[user % SLAB_MAX_RANK];
-    }
+    if (slab_dict_get(&self->users, self->key.data, self->key.size, &user))
+        dim.length =
+            self->state->targets[user / SLAB_MAX_RANK]->model->var->shape[user % SLAB_MAX_RANK];
+    else if (made || (joining && strcmp(dim.name, joining) == 0))
+        return SLAB_OK;
     SLAB_TRY(slab_dict_put(&self->listed, self->key.data, self->key.size, 0, err));
     /* The list doubles whenever its length is a power of two. */
     size_t count = group->dim_count;
@@ -133,6 +133,8 @@ slab_status slab_join_add_groups(slab_join_state *state, slab_error *err)
 {
     directory self = {.state = state};
     slab_status rc = fill_directory(&self, err);
+    for (size_t g = 0; g < state->result->group_count && rc == SLAB_OK; g++)
+        rc = slab_join_group_attrs(state, g, err);
     slab_dict_release(&self.groups);
     slab_dict_release(&self.users);
     slab_dict_release(&self.listed);

@@ -1,160 +1,184 @@
-/* The stages of a join, in order. Only the first, and rebasing and comparing, read anything. */
+/* Opening the sources of a join, and handing them to its steps. */
 #include "join/internal.h"
 
-#include "base/checked.h"
 #include "base/mem.h"
-#include "base/parallel.h"
+#include "join/dimensions.h"
+#include "join/levels.h"
+#include "join/source_labels.h"
+#include "manifest/view.h"
 
 typedef struct open_ctx {
     slab_join_state *state;
     const slab_join_sources *sources;
+    slab_error **failures; /* for each source, if those that fail are left out */
 } open_ctx;
 
+/* Whether the manifest has `dim` as a scalar, or as a dimension. */
+static bool has_dim(const slab_manifest *manifest, const char *dim, bool as_scalar)
+{
+    for (const slab_var *var = manifest->vars; var < manifest->vars + manifest->var_count; var++) {
+        if (as_scalar ? slab_var_label_rank(var) == 0 && strcmp(slab_var_base(var), dim) == 0
+                      : slab_var_axis(var, dim, strlen(dim)) >= 0)
+            return true;
+    }
+    return false;
+}
+
+bool slab_join_changes_one(const slab_join_options *options, const slab_manifest *manifest,
+                           const char *dim)
+{
+    const slab_join_choice *a = &options->data_vars, *b = &options->coords;
+    bool broadcasts =
+        a->rule == SLAB_CHOICE_ALL || b->rule == SLAB_CHOICE_ALL || a->count || b->count;
+    if (options->combine_attrs == SLAB_ATTRS_DROP) return true;
+    if (!dim || !*dim) return false;
+    return has_dim(manifest, dim, true) ||
+           (options->nested && (broadcasts || !has_dim(manifest, dim, false)));
+}
+
+static slab_status open_labelled(const open_ctx *self, size_t index, slab_manifest **out,
+                                 slab_error *err)
+{
+    const slab_join_options *options = &self->state->options;
+    slab_manifest *opened = NULL;
+    SLAB_TRY(self->sources->open(self->sources->arg, index, &opened, err));
+    slab_status rc = slab_join_label_source(options, opened, out, err);
+    slab_manifest_release(opened);
+    return rc;
+}
+
 /* Opens a source and reads its coordinates, guessing the dimension from it alone if need be. */
-static slab_status open_input(void *arg, size_t index, slab_error *err)
+static slab_status open_one(const open_ctx *self, size_t index, slab_error *err)
 {
-    const open_ctx *self = arg;
-    slab_join_input *input = &self->state->inputs[index];
-    if (!input->manifest)
-        SLAB_TRY(self->sources->open(self->sources->arg, index, &input->manifest, err));
-    const char *dim = self->state->options.dim;
-    if (!dim) dim = slab_join_guess_dim(input->manifest, &input->dim_score);
-    SLAB_TRY(slab_join_classify(input, dim, false, err));
-    return slab_join_fetch(self->state, input, err);
-}
-
-static bool is_stale(const slab_join_state *state, const slab_join_input *input)
-{
-    return state->fresh || !input->dim || strcmp(input->dim, state->options.dim) != 0;
-}
-
-static slab_status reopen_input(void *arg, size_t index, slab_error *err)
-{
-    const slab_join_state *state = arg;
+    slab_join_state *state = self->state;
     slab_join_input *input = &state->inputs[index];
-    if (!is_stale(state, input)) return SLAB_OK;
-    SLAB_TRY(slab_join_classify(input, state->options.dim, state->fresh, err));
+    if (!input->manifest) SLAB_TRY(open_labelled(self, index, &input->manifest, err));
+    const char *dim = state->options.dim_count
+                          ? state->dim
+                          : slab_join_guess_dim(input->manifest, &input->dim_score);
+    SLAB_TRY(slab_join_classify(&state->options, input, dim, false, err));
     return slab_join_fetch(state, input, err);
 }
 
-/* Takes the best of the inputs' guesses, and looks again at those that guessed otherwise. */
-static slab_status settle_dim(slab_join_state *state, slab_error *err)
+static slab_status open_input(void *arg, size_t index, slab_error *err)
 {
-    const slab_join_input *best = state->inputs;
-    bool known = false, stale = false;
-    for (size_t m = 0; m < state->input_count; m++) {
-        if (state->inputs[m].dim_score > best->dim_score) best = &state->inputs[m];
-        known |= state->inputs[m].segment_count > 0;
-    }
-    if (!best->dim) return SLAB_OK;
-    state->fresh = state->options.dim && !known;
-    for (size_t m = 0; m < state->input_count && state->fresh; m++) {
-        if (!slab_manifest_find(state->inputs[m].manifest, best->dim)) continue;
-        return slab_fail(err, SLAB_ERR_COMBINE,
-                         "'%s' is a variable of %s, but not a dimension or a scalar", best->dim,
-                         state->inputs[m].manifest->source);
-    }
-    state->options.dim = slab_arena_strdup(&state->result->arena, best->dim);
-    if (!state->options.dim) return slab_fail_memory(err);
-    for (size_t m = 0; m < state->input_count; m++) stale |= is_stale(state, &state->inputs[m]);
-    if (!stale) return SLAB_OK;
-    return slab_parallel_bounded(state->engine.pool, state->input_count, state->width, reopen_input,
-                                 state, err);
+    const open_ctx *self = arg;
+    slab_status rc = open_one(self, index, err);
+    bool unreadable = rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_FORMAT ||
+                      rc == SLAB_ERR_UNSUPPORTED || rc == SLAB_ERR_STORE || rc == SLAB_ERR_DENIED ||
+                      rc == SLAB_ERR_CHANGED;
+    if (!unreadable || !self->failures) return rc;
+    self->failures[index] = slab_memdup(err, sizeof *err);
+    return self->failures[index] ? SLAB_OK : slab_fail_memory(err);
 }
 
-static slab_status describe_result(slab_join_state *state, slab_error *err)
+static slab_status leave_out_failures(const open_ctx *self, slab_error *err)
 {
-    slab_manifest *result = state->result;
-    result->format = state->first->manifest->format;
-    result->source = state->first->manifest->source;
-    result->source_count = 0;
-    result->opened_at = state->first->manifest->opened_at;
-    /* Names and attributes are not copied. */
-    state->first->kept = true;
-    for (size_t c = 0; c < state->target_count; c++) {
-        const slab_join_var *target = state->targets[c];
-        target->model->input->kept = target->vars[0]->input->kept = true;
-        if (target->joined) result->concat_dim = state->options.dim;
-    }
+    slab_join_state *state = self->state;
+    size_t kept = 0;
+    for (size_t m = 0; m < state->input_count; m++) kept += !self->failures[m];
+    if (!kept) return slab_error_copy(err, self->failures[0]);
+    kept = 0;
     for (size_t m = 0; m < state->input_count; m++) {
-        const slab_manifest *manifest = state->inputs[m].manifest;
-        const slab_url_secrets *queries = &manifest->queries;
-        if (state->inputs[m].kept) SLAB_TRY(slab_manifest_keep(result, manifest, err));
-        for (size_t q = 0; q < queries->count && !state->inputs[m].kept; q++)
-            SLAB_TRY(slab_url_secrets_add(&result->queries, queries->items[q].url,
-                                          queries->items[q].query, err));
-        result->source_count += manifest->source_count;
-        result->opened_at = SLAB_MAX(result->opened_at, manifest->opened_at);
+        if (!self->failures[m]) {
+            state->inputs[kept] = state->inputs[m];
+            slab_join_input_moved(&state->inputs[kept++]);
+            continue;
+        }
+        if (state->options.errors == SLAB_ERRORS_WARN)
+            slab_warn(&state->engine.warner, "left out of the join: %s",
+                      self->failures[m]->message);
+        slab_join_input_release(&state->inputs[m]);
     }
+    state->input_count = kept;
     return SLAB_OK;
 }
 
-static slab_status run_stages(slab_join_state *state, const slab_join_sources *sources,
-                              slab_error *err)
+static slab_status open_all(open_ctx *self, slab_error *err)
 {
-    open_ctx all = {state, sources};
-    SLAB_TRY(slab_manifest_new("", "", &state->result, err));
-    SLAB_TRY(slab_parallel_bounded(state->engine.pool, state->input_count, state->width, open_input,
-                                   &all, err));
-    SLAB_TRY(settle_dim(state, err));
-    SLAB_TRY(slab_join_gather_vars(state, err));
-    SLAB_TRY(slab_join_find_sequences(state, err));
-    slab_join_sort(state);
-    SLAB_TRY(slab_join_rebase_times(state, err));
-    state->matches = slab_arena_alloc(&state->arena, state->target_count, sizeof *state->matches);
-    if (!state->matches) return slab_fail_memory(err);
-    for (size_t c = 0; c < state->target_count; c++)
-        SLAB_TRY(slab_join_assemble(state, state->targets[c], err));
-    SLAB_TRY(describe_result(state, err));
-    SLAB_TRY(slab_join_add_groups(state, err));
-    SLAB_TRY(slab_manifest_seal(state->result, err));
-    SLAB_TRY(slab_join_compare(state, err));
-    return slab_join_warn(state, err);
+    slab_join_state *state = self->state;
+    size_t count = state->input_count;
+    if (state->options.errors != SLAB_ERRORS_RAISE &&
+        !(self->failures = (slab_error **)slab_calloc(count, sizeof *self->failures)))
+        return slab_fail_memory(err);
+    slab_status rc =
+        slab_parallel_bounded(state->engine.pool, count, state->width, open_input, self, err);
+    if (rc == SLAB_OK && self->failures) rc = leave_out_failures(self, err);
+    for (size_t m = 0; self->failures && m < count; m++) slab_free(self->failures[m]);
+    slab_free((void *)self->failures);
+    return rc;
 }
 
-static void release_state(slab_join_state *state)
+static slab_status find_attrs_source(const slab_join_state *state, slab_manifest **out,
+                                     slab_error *err)
 {
     for (size_t m = 0; m < state->input_count; m++) {
-        slab_join_input *input = &state->inputs[m];
-        for (size_t i = 0; input->vars && i < input->manifest->var_count; i++)
-            slab_values_free(input->vars[i].var, input->vars[i].values);
-        slab_free(input->vars);
-        slab_free(input->segments);
-        slab_manifest_release(input->manifest);
+        if (strcmp(state->inputs[m].manifest->source, state->options.attrs_file) != 0) continue;
+        *out = slab_manifest_retain(state->inputs[m].manifest);
+        return SLAB_OK;
     }
-    slab_free(state->inputs);
-    slab_free(state->targets);
-    slab_arena_release(&state->arena);
-    slab_manifest_release(state->result);
+    return slab_fail(err, SLAB_ERR_ARGUMENT, "attrs_file %s is not among the sources",
+                     state->options.attrs_file);
 }
 
-/* A lone source changes only if it has the joining coordinate as a scalar. */
-static bool stacks(const slab_manifest *manifest, const char *dim)
+/* Takes the root's attributes from `attrs_source`, unless that is NULL, and leaves out the
+ * coordinates that a group had only in order to be joined. */
+static slab_status finish(const slab_manifest *joined, const slab_manifest *attrs_source,
+                          slab_manifest **out, slab_error *err)
 {
-    for (size_t i = 0; dim && i < manifest->var_count; i++) {
-        const slab_var *var = &manifest->vars[i];
-        if (slab_var_label_rank(var) == 0 && strcmp(slab_var_base(var), dim) == 0) return true;
-    }
-    return false;
+    slab_view_options view = {0};
+    slab_status rc = SLAB_OK;
+    for (const slab_var *var = joined->vars;
+         rc == SLAB_OK && var < joined->vars + joined->var_count; var++)
+        if (var->inherited) rc = slab_dict_put(&view.dropped, var->name, strlen(var->name), 0, err);
+    view.attrs_source = attrs_source;
+    if (rc == SLAB_OK) rc = slab_view_of(joined, &view, out, err);
+    slab_view_options_release(&view);
+    return rc;
+}
+
+static slab_status join_inputs(slab_join_state *state, const slab_join_sources *sources,
+                               slab_manifest **out, slab_error *err)
+{
+    slab_manifest *joined = NULL, *attrs_source = NULL;
+    slab_join_levels levels = {0};
+    SLAB_TRY(open_all(&(open_ctx){state, sources, NULL}, err));
+    slab_status rc =
+        state->options.attrs_file ? find_attrs_source(state, &attrs_source, err) : SLAB_OK;
+    if (rc == SLAB_OK) rc = slab_join_find_levels(state, sources, &levels, err);
+    if (rc == SLAB_OK) rc = slab_join_levels_run(state, &levels, &joined, err);
+    if (rc == SLAB_OK) rc = finish(joined, attrs_source, out, err);
+    slab_manifest_release(joined);
+    slab_manifest_release(attrs_source);
+    return rc;
+}
+
+static bool needs_steps(const slab_join_options *options, const slab_manifest *lone)
+{
+    bool needed = options->attrs_file || slab_join_changes_one(options, lone, NULL);
+    for (size_t i = 0; i < options->dim_count; i++)
+        needed |= slab_join_changes_one(options, lone, options->dims[i]);
+    return needed;
 }
 
 slab_status slab_join_manifests(const slab_engine *engine, const slab_join_sources *sources,
                                 const slab_join_options *options, slab_manifest **out,
                                 slab_error *err)
 {
-    slab_manifest *lone = NULL;
-    if (sources->count == 1) {
-        SLAB_TRY(sources->open(sources->arg, 0, &lone, err));
-        *out = lone;
-        if (!stacks(lone, options->dim)) return SLAB_OK;
-    }
-    *out = NULL;
     slab_join_state state = {.engine = *engine,
                              .options = *options,
+                             .dim =
+                                 options->dim_count && *options->dims[0] ? options->dims[0] : NULL,
                              .remote = sources->remote,
-                             .width = slab_parallel_width(sources->remote),
-                             .inputs = slab_calloc(sources->count, sizeof(slab_join_input))};
-    if (!state.inputs) {
+                             .width = slab_parallel_width(sources->remote)};
+    slab_manifest *lone = NULL;
+    if (sources->count == 1) {
+        SLAB_TRY(open_labelled(&(open_ctx){&state, sources, NULL}, 0, &lone, err));
+        *out = lone;
+        if (!needs_steps(options, lone)) return SLAB_OK;
+    }
+    *out = NULL;
+    if (!(state.inputs = slab_calloc(sources->count, sizeof *state.inputs))) {
         slab_manifest_release(lone);
         return slab_fail_memory(err);
     }
@@ -162,10 +186,13 @@ slab_status slab_join_manifests(const slab_engine *engine, const slab_join_sourc
     state.engine.cache_data = false;
     state.input_count = sources->count;
     for (size_t m = 0; m < state.input_count; m++) {
-        state.inputs[m] = (slab_join_input){.manifest = lone, .index = m, .place = SIZE_MAX};
+        bool leads = m == 0;
+        if (sources->places) leads = sources->places[m * options->dim_count] == 0;
+        state.inputs[m] = (slab_join_input){.manifest = lone, .index = m, .keeps_grid = leads};
     }
-    slab_status rc = run_stages(&state, sources, err);
-    if (rc == SLAB_OK) *out = slab_manifest_retain(state.result);
-    release_state(&state);
+    slab_status rc = join_inputs(&state, sources, out, err);
+    for (size_t m = 0; m < state.input_count; m++) slab_join_input_release(&state.inputs[m]);
+    slab_free(state.inputs);
+    slab_join_state_release(&state);
     return rc;
 }

@@ -2,28 +2,8 @@
 #ifndef SLAB_JOIN_JOIN_H
 #define SLAB_JOIN_JOIN_H
 
+#include "join/options.h"
 #include "read/read.h"
-
-typedef enum slab_overlap {
-    SLAB_OVERLAP_ERROR,
-    SLAB_OVERLAP_FIRST,
-    SLAB_OVERLAP_LAST,
-    SLAB_OVERLAP_KEEP
-} slab_overlap;
-
-typedef enum slab_compat {
-    SLAB_COMPAT_NO_CONFLICTS,
-    SLAB_COMPAT_EQUALS,
-    SLAB_COMPAT_OVERRIDE,
-    SLAB_COMPAT_INDEXES
-} slab_compat;
-
-typedef struct slab_join_options {
-    const char *dim; /* NULL: the unlimited or time dimension */
-    slab_overlap overlap;
-    slab_compat compat;
-    bool nested; /* keep the order given */
-} slab_join_options;
 
 /* What to join. `open` gives a reference to the sealed manifest of one source. It runs on the pool,
  * for many sources at once, and the same task goes on to read that source's coordinates. */
@@ -32,6 +12,8 @@ typedef struct slab_join_sources {
     bool remote;  /* some are */
     slab_status (*open)(void *arg, size_t index, slab_manifest **out, slab_error *err);
     void *arg;
+    /* For a nested join along several dimensions: each source's place along each, in C order. */
+    const int64_t *places;
 } slab_join_sources;
 
 /* Gives a sealed manifest. If several sources fail, the error is that of the first. */

@@ -1,12 +1,11 @@
 /* Turning the coordinates of a group's segments into keys that can be compared across sources. */
 #include "join/internal.h"
 
+#include "join/reindex.h"
+
 #include "base/mem.h"
 
 #include <stdlib.h>
-
-/* One step of float32, in steps of float64. */
-#define FLOAT32_SLACK ((int64_t)1 << 29)
 
 void slab_join_format_step(const slab_join_segment *segment, int64_t step, char text[64])
 {
@@ -74,6 +73,29 @@ static slab_status key_labels(slab_join_state *state, slab_join_segment *const *
     return SLAB_OK;
 }
 
+/* A key that orders dates in any calendar. False if the label is no date. */
+static bool key_of_text(const slab_join_input_var *own, int64_t step, slab_buf *text,
+                        slab_join_key *out)
+{
+    slab_date date;
+    slab_buf_truncate(text, 0);
+    slab_label_at(own->var, own->values, (size_t)step, text);
+    if (text->failed || !text->size || !slab_date_parse_label(text->data, &date)) return false;
+    *out = (((slab_join_key)date.year * 13 + date.month) * 32 + date.day) * SLAB_DAY + date.clock -
+           date.zone * 60 * SLAB_SECOND;
+    return true;
+}
+
+/* Whether all labels of `own` are dates. Stores their keys, unless `keys` is NULL. */
+static bool holds_dates(const slab_join_input_var *own, int64_t length, slab_join_key *keys)
+{
+    slab_buf text = {0};
+    slab_join_key unused;
+    int64_t step = 0;
+    while (step < length && key_of_text(own, step, &text, keys ? &keys[step] : &unused)) step++;
+    slab_buf_release(&text);
+    return step == length;
+}
 /* Some models number the steps of each file afresh, and keep the time in another variable. */
 static bool coordinates_restart(slab_join_segment *const *segments, size_t count)
 {
@@ -95,8 +117,9 @@ static slab_status choose_keys(slab_join_segment *const *segments, size_t count,
     for (size_t t = 0; t < count; t++) {
         if (segments[t]->coordinate && !with) with = segments[t];
         if (!segments[t]->coordinate && !without) without = segments[t];
-        auxiliary = auxiliary && segments[t]->auxiliary &&
-                    segments[t]->auxiliary->target == segments[0]->auxiliary->target;
+        const slab_join_input_var *own = segments[t]->auxiliary;
+        auxiliary = auxiliary && own && own->target == segments[0]->auxiliary->target &&
+                    (own->timed || holds_dates(own, segments[t]->length, NULL));
     }
     if (with && without)
         return slab_fail(err, SLAB_ERR_COMBINE, "coordinate '%s' is in %s but missing from %s",
@@ -137,8 +160,8 @@ static int measure_range(slab_join_segment *segment)
     return ways;
 }
 
-/* Negates the keys of a falling coordinate. */
-static slab_status orient(slab_join_segment *const *segments, size_t count,
+/* Turns all segments the way of the first, and negates the keys of a falling coordinate. */
+static slab_status orient(slab_join_state *state, slab_join_segment *const *segments, size_t count,
                           slab_join_key_rule *rule, slab_error *err)
 {
     const slab_join_segment *going[(RISES | FALLS) + 1] = {0};
@@ -149,10 +172,12 @@ static slab_status orient(slab_join_segment *const *segments, size_t count,
     /* Numbers in no order are names, such as those of stations. */
     if (going[RISES | FALLS] && !rule->dated) rule->ranged = false;
     if (!rule->ranged || !going[FALLS]) return SLAB_OK;
-    if (going[RISES])
-        return slab_fail(err, SLAB_ERR_COMBINE, "coordinate '%s' rises in %s but falls in %s",
-                         going[RISES]->key->var->name, going[RISES]->input->manifest->source,
-                         going[FALLS]->input->manifest->source);
+    bool falls =
+        !going[RISES] || (!rule->dated && going[FALLS]->input->index < going[RISES]->input->index);
+    for (size_t t = 0; t < count; t++)
+        if (measure_range(segments[t]) == (falls ? RISES : FALLS))
+            SLAB_TRY(slab_join_reverse(state, segments[t], err));
+    if (!falls) return SLAB_OK;
     for (size_t t = 0; t < count; t++) {
         slab_join_key *keys = segments[t]->keys;
         for (int64_t i = 0; i < segments[t]->length; i++) {
@@ -163,30 +188,45 @@ static slab_status orient(slab_join_segment *const *segments, size_t count,
     return SLAB_OK;
 }
 
-slab_status slab_join_set_keys(slab_join_state *state, slab_join_segment *const *segments,
-                               size_t count, slab_join_key_rule *out, slab_error *err)
+slab_status slab_join_make_keys(slab_join_state *state, slab_join_segment *const *segments,
+                                size_t count, bool as_indexes, slab_join_key_rule *out,
+                                slab_error *err)
 {
-    *out = (slab_join_key_rule){0};
-    if (count == 0) return SLAB_OK;
-    SLAB_TRY(choose_keys(segments, count, err));
     const slab_join_input_var *first = segments[0]->key;
-    if (!first) return SLAB_OK;
-
-    bool timed = true, whole = true, text = slab_type_is_text(first->var->type);
+    bool timed = true, whole = true, text = slab_type_is_text(first->var->type),
+         dates = text && !as_indexes, alike = true;
     for (size_t t = 0; t < count; t++) {
-        timed &= segments[t]->key->timed;
-        whole &= slab_var_is_whole(segments[t]->key->var);
+        const slab_join_input_var *key = segments[t]->key;
+        timed &= key->timed;
+        whole &= slab_var_is_whole(key->var);
+        alike &= slab_dtype_equal(key->var->type, SLAB_DTYPE(FLOAT, 8)) &&
+                 key->frame.unit == first->frame.unit && key->frame.epoch == first->frame.epoch;
         segments[t]->keys =
             slab_arena_alloc(&state->arena, (size_t)segments[t]->length, sizeof(slab_join_key));
         if (!segments[t]->keys) return slab_fail_memory(err);
+        dates = dates && holds_dates(key, segments[t]->length, segments[t]->keys);
     }
-    if (text) SLAB_TRY(key_labels(state, segments, count, err));
-    for (size_t t = 0; t < count && !text; t++) key_numbers(segments[t], timed, whole);
-    *out = (slab_join_key_rule){.keyed = true,
-                                .dated = timed && first->frame.dated,
-                                .ranged = !text && !state->options.nested,
-                                .slack = whole   ? 0
-                                         : timed ? SLAB_MICROSECOND
-                                                 : FLOAT32_SLACK};
-    return orient(segments, count, out, err);
+    out->keyed = true;
+    out->dated = dates || (timed && first->frame.dated);
+    out->text = dates;
+    out->real = !text && !whole && !timed;
+    if (text) return dates ? SLAB_OK : key_labels(state, segments, count, err);
+    for (size_t t = 0; t < count; t++) key_numbers(segments[t], timed, whole);
+    /* The instants of doubles are rounded already, and alike if they are counted alike. */
+    bool exact = whole || count == 1 || (timed && alike && !as_indexes);
+    return exact ? SLAB_OK : slab_join_unify_keys(segments, count, timed, as_indexes, err);
+}
+
+slab_status slab_join_set_keys(slab_join_state *state, slab_join_segment *const *segments,
+                               size_t count, slab_join_key_rule *out, slab_error *err)
+{
+    slab_overlap overlap = state->options.overlap;
+    *out = (slab_join_key_rule){.overlap = overlap};
+    if (count == 0) return SLAB_OK;
+    SLAB_TRY(choose_keys(segments, count, err));
+    if (!segments[0]->key) return SLAB_OK;
+    SLAB_TRY(slab_join_make_keys(state, segments, count, false, out, err));
+    out->sorts = !state->options.nested || overlap == SLAB_OVERLAP_GIVEN;
+    out->ranged = out->sorts && (out->text || !slab_type_is_text(segments[0]->key->var->type));
+    return orient(state, segments, count, out, err);
 }

@@ -14,8 +14,8 @@ typedef struct step {
 typedef struct order_ctx {
     const slab_join_state *state;
     slab_join_sequence *sequence;
-    size_t capacity; /* of the sequence' runs */
-    bool ranged;
+    size_t capacity; /* of the sequence's runs */
+    slab_join_key_rule rule;
 } order_ctx;
 
 static int compare_places(const void *left, const void *right)
@@ -47,21 +47,29 @@ static int compare_keys(const void *left, const void *right)
     return a->key == b->key ? compare_positions(a, b) : a->key < b->key ? -1 : 1;
 }
 
-static slab_status add_run(order_ctx *self, const slab_join_segment *segment, int64_t skip,
-                           int64_t length, slab_error *err)
+slab_status slab_join_add_run(slab_join_sequence *sequence, size_t *capacity,
+                              const slab_join_segment *segment, int64_t skip, int64_t length,
+                              slab_error *err)
 {
-    slab_join_sequence *sequence = self->sequence;
     slab_join_run *last = sequence->run_count ? &sequence->runs[sequence->run_count - 1] : NULL;
-    if (__builtin_add_overflow(sequence->length, length, &sequence->length))
+    int64_t at = sequence->length;
+    if (!slab_add(at, length, &sequence->length))
         return slab_fail(err, SLAB_ERR_FORMAT, "the joined dimension is too long");
-    if (last && last->segment == segment && last->skip + last->length == skip) {
+    if (last && last->segment == segment && last->skip + last->length == skip &&
+        last->at + last->length == at) {
         last->length += length;
         return SLAB_OK;
     }
-    SLAB_TRY(slab_grow((void *)&sequence->runs, &self->capacity, sequence->run_count + 1,
-                       sizeof *last, err));
-    sequence->runs[sequence->run_count++] = (slab_join_run){segment, skip, length};
+    SLAB_TRY(
+        slab_grow((void *)&sequence->runs, capacity, sequence->run_count + 1, sizeof *last, err));
+    sequence->runs[sequence->run_count++] = (slab_join_run){segment, skip, length, at};
     return SLAB_OK;
+}
+
+static slab_status add_run(order_ctx *self, const slab_join_segment *segment, int64_t skip,
+                           int64_t length, slab_error *err)
+{
+    return slab_join_add_run(self->sequence, &self->capacity, segment, skip, length, err);
 }
 
 /* `later` has `key`, and `earlier` has or spans it. */
@@ -74,25 +82,30 @@ static slab_status refuse(const order_ctx *self, const slab_join_segment *earlie
     while (later->keys[position] != key) position++;
     char value[64];
     slab_join_format_step(later, position, value);
-    return slab_fail(
-        err, SLAB_ERR_COMBINE,
-        "%s and %s overlap at %s %s in variable '%s'%s; set overlap to 'first', 'last' "
-        "or 'keep' to join them all the same",
-        first, second, later->key->var->name, value, self->sequence->first_var->name,
-        strcmp(first, second) == 0 ? " (the same source is given twice)" : "");
+    /* Where one lies within the other, 'first' or 'last' might leave nothing of it. */
+    bool within = (later->low >= earlier->low && later->high <= earlier->high) ||
+                  (earlier->low >= later->low && earlier->high <= later->high);
+    const char *advice =
+        strcmp(first, second) == 0 ? "the same source is given twice"
+        : within ? "for members of an ensemble set concat_dim to a new dimension such as 'member'; "
+                   "if one replaces the other, leave that out"
+                 : "set overlap to 'first', 'last', 'given' or 'keep' to join them all the same";
+    return slab_fail(err, SLAB_ERR_COMBINE, "%s and %s overlap at %s %s in variable '%s'; %s",
+                     first, second, later->key->var->name, value, self->sequence->first_var->name,
+                     advice);
 }
 
 /* Of the sorted `steps` with one key, leaves those of one segment. */
 static slab_status drop_repeats(const order_ctx *self, step *steps, size_t *count, slab_error *err)
 {
     slab_join_segment *const *segments = self->sequence->segments;
-    slab_overlap overlap = self->state->options.overlap;
+    slab_overlap overlap = self->rule.overlap;
     size_t kept = 0;
     for (size_t start = 0, stop = 0; start < *count; start = stop) {
         slab_join_key key = steps[start].key;
         while (stop < *count && steps[stop].key == key) stop++;
         size_t first = steps[start].rank, last = steps[stop - 1].rank;
-        if (key == SLAB_NO_KEY && self->ranged)
+        if (key == SLAB_NO_KEY && self->rule.ranged)
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "%s overlaps another source and has missing values in '%s', so its "
                              "steps cannot be put in order",
@@ -101,6 +114,9 @@ static slab_status drop_repeats(const order_ctx *self, step *steps, size_t *coun
         if (key != SLAB_NO_KEY && first != last && overlap == SLAB_OVERLAP_ERROR)
             return refuse(self, segments[first], segments[last], key, err);
         size_t winner = overlap == SLAB_OVERLAP_LAST ? last : first;
+        for (size_t i = start; i < stop && overlap == SLAB_OVERLAP_GIVEN; i++)
+            if (segments[steps[i].rank]->input->index > segments[winner]->input->index)
+                winner = steps[i].rank;
         for (size_t i = start; i < stop; i++) {
             if (key == SLAB_NO_KEY || steps[i].rank == winner) steps[kept++] = steps[i];
         }
@@ -124,7 +140,7 @@ static slab_status merge(order_ctx *self, size_t start, size_t stop, slab_error 
     }
     qsort(steps, count, sizeof *steps, compare_keys);
     slab_status rc = drop_repeats(self, steps, &count, err);
-    if (rc == SLAB_OK && !self->ranged) qsort(steps, count, sizeof *steps, compare_positions);
+    if (rc == SLAB_OK && !self->rule.ranged) qsort(steps, count, sizeof *steps, compare_positions);
     for (size_t i = 0; i < count && rc == SLAB_OK; i++)
         rc = add_run(self, segments[steps[i].rank], steps[i].position, 1, err);
     slab_free(steps);
@@ -138,7 +154,7 @@ static slab_status add_by_ranges(order_ctx *self, slab_error *err)
     for (size_t start = 0, stop = 1; start < count; start = stop++) {
         slab_join_key high = segments[start]->high;
         for (; stop < count && segments[stop]->low <= high; stop++) {
-            if (self->state->options.overlap == SLAB_OVERLAP_ERROR)
+            if (self->rule.overlap == SLAB_OVERLAP_ERROR)
                 return refuse(self, segments[start], segments[stop], segments[stop]->low, err);
             if (segments[stop]->high > high) high = segments[stop]->high;
         }
@@ -150,10 +166,9 @@ static slab_status add_by_ranges(order_ctx *self, slab_error *err)
 
 static slab_status find_runs(order_ctx *self, const slab_join_key_rule *rule, slab_error *err)
 {
-    const slab_join_options *options = &self->state->options;
     slab_join_segment **segments = self->sequence->segments;
     size_t count = self->sequence->segment_count;
-    bool sorts = rule->keyed && !options->nested && count > 1;
+    bool sorts = rule->sorts && count > 1;
     for (size_t t = 0; t < count && sorts; t++) {
         if (segments[t]->low != SLAB_NO_KEY) continue;
         return slab_fail(err, SLAB_ERR_COMBINE,
@@ -165,10 +180,10 @@ static slab_status find_runs(order_ctx *self, const slab_join_key_rule *rule, sl
     if (sorts || !rule->keyed)
         qsort(segments, count, sizeof *segments, sorts ? compare_starts : compare_places);
     /* In the order given, only times must not repeat: other coordinates often just count. */
-    bool may_repeat = options->overlap == SLAB_OVERLAP_KEEP ||
-                      (options->overlap == SLAB_OVERLAP_ERROR && options->nested && !rule->dated);
+    bool may_repeat = rule->overlap == SLAB_OVERLAP_KEEP ||
+                      (rule->overlap == SLAB_OVERLAP_ERROR && !rule->sorts && !rule->dated);
     if (rule->keyed && count > 1 && !may_repeat)
-        return self->ranged ? add_by_ranges(self, err) : merge(self, 0, count, err);
+        return self->rule.ranged ? add_by_ranges(self, err) : merge(self, 0, count, err);
     for (size_t t = 0; t < count; t++)
         SLAB_TRY(add_run(self, segments[t], 0, segments[t]->length, err));
     return SLAB_OK;
@@ -177,8 +192,18 @@ static slab_status find_runs(order_ctx *self, const slab_join_key_rule *rule, sl
 slab_status slab_join_order_sequence(slab_join_state *state, slab_join_sequence *sequence,
                                      const slab_join_key_rule *rule, slab_error *err)
 {
-    order_ctx self = {.state = state, .sequence = sequence, .ranged = rule->ranged};
-    slab_status rc = find_runs(&self, rule, err);
+    order_ctx self = {.state = state, .sequence = sequence, .rule = *rule};
+    slab_error cause;
+    slab_status rc = find_runs(&self, rule, &cause);
+    if (rc == SLAB_ERR_COMBINE && rule->text && rule->overlap == SLAB_OVERLAP_ERROR) {
+        /* xarray does not take text for times, so scripts rely on such sources being joined. */
+        slab_warn(&state->engine.warner, "steps repeat in the join: %s", cause.message);
+        self.rule.overlap = SLAB_OVERLAP_KEEP;
+        sequence->run_count = 0;
+        sequence->length = 0;
+        rc = find_runs(&self, &self.rule, &cause);
+    }
+    if (rc != SLAB_OK) slab_error_copy(err, &cause);
     if (sequence->runs && !slab_arena_adopt(&state->arena, sequence->runs) && rc == SLAB_OK)
         rc = slab_fail_memory(err);
     return rc;

@@ -3,24 +3,14 @@
  * The targets are taken from the fewest input variables up. Those of a target's sources that do not
  * make up sequence found already are a new sequence. All sequence of a group must then have the
  * same steps. */
-#include "join/internal.h"
+#include "join/pad.h"
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "cf/tolerance.h"
 
+#include <math.h>
 #include <stdlib.h>
-
-/* The joined targets and the segments of one group. */
-typedef struct scope {
-    slab_join_state *state;
-    slab_join_var **targets;
-    size_t target_count;
-    slab_join_segment **segments; /* those that are not empty */
-    size_t segment_count;
-    slab_join_sequence **sequences;
-    size_t sequence_count;
-    slab_join_key_rule rule;
-} scope;
 
 static int compare_scopes(const slab_join_segment *a, const slab_join_segment *b)
 {
@@ -68,8 +58,8 @@ static bool is_held(const slab_join_sequence *sequence, size_t mark)
 }
 
 /* `found` has room for every sequence of the scope. */
-static slab_status find_sequences(scope *self, slab_join_var *target, slab_join_sequence **found,
-                                  slab_error *err)
+static slab_status find_sequences(slab_join_scope *self, slab_join_var *target,
+                                  slab_join_sequence **found, slab_error *err)
 {
     slab_arena *arena = &self->state->arena;
     size_t held = ++self->state->mark, covered = ++self->state->mark, count = 0, left = 0;
@@ -158,44 +148,47 @@ static slab_status refuse_gap(cursor a, cursor b, slab_error *err)
                          "only the first has %s %s",
                          source_at(&has), source_at(&lacks), name, key, value);
     return slab_fail(err, SLAB_ERR_COMBINE,
-                     "variable '%s' is in %s but missing at %s %s, which %s has; leave it out with "
-                     "drop_variables",
+                     "variable '%s' is in %s but missing at %s %s, which %s has; set join to "
+                     "'outer' to leave a gap, or leave it out with drop_variables",
                      name, source_at(&lacks), key, value, source_at(&has));
 }
 
-/* Rounding must not excuse a shift by a step, however close the steps are. */
-static slab_join_key slack_within(const slab_join_sequence *sequence, slab_join_key slack)
+static double real_at(const cursor *at)
 {
-    slab_join_key before = SLAB_NO_KEY;
-    for (cursor at = {sequence, sequence->runs, 0}; slack && !at_end(&at); advance(&at)) {
-        slab_join_key key = key_at(&at);
-        if (key == SLAB_NO_KEY || key == before) continue;
-        if (before != SLAB_NO_KEY)
-            slack = SLAB_MIN(slack, (key > before ? key - before : before - key) / 4);
-        before = key;
-    }
-    return slack;
+    const slab_join_input_var *key = at->run->segment->key;
+    return slab_number_at(key->var, key->values, (size_t)(at->run->skip + at->step)).real;
 }
 
-static slab_status check_alike(const scope *self, const slab_join_sequence *first,
+/* What two float indexes may differ by, from the closest of this one's values. */
+static double slack_within(const slab_join_sequence *sequence)
+{
+    double before = NAN, spacing = INFINITY;
+    for (cursor at = {sequence, sequence->runs, 0}; !at_end(&at); advance(&at)) {
+        double value = real_at(&at);
+        if (value != before) spacing = fmin(spacing, fabs(value - before));
+        before = value;
+    }
+    return slab_cf_slack(0, spacing, true);
+}
+
+static slab_status check_alike(const slab_join_scope *self, const slab_join_sequence *first,
                                const slab_join_sequence *other, slab_error *err)
 {
     cursor a = {first, first->runs, 0}, b = {other, other->runs, 0};
     if (self->rule.keyed) {
-        slab_join_key slack = slack_within(first, self->rule.slack);
-        for (; !at_end(&a) && !at_end(&b); advance(&a), advance(&b)) {
-            slab_join_key gap = key_at(&a) / 2 - key_at(&b) / 2;
-            bool close = slack && gap <= slack / 2 && -gap <= slack / 2;
-            if (key_at(&a) != key_at(&b) && !close) break;
-        }
+        double slack = self->rule.real ? slack_within(first) : -1;
+        for (; !at_end(&a) && !at_end(&b); advance(&a), advance(&b))
+            if (key_at(&a) != key_at(&b) &&
+                !(slack > 0 && fabs(real_at(&a) - real_at(&b)) <= slack))
+                break;
         return at_end(&a) && at_end(&b) ? SLAB_OK : refuse_gap(a, b, err);
     }
     /* Without keys, nothing says that a variable's second sequence is the same steps again. */
     if (other->repeats) {
         const slab_join_sequence *original = other->first_var->sequences[0];
         return slab_fail(err, SLAB_ERR_COMBINE,
-                         "variable '%s' is in %s but missing from %s; leave it out with "
-                         "drop_variables",
+                         "variable '%s' is in %s but missing from %s; set join to 'outer' to leave "
+                         "a gap, or leave it out with drop_variables",
                          original->first_var->name, original->segments[0]->input->manifest->source,
                          source_at(&b));
     }
@@ -203,7 +196,7 @@ static slab_status check_alike(const scope *self, const slab_join_sequence *firs
     return slab_fail(err, SLAB_ERR_COMBINE,
                      "variable '%s' has %lld steps along '%s', from %s on, but variable '%s' has "
                      "%lld, from %s on",
-                     first->first_var->name, (long long)first->length, self->state->options.dim,
+                     first->first_var->name, (long long)first->length, self->state->dim,
                      source_at(&a), other->first_var->name, (long long)other->length,
                      source_at(&b));
 }
@@ -214,7 +207,7 @@ static void place(slab_join_state *state, slab_join_input *input)
     if (input->place == SIZE_MAX) input->place = state->placed++;
 }
 
-static slab_status gather_segments(scope *self, slab_error *err)
+static slab_status gather_segments(slab_join_scope *self, slab_error *err)
 {
     size_t seen = ++self->state->mark, capacity = 0;
     const slab_join_input_var *first = self->targets[0]->vars[0];
@@ -224,7 +217,7 @@ static slab_status gather_segments(scope *self, slab_error *err)
             if (compare_scopes(input_var->segment, first->segment) != 0)
                 return slab_fail(err, SLAB_ERR_COMBINE,
                                  "variable '%s' takes '%s' from different groups in %s and %s",
-                                 input_var->var->name, self->state->options.dim,
+                                 input_var->var->name, self->state->dim,
                                  slab_join_source_of(self->targets[c]->vars[0]),
                                  slab_join_source_of(input_var));
             if (input_var->segment->mark == seen || input_var->segment->length == 0) continue;
@@ -246,7 +239,41 @@ static int compare_sequences(const void *left, const void *right)
                            : strcmp(a->first_var->name, b->first_var->name);
 }
 
-static slab_status join_scope(scope *self, slab_error *err)
+/* Warns once if `overlap` leaves nothing of some sources, or has nothing to go by. */
+static void warn_of_overlap(const slab_join_scope *self)
+{
+    slab_join_state *state = self->state;
+    if (self->rule.overlap == SLAB_OVERLAP_ERROR || self->rule.overlap == SLAB_OVERLAP_KEEP ||
+        self->segment_count < 2)
+        return;
+    if (!self->rule.keyed) {
+        slab_warn(&state->engine.warner,
+                  "overlap has no effect, since %s has no coordinate or time along '%s'",
+                  self->segments[0]->input->manifest->source, state->dim);
+        return;
+    }
+    size_t used = ++state->mark;
+    for (size_t s = 0; s < self->sequence_count; s++)
+        for (size_t r = 0; r < self->sequences[s]->run_count; r++)
+            ((slab_join_segment *)self->sequences[s]->runs[r].segment)->mark = used;
+    slab_buf names = {0};
+    size_t count = 0;
+    for (size_t t = 0; t < self->segment_count; t++)
+        if (self->segments[t]->mark != used && count++ < 3)
+            slab_buf_printf(&names, "%s%s", count > 1 ? ", " : "",
+                            self->segments[t]->input->manifest->source);
+    if (count > 3) slab_buf_printf(&names, " and %zu more", count - 3);
+    if (count)
+        slab_warn(&state->engine.warner, "overlap leaves nothing of %s",
+                  names.failed ? "some sources" : names.data);
+    slab_buf_release(&names);
+}
+
+static void place_runs(slab_join_state *state, const slab_join_sequence *sequence)
+{
+    for (size_t r = 0; r < sequence->run_count; r++) place(state, sequence->runs[r].segment->input);
+}
+static slab_status join_scope(slab_join_scope *self, slab_error *err)
 {
     slab_join_state *state = self->state;
     self->sequences =
@@ -261,12 +288,19 @@ static slab_status join_scope(scope *self, slab_error *err)
     qsort(self->sequences, self->sequence_count, sizeof *self->sequences, compare_sequences);
     for (size_t s = 0; s < self->sequence_count; s++)
         SLAB_TRY(slab_join_order_sequence(state, self->sequences[s], &self->rule, err));
-    for (size_t s = 0; s < self->sequence_count; s++) {
-        const slab_join_sequence *sequence = self->sequences[s];
-        if (sequence != first) SLAB_TRY(check_alike(self, first, sequence, err));
-        for (size_t r = 0; r < sequence->run_count; r++)
-            place(state, sequence->runs[r].segment->input);
+    warn_of_overlap(self);
+    slab_status rc = SLAB_OK;
+    for (size_t s = 0; s < self->sequence_count && rc == SLAB_OK; s++)
+        if (self->sequences[s] != first) rc = check_alike(self, first, self->sequences[s], err);
+    if (rc == SLAB_OK) {
+        for (size_t s = 0; s < self->sequence_count; s++) place_runs(state, self->sequences[s]);
+        return rc;
     }
+    if (state->options.align < SLAB_ALIGN_OUTER || !(self->rule.keyed || state->options.nested))
+        return rc;
+    slab_join_sequence all;
+    SLAB_TRY(slab_join_pad(self, &all, err));
+    place_runs(state, &all);
     return SLAB_OK;
 }
 
@@ -286,7 +320,8 @@ slab_status slab_join_find_sequences(slab_join_state *state, slab_error *err)
         for (; stop < count && !compare_scopes(ranks[stop].target->vars[0]->segment, segment);
              stop++)
             targets[stop] = ranks[stop].target;
-        scope self = {.state = state, .targets = targets + start, .target_count = stop - start};
+        slab_join_scope self = {
+            .state = state, .targets = targets + start, .target_count = stop - start};
         slab_status rc = join_scope(&self, err);
         slab_free(self.segments);
         SLAB_TRY(rc);

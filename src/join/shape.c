@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "cf/promote.h"
+#include "join/gaps.h"
 #include "manifest/attrs.h"
 #include "manifest/inline.h"
 
@@ -46,7 +47,7 @@ static slab_status start_shape(slab_join_shape *self, int64_t **shape, const cha
     *shape = slab_arena_alloc(self->arena, (size_t)rank, sizeof **shape);
     *dims = slab_arena_alloc(self->arena, (size_t)rank, sizeof **dims);
     if (!*shape || !*dims) return slab_fail_memory(err);
-    (*dims)[0] = self->state->options.dim;
+    (*dims)[0] = self->state->dim;
     for (int axis = 0; axis < from->rank; axis++) {
         char room[16];
         (*shape)[added + axis] = from->shape[axis];
@@ -182,5 +183,10 @@ slab_status slab_join_shape_describe(slab_join_shape *self, slab_error *err)
     self->model = slab_join_run_var(&self->sequence->runs[0]);
     SLAB_TRY(join_shapes(self, err));
     SLAB_TRY(join_types(self, err));
-    return join_booleans(self, err);
+    SLAB_TRY(join_booleans(self, err));
+    bool gaps = self->sequence->gaps;
+    for (size_t r = 0; r < self->sequence->run_count; r++)
+        gaps |= slab_join_run_var(&self->sequence->runs[r])->var->fill != NULL;
+    self->var.fill = NULL;
+    return gaps ? slab_join_allow_gaps(self->arena, &self->var, &self->decoded, err) : SLAB_OK;
 }

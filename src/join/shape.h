@@ -22,8 +22,4 @@ static inline slab_join_input_var *slab_join_run_var(const slab_join_run *run)
 /* Fills in the rest from `plan`, `sequence` and `arena`, or refuses the input variables. */
 SLAB_CHECK slab_status slab_join_shape_describe(slab_join_shape *self, slab_error *err);
 
-/* Refuses `a` and `b` because their dimensions differ in name or length. */
-slab_status slab_refuse_shapes(const slab_join_input_var *a, const slab_join_input_var *b,
-                               slab_error *err);
-
 #endif

@@ -36,13 +36,15 @@ static bool follows_parent(const slab_join_var *target)
                                             slab_calendar_is_gregorian(parent->calendar)));
 }
 
-static bool needs_rebasing(const slab_join_var *head, const slab_join_var *target)
+static bool needs_rebasing(const slab_join_state *state, const slab_join_var *head,
+                           const slab_join_var *target)
 {
     const slab_join_input_var *first = target->vars[0], *reference = head->vars[0];
     if (first->input != reference->input && !same_frame(&first->frame, &reference->frame))
         return true;
     bool unlike = false, long_integers = false;
-    for (size_t i = 0; i < target->count && target->joined; i++) {
+    bool meet = target->joined || state->options.align >= SLAB_ALIGN_OUTER;
+    for (size_t i = 0; i < target->count && meet; i++) {
         const slab_join_input_var *input_var = target->vars[i];
         if (!same_frame(&input_var->frame, &first->frame)) return true;
         unlike |= !slab_stored_alike(input_var->var, first->var);
@@ -68,10 +70,19 @@ static slab_status gather_group(slab_join_state *state, const slab_join_var *hea
     size_t count = 0;
     bool needed = false;
     for (const slab_join_var *target = head; target; target = next_of(head, target)) {
-        needed = needed || needs_rebasing(head, target);
+        needed = needed || needs_rebasing(state, head, target);
         count += target->count;
     }
     if (!needed) return SLAB_OK;
+    for (const slab_join_var *child = head->first_child; child; child = child->next_child) {
+        if (!child->joined || !is_timed(child) || follows_parent(child) ||
+            child->vars[0]->frame.dated)
+            continue;
+        return slab_fail(err, SLAB_ERR_COMBINE,
+                         "'%s' has another epoch in some source than in %s, and the units of its "
+                         "bounds '%s' name none; leave those out with drop_variables",
+                         head->name, slab_join_source_of(head->vars[0]), child->name);
+    }
     group->vars = slab_arena_alloc(&state->arena, count, sizeof *group->vars);
     if (!group->vars) return slab_fail_memory(err);
     bool narrow = true;
@@ -120,11 +131,6 @@ bool slab_time_form_refine(slab_time_form *form)
     return false;
 }
 
-static slab_attr text_attr(const char *name, const char *text)
-{
-    return (slab_attr){.name = name, .kind = SLAB_ATTR_TEXT, .count = strlen(text), .data = text};
-}
-
 /* The units of `reference`, counted in `unit`. */
 static const char *units_text(slab_arena *arena, const slab_join_input_var *reference, int64_t unit)
 {
@@ -152,12 +158,12 @@ static slab_status reencode_attrs(slab_join_state *state, const slab_join_time_g
     if (input_var == reference || slab_attrs_find(*out, "units")) {
         const char *units = units_text(arena, reference, form->unit);
         if (!units) return slab_fail_memory(err);
-        SLAB_TRY(slab_attrs_set(arena, out, text_attr("units", units), err));
+        SLAB_TRY(slab_attrs_set(arena, out, slab_attr_of_text("units", units), err));
     }
     if (input_var->frame.calendar.kind != reference->frame.calendar.kind &&
         slab_attrs_find(*out, "calendar")) {
         const char *name = slab_calendar_name(reference->frame.calendar);
-        SLAB_TRY(slab_attrs_set(arena, out, text_attr("calendar", name), err));
+        SLAB_TRY(slab_attrs_set(arena, out, slab_attr_of_text("calendar", name), err));
     }
     if (!form->gaps || form->type.kind == SLAB_KIND_FLOAT) return SLAB_OK;
     slab_attr fill = {.name = "_FillValue",
@@ -199,15 +205,10 @@ void slab_join_times_replace(const slab_join_time_group *group, const slab_time_
             input_var->values = NULL;
         }
         input_var->var = &vars[i];
+        input_var->replaced = true;
         input_var->frame = frame;
         input_var->digested = false;
     }
-}
-
-static slab_status fetch(void *arg, size_t index, slab_error *err)
-{
-    slab_join_state *state = arg;
-    return slab_join_fetch(state, &state->inputs[index], err);
 }
 
 slab_status slab_join_rebase_times(slab_join_state *state, slab_error *err)
@@ -216,18 +217,14 @@ slab_status slab_join_rebase_times(slab_join_state *state, slab_error *err)
         slab_arena_alloc(&state->arena, state->target_count, sizeof *groups);
     if (!groups) return slab_fail_memory(err);
     size_t count = 0;
-    bool unread = false;
     for (size_t c = 0; c < state->target_count; c++) {
         const slab_join_var *target = state->targets[c];
         if (!is_timed(target) || follows_parent(target)) continue;
         slab_join_time_group *group = &groups[count];
         SLAB_TRY(gather_group(state, target, group, err));
         count += group->count > 0;
-        for (size_t i = 0; i < group->count; i++) unread |= group->small && !group->vars[i]->values;
     }
-    if (unread)
-        SLAB_TRY(slab_parallel_bounded(state->engine.pool, state->input_count, state->width, fetch,
-                                       state, err));
+    SLAB_TRY(slab_join_fetch_all(state, err));
     for (size_t f = 0; f < count; f++)
         SLAB_TRY(groups[f].small ? slab_join_times_rewrite(state, &groups[f], err)
                                  : slab_join_times_convert(state, &groups[f], err));

@@ -148,8 +148,10 @@ static slab_status rewrite(slab_join_state *state, const slab_join_time_group *g
         slab_free(input_var->values);
         input_var->values = values;
         for (size_t i = 0; i < count; i++) encode(&form, *next++, values + i * form.type.size);
+        const void *stored = slab_arena_dup(&state->arena, values, count * form.type.size);
+        if (!stored) return slab_fail_memory(err);
         SLAB_TRY(
-            slab_var_inline(&state->arena, &vars[c], input_var->var->parts[0].source, values, err));
+            slab_var_inline(&state->arena, &vars[c], input_var->var->parts[0].source, stored, err));
     }
     slab_join_times_replace(group, &form, vars);
     return SLAB_OK;

@@ -100,7 +100,7 @@ static slab_status settle_role(const slab_join_state *state, slab_join_var *targ
         } else if (!input_var->segment) {
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "variable '%s' depends on '%s' in %s but not in %s", target->name,
-                             state->options.dim, slab_join_source_of(joining),
+                             state->dim, slab_join_source_of(joining),
                              slab_join_source_of(input_var));
         } else if (input_var->role != SLAB_ROLE_JOINED) {
             input_var->role = SLAB_ROLE_STACKED;
@@ -123,14 +123,73 @@ static void unstack_if_needless(slab_join_state *state)
     }
 }
 
+/* Sources that differ only in their times, and whose data is not compared, would add no data. */
+static slab_status check_data_is_joined(const slab_join_state *state, slab_error *err)
+{
+    const slab_join_var *ignored = NULL;
+    bool joins = false;
+    for (size_t c = 0; c < state->target_count; c++) {
+        const slab_join_var *target = state->targets[c];
+        const slab_join_input_var *first = target->vars[0];
+        bool data =
+            !target->parent && !slab_var_is_index(first->var) && !first->is_listed && !first->timed;
+        if (data && target->joined) return SLAB_OK;
+        joins |= target->joined;
+        bool larger =
+            !ignored || slab_var_count(first->var) > slab_var_count(ignored->vars[0]->var);
+        if (data && larger && target->count > 1 && first->var->rank > 0 &&
+            !slab_join_compares(state, first->var))
+            ignored = target;
+    }
+    if (!joins || !ignored) return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_COMBINE,
+                     "variable '%s' lacks the dimension '%s', so %s would add only its times to "
+                     "%s; set data_vars='all'",
+                     ignored->name, state->dim, slab_join_source_of(ignored->vars[1]),
+                     slab_join_source_of(ignored->vars[0]));
+}
+
 slab_status slab_join_gather_vars(slab_join_state *state, slab_error *err)
 {
     slab_dict names = {0};
     slab_status rc = gather(state, &names, err);
     slab_dict_release(&names);
-    SLAB_TRY(rc);
+    return rc;
+}
+
+static slab_status check_named(const slab_join_state *state, const char *option,
+                               const slab_join_choice *choice, slab_error *err)
+{
+    for (size_t i = 0; i < choice->count; i++) {
+        bool known = false;
+        for (size_t c = 0; c < state->target_count && !known; c++)
+            known = strcmp(state->targets[c]->name, choice->names[i]) == 0;
+        if (!known)
+            return slab_fail(err, SLAB_ERR_ARGUMENT, "%s names '%s', which %s lacks", option,
+                             choice->names[i], state->inputs->manifest->source);
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_join_link_bounds(slab_join_state *state, slab_error *err)
+{
     for (size_t c = 0; c < state->target_count; c++) link_bounds(state->targets[c]);
-    if (state->fresh) unstack_if_needless(state);
+    SLAB_TRY(check_named(state, "data_vars", &state->options.data_vars, err));
+    return check_named(state, "coords", &state->options.coords, err);
+}
+
+slab_status slab_join_settle_roles(slab_join_state *state, slab_error *err)
+{
+    const slab_join_options *options = &state->options;
+    bool by_values = options->data_vars.rule == SLAB_CHOICE_DIFFERENT ||
+                     options->coords.rule == SLAB_CHOICE_DIFFERENT;
+    for (size_t c = 0; c < state->target_count && by_values; c++) {
+        const slab_join_var *target = state->targets[c];
+        if (target->vars[0]->role == SLAB_ROLE_UNDECIDED && target->count > 1 &&
+            !target->vars[0]->var->parts->layout->unreadable)
+            SLAB_TRY(slab_join_digest(state, target->vars, target->count, err));
+    }
+    if (state->fresh && state->input_count > 1) unstack_if_needless(state);
     for (int bounds = 0; bounds < 2; bounds++) {
         for (size_t c = 0; c < state->target_count; c++) {
             slab_join_var *target = state->targets[c];
@@ -140,7 +199,7 @@ slab_status slab_join_gather_vars(slab_join_state *state, slab_error *err)
                 SLAB_TRY(slab_join_check_units(target, err));
         }
     }
-    return SLAB_OK;
+    return check_data_is_joined(state, err);
 }
 
 static int compare_input_vars(const void *left, const void *right)

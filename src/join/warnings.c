@@ -35,7 +35,7 @@ static void warn_of_order(const slab_join_state *state)
         slab_warn(&state->engine.warner,
                   "no coordinate orders the sources along '%s', so %s comes before %s; for another "
                   "order, give them as a list",
-                  state->options.dim, source_of(run - 1), source_of(run));
+                  state->dim, source_of(run - 1), source_of(run));
         return;
     }
 }
@@ -102,13 +102,21 @@ static bool warn_of_attribute(const slab_join_state *state, const slab_join_var 
 
 static slab_status warn_of_meanings(const slab_join_state *state, slab_error *err)
 {
-    static const char *const names[] = {"flag_values", "flag_masks", "flag_meanings", "_Encoding"};
+    static const char *const names[] = {"flag_values", "flag_masks", "flag_meanings", "_Encoding",
+                                        "_Enum"};
     slab_buf words[2] = {0};
     bool warned = false;
     for (size_t c = 0; c < state->target_count && !warned; c++) {
         const slab_join_var *target = state->targets[c];
         for (size_t n = 0; target->joined && n < SLAB_COUNT(names) && !warned; n++)
             warned = warn_of_attribute(state, target, names[n], words);
+        /* A grid mapping is all attributes. Tiles each have their own corner. */
+        slab_attrs attrs = target->vars[0]->var->attrs;
+        bool mapping = slab_attrs_find(attrs, "grid_mapping_name") ||
+                       slab_attrs_find(attrs, "crs_wkt") || slab_attrs_find(attrs, "spatial_ref");
+        for (size_t n = 0; mapping && n < attrs.count && !warned; n++)
+            if (strcmp(attrs.items[n].name, "GeoTransform") != 0)
+                warned = warn_of_attribute(state, target, attrs.items[n].name, words);
     }
     bool failed = words[0].failed || words[1].failed;
     slab_buf_release(&words[0]);

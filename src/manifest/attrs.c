@@ -1,18 +1,33 @@
 #include "manifest/attrs.h"
 
 #include "base/checked.h"
+#include "manifest/numbers.h"
 #include "manifest/packing.h"
 
 static const char *const packing_names[] = {"scale_factor", "add_offset", "_Unsigned", "_FillValue",
                                             "missing_value"};
 
-static bool same_attr(const slab_attr *a, const slab_attr *b)
+static bool same_numbers(const slab_attr *a, const slab_attr *b)
+{
+    slab_attr_numbers x = slab_attr_numbers_of(a), y = slab_attr_numbers_of(b);
+    return !x.other && !y.other && x.count == y.count && x.count <= SLAB_MAX_MASKS &&
+           memcmp(x.values, y.values, x.count * sizeof(double)) == 0;
+}
+
+bool slab_attr_equal(const slab_attr *a, const slab_attr *b)
 {
     if (!a || !b) return a == b;
-    if (a->kind != b->kind || a->count != b->count || a->kind == SLAB_ATTR_STRINGS) return false;
     bool typed = a->kind == SLAB_ATTR_VALUES;
-    if (typed && !slab_dtype_equal(a->dtype, b->dtype)) return false;
-    return a->count == 0 || memcmp(a->data, b->data, a->count * (typed ? a->dtype.size : 1)) == 0;
+    if (a->kind != b->kind || a->count != b->count ||
+        (typed && !slab_dtype_equal(a->dtype, b->dtype)))
+        return same_numbers(a, b);
+    if (a->kind != SLAB_ATTR_STRINGS)
+        return a->count == 0 ||
+               memcmp(a->data, b->data, a->count * (typed ? a->dtype.size : 1)) == 0;
+    for (size_t i = 0; i < a->count; i++)
+        if (strcmp(((const char *const *)a->data)[i], ((const char *const *)b->data)[i]) != 0)
+            return false;
+    return true;
 }
 
 bool slab_stored_alike(const slab_var *a, const slab_var *b)
@@ -21,7 +36,7 @@ bool slab_stored_alike(const slab_var *a, const slab_var *b)
     if (!a->undecodable && !b->undecodable) return slab_packing_equal(a->decode, b->decode);
     for (size_t i = 0; i < SLAB_COUNT(packing_names); i++) {
         const char *name = packing_names[i];
-        if (!same_attr(slab_attrs_find(a->attrs, name), slab_attrs_find(b->attrs, name))) {
+        if (!slab_attr_equal(slab_attrs_find(a->attrs, name), slab_attrs_find(b->attrs, name))) {
             return false;
         }
     }

@@ -15,6 +15,8 @@ SLAB_CHECK slab_status slab_attrs_remove(slab_arena *arena, slab_attrs *attrs, c
 /* Copies all that the list points to. Refuses attributes that are not as hyperslab.h describes. */
 SLAB_CHECK slab_status slab_attrs_copy(slab_arena *arena, slab_attrs *attrs, slab_error *err);
 
+/* Numbers are equal by value, whatever their types. Either may be NULL. */
+bool slab_attr_equal(const slab_attr *a, const slab_attr *b);
 /* Whether an attribute of this name says how values are masked or packed. */
 bool slab_attr_is_packing(const char *name);
 /* Whether equal stored values of the two stand for the same. */

@@ -190,6 +190,7 @@ typedef struct slab_var {
     const slab_unpack *decode;
     const char *undecodable; /* set by sealing: why `decode` fails, or NULL */
     slab_var_storage storage;
+    bool inherited; /* a coordinate from above the group that was opened; only a join sees it */
 } slab_var;
 
 typedef struct slab_manifest {

@@ -89,10 +89,56 @@ static slab_status inherit_dims(const slab_manifest *from, const char *path, sla
     return rc;
 }
 
-static slab_status fill_view(const slab_manifest *from, const slab_view_options *options,
-                             slab_manifest *view, slab_error *err)
+/* kerchunk names the dimensions of a group by their paths. */
+static slab_status shorten_dims(const char *group, slab_arena *arena, slab_var *var,
+                                slab_error *err)
 {
+    for (int axis = 0; var->dims && axis < var->rank; axis++) {
+        const char *name = seen_from(group, var->dims[axis] + (*var->dims[axis] == '/'));
+        if (!name || !*name) continue;
+        const char **dims = (const char **)slab_arena_dup(arena, (const void *)var->dims,
+                                                          (size_t)var->rank * sizeof *dims);
+        if (!(var->dims = dims)) return slab_fail_memory(err);
+        dims[axis] = name;
+    }
+    return SLAB_OK;
+}
+
+static bool has_dim(const slab_manifest *view, const char *dim, int64_t length)
+{
+    for (const slab_var *var = view->vars; var < view->vars + view->var_count; var++)
+        for (int axis = 0; var->dims && axis < var->rank; axis++)
+            if (var->shape[axis] == length && strcmp(var->dims[axis], dim) == 0) return true;
+    return false;
+}
+
+/* Those of the nearest group come first, and hide the others. */
+static slab_status inherit_coordinates(const slab_manifest *from, const char *path,
+                                       slab_manifest *view, slab_error *err)
+{
+    for (size_t size = strlen(path); size-- > 0;) {
+        if (size > 0 && path[size - 1] != '/') continue;
+        for (size_t i = 0; i < from->var_count; i++) {
+            slab_var var = from->vars[i];
+            if (var.rank != 1 || !var.dims || strncmp(var.name, path, size) != 0 ||
+                strcmp(var.name + size, var.dims[0]) != 0)
+                continue;
+            var.name += size;
+            var.inherited = true;
+            if (!slab_manifest_find(view, var.name) && has_dim(view, var.name, var.shape[0]))
+                SLAB_TRY(slab_manifest_add_var(view, &var, err));
+        }
+    }
+    return SLAB_OK;
+}
+
+slab_status slab_view_begin(const slab_manifest *from, const slab_view_options *options,
+                            slab_manifest **out, slab_error *err)
+{
+    SLAB_TRY(slab_manifest_new(from->format, from->source, out, err));
+    slab_manifest *view = *out;
     SLAB_TRY(slab_manifest_keep(view, from, err));
+    if (options->attrs_source) SLAB_TRY(slab_manifest_keep(view, options->attrs_source, err));
     view->source_count = from->source_count;
     view->concat_dim = from->concat_dim;
     view->opened_at = from->opened_at;
@@ -102,6 +148,8 @@ static slab_status fill_view(const slab_manifest *from, const slab_view_options 
         if (options->group && !group.name[0]) {
             SLAB_TRY(inherit_dims(from, options->group, &view->arena, &group, err));
         }
+        if (options->attrs_source && !group.name[0])
+            group.attrs = options->attrs_source->groups[0].attrs;
         SLAB_TRY(slab_manifest_add_group(view, &group, err));
     }
     if (view->group_count == 0) {
@@ -114,21 +162,25 @@ static slab_status fill_view(const slab_manifest *from, const slab_view_options 
         if (!(var.name = seen_from(options->group, var.name))) continue;
         if (slab_dict_get(&options->dropped, var.name, strlen(var.name), &unused)) continue;
         if (options->mask_default_fill) SLAB_TRY(mask_default_fill(&view->arena, &var, err));
+        if (options->group) SLAB_TRY(shorten_dims(options->group, &view->arena, &var, err));
         SLAB_TRY(slab_manifest_add_var(view, &var, err));
     }
-    return slab_manifest_seal(view, err);
+    return options->group && options->inherits
+               ? inherit_coordinates(from, options->group, view, err)
+               : SLAB_OK;
 }
 
 slab_status slab_view_of(const slab_manifest *manifest, const slab_view_options *options,
                          slab_manifest **out, slab_error *err)
 {
-    if (!options->group && options->dropped.count == 0 && !options->mask_default_fill) {
+    if (!options->group && options->dropped.count == 0 && !options->mask_default_fill &&
+        !options->attrs_source) {
         *out = slab_manifest_retain(manifest);
         return SLAB_OK;
     }
     slab_manifest *view = NULL;
-    SLAB_TRY(slab_manifest_new(manifest->format, manifest->source, &view, err));
-    slab_status rc = fill_view(manifest, options, view, err);
+    slab_status rc = slab_view_begin(manifest, options, &view, err);
+    if (rc == SLAB_OK) rc = slab_manifest_seal(view, err);
     if (rc != SLAB_OK) slab_manifest_release(view);
     *out = rc == SLAB_OK ? view : NULL;
     return rc;

@@ -4,106 +4,182 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, BinaryIO, TypeAlias, TypeVar
 
 from .. import _core
-from .._args import Executor, location, names, run_on
+from .._args import Executor, is_xarray, location, run_on
 from .._context import Context, resolve_context
 from .._dataset import Dataset
-from ..errors import ArgumentError, UnsupportedError
+from ..errors import (
+    ArgumentError,
+    EngineWarning,
+    FormatError,
+    NotFoundError,
+    StoreError,
+    UnsupportedError,
+)
 from .options import OpenOptions
 
-Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Dataset"
-Sources: TypeAlias = "Source | Iterable[Source]"
+T = TypeVar("T")
+Source: TypeAlias = "str | bytes | os.PathLike[str] | BinaryIO | Mapping[Any, Any] | Dataset"
+Sources: TypeAlias = "Source | Iterable[Any]"
+_PATHS = (str, os.PathLike)
 
 
-def as_list(sources: Sources) -> list[Source]:
-    if type(sources).__module__.startswith("xarray."):
+def _is_one(source: object) -> bool:
+    if isinstance(source, (*_PATHS, bytes, Mapping)) or is_xarray(source):
+        return True
+    if isinstance(source, (list, tuple)):
+        return False
+    from .stores import is_object
+
+    return is_object(source) or not isinstance(source, Iterable)
+
+
+def flattened(sources: Any) -> tuple[list[Source], tuple[int, ...]]:
+    """The sources in nested lists, and the lengths of those lists; () if they are ragged."""
+    if _is_one(sources):
+        return [sources], (1,)
+    items = list(sources)
+    if all(map(_is_one, items)):
+        return items, (len(items),)
+    inner = [flattened(item) for item in items]
+    shapes = {shape for _, shape in inner}
+    nesting = (len(items), *shapes.pop()) if len(shapes) == 1 and () not in shapes else ()
+    return [source for listed, _ in inner for source in listed], nesting
+
+
+def nested_options(options: OpenOptions, nesting: tuple[int, ...]) -> OpenOptions:
+    if options.combine == "nested" and len(options.concat_dims) > 1:
+        return replace(options, nesting=nesting or (0,))
+    if options.combine == "nested" and len(nesting) != 1:
         raise ArgumentError(
-            "an xarray object is not a source; give the paths or URLs that it was opened from"
+            "nested lists of sources need a concat_dim for each depth, and equal lengths"
         )
-    if isinstance(sources, (str, bytes, os.PathLike, Mapping)):
-        return [sources]
-    if hasattr(sources, "read") or not isinstance(sources, Iterable):
-        raise ArgumentError(
-            f"a source is a path, a URL or a dict of references, not a {type(sources).__name__}"
+    return options
+
+
+def unless_unreadable(errors: str, opener: Callable[[], T]) -> T | None:
+    """`errors` for a source that Python opens."""
+    try:
+        return opener()
+    except (NotFoundError, FormatError, StoreError) as error:
+        if errors == "raise":
+            raise
+        if errors == "warn":
+            warnings.warn(f"left out of the join: {error}", EngineWarning, stacklevel=2)
+        return None
+
+
+def join_opened(
+    members: Sequence[Sequence[_core.Dataset]], context: Context, options: OpenOptions
+) -> _core.Dataset:
+    """`members` has what each of the given sources stands for."""
+    if options.nesting and {len(each) for each in members} != {1}:
+        if len({len(each) for each in members}) > 1:
+            raise ArgumentError("in nested lists, these sources must each stand for as many files")
+        extra = len(members[0])
+        *outer, last = options.nesting
+        whole = len(options.nesting) == len(options.concat_dims)
+        options = replace(
+            options, nesting=(*outer, last * extra) if whole else (*outer, last, extra)
         )
-    return list(sources)
-
-
-def _open_each(sources: list[Source], context: Context, options: OpenOptions) -> _core.Dataset:
-    """The slower way, for sources that the engine cannot open by name."""
-    from .references import open_members
-
-    members = [member for source in sources for member in open_members(source, context, options)]
-    return _core.join(context._handle, tuple(members), **options.keywords())
+    return _core.join(
+        context._handle, tuple(one for each in members for one in each), **options.keywords()
+    )
 
 
 def open(
     sources: Sources,
     *,
-    concat_dim: str | list[str] | None = None,
+    concat_dim: str | Sequence[str | None] | None = None,
     group: str | None = None,
     drop_variables: str | Iterable[str] | None = None,
     overlap: str = "error",
     combine: str = "by_coords",
     compat: str = "no_conflicts",
+    join: str | None = None,
+    data_vars: str | Iterable[str] | None = "minimal",
+    coords: str | Iterable[str] = "minimal",
+    combine_attrs: str = "override",
+    attrs_file: str | os.PathLike[str] | None = None,
+    errors: str = "raise",
+    from_names: str | None = None,
+    from_attr: str | None = None,
     mask_default_fill: bool = False,
     consolidated: bool | None = None,
     zarr_format: int | None = None,
+    filter_by_keys: Mapping[str, Any] | None = None,
+    branch: str | None = None,
+    tag: str | None = None,
+    snapshot: str | None = None,
+    virtual: str | Iterable[str] | None = None,
     reuse_index: str | os.PathLike[str] | None = None,
     executor: Executor | None = None,
     context: Context | None = None,
 ) -> Dataset:
-    """Opens Zarr stores, NetCDF files, kerchunk references or index files as one dataset.
+    """Opens Zarr, NetCDF, GRIB, Icechunk, kerchunk references or index files as one dataset.
 
-    `sources` is a path, URL, glob, folder, reference dict, fsspec reference mapper or open dataset,
-    or a list of them. With `executor`, one of its workers opens them, so this process need not see
-    them. Files that the index file `reuse_index` knows, and that have not changed, are not opened.
+    `sources` is a path, URL, glob, folder, reference dict, open dataset, xarray object, or bytes, a
+    file or a store, or a list of them. The options of joining are xarray's. With `executor`, one
+    of its workers opens them, so this process need not see them. Files that the index file
+    `reuse_index` knows, and that have not changed, are not opened.
     """
-    listed = as_list(sources)
-    if isinstance(concat_dim, (list, tuple)) and len(concat_dim) == 1:
-        concat_dim = concat_dim[0]  # as xarray takes it
-    options = OpenOptions(
-        concat_dim=cast("str | None", concat_dim),
-        group=group,
-        drop_variables=tuple(names(drop_variables)),
-        overlap=overlap,
-        combine=combine,
-        compat=compat,
-        mask_default_fill=mask_default_fill,
-        consolidated=consolidated,
-        zarr_format=zarr_format,
-        reuse_index=None if reuse_index is None else os.fsdecode(location(reuse_index)),
-    )
+    keywords = {
+        name: value
+        for name, value in locals().items()
+        if name not in ("sources", "executor", "context")
+    }
+    listed, nesting = flattened(sources)
+    options = nested_options(OpenOptions.of(**keywords), nesting)
+    if context is not None:
+        resolve_context(context)
     first = listed[0] if listed else None
+    unchanged = len(listed) == 1 and options == OpenOptions()
+    if unchanged and isinstance(first, Dataset) and context in (None, first.context):
+        return copy.copy(first)
+    job = partial(open_listed, listed, context, options)
+    return job() if executor is None else run_on(executor, job)
+
+
+def open_listed(sources: list[Any], context: Context | None, options: OpenOptions) -> Dataset:
+    if all(isinstance(source, _PATHS) for source in sources):
+        return _open_named(sources, context, options)
+    from .stores import open_objects
+
+    if any(map(is_xarray, sources)):
+        from .xarray_source import from_xarray
+
+        sources = [from_xarray(each, context) if is_xarray(each) else each for each in sources]
+    return open_objects(sources, context, partial(_open_named, options=options))
+
+
+def _open_named(sources: list[Any], context: Context | None, options: OpenOptions) -> Dataset:
+    first = sources[0] if sources else None
     if context is None and isinstance(first, Dataset):
         context = first.context
-    elif context is None and hasattr(first, "fs"):
+    elif context is None and hasattr(first, "fs") and isinstance(first, Mapping):
         from .references import mapper_context
 
         context = mapper_context(first)
     context = resolve_context(context)
-    unchanged = len(listed) == 1 and options == OpenOptions()
-    if unchanged and isinstance(first, Dataset) and first.context is context:
-        return copy.copy(first)
-    if executor is not None:
-        data = run_on(executor, partial(_open_serialized, listed, context, options))
-        return Dataset(_core.restore(context._handle, data), context)
-    return Dataset(_open(listed, context, options), context)
-
-
-def _open(sources: list[Source], context: Context, options: OpenOptions) -> _core.Dataset:
-    paths = [source for source in sources if isinstance(source, (str, bytes, os.PathLike))]
-    if len(paths) == len(sources):
+    if all(isinstance(source, (*_PATHS, bytes)) for source in sources):
         # Parquet references are refused so. For anything else the slower way raises the same.
         with suppress(UnsupportedError):
-            return _core.open(context._handle, tuple(map(location, paths)), **options.keywords())
-    return _open_each(sources, context, options)
+            return Dataset(
+                _core.open(context._handle, tuple(map(location, sources)), **options.keywords()),
+                context,
+            )
+    from .references import open_members
 
-
-def _open_serialized(sources: list[Source], context: Context, options: OpenOptions) -> bytes:
-    return _open(sources, context, options).serialize()
+    members = [
+        unless_unreadable(options.errors, partial(list, open_members(source, context, options)))
+        or []
+        for source in sources
+    ]
+    return Dataset(join_opened(members, context, options), context)

@@ -42,6 +42,12 @@ def stored_edges(array: Array) -> Edges:
     return edges_of([handle.chunk_lengths(k) if n else (0,) for k, n in enumerate(array.shape)])
 
 
+def part_edges(array: Array) -> Edges:
+    """Where the files of a join begin."""
+    handle = array._handle
+    return edges_of([handle.part_lengths(k) if n else (0,) for k, n in enumerate(array.shape)])
+
+
 def narrowed(edges: Edges, selection: Selection) -> Edges:
     """The edges of `selection` from an array that has these."""
     result = [np.array([0, size], np.int64) for size in selection.shape]
@@ -97,7 +103,7 @@ def fitted(edges: Edges, array: Array, dtype: np.dtype[Any]) -> Edges:
         for axis in reversed(range(len(edges))):
             edges[axis] = _merged(edges[axis], lengths[axis] * (wanted // math.prod(lengths)))
             lengths = _longest(edges)
-    elif math.prod(lengths) > 2 * wanted and not array._handle.storage()["compressed"]:
+    elif math.prod(lengths) > 2 * wanted and array._handle.storage()["partial_reads"]:
         for axis in range(len(edges)):
             inner = math.prod(lengths[axis + 1 :])
             edges[axis] = _split(edges[axis], max(wanted // inner, 1))

@@ -7,7 +7,7 @@ import sys
 import uuid
 import weakref
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, partialmethod
 from typing import Any
 
 import dask.array
@@ -22,8 +22,9 @@ from .. import _pickle
 from .._dask import block_slices, read_layer
 from .._selection import Selection, outer, vectorized
 from .chunking import Chunks, Edges, chunks_of, edges_of, fitted, narrowed, times_decoded
-from .deferred import Indexer, Manner, defer, index_arrays
+from .deferred import Indexer, Manner, defer, index_arrays, statistic
 from .functions import rearranged
+from .reduced import reduced
 from .views import View
 
 # Tasks of other chunks than the stored ones read for themselves, until that decodes this many
@@ -155,6 +156,27 @@ class DaskSelection(dask.array.Array, metaclass=_EqualsDaskArray):
     def squeeze(self, axis: Any = None) -> Any:
         return np.squeeze(self, axis)
 
+    def _statistic(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        of_dask = (
+            "split_every" in kwargs
+            or scheduler_chosen()
+            or not reduced(getattr(np, name), self._view, args, kwargs)
+        )
+        return (
+            getattr(self._tasks, name)(*args, **kwargs)
+            if of_dask or self._kept is not None
+            else getattr(np, name)(self, *args, **kwargs)
+        )
+
+    mean, std, var, min, max, sum = (  # type: ignore[assignment]
+        partialmethod(_statistic, "mean"),
+        partialmethod(_statistic, "std"),
+        partialmethod(_statistic, "var"),
+        partialmethod(_statistic, "min"),
+        partialmethod(_statistic, "max"),
+        partialmethod(_statistic, "sum"),
+    )
+
     def rechunk(self, chunks: Any = "auto", *args: Any, **kwargs: Any) -> Any:
         if self._kept is None and not args and not any(kwargs.values()):
             wanted = chunks
@@ -166,8 +188,10 @@ class DaskSelection(dask.array.Array, metaclass=_EqualsDaskArray):
             normalize: Any = dask.array.core.normalize_chunks
             edges = edges_of(normalize(wanted, self.shape, None, self.dtype, self.chunks))
             view = self._view
-            raw = not view.array._handle.storage()["compressed"]
-            if raw or times_decoded(view.edges(), edges) <= _MOST_DECODED:
+            if (
+                not view.array._handle.storage()["compressed"]
+                or times_decoded(view.edges(), edges) <= _MOST_DECODED
+            ):
                 return DaskSelection(view, self._manner, lambda: edges)
         return self._tasks.rechunk(chunks, *args, **kwargs)
 
@@ -176,6 +200,19 @@ class DaskSelection(dask.array.Array, metaclass=_EqualsDaskArray):
             step = rearranged(func, self.shape, args[1:], kwargs)
             if step is not None:
                 return self._select(step)
+            local = self._kept is None and not scheduler_chosen()
+            if local and (view := reduced(func, self._view, args[1:], kwargs)):
+                if self._edges is None:
+                    return statistic(view, self._manner)
+                chosen = self._edges
+                return DaskSelection(
+                    view,
+                    self._manner,
+                    lambda: narrowed(
+                        [cuts for d, cuts in enumerate(chosen()) if d not in view.axes],
+                        view.selection,
+                    ),
+                )
         return super().__array_function__(func, types, args, kwargs)  # type: ignore[no-untyped-call]
 
     # ---- Reading ----

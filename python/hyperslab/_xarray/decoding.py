@@ -8,7 +8,9 @@ kernel then takes over.
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,8 +22,9 @@ from .._array import Array
 from .._dataset import Dataset
 from .._selection import Selection
 from .dates import model_dates, name_calendars
-from .encoding import netcdf4_encoding
+from .encoding import netcdf4_encoding, zarr_encoding
 from .lazy import LazyArray
+from .unreadable import Unreadable
 
 MAX_UNCOMPRESSED_CHUNK = 128 << 20
 _MAX_LISTED_CHUNKS = 1 << 20  # along one axis of `preferred_chunks`
@@ -29,6 +32,8 @@ _MANY_DATES = 200
 _MASKS = frozenset({"_FillValue", "missing_value"})
 _PACKING = _MASKS | {"scale_factor", "add_offset", "_Unsigned"}
 _ZARR = ("zarr2", "zarr3")
+# UDUNITS takes a zone without a sign, and pandas takes that for the time of day.
+_UNSIGNED_ZONE = re.compile(r"( since .*\d:\d\d(?::\d\d(?:\.\d*)?)?) +(\d\d?):(\d\d) *$")
 
 
 def stored_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int, ...]]:
@@ -55,10 +60,15 @@ def stored_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int
     return [n[0] if n[-1] <= n[0] and set(n[:-1]) <= {n[0]} else n for n in axes]
 
 
-def _variable(dataset: Dataset, array: Array, dims: tuple[str, ...]) -> xr.Variable:
+def _variable(
+    dataset: Dataset, array: Array, dims: tuple[str, ...], fill_is_mask: bool | None
+) -> xr.Variable:
     storage = array._handle.storage()
-    every = _attrs.to_dict(array._handle.attrs(), implied=True)
-    attrs = _attrs.to_dict(array._handle.attrs())
+    listed = array._handle.attrs()
+    every = _attrs.to_dict(listed, implied=True)
+    attrs = {name: every[name] for name, _, _, implied, _ in listed if not implied}
+    if isinstance(units := attrs.get("units"), str) and (zone := _UNSIGNED_ZONE.search(units)):
+        attrs["units"] = f"{units[: zone.start()]}{zone[1]} +{zone[2]:0>2}:{zone[3]}"
     convention = storage["convention"]
     zarr = convention in _ZARR
     preferred = stored_chunks(array, _MAX_LISTED_CHUNKS)
@@ -66,7 +76,7 @@ def _variable(dataset: Dataset, array: Array, dims: tuple[str, ...]) -> xr.Varia
     dtype = array.dtype
     # netCDF-C shows HDF5's strings of fixed length as it shows those of variable length.
     fixed_text = convention == "netcdf4" and dtype.kind == "S" and dtype.itemsize > 1
-    if "_FillValue" in every:
+    if "_FillValue" in (attrs if fill_is_mask is False else every):
         fill = every["_FillValue"]
         if convention == "zarr3" and isinstance(fill, (np.number, np.bool_)):
             fill = fill.item() if dtype.kind != "m" else fill  # as xarray's Zarr engine has it
@@ -76,8 +86,16 @@ def _variable(dataset: Dataset, array: Array, dims: tuple[str, ...]) -> xr.Varia
     if zarr and dtype.kind == "S":  # JSON has no bytes, and text would equal none of the values
         attrs |= {k: np.bytes_(attrs[k].encode()) for k in _MASKS if isinstance(attrs.get(k), str)}
     if zarr:
-        if all(isinstance(length, int) for length in preferred):
-            encoding["chunks"] = tuple(preferred) if storage["parts"] > 1 else array.chunks
+        encoding |= zarr_encoding(array)
+        regular = all(isinstance(length, int) for length in preferred)
+        if regular or storage["parts"] == 1:
+            encoding["chunks"] = (
+                array.chunks if regular and storage["parts"] == 1 else tuple(preferred)
+            )
+        else:
+            del encoding["shards"]
+        if fill_is_mask and "fill_value" in encoding:
+            attrs["_FillValue"] = encoding.pop("fill_value")
         if storage["text"]:
             strings = getattr(np.dtypes, "StringDType", None)
             dtype = encoding["dtype"] = strings() if strings else dtype
@@ -116,17 +134,28 @@ def _dims(arrays: dict[str, Array]) -> dict[str, tuple[str, ...]]:
     return result
 
 
+def _complex_dims(array: Array, dims: tuple[str, ...]) -> bool:
+    """Whether its last axis holds real and imaginary parts, as netCDF4's `auto_complex` has it."""
+    named = dims[-1:] in (("complex",), ("ri",), ("_pfnc_complex",))
+    return named and array.shape[-1] == 2 and array.dtype.kind == "f"
+
+
 class _Store(AbstractDataStore):
     """Undecoded variables, in the form that xarray's decoder takes."""
 
-    def __init__(self, dataset: Dataset, group: str, arrays: dict[str, Array]) -> None:
+    def __init__(
+        self, dataset: Dataset, group: str, arrays: dict[str, Array], fill_is_mask: bool | None
+    ) -> None:
         self._attrs = dict(dataset.groups[group].attrs)
+        self.as_stored = fill_is_mask is None  # so the engine masks what xarray would
         self._encoding: dict[str, Any] = {"source": dataset.source}
         if not any(a._handle.storage()["convention"] in _ZARR for a in arrays.values()):
             self._attrs = _netcdf_attrs(self._attrs)
             self._encoding["unlimited_dims"] = set(dataset.groups[group].unlimited_dims)
         dims = _dims(arrays)
-        self.variables = {k: _variable(dataset, a, dims[k]) for k, a in arrays.items()}
+        self.variables = {
+            k: _variable(dataset, a, dims[k], fill_is_mask) for k, a in arrays.items()
+        }
 
     def get_variables(self) -> dict[str, xr.Variable]:
         return self.variables
@@ -150,20 +179,57 @@ def _nothing() -> None:
     """No file stays open."""
 
 
-def to_xarray(
-    dataset: Dataset, group: str, arrays: dict[str, Array], decoders: Mapping[str, Any]
-) -> xr.Dataset:
-    store = _Store(dataset, group, arrays)
+@dataclass(frozen=True)
+class Decoder:
+    """How the groups of a dataset are presented."""
+
+    decoders: Mapping[str, Any]  # xarray's
+    indexes: bool = True
+    phony_dims: str | None = None  # they are numbered as by netCDF-C, which is h5netcdf's "sort"
+    auto_complex: bool | None = None
+    use_zarr_fill_value_as_mask: bool | None = None
+
+    def group(self, dataset: Dataset, name: str, arrays: dict[str, Array]) -> xr.Dataset:
+        result = _decoded(
+            _Store(dataset, name, arrays, self.use_zarr_fill_value_as_mask), arrays, self.decoders
+        )
+        for key, array in arrays.items() if self.auto_complex else ():
+            if key in result.variables and _complex_dims(array, array.dims):
+                parts = result.variables[key]
+                result[key] = parts[..., 0].copy(
+                    data=parts[..., 0].values + 1j * parts[..., 1].values
+                )
+        wanted = {
+            key: v
+            for key, v in result.coords.variables.items()
+            if v.dims == (key,) and key not in result.xindexes
+        }
+        if self.indexes and wanted:
+            result = result.assign_coords(xr.Coordinates(wanted))
+        result.set_close(_nothing)  # which xarray's own open_mfdataset calls for each file
+        return result
+
+    def root(self, dataset: Dataset) -> xr.Dataset:
+        return self.group(dataset, "", arrays_by_group(dataset)[""])
+
+    def groups(self, dataset: Dataset, relative: bool) -> dict[str, xr.Dataset]:
+        return {
+            (name or ".") if relative else f"/{name}": self.group(dataset, name, arrays)
+            for name, arrays in arrays_by_group(dataset).items()
+        }
+
+
+def _decoded(store: _Store, arrays: dict[str, Array], decoders: Mapping[str, Any]) -> xr.Dataset:
     stored = {name: variable._data for name, variable in store.variables.items()}
     packed = {name: _PACKING.intersection(v.attrs) for name, v in store.variables.items()}
     # xarray reads from anything with units of time, and an unreadable array must not stop the rest.
-    undecoded = [name for name, array in arrays.items() if array._handle.storage()["unreadable"]]
+    unreadable = [name for name, array in arrays.items() if array._handle.storage()["unreadable"]]
+    undecoded = list(unreadable)
     if decoders.get("decode_times", True) is not False:
         undecoded += name_calendars(store.variables)
     for name in undecoded:
         store.variables[name].attrs["units"] = ""
     result = StoreBackendEntrypoint().open_dataset(store, **decoders)
-    result.set_close(_nothing)  # which xarray's own open_mfdataset calls for each file
     for key, variable in result.variables.items():
         name = str(key)
         array, lazy = arrays[name], stored[name]
@@ -176,7 +242,15 @@ def to_xarray(
         unpacked = packed[name] and packed[name].isdisjoint(variable.attrs)
         numbers = array.dtype.kind in "iuf" and variable.dtype.kind in "iuf"
         indexed = isinstance(variable, xr.IndexVariable)
-        if unpacked and numbers and variable.dtype == array.decoded_dtype and not indexed:
+        if name in unreadable and not indexed and array._handle.storage()["parts"] == 1:
+            variable.data = Unreadable(array, variable.shape)
+        elif (
+            unpacked
+            and numbers
+            and variable.dtype == array.decoded_dtype
+            and not indexed
+            and store.as_stored
+        ):
             variable.data = LazyArray(array, True, variable.dtype, lazy.selection, lazy.coordinate)
         elif variable.dims == (key,) and array.dtype.kind in "iuf" and variable.dtype.kind == "O":
             _load_dates(variable, array)

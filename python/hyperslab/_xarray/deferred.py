@@ -24,6 +24,7 @@ from .. import _pickle
 from .._selection import Selection, outer, vectorized
 from ..errors import EngineWarning
 from .functions import rearranged
+from .reduced import Reduced, reduced
 from .views import View
 
 # A selection of at most this many bytes is kept once it is computed with.
@@ -63,6 +64,11 @@ def defer(view: View, manner: Manner) -> Any:
     from .dask_arrays import DaskSelection
 
     return DaskSelection(view, manner)
+
+
+def statistic(view: Reduced, manner: Manner) -> Any:
+    """It waits to be asked for where Dask's would, and where it is too large to be held."""
+    return defer(view, manner) if manner.like_dask or not fits(view, manner) else view.read()[()]
 
 
 def index_arrays(key: Any) -> list[int]:
@@ -148,7 +154,8 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         values = self._values
         if values is None:
             values = self._view.read()
-            if not self._manner.keep and values.nbytes > kept_bytes:
+            costly = isinstance(self._view, Reduced)
+            if not self._manner.keep and values.nbytes > kept_bytes and not costly:
                 return values
             self._values = values
         return values if self._manner.keep else values.copy()
@@ -252,6 +259,12 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
                 return func(blank, *args[1:], **kwargs)
             if (step := rearranged(func, self.shape, args[1:], kwargs)) is not None:
                 return self._select(step, lambda values: func(values, *args[1:], **kwargs))
+            if (
+                self._values is None
+                and self.nbytes > SMALL
+                and (view := reduced(func, self._view, args[1:], kwargs))
+            ):
+                return statistic(view, self._manner)
             if func in (
                 np.copyto,
                 np.put,

@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 import json
+import warnings
+from contextlib import suppress
+from functools import lru_cache
+from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 from .._array import Array
@@ -40,3 +45,58 @@ def netcdf4_encoding(array: Array) -> dict[str, Any]:
     if len(blosc := filters.get(_BLOSC, ())) >= 7 and blosc[6] < len(_BLOSC_CODECS):
         encoding["blosc"] = {"compressor": f"blosc_{_BLOSC_CODECS[blosc[6]]}", "shuffle": blosc[5]}
     return encoding
+
+
+@lru_cache(maxsize=256)
+def _zarr_codecs(declared: str, version: int) -> dict[str, Any]:
+    document = json.loads(declared)
+    if version == 2:
+        from numcodecs import get_codec
+
+        compressor = document.get("compressor")
+        filters = tuple(get_codec(dict(each)) for each in document.get("filters") or ())
+        return {
+            "compressors": (get_codec(dict(compressor)),) if compressor else (),
+            "filters": filters,
+        }
+    from zarr.abc.codec import ArrayArrayCodec, ArrayBytesCodec
+    from zarr.registry import get_codec_class
+
+    listed = document.get("codecs", [])
+    if [each["name"] for each in listed] == ["sharding_indexed"]:
+        listed = listed[0]["configuration"]["codecs"]
+    codecs = [get_codec_class(each["name"]).from_dict(each) for each in listed]
+    return {
+        "compressors": tuple(
+            c for c in codecs if not isinstance(c, (ArrayArrayCodec, ArrayBytesCodec))
+        ),
+        "filters": tuple(c for c in codecs if isinstance(c, ArrayArrayCodec)),
+        "serializer": next(c for c in codecs if isinstance(c, ArrayBytesCodec)),
+    }
+
+
+def zarr_encoding(array: Array) -> dict[str, Any]:
+    """What xarray's engine "zarr" takes from an array. Codecs are objects of zarr-python, so they
+    are left out where that is absent or does not know them, and could not write them anyway."""
+    storage = array._handle.storage()
+    encoding: dict[str, Any] = {"shards": storage["shards"]}
+    if not storage["declared"]:
+        return encoding
+    if storage["convention"] == "zarr3" and array.dtype.kind in "biuf":
+        fill = json.loads(storage["declared"]).get("fill_value")
+        with suppress(ValueError, TypeError, OverflowError):
+            encoding["fill_value"] = array.dtype.type(fill)
+    if _has_zarr():
+        with (
+            suppress(KeyError, ValueError, TypeError, StopIteration),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            encoding |= _zarr_codecs(
+                storage["declared"], 2 if storage["convention"] == "zarr2" else 3
+            )
+    return encoding
+
+
+@lru_cache
+def _has_zarr() -> bool:
+    return find_spec("zarr") is not None and int(version("zarr").partition(".")[0]) >= 3

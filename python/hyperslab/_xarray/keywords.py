@@ -1,60 +1,88 @@
-"""The keywords of `xarray.open_mfdataset` that a join in the engine has no use for."""
+"""Sorting the keywords of xarray's openers and engines by who takes them."""
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._context import refuse_context_options
+from .._args import names
+from .._context import Context, refuse_context_options, shared_context
+from .._sources.open import open
 from ..errors import ArgumentError
 
-ADVICE = 'For xarray\'s own join of the same files, call xr.open_mfdataset(..., engine="hyperslab")'
-
-# They say how xarray is to do the work, and leave the result as it is.
-IDLE = {"parallel", "lock", "autoclose", "inline_array"}
-# xarray takes these in `backend_kwargs` too.
-_OF_FORMAT = {"consolidated", "zarr_format"}
-# What may be given, and why nothing else may.
-_LIMITED: dict[str, tuple[tuple[object, ...], str]] = {
-    "engine": (
-        (None, "hyperslab", "netcdf4", "h5netcdf", "scipy", "zarr", "kerchunk"),
-        "hyperslab reads NetCDF, Zarr and kerchunk references, and tells them by their content",
-    ),
-    "join": (
-        ("exact", "outer", "inner", "left", "right", "override"),
-        "it must be 'exact', 'outer', 'inner', 'left', 'right' or 'override'",
-    ),
-    "preprocess": (
-        (None,),
-        "the files are joined before xarray sees them. Apply the function to the result, or leave "
-        f"variables out with drop_variables. {ADVICE}",
-    ),
-    "combine_attrs": (("override",), f"attributes come from the first file. {ADVICE}"),
-    "attrs_file": ((None,), f"attributes come from the first file. {ADVICE}"),
-    "errors": (("raise",), f"a file that does not open is never skipped. {ADVICE}"),
-    "chunked_array_type": ((None, "dask"), f"`chunks` gives Dask arrays. {ADVICE}"),
-    "from_array_kwargs": ((None, {}), f"the arrays are not made by from_array. {ADVICE}"),
+# hyperslab tells these formats by their content.
+ENGINES = (None, "hyperslab", "netcdf4", "h5netcdf", "scipy", "zarr", "kerchunk", "cfgrib")
+DECODERS = (
+    "mask_and_scale",
+    "decode_times",
+    "decode_timedelta",
+    "use_cftime",
+    "concat_characters",
+    "decode_coords",
+)
+# They say how an engine is to do its work, and leave the result as it is.
+_IDLE = {
+    "parallel",
+    "lock",
+    "autoclose",
+    "inline_array",
+    "cache",
+    "mmap",
+    "format",
+    "clobber",
+    "diskless",
+    "persist",
 }
+_IDLE |= {
+    "invalid_netcdf",
+    "driver",
+    "driver_kwds",
+    "open_kwargs",
+    "cache_members",
+    "synchronizer",
+    "indexpath",
+    "decode_vlen_strings",
+}
+# They change how variables are presented, in decoding.py.
+_PRESENTING = ("phony_dims", "auto_complex", "use_zarr_fill_value_as_mask")
+_OPENING = frozenset(inspect.signature(open).parameters) - {"sources"}
 
 
-def format_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """The options of `hyperslab.open` that were given in `backend_kwargs`."""
-    inner = keywords.get("backend_kwargs") or {}
-    return {name: inner[name] for name in _OF_FORMAT.intersection(inner)}
+class Keywords(NamedTuple):
+    opening: dict[str, Any]  # of hyperslab.open
+    decoders: dict[str, Any]
+    presenting: dict[str, Any]
 
 
-def check_keywords(keywords: Mapping[str, Any]) -> None:
-    """Passes those whose meaning the result has anyway."""
-    for name, value in keywords.items():
-        if name in _LIMITED:
-            allowed, why = _LIMITED[name]
-            if value not in allowed:
-                shown = name if callable(value) else f"{name}={value!r}"
-                raise ArgumentError(f"open_mfdataset cannot take {shown}: {why}")
-        elif name == "backend_kwargs":
-            refuse_context_options(value or {})
-            for inner in sorted(set(value or {}) - IDLE - _OF_FORMAT):
-                raise ArgumentError(f"give {inner} as a keyword of its own, not in backend_kwargs")
-        elif name not in IDLE and not (name == "cache" and isinstance(value, bool | None)):
-            refuse_context_options({name: value})
-            raise TypeError(f"open_mfdataset() got an unexpected keyword argument {name!r}")
+def sort_keywords(function: str, given: Mapping[str, Any]) -> Keywords:
+    rest = {**given, **(given.get("backend_kwargs") or {})}
+    rest.pop("backend_kwargs", None)
+    if rest.pop("mode", "r") != "r":
+        raise ArgumentError(f"{function} only reads, so mode must be 'r'")
+    if rest.get("decode_vlen_strings") is False:
+        raise ArgumentError(
+            f"{function} gives strings as text, so decode_vlen_strings must be True"
+        )
+    rest = {name: value for name, value in rest.items() if value is not None and name not in _IDLE}
+    decoders = {name: rest.pop(name) for name in DECODERS if name in rest}
+    if rest.pop("decode_cf", True) is False:
+        decoders = dict.fromkeys(DECODERS, False)
+    decoders["drop_variables"] = names(rest.get("drop_variables"))
+    presenting = {name: rest.pop(name) for name in _PRESENTING if name in rest}
+    if options := rest.pop("storage_options", None):
+        if "context" in rest:
+            raise ArgumentError(
+                "with a context, give storage_options to that: hyperslab.Context(storage_options=...)"
+            )
+        rest["context"] = shared_context(Context(storage_options=options)._settings, None, None)
+    refuse_context_options(rest)
+    for name in sorted(rest.keys() - _OPENING):
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+    return Keywords(rest, decoders, presenting)
+
+
+def is_for_xarray(engine: object, chunked_array_type: object, from_array_kwargs: object) -> bool:
+    """Whether only xarray itself can do what these ask."""
+    ours = engine in ENGINES or getattr(engine, "__name__", "") == "HyperslabBackend"
+    return not ours or chunked_array_type not in (None, "dask") or bool(from_array_kwargs)

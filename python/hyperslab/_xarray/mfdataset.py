@@ -2,131 +2,153 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._args import Executor, names, run_on
+from .._args import Executor, run_on
 from .._context import Context
-from .._sources.open import Source, Sources, as_list, open
+from .._sources.open import Sources, flattened, nested_options, open_listed
+from .._sources.options import OpenOptions
 from ..errors import ArgumentError
-from .keywords import ADVICE, check_keywords, format_keywords
+from .keywords import ENGINES, Keywords, is_for_xarray, sort_keywords
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    Dimension: TypeAlias = str | pd.Index | xr.DataArray
+    Dimension: TypeAlias = str | pd.Index | xr.DataArray | None
 
 
-def _dimension(concat_dim: Any, combine: str) -> tuple[Any, xr.DataArray | None]:
-    """The name of the joining dimension, and its labels if they were given in place of that."""
+def _dimensions(concat_dim: Any, combine: str) -> tuple[Any, list[xr.DataArray]]:
+    """The names of the joining dimensions, and the labels that were given in place of some."""
     import pandas as pd
     import xarray as xr
 
-    if isinstance(concat_dim, (list, tuple)) and len(concat_dim) > 1:
-        raise ArgumentError(f"files join along one dimension, not {len(concat_dim)}. {ADVICE}")
-    if isinstance(concat_dim, (list, tuple)) and concat_dim:
-        (concat_dim,) = concat_dim
-    if not isinstance(concat_dim, (pd.Index, xr.DataArray)):
-        return concat_dim, None
-    if combine != "nested" or concat_dim.ndim != 1:
-        raise ArgumentError("labels in concat_dim need one dimension, and combine='nested'")
-    if isinstance(concat_dim, pd.Index):
-        concat_dim = xr.DataArray(concat_dim, dims=[concat_dim.name or "concat_dim"])
-    return concat_dim.dims[0], concat_dim
+    if concat_dim is None:
+        return None, []
+    dims, labels = [], []
+    for dim in concat_dim if isinstance(concat_dim, (list, tuple)) else [concat_dim]:
+        if isinstance(dim, (pd.Index, xr.DataArray, xr.Variable)):
+            if combine != "nested" or dim.ndim != 1:
+                raise ArgumentError("labels in concat_dim need one dimension, and combine='nested'")
+            labels.append(
+                xr.DataArray(dim, dims=[dim.name or "concat_dim"])
+                if isinstance(dim, pd.Index)
+                else xr.DataArray(dim)
+            )
+            dim = labels[-1].dims[0]
+        dims.append(dim)
+    return dims, labels
 
 
 def _labelled(result: xr.Dataset, labels: xr.DataArray) -> xr.Dataset:
     (dim,) = labels.dims
-    if dim not in result.dims and labels.size == 1:  # one source is not stacked
-        result = result.expand_dims(dim)
     if (length := result.sizes.get(dim, 1)) != labels.size:
         raise ArgumentError(f"concat_dim has {labels.size} labels, but {dim!r} has length {length}")
-    return result.assign_coords({dim: labels.variable})
+    return result.assign_coords({dim if labels.name is None else labels.name: labels.variable})
+
+
+def _active_client() -> Any:
+    """The Dask client that computations go to, if there is one."""
+    if "distributed" not in sys.modules:
+        return None
+    from .dask_arrays import scheduler_chosen
+
+    try:
+        return sys.modules["distributed"].default_client() if scheduler_chosen() else None
+    except ValueError:
+        return None
 
 
 def _open_lazy(
-    sources: list[Source], options: dict[str, Any], decoders: dict[str, Any]
+    sources: Sources,
+    keywords: Keywords,
+    indexes: bool,
+    edit: Callable[[xr.Dataset], Any] | None,
+    chunks: Any,
 ) -> xr.Dataset:
-    import xarray as xr
+    from .decoding import Decoder
+    from .variables import deferred
 
-    from ..xarray_backend import HyperslabBackend
+    opening = dict(keywords.opening)
+    context: Context | None = opening.pop("context", None)
+    combine_attrs = opening.get("combine_attrs", "override")
+    if callable(combine_attrs):
+        del opening["combine_attrs"]
+        edit = edit or (lambda data: data)
+    listed, nesting = flattened(sources)
+    options = nested_options(OpenOptions.of(**opening), nesting)
+    decoder = Decoder(keywords.decoders, indexes=indexes, **keywords.presenting)
+    if edit is None:
+        return deferred(decoder.root(open_listed(listed, context, options)), chunks)
+    from .preprocess import open_edited
 
-    dataset: Any = open(sources, **options)
-    return xr.open_dataset(dataset, engine=HyperslabBackend, cache=False, **decoders)
+    return open_edited(listed, context, options, decoder, edit, chunks, combine_attrs)
 
 
 def open_mfdataset(
-    sources: Sources,
-    *,
-    concat_dim: Dimension | Sequence[Dimension] | None = None,
+    sources: Sources | None = None,
     chunks: Mapping[str, Any] | int | str | None = None,
-    group: str | None = None,
-    drop_variables: str | Iterable[str] | None = None,
-    overlap: str = "error",
-    combine: str = "by_coords",
+    concat_dim: Dimension | Sequence[Dimension] = None,
     compat: str = "no_conflicts",
-    coords: str = "minimal",
-    data_vars: str | None = "minimal",
-    mask_default_fill: bool = False,
-    consolidated: bool | None = None,
-    zarr_format: int | None = None,
-    decode_cf: bool | None = None,
-    mask_and_scale: bool | Mapping[str, bool] | None = None,
-    decode_times: Any = None,
-    decode_timedelta: Any = None,
-    use_cftime: bool | Mapping[str, bool] | None = None,
-    concat_characters: bool | Mapping[str, bool] | None = None,
-    decode_coords: bool | str | None = None,
+    preprocess: Callable[[xr.Dataset], xr.Dataset | xr.DataArray] | None = None,
+    engine: Any = None,
+    *,
+    paths: Sources | None = None,
+    combine: str = "by_coords",
+    parallel: bool = False,
     create_default_indexes: bool = True,
+    chunked_array_type: Any = None,
+    from_array_kwargs: Mapping[str, Any] | None = None,
     executor: Executor | None = None,
-    context: Context | None = None,
-    **xarray_keywords: Any,
+    **keywords: Any,
 ) -> xr.Dataset:
     """Opens and joins `sources` as `hyperslab.open` does, and gives a lazy `xarray.Dataset`.
 
-    Dask is used only with `chunks`; `{}` takes the stored chunks. The other keywords of
-    `xarray.open_mfdataset`, such as `parallel` and `engine`, are taken unless they ask for another
-    result.
+    It takes the keywords of `xarray.open_mfdataset` and of `hyperslab.open`. Selections stay
+    unread, and statistics of them are computed in the engine. With `chunks` the variables are Dask
+    arrays; `{}` takes the stored chunks. With `parallel` and a Dask client, a worker opens the files.
     """
-    check_keywords(xarray_keywords)
-    for name, value in (("coords", coords), ("data_vars", data_vars)):
-        if value != "minimal" and (name, value) != ("data_vars", None):
-            raise ArgumentError(
-                f"{name} must be 'minimal', not {value!r}: "
-                f"variables without the joining dimension are never broadcast. {ADVICE}"
-            )
-    # In xarray it is `join`, and not `compat`, that says whether indexes are compared.
-    if compat == "override" and xarray_keywords.get("join", "override") != "override":
-        compat = "indexes"
-    concat_dim, labels = _dimension(concat_dim, combine)
-    options = {
-        "concat_dim": concat_dim,
-        "group": group,
-        "drop_variables": names(drop_variables),
-        "overlap": overlap,
-        "combine": combine,
-        "compat": compat,
-        "mask_default_fill": mask_default_fill,
-        "consolidated": consolidated,
-        "zarr_format": zarr_format,
-        "context": context,
-    }
-    options |= format_keywords(xarray_keywords)
-    decoders = {
-        "decode_cf": decode_cf,
-        "mask_and_scale": mask_and_scale,
-        "decode_times": decode_times,
-        "decode_timedelta": decode_timedelta,
-        "use_cftime": use_cftime,
-        "concat_characters": concat_characters,
-        "decode_coords": decode_coords,
-        "create_default_indexes": create_default_indexes,
-    }
-    job = partial(_open_lazy, as_list(sources), options, decoders)
-    result = job() if executor is None else run_on(executor, job)
-    from .variables import deferred
+    sources = paths if sources is None else sources
+    if sources is None:
+        raise TypeError("open_mfdataset() needs the sources to open")
+    if is_for_xarray(engine, chunked_array_type, from_array_kwargs):
+        import xarray as xr
 
-    result = deferred(result, chunks)
-    return result if labels is None else _labelled(result, labels)
+        given = {
+            "chunked_array_type": chunked_array_type,
+            "from_array_kwargs": from_array_kwargs,
+            "combine": combine,
+            "parallel": parallel,
+        }
+        arguments: Any = (
+            sources,
+            chunks,
+            concat_dim,
+            compat,
+            preprocess,
+            "hyperslab" if engine in ENGINES else engine,
+        )
+        return xr.open_mfdataset(*arguments, **given, **keywords)
+    dims, labels = _dimensions(concat_dim, combine)
+    sorted_keywords = sort_keywords(
+        "open_mfdataset", keywords | {"concat_dim": dims, "compat": compat, "combine": combine}
+    )
+    if (
+        parallel
+        and executor is None
+        and (executor := _active_client()) is not None
+        and chunks is None
+    ):
+        from .variables import FITTED
+
+        chunks = FITTED
+    if executor is not None and not isinstance(sources, (str, list, tuple, Mapping)):
+        sources = flattened(sources)[0]  # a generator does not pickle
+    job = partial(_open_lazy, sources, sorted_keywords, create_default_indexes, preprocess, chunks)
+    result = job() if executor is None else run_on(executor, job)
+    for each in labels:
+        result = _labelled(result, each)
+    return result

@@ -11,14 +11,14 @@ import numpy as np
 import xarray as xr
 
 from ..errors import ArgumentError
-from .chunking import Edges, chunks_of, edges_of, fitted, narrowed
+from .chunking import Edges, chunks_of, edges_of, fitted, narrowed, part_edges
 from .decoding import stored_chunks
 from .deferred import Manner, defer, nbytes
 from .lazy import unwrapped
 from .views import Selected
 
-# As `chunks`: Dask arrays whose tasks suit the budget.
-FITTED: Any = object()
+# As `chunks`: Dask arrays whose tasks suit the budget. It is itself after pickling.
+FITTED: Any = ...
 
 
 def _fair_share(sizes: Sequence[int], budget: int) -> float:
@@ -45,7 +45,14 @@ def _chosen_edges(view: Selected, dims: tuple[Hashable, ...], wanted: Any) -> Ed
     if not any(named):
         return edges
     stored = chunks_of(edges)
-    spec = tuple(ours or theirs for ours, theirs in zip(named, stored, strict=True))
+    # xarray cuts each file by itself, so that no chunk needs two.
+    files = narrowed(part_edges(view.array)[:rank], view.selection)
+    spec = tuple(
+        tuple(min(ours, n - at) for n in np.diff(cuts).tolist() for at in range(0, n, ours))
+        if isinstance(ours, numbers.Integral) and int(ours) > 0 and len(cuts) > 2
+        else ours or theirs
+        for ours, theirs, cuts in zip(named, stored, files, strict=True)
+    )
     # Dask sizes "auto" by the type, and refuses to guess for objects.
     dtype = np.dtype("V64") if view.dtype.hasobject else view.dtype
     return edges_of(normalize(spec, view.shape, dtype=dtype, previous_chunks=stored))
