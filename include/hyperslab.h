@@ -223,13 +223,13 @@ typedef struct slab_open_options {
     /* An index file, which need not exist. Files that it knows and that have not changed are not
      * opened. Saving the dataset over it brings it up to date. */
     const char *reuse_index;
-    /* In place of `concat_dim`, several. With "nested" the sources are then nested lists in C
-     * order, with the lengths in `nesting`, and a NULL name merges its lists. The last length may
-     * be left out, so that each source is a pattern for one innermost list. */
+    /* In place of `concat_dim`, several. With "nested" the sources are those of nested lists, in
+     * order, and a NULL name merges its lists. `places` has for each source its place along every
+     * dimension but the last. Without it, each source is a pattern for one list of two levels. */
     const char *const *concat_dims;
     size_t concat_dim_count;
-    const int64_t *nesting;
-    size_t nesting_count;
+    const int64_t *places;
+    size_t place_count;
     const char *join; /* "exact" (NULL), "outer", "inner", "left", "right" or "override" */
     /* Which variables without the joining dimension gain it: "minimal" (NULL), "all" or
      * "different", and those that are named. */
@@ -419,8 +419,8 @@ typedef struct slab_array_info {
     const char *checksum;   /* "fletcher32", "crc32c", ...; or NULL */
     bool shuffled;          /* by a filter of its own */
     /* A JSON object with every setting, levels included, or NULL. From Zarr it has the document's
-     * "filters", "compressor", "codecs" and "fill_value". From HDF5 it has "filters", each as a
-     * list of its number and its values. */
+     * "filters", "compressor", "codecs", "fill_value" and "chunk_grid". From HDF5 it has "filters",
+     * each as a list of its number and its values. */
     const char *declared;
 } slab_array_info;
 

@@ -27,7 +27,7 @@ static const struct option {
     OPTION(zarr_format, OPTION_INTEGER),
     OPTION(reuse_index, OPTION_TEXT),
     OPTION(concat_dims, OPTION_TEXTS),
-    OPTION(nesting, OPTION_INTEGERS),
+    OPTION(places, OPTION_INTEGERS),
     OPTION(join, OPTION_TEXT),
     OPTION(data_vars, OPTION_TEXT),
     OPTION(data_var_names, OPTION_TEXTS),

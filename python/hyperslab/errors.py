@@ -59,8 +59,8 @@ class CancelledError(Error, RuntimeError):
     """The operation was stopped before it finished."""
 
 
-class EngineWarning(RuntimeWarning):
-    """Something that costs time but no value, such as a cache server that is down."""
+class EngineWarning(UserWarning, RuntimeWarning):
+    """Something to know of a call that succeeded, such as a source left out or a cache that is down."""
 
 
 # By the values of slab_status.

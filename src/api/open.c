@@ -21,8 +21,8 @@ typedef struct opener {
     const char *reuse_index; /* as given, or NULL */
     slab_reuse reuse;
     char *attrs_file;
-    const int64_t *nesting;
-    size_t nesting_count;
+    const int64_t *places;
+    size_t place_count;
     slab_dataset *const *datasets;   /* of slab_join */
     const slab_manifest *references; /* of slab_open_references */
 } opener;
@@ -52,8 +52,8 @@ static slab_status opener_start(opener *self, slab_context *context,
     slab_open_options options = SLAB_OPEN_OPTIONS_INIT;
     SLAB_TRY(slab_struct_import(&options, sizeof(options), theirs, err));
     SLAB_TRY(slab_join_options_of(&options, &self->join, err));
-    self->nesting = options.nesting;
-    self->nesting_count = options.nesting_count;
+    self->places = options.places;
+    self->place_count = options.place_count;
     SLAB_TRY(slab_view_options_of(&options, &self->view, err));
     SLAB_TRY(format_options_of(&options, self->view.group, &self->format, err));
     SLAB_TRY(slab_context_engine(context, &self->engine, err));
@@ -79,23 +79,20 @@ static void opener_release(opener *self)
  * a pattern's matches, lies along the last dimension. */
 static slab_status place_sources(const opener *self, size_t given, int64_t *places, slab_error *err)
 {
-    size_t rank = self->join.dim_count, depth = self->nesting_count ? self->nesting_count : 1;
-    const int64_t *lengths = self->nesting_count ? self->nesting : &(int64_t){(int64_t)given};
-    int64_t total, along = 0;
-    if (!lengths || depth > rank || depth + 1 < rank ||
-        !slab_product(lengths, (int)depth, 1, &total) || (size_t)total != given)
-        return slab_fail(err, SLAB_ERR_ARGUMENT,
-                         "concat_dim names %zu dimensions, so the sources must be lists nested as "
-                         "deep, of equal lengths",
-                         rank);
-    int64_t row_length = depth == rank ? lengths[rank - 1] : 1;
-    for (int64_t i = 0; i < total; i++) {
-        if (i % row_length == 0) along = 0;
+    size_t outer = self->join.dim_count - 1, size = outer * sizeof *places;
+    if (self->place_count ? !self->places || self->place_count != given * outer : outer > 1)
+        return slab_fail(
+            err, SLAB_ERR_ARGUMENT,
+            "concat_dim names %zu dimensions, so the sources must be lists that are nested as deep",
+            outer + 1);
+    const int64_t *before = NULL;
+    for (size_t i = 0; i < given; i++) {
         for (size_t m = self->found.given ? self->found.matches[i].count : 1; m > 0;
-             m--, places += rank) {
-            places[rank - 1] = along++;
-            int64_t row = i / row_length;
-            for (size_t k = rank - 1; k-- > 0; row /= lengths[k]) places[k] = row % lengths[k];
+             m--, places += outer + 1) {
+            memcpy(places, self->place_count ? self->places + i * outer : &(int64_t){(int64_t)i},
+                   size);
+            places[outer] = before && memcmp(before, places, size) == 0 ? before[outer] + 1 : 0;
+            before = places;
         }
     }
     return SLAB_OK;

@@ -315,7 +315,8 @@ bool slab_budget_try(slab_budget *budget, uint64_t bytes)
     slab_budget_request request = {.bytes = bytes};
     TAILQ_INIT(&request.evicted);
     pthread_mutex_lock(&budget->lock);
-    bool met = TAILQ_EMPTY(&budget->waiters) && bytes + budget->held <= available(budget) &&
+    bool met = TAILQ_EMPTY(&budget->waiters) &&
+               (!budget->held || bytes + budget->held <= available(budget)) &&
                !try_charge(budget, &request);
     pthread_mutex_unlock(&budget->lock);
     slab_budget_buffers_destroy(&request.evicted);

@@ -95,6 +95,9 @@ static slab_status report_difference(const aligner *self, size_t variant, int64_
         : alignable ? "set join to 'outer' to keep all labels, or to 'inner' for the shared ones"
                     : "labels that repeat or are missing cannot be lined up",
         equally_long && !warns ? ", or to 'override' if they are one grid in one order" : "");
+    if (!warns && self->state->fresh)
+        slab_error_prefix(&found, "no source has a dimension '%s', so they are stacked, but",
+                          self->state->dim);
     if (!warns) return slab_error_copy(err, &found);
     slab_warn(&self->state->engine.warner, "%s", found.message);
     return SLAB_OK;

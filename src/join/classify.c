@@ -84,9 +84,11 @@ static slab_status make_vars(slab_join_input *input, slab_error *err)
                              var->name);
         for (int link = 0; link < 2; link++) {
             const char *name = slab_attrs_text(var->attrs, links[link]);
-            slab_join_input_var *bounds = NULL;
-            if (name) SLAB_TRY(find_var(input, var->name, name, strlen(name), &bounds, err));
-            if (bounds && bounds->var->rank > var->rank) bounds->parent = &input->vars[i];
+            const slab_var *bounds = NULL;
+            if (name)
+                SLAB_TRY(slab_cf_link_find(manifest, var->name, name, strlen(name), &bounds, err));
+            if (bounds && bounds->rank > var->rank)
+                input->vars[bounds - manifest->vars].parent = &input->vars[i];
         }
     }
     for (size_t i = 0; i < manifest->var_count; i++) {
@@ -265,7 +267,9 @@ static slab_status classify(slab_join_input *input, slab_join_input_var *input_v
 {
     size_t size = strlen(input->dim);
     slab_join_input_var *coordinate = NULL;
-    SLAB_TRY(find_var(input, input_var->var->name, input->dim, size, &coordinate, err));
+    /* Bounds may be in another group than their coordinate. */
+    const slab_var *owner = input_var->parent ? input_var->parent->var : input_var->var;
+    SLAB_TRY(find_var(input, owner->name, input->dim, size, &coordinate, err));
     input_var->axis = slab_var_axis(input_var->var, input->dim, size);
     if (input_var->axis >= 0) return classify_joined(input, input_var, coordinate, err);
     input_var->axis = 0;

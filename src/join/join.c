@@ -86,8 +86,7 @@ static slab_status leave_out_failures(const open_ctx *self, slab_error *err)
             continue;
         }
         if (state->options.errors == SLAB_ERRORS_WARN)
-            slab_warn(&state->engine.warner, "left out of the join: %s",
-                      self->failures[m]->message);
+            slab_warn(&state->engine.warner, "%s. Ignoring.", self->failures[m]->message);
         slab_join_input_release(&state->inputs[m]);
     }
     state->input_count = kept;

@@ -189,14 +189,27 @@ static slab_status find_runs(order_ctx *self, const slab_join_key_rule *rule, sl
     return SLAB_OK;
 }
 
+/* Scripts rely on xarray to join times that are text, which it does not compare, and to put sources
+ * of the very same times one after the other when they are listed so. */
+static bool repeats_on_purpose(const slab_join_sequence *sequence, const slab_join_key_rule *rule)
+{
+    const slab_join_segment *first = sequence->segments[0];
+    bool same = !rule->sorts;
+    for (size_t t = 1; t < sequence->segment_count && same; t++) {
+        const slab_join_segment *other = sequence->segments[t];
+        same = other->low == first->low && other->high == first->high &&
+               strcmp(other->input->manifest->source, first->input->manifest->source) != 0;
+    }
+    return same || rule->text;
+}
 slab_status slab_join_order_sequence(slab_join_state *state, slab_join_sequence *sequence,
                                      const slab_join_key_rule *rule, slab_error *err)
 {
     order_ctx self = {.state = state, .sequence = sequence, .rule = *rule};
     slab_error cause;
     slab_status rc = find_runs(&self, rule, &cause);
-    if (rc == SLAB_ERR_COMBINE && rule->text && rule->overlap == SLAB_OVERLAP_ERROR) {
-        /* xarray does not take text for times, so scripts rely on such sources being joined. */
+    if (rc == SLAB_ERR_COMBINE && rule->overlap == SLAB_OVERLAP_ERROR &&
+        repeats_on_purpose(sequence, rule)) {
         slab_warn(&state->engine.warner, "steps repeat in the join: %s", cause.message);
         self.rule.overlap = SLAB_OVERLAP_KEEP;
         sequence->run_count = 0;

@@ -43,3 +43,16 @@ int64_t slab_layout_cells(const slab_layout *layout, int axis, int64_t extent)
 {
     return extent > 0 ? slab_layout_cell_at(layout, axis, extent - 1).index + 1 : 0;
 }
+
+const slab_entry *slab_entries_find(const slab_entry *entries, size_t count, uint64_t cell)
+{
+    size_t low = cell < count && entries[cell].cell == cell ? cell : 0;
+    for (size_t high = low ? low : count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (entries[middle].cell < cell)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count && entries[low].cell == cell ? &entries[low] : NULL;
+}

@@ -247,6 +247,8 @@ const char *slab_attrs_text(slab_attrs attrs, const char *name);
 /* Whether the entry stays within the map's targets and blob. */
 bool slab_entry_valid(const slab_map *map, const slab_entry *entry);
 
+/* The entry of `cell` among those by rising cell, or NULL. */
+const slab_entry *slab_entries_find(const slab_entry *entries, size_t count, uint64_t cell);
 /* The shape of a chunk: the innermost shard level's, else the cell's. */
 const int64_t *slab_layout_chunk(const slab_layout *layout);
 /* Cells along `axis` of the grid that covers `extent` positions. */

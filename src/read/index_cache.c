@@ -24,6 +24,7 @@ void slab_cached_index_release(slab_cached_index *table)
 {
     slab_cache_release(table->engine->cache, &table->ref);
     slab_free(table->own);
+    slab_spill_release(table->spill);
     if (table->reserved) slab_budget_release(table->engine->budget, table->reserved);
     *table = (slab_cached_index){.engine = table->engine};
 }
@@ -79,11 +80,68 @@ static slab_status get(const load_ctx *ctx, slab_cached_index *table, slab_error
     return SLAB_OK;
 }
 
+/* The file of a table begins with its count of entries. */
+#define PAGE_ENTRIES 256
+
+static slab_status open_spilled(slab_cached_index *table, slab_error *err)
+{
+    slab_free(table->own);
+    table->size = 0;
+    table->page_start = UINT64_MAX;
+    if (!(table->own = slab_calloc(PAGE_ENTRIES, sizeof(slab_entry)))) return slab_fail_memory(err);
+    return slab_spill_read(table->spill, 0, &table->count, sizeof table->count, err);
+}
+
+static slab_status spill_if_large(const load_ctx *ctx, slab_cached_index *table, slab_error *err)
+{
+    uint64_t count = table->size / sizeof(slab_entry);
+    if (table->size <= slab_budget_limit(slab_budget_root(table->engine->budget)) / 4)
+        return SLAB_OK;
+    slab_spill *spill = slab_spill_new(table->size);
+    if (!spill || !slab_spill_write(spill, 0, &count, sizeof count) ||
+        !slab_spill_write(spill, sizeof count, table->own, table->size)) {
+        slab_spill_release(spill);
+        return SLAB_OK;
+    }
+    slab_spills_add(slab_cache_spills(table->engine->cache), ctx->key, table->spill = spill);
+    return open_spilled(table, err);
+}
+
+static slab_status load_page(slab_cached_index *table, uint64_t start, slab_error *err)
+{
+    if (start == table->page_start) return SLAB_OK;
+    table->page_start = start;
+    table->size = SLAB_MIN(table->count - start, PAGE_ENTRIES) * sizeof(slab_entry);
+    return slab_spill_read(table->spill, sizeof table->count + start * sizeof(slab_entry),
+                           table->own, table->size, err);
+}
+
+slab_status slab_chunk_table_find(slab_cached_index *table, uint64_t cell, const slab_entry **out,
+                                  slab_error *err)
+{
+    const slab_entry *entries = table->data;
+    /* No entry is further on than its cell, and in a full table each is just there. */
+    uint64_t low = 0, high = table->spill ? SLAB_MIN(cell, table->count - 1) / PAGE_ENTRIES + 1 : 0;
+    for (uint64_t page = high - 1; low < high; page = low + (high - low) / 2) {
+        SLAB_TRY(load_page(table, page * PAGE_ENTRIES, err));
+        if (cell < entries->cell)
+            high = page;
+        else if (cell > entries[table->size / sizeof *entries - 1].cell)
+            low = page + 1;
+        else
+            break;
+    }
+    *out = slab_entries_find(entries, table->size / sizeof *entries, cell);
+    return SLAB_OK;
+}
+
 static slab_status load_chunk_table(const load_ctx *ctx, slab_cached_index *table, slab_error *err)
 {
     const slab_part_read *part_read = ctx->part_read;
     slab_entry *entries = NULL;
     size_t count = 0;
+    if ((table->spill = slab_spills_find(slab_cache_spills(table->engine->cache), ctx->key)))
+        return open_spilled(table, err);
     SLAB_TRY(table->engine->loaders->table(&part_read->request->io, part_read->part, &entries,
                                            &count, err));
     table->own = entries;
@@ -93,7 +151,7 @@ static slab_status load_chunk_table(const load_ctx *ctx, slab_cached_index *tabl
             (i && entries[i].cell <= entries[i - 1].cell))
             return slab_fail(err, SLAB_ERR_FORMAT, "its chunk table is corrupt");
     }
-    return SLAB_OK;
+    return spill_if_large(ctx, table, err);
 }
 
 /* A remote object's identity may include its query. Opening it makes no request. */

@@ -11,6 +11,10 @@ typedef struct slab_cached_index {
     slab_cache_ref ref;
     void *own;
     uint64_t reserved;
+    /* A chunk table that would crowd the budget is in a file, of which `own` holds a page. */
+    slab_spill *spill;
+    uint64_t count;
+    uint64_t page_start;
 } slab_cached_index;
 
 /* Call these holding nothing, and release the table, even after a failure, before waiting again.
@@ -19,6 +23,9 @@ typedef struct slab_cached_index {
 /* The slab_entries of an HDF5 or INDEXED map. */
 SLAB_CHECK slab_status slab_chunk_table_get(const slab_part_read *part_read,
                                             slab_cached_index *table, slab_error *err);
+/* The entry of a cell, or NULL. It is valid until the next call. */
+SLAB_CHECK slab_status slab_chunk_table_find(slab_cached_index *table, uint64_t cell,
+                                             const slab_entry **out, slab_error *err);
 /* An offset and a length for each of `count` inner chunks. */
 SLAB_CHECK slab_status slab_shard_index_get(slab_chunk_location *location,
                                             const slab_shard_index *index, uint64_t count,

@@ -73,19 +73,9 @@ static uint64_t cell_number(const slab_part_read *part_read, const slab_box_sele
     return number;
 }
 
-static address find_entry(const slab_entry *entries, size_t count, uint64_t cell)
+static address address_in(const slab_entry *entry)
 {
-    size_t low = cell < count && entries[cell].cell == cell ? cell : 0;
-    for (size_t high = low ? low : count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (entries[middle].cell < cell)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == count || entries[low].cell != cell) return not_stored;
-    const slab_entry *entry = &entries[low];
-    return (address){entry->offset, entry->length, entry->target, entry->skip};
+    return entry ? (address){entry->offset, entry->length, entry->target, entry->skip} : not_stored;
 }
 
 /* Copies the touched cells' addresses out of a table that is not in the manifest, so that it is
@@ -97,8 +87,9 @@ static slab_status look_up_in_table(grid_level *level, slab_error *err)
     for (size_t i = 0; i < level->tiling.count && rc == SLAB_OK; i++) {
         slab_box_selection box;
         if (!slab_tiling_get(&level->tiling, i, &box)) continue;
-        level->addresses[i] = find_entry(table.data, table.size / sizeof(slab_entry),
-                                         cell_number(level->part_read, &box));
+        const slab_entry *entry = NULL;
+        rc = slab_chunk_table_find(&table, cell_number(level->part_read, &box), &entry, err);
+        level->addresses[i] = address_in(entry);
     }
     slab_cached_index_release(&table);
     return rc;
@@ -195,7 +186,8 @@ static address address_of(const grid_level *level, size_t index, const slab_box_
     if (level->addresses) return level->addresses[index];
     if (map->kind == SLAB_MAP_KEYS) return (address){0, SLAB_WHOLE_OBJECT, 0, 0};
     uint64_t number = cell_number(level->part_read, box);
-    if (map->kind == SLAB_MAP_TABLE) return find_entry(map->entries, map->entry_count, number);
+    if (map->kind == SLAB_MAP_TABLE)
+        return address_in(slab_entries_find(map->entries, map->entry_count, number));
     return (address){map->offset + number * map->stride, map->length, 0, 0};
 }
 

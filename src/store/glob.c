@@ -104,13 +104,13 @@ static slab_status list(const slab_io *io, const char *folder, const char *start
     return slab_scheme_list(io, url, start, recursive, out, err);
 }
 
-/* Whether `path` is a link to itself, or to a folder on the way to it. A wildcard that matched
+/* Whether `path` is a link to a folder on the way to it. A wildcard that matched
  * those would find the same files again, without end. */
 static bool leads_back(char *path)
 {
     struct stat target, above;
     if (lstat(path, &target) != 0 || !S_ISLNK(target.st_mode)) return false;
-    if (stat(path, &target) != 0) return errno == ELOOP;
+    if (stat(path, &target) != 0) return false;
     bool same = false;
     for (char *slash = path;
          !same && S_ISDIR(target.st_mode) && (slash = strchr(slash + 1, '/'));) {
@@ -232,7 +232,7 @@ slab_status slab_store_glob(const slab_io *io, const char *pattern, slab_listing
         return slab_listing_add(out, NULL, pattern, false, err);
     if (rc != SLAB_OK) return rc;
     if (out->count == first)
-        return slab_fail(err, SLAB_ERR_NOT_FOUND, "nothing matches %s", pattern);
+        return slab_fail(err, SLAB_ERR_NOT_FOUND, "no files to open: nothing matches %s", pattern);
     slab_listing_sort(out, first);
     return SLAB_OK;
 }

@@ -6,8 +6,8 @@
 
 #include <stdio.h>
 
-slab_status slab_store_from_memory(const void *data, size_t size, void (*release)(void *arg), void *arg,
-                                   slab_store **out, slab_error *err)
+slab_status slab_store_from_memory(const void *data, size_t size, void (*release)(void *arg),
+                                   void *arg, slab_store **out, slab_error *err)
 {
     if (!out || (size && !data)) {
         if (release) release(arg);
@@ -20,7 +20,7 @@ slab_status slab_store_from_memory(const void *data, size_t size, void (*release
     }
     char name[33], url[64];
     slab_hash_hex(slab_hash_of(data, size), name);
-    snprintf(url, sizeof url, "memory://%s/bytes", name);
+    snprintf(url, sizeof url, "bytes://%s/file", name);
     slab_store model = {.callbacks.release = release, .arg = arg, .data = data, .size = size};
     return slab_registry_add(&model, url, out, err);
 }
@@ -43,10 +43,12 @@ static void memory_close(slab_object *object)
     slab_registry_drop(object->state);
 }
 
-static slab_status memory_read(slab_object *object, const slab_range *ranges, size_t count, slab_error *err)
+static slab_status memory_read(slab_object *object, const slab_range *ranges, size_t count,
+                               slab_error *err)
 {
     slab_object_count_ranges(object, ranges, count);
     return slab_object_read_memory(object, ranges, count, err);
 }
 
-const slab_store_ops slab_memory_store_ops = {.open = memory_open, .close = memory_close, .read = memory_read};
+const slab_store_ops slab_memory_store_ops = {
+    .open = memory_open, .close = memory_close, .read = memory_read};

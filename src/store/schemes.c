@@ -20,7 +20,7 @@ static const slab_scheme schemes[] = {
     {"az", NULL, REMOTE(SLAB_SERVICE_AZURE)},
     {"abfs", NULL, REMOTE(SLAB_SERVICE_AZURE)},
     {"abfss", NULL, REMOTE(SLAB_SERVICE_AZURE)},
-    {"memory", NULL, &slab_memory_store_ops, .is_in_process = true},
+    {"bytes", NULL, &slab_memory_store_ops, .is_in_process = true},
     {"callback", NULL, &slab_callback_store_ops, .is_slow = true, .is_in_process = true},
 };
 

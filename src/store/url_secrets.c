@@ -103,7 +103,7 @@ slab_status slab_url_secrets_check_bare(const slab_url_secrets *queries, const c
     if (!slab_dict_get(&queries->by_url, url, strlen(url), &place) ||
         slab_hash_equal(slab_url_secrets_identity(none, queries->items[place].query), none))
         return SLAB_OK;
-    return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+    return slab_fail(err, SLAB_ERR_ARGUMENT,
                      "%s is named both with a query and without, but the objects of one dataset "
                      "must differ in their paths",
                      url);

@@ -34,7 +34,9 @@ static int most_open(int enough)
 {
     slab_error err;
     slab_pool *pool;
-    disk d = {.latency.enough = enough};
+    disk d = {0};
+    slab_latency_init(&d.latency);
+    d.latency.enough = enough;
     assert_ok(slab_pool_new(2, NULL, NULL, &pool, &err));
     assert_ok(slab_parallel(pool, 200, read_a_file, &d, &err));
     slab_pool_free(pool);
@@ -49,14 +51,26 @@ static void calls_that_sleep_overlap_within_a_bound(void **state)
     assert_in_range(most_open(0), 1, 2);
 }
 
+static double seconds;
+static long sleeps;
+
+static double injected_now(void)
+{
+    return seconds;
+}
+
+static long injected_sleeps(void)
+{
+    return sleeps;
+}
 /* Returns how many of `count` calls left their slot. */
 static int make_calls(slab_latency *latency, int count, bool sleep)
 {
     int slotless = 0;
     for (int i = 0; i < count; i++) {
         slab_latency_call call = slab_latency_call_begin(latency, 0);
-        if (sleep) usleep(500);
-        for (double until = slab_clock() + 300e-6; slab_clock() < until;) continue;
+        sleeps += sleep;
+        seconds += 300e-6;
         slab_latency_call_end(&call);
         slotless += call.mode != SLAB_LATENCY_IN_SLOT;
     }
@@ -66,11 +80,13 @@ static int make_calls(slab_latency *latency, int count, bool sleep)
 static void only_calls_that_sleep_leave_their_slots(void **state)
 {
     (void)state;
-    slab_latency latency = {.enough = 8};
+    slab_latency latency = {.sleeps = injected_sleeps, .enough = 8};
+    slab_clock_inject(&(slab_clock_source){.now = injected_now});
     assert_int_equal(make_calls(&latency, 100, false), 0);
     assert_in_range(make_calls(&latency, 20, true), 14, 17);
     make_calls(&latency, 300, false);
     assert_int_equal(make_calls(&latency, 20, false), 0);
+    slab_clock_inject(NULL);
 }
 
 int main(void)

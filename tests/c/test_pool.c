@@ -218,11 +218,18 @@ static void a_released_space_is_reused_or_given_up(void **state)
     slab_budget *budget = ((shared *)*state)->budget;
     slab_error err;
     slab_workbuf *space;
+    /* Each core has its own, so this thread must stay on one. */
+    cpu_set_t all, one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
+    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
     for (int i = 0; i < 100; i++) {
         assert_ok(slab_workbuf_acquire(budget, SLAB_MIB, 0, &space, &err));
         assert_int_equal(space->data[0]++, i);
         slab_workbuf_release(space);
     }
+    assert_int_equal(sched_setaffinity(0, sizeof all, &all), 0);
     assert_int_equal(slab_budget_peak(budget), slab_workbuf_cost(SLAB_MIB, 0));
     assert_true(slab_budget_try(budget, 4 * SLAB_MIB));
     slab_budget_release(budget, 4 * SLAB_MIB);

@@ -3,6 +3,8 @@
 import contextlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import unquote, urlsplit
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -34,3 +36,25 @@ def serving(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def serving_folder(folder, token=None, hook=None):
+    """Serves a folder's files whole. `hook` may answer first, with a status and headers. The result
+    has the `url`, and in `seen` each request's path and headers."""
+    server = SimpleNamespace(seen=[])
+
+    def answer(request):
+        server.seen.append(f"{request.path} {request.headers}")
+        path = folder / unquote(urlsplit(request.path).path).lstrip("/")
+        if early := hook and hook(request):
+            request.reply(early[0], **early[1])
+        elif token and token not in server.seen[-1]:
+            request.reply(403)
+        elif path.is_file():
+            request.reply(200, path.read_bytes(), ETag=f'"{path.stat().st_mtime_ns}"')
+        else:
+            request.reply(404)
+
+    with serving(answer) as server.url:
+        yield server

@@ -244,7 +244,7 @@ def test_misplaced_arguments_say_where_they_belong(tmp_path):
     xr.Dataset({"t": ("x", [1.0])}).to_netcdf(path)
     with pytest.raises(TypeError, match=r"Context\(memory="):
         hs.rechunk(path, tmp_path / "out.zarr", memory="1GB")
-    with pytest.raises(TypeError, match=r"Context\(storage_options="):
-        xr.open_dataset(path, engine="hyperslab", storage_options={})
+    with pytest.raises(TypeError, match=r"Context\(threads="):
+        xr.open_dataset(path, engine="hyperslab", threads=2)
     with pytest.raises(hs.Error, match="open_mfdataset"):
         hs.Loader(hs.open(path), [])

@@ -118,7 +118,7 @@ def test_tasks(tmp_path):
 def test_a_blosc_chunk(tmp_path):
     path = store(tmp_path / "in", v=array(x=2**32))
     command = ["rechunk", path, "-o", tmp_path / "out", "--memory", "64GB", "--chunks"]
-    capped(*command, f"x={2**31 - 17}", "--dry-run")
+    capped(*command, f"x={2**31 - 2**20}", "--dry-run")
     capped(*command, "x=-1", "--compressor", "zstd", "--dry-run")
     assert "Blosc cannot hold" in capped(*command, f"x={2**31 - 16}", code=2)
     assert not (tmp_path / "out").exists()

@@ -39,7 +39,8 @@ def test_descending_coordinates(tmp_path):
         *({"p": var("p", p), "v": var("p", p)} for p in ([500, 300], [1000, 850], [700], [10, 20])),
     )
     assert values(hs.open([a, b, c], concat_dim="p"), "v") == [1000, 850, 700, 500, 300]
-    refused([a, rising], "a.nc", "d.nc", "falls", concat_dim="p")
+    assert values(hs.open([a, rising], concat_dim="p"), "v") == [500, 300, 20, 10]
+    assert values(hs.open([rising, a], concat_dim="p"), "v") == [10, 20, 300, 500]
 
 
 def test_overlaps(tmp_path):

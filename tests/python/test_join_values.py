@@ -91,7 +91,7 @@ def test_dimensions_must_agree(tmp_path):
         var("time y x", np.zeros((2, 2, 3))),
         var("y x", square[0]),
     )
-    refused([a, b], "'v'", "a.nc", "b.nc", "(time=2, x=2, y=2)")
+    assert hs.open([a, b])["v"].dims == ("time", "y", "x")
     refused([a, c], "'v'", "a.nc", "c.nc", "x=3")
     refused([a, d], "'v'", "a.nc", "d.nc")
     refused(files(tmp_path, {"u": var("x", [1])}, {"w": var("x", [1, 2])}), "'x'", "a.nc", "b.nc")
@@ -103,7 +103,7 @@ def test_dimensions_must_agree(tmp_path):
         ("K", "degC", False),
         ("mm", "Mm", False),
         ("m s-1", "m s-2", False),
-        ("months since 2000-01-01", "months since 2001-01-01", False),
+        ("months since 2000-01-01", "months since 2001-01-15", False),
         ("K", "Kelvin", True),
         ("kg m-2 s-1", "kg/m^2/s", True),
         ("m s**-1", "meters/second", True),
@@ -265,7 +265,8 @@ GRID = -0.3 + 0.1 * np.arange(7)
     ],
 )
 def test_variables_without_the_dimension_must_match(tmp_path, first, second, same):
-    paths = series(tmp_path, first, second)
+    steps = [{"time": time([day]), "w": var("time", [day])} for day in (0, 1)]
+    paths = files(tmp_path, steps[0] | {"v": first}, steps[1] | {"v": second})
     if not same:
         refused(paths, "'v'", "a.nc", "b.nc")
     joined = hs.open(paths, compat="no_conflicts" if same else "override")

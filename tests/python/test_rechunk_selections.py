@@ -57,10 +57,10 @@ def test_a_step_that_is_not_there_is_refused(tmp_path, step, message):
         hs.rechunk(tmp_path / "in.nc", tmp_path / "out.zarr", sel={"step": step})
 
 
-def test_an_xarray_object_is_not_a_source(tmp_path):
+def test_an_xarray_object_is_a_source(tmp_path):
     for source in FORECAST, FORECAST.t:
-        with pytest.raises(hs.Error, match="xarray object"):
-            hs.rechunk(source, tmp_path / "out.zarr")
+        hs.rechunk(source, tmp_path / "out.zarr", overwrite=True)
+        xr.testing.assert_identical(xr.open_zarr(tmp_path / "out.zarr").t, FORECAST.t)
 
 
 def test_concat_dim_may_be_a_list_of_one(tmp_path):

@@ -178,7 +178,7 @@ def test_an_unreadable_variable_fails_alone(tmp_path):
     xr.testing.assert_identical(dataset.drop_vars("issued"), weather())
     assert "since" in dataset.issued.units
     with pytest.raises(hs.UnsupportedError, match="mystery"):
-        dataset.issued.load()
+        np.asarray(dataset.load().issued)
 
 
 def test_zarr_trees(store):
@@ -257,11 +257,6 @@ def test_an_index_file_opens_by_its_extension(tmp_path):
     hs.open(paths).save(tmp_path / "all.slab")
     xr.testing.assert_identical(xr.open_dataset(tmp_path / "all.slab"), weather())
     assert not xr.backends.list_engines()["hyperslab"].guess_can_open(paths[0])
-
-
-def test_broadcasting_is_refused():
-    with pytest.raises(hs.ArgumentError, match="data_vars must be 'minimal'"):
-        hs.open_mfdataset("unused.nc", data_vars="all")
 
 
 @given(

@@ -36,17 +36,16 @@ def test_keywords_that_change_nothing(paths, keywords):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"preprocess": lambda ds: ds}, 'preprocess.*xr.open_mfdataset.*engine="hyperslab"'),
-        ({"combine_attrs": "identical"}, "combine_attrs.*first file.*xr.open_mfdataset"),
-        ({"attrs_file": "a.nc"}, "attrs_file.*first file"),
-        ({"errors": "ignore"}, "errors='ignore'"),
-        ({"engine": "cfgrib"}, "engine='cfgrib'"),
-        ({"join": "sideways"}, "join='sideways'"),
-        ({"data_vars": ["a"]}, "data_vars must be 'minimal'.*xr.open_mfdataset"),
-        ({"backend_kwargs": {"group": "a"}}, "group.*not in backend_kwargs"),
+        ({"join": "sideways"}, "join must be 'exact'.*not 'sideways'"),
+        ({"data_vars": "some"}, "data_vars must be 'minimal', 'all' or 'different'"),
+        ({"mode": "a"}, "only reads"),
+        (
+            {"storage_options": {"anon": True}, "context": hs.Context()},
+            r"Context\(storage_options=",
+        ),
     ],
 )
-def test_the_others_are_refused_with_advice(keywords, message):
+def test_wrong_values_are_refused_with_advice(keywords, message):
     with pytest.raises(hs.ArgumentError, match=message):
         hs.open_mfdataset("unused.nc", **keywords)
 
@@ -54,8 +53,7 @@ def test_the_others_are_refused_with_advice(keywords, message):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"storage_options": {"anon": True}}, r"Context\(storage_options="),
-        ({"backend_kwargs": {"storage_options": {}}}, r"Context\(storage_options="),
+        ({"backend_kwargs": {"memory": "1GB"}}, r"Context\(memory="),
         ({"cache": "1GB"}, r"Context\(cache="),
         ({"paralel": True}, "unexpected keyword argument 'paralel'"),
     ],
@@ -65,7 +63,7 @@ def test_a_keyword_in_the_wrong_place(keywords, message):
         hs.open_mfdataset("unused.nc", **keywords)
 
 
-def test_the_advice_works(paths):
+def test_xarray_can_do_the_join(paths):
     options = {"preprocess": lambda ds: ds.isel(level=0), "combine_attrs": "identical", **QUICK}
     joined = xr.open_mfdataset(paths, engine="hyperslab", **options)
     xr.testing.assert_identical(joined, TRUTH.isel(level=0))
@@ -78,8 +76,8 @@ def test_join_compares_indexes_that_compat_would_skip(paths, tmp_path, join):
     late.isel(lat=slice(None, None, -1)).to_netcdf(tmp_path / "flipped.nc")
     joined = hs.open_mfdataset([paths[0], tmp_path / "hills.nc"], join=join, **QUICK)
     xr.testing.assert_identical(joined, TRUTH)
-    with pytest.raises(hs.CombineError, match="'lat' differs"):
-        hs.open_mfdataset([paths[0], tmp_path / "flipped.nc"], join=join, **QUICK)
+    lined_up = hs.open_mfdataset([paths[0], tmp_path / "flipped.nc"], join=join, **QUICK)
+    xr.testing.assert_identical(lined_up.sortby("lat"), TRUTH.sortby("lat"))
 
 
 @pytest.mark.parametrize(
@@ -106,8 +104,8 @@ def test_labels_must_fit(paths):
         hs.open_mfdataset(paths, combine="nested", concat_dim=pd.Index(np.arange(3), name="time"))
     with pytest.raises(hs.ArgumentError, match="nested"):
         hs.open_mfdataset(paths, concat_dim=pd.Index([1, 2], name="member"))
-    with pytest.raises(hs.ArgumentError, match="one dimension"):
-        hs.open_mfdataset([paths, paths], combine="nested", concat_dim=["member", "time"])
+    with pytest.raises(hs.ArgumentError, match="for each depth"):
+        hs.open_mfdataset([paths, paths], combine="nested", concat_dim="member")
 
 
 def test_the_engine_ignores_how_other_engines_would_read(paths):

@@ -217,6 +217,7 @@ class ZarrStore(Adapter):
         self._stores = import_module("zarr.abc.store")
         self._sync = import_module("zarr.core.sync").sync
         self._prototype = import_module("zarr.core.buffer.cpu").buffer_prototype
+        self._sync(source._ensure_open())  # as zarr does before it uses a store
 
     def open(self, key: str) -> memoryview | int | None:
         if not key:

@@ -24,6 +24,7 @@ from ..errors import (
     UnsupportedError,
 )
 from .options import OpenOptions
+from .urls import is_fsspec_url, through_fsspec
 
 T = TypeVar("T")
 Source: TypeAlias = "str | bytes | os.PathLike[str] | BinaryIO | Mapping[Any, Any] | Dataset"
@@ -41,27 +42,20 @@ def _is_one(source: object) -> bool:
     return is_object(source) or not isinstance(source, Iterable)
 
 
-def flattened(sources: Any) -> tuple[list[Source], tuple[int, ...]]:
-    """The sources in nested lists, and the lengths of those lists; () if they are ragged."""
+def flattened(sources: Any, place: tuple[int, ...] = ()) -> list[tuple[Any, tuple[int, ...]]]:
+    """The sources in nested lists, each with its place in those."""
     if _is_one(sources):
-        return [sources], (1,)
-    items = list(sources)
-    if all(map(_is_one, items)):
-        return items, (len(items),)
-    inner = [flattened(item) for item in items]
-    shapes = {shape for _, shape in inner}
-    nesting = (len(items), *shapes.pop()) if len(shapes) == 1 and () not in shapes else ()
-    return [source for listed, _ in inner for source in listed], nesting
+        return [(sources, place or (0,))]
+    return [each for n, item in enumerate(sources) for each in flattened(item, (*place, n))]
 
 
-def nested_options(options: OpenOptions, nesting: tuple[int, ...]) -> OpenOptions:
-    if options.combine == "nested" and len(options.concat_dims) > 1:
-        return replace(options, nesting=nesting or (0,))
-    if options.combine == "nested" and len(nesting) != 1:
-        raise ArgumentError(
-            "nested lists of sources need a concat_dim for each depth, and equal lengths"
-        )
-    return options
+def nested_options(options: OpenOptions, places: Sequence[tuple[int, ...]]) -> OpenOptions:
+    depth = max(len(options.concat_dims), 1)
+    if options.combine != "nested":
+        return options
+    if not all(depth - 1 <= len(place) <= depth for place in places):
+        raise ArgumentError("nested lists of sources need a concat_dim for each depth")
+    return replace(options, places=tuple(place[: depth - 1] for place in places))
 
 
 def unless_unreadable(errors: str, opener: Callable[[], T]) -> T | None:
@@ -72,7 +66,7 @@ def unless_unreadable(errors: str, opener: Callable[[], T]) -> T | None:
         if errors == "raise":
             raise
         if errors == "warn":
-            warnings.warn(f"left out of the join: {error}", EngineWarning, stacklevel=2)
+            warnings.warn(f"{error}. Ignoring.", EngineWarning, stacklevel=2)
         return None
 
 
@@ -80,15 +74,8 @@ def join_opened(
     members: Sequence[Sequence[_core.Dataset]], context: Context, options: OpenOptions
 ) -> _core.Dataset:
     """`members` has what each of the given sources stands for."""
-    if options.nesting and {len(each) for each in members} != {1}:
-        if len({len(each) for each in members}) > 1:
-            raise ArgumentError("in nested lists, these sources must each stand for as many files")
-        extra = len(members[0])
-        *outer, last = options.nesting
-        whole = len(options.nesting) == len(options.concat_dims)
-        options = replace(
-            options, nesting=(*outer, last * extra) if whole else (*outer, last, extra)
-        )
+    places = [place for place, each in zip(options.places, members, strict=False) for _ in each]
+    options = replace(options, places=tuple(places))
     return _core.join(
         context._handle, tuple(one for each in members for one in each), **options.keywords()
     )
@@ -135,19 +122,23 @@ def open(
         for name, value in locals().items()
         if name not in ("sources", "executor", "context")
     }
-    listed, nesting = flattened(sources)
-    options = nested_options(OpenOptions.of(**keywords), nesting)
+    placed = flattened(sources)
+    listed = [source for source, _ in placed]
+    options = nested_options(OpenOptions.of(**keywords), [place for _, place in placed])
     if context is not None:
         resolve_context(context)
-    first = listed[0] if listed else None
-    unchanged = len(listed) == 1 and options == OpenOptions()
-    if unchanged and isinstance(first, Dataset) and context in (None, first.context):
-        return copy.copy(first)
     job = partial(open_listed, listed, context, options)
     return job() if executor is None else run_on(executor, job)
 
 
 def open_listed(sources: list[Any], context: Context | None, options: OpenOptions) -> Dataset:
+    first = sources[0] if len(sources) == 1 else None
+    if isinstance(first, Dataset) and options == OpenOptions() and context in (None, first.context):
+        return copy.copy(first)
+    if any(map(is_fsspec_url, sources)):
+        placed = flattened(through_fsspec(sources, None))
+        places = tuple(options.places[place[0]] for _, place in placed) if options.places else ()
+        sources, options = [source for source, _ in placed], replace(options, places=places)
     if all(isinstance(source, _PATHS) for source in sources):
         return _open_named(sources, context, options)
     from .stores import open_objects

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from array import array
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from .._args import location, names
@@ -28,7 +28,7 @@ class OpenOptions:
 
     concat_dim: str | None = None
     concat_dims: tuple[str, ...] = ()
-    nesting: tuple[int, ...] = field(default=(), compare=False)
+    places: tuple[tuple[int, ...], ...] = ()
     group: str | None = None
     drop_variables: tuple[str, ...] = ()
     overlap: str = "error"
@@ -111,7 +111,9 @@ class OpenOptions:
 
     def keywords(self) -> dict[str, Any]:
         """What is set, as the extension takes it."""
-        given = dict(vars(self), nesting=array("q", self.nesting).tobytes())
+        given = dict(
+            vars(self), places=array("q", [n for place in self.places for n in place]).tobytes()
+        )
         if self.consolidated is not None:
             given["consolidated"] = "true" if self.consolidated else "false"
         return {name: _encoded(value) for name, value in given.items() if value not in (None, ())}

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, TypeVar
 from .._context import Context, shared_context
 from ..errors import ArgumentError, DeniedError, UnsupportedError
 from .adapters import DOCUMENTS, Adapter, Bytes, File, Keys, Mapper, ZarrStore, plain_file
+from .urls import FSSPEC_ONLY
 
 T = TypeVar("T")
 
@@ -33,8 +34,6 @@ _SCHEMES = {
     "gcsfs.core.GCSFileSystem": "gs",
     "adlfs.spec.AzureBlobFileSystem": "az",
 }
-# These say how fsspec runs, and not what it reads.
-_IDLE = frozenset(("asynchronous", "loop", "skip_instance_cache", "max_concurrency"))
 
 
 class Stored(os.PathLike[str]):
@@ -115,10 +114,12 @@ def _by_name(system: Any, path: str, indirect: Callable[[], Stored]) -> str | Re
     if scheme == "file":
         return path
     # The engine would take these for a pattern or a query.
-    special = set("*[" if scheme == "http" else "*[?#").intersection(path.partition("://")[2] or path)
+    special = set("*[" if scheme == "http" else "*[?#").intersection(
+        path.partition("://")[2] or path
+    )
     if scheme is None or special or system.storage_args:
         return indirect()
-    options = {k: v for k, v in system.storage_options.items() if k not in _IDLE}
+    options = {k: v for k, v in system.storage_options.items() if k not in FSSPEC_ONLY}
     url = path if scheme == "http" else f"{scheme}://{system._strip_protocol(path)}"
     return Remote(url, scheme, options, indirect)
 
@@ -155,7 +156,9 @@ def _from_file(file: Any) -> str | Remote | Stored:
 
     if _is_a(file, "fsspec.spec", "AbstractBufferedFile"):
         # A file may have options of its own, such as a version or headers.
-        own = {k: v for k, v in (file.kwargs or {}).items() if v is not None and k not in _IDLE}
+        own = {
+            k: v for k, v in (file.kwargs or {}).items() if v is not None and k not in FSSPEC_ONLY
+        }
         shared = all(file.fs.storage_options.get(name) == value for name, value in own.items())
         if shared and not getattr(file, "version_id", None):
             return _by_name(file.fs, file.path, indirect)
@@ -164,7 +167,9 @@ def _from_file(file: Any) -> str | Remote | Stored:
 
 def _from_zarr(source: Any) -> object:
     place = getattr(source, "store_path", source)
-    store, key = (place.store, place.path) if _is_a(place, "zarr.storage", "StorePath") else (place, "")
+    store, key = (
+        (place.store, place.path) if _is_a(place, "zarr.storage", "StorePath") else (place, "")
+    )
 
     def indirect() -> Stored:
         return Stored(ZarrStore(store), key)

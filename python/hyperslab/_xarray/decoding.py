@@ -22,7 +22,7 @@ from .._array import Array
 from .._dataset import Dataset
 from .._selection import Selection
 from .dates import model_dates, name_calendars
-from .encoding import netcdf4_encoding, zarr_encoding
+from .encoding import compact, netcdf4_encoding, rectilinear_chunks, zarr_encoding
 from .lazy import LazyArray
 from .unreadable import Unreadable
 
@@ -57,7 +57,28 @@ def stored_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int
             most = max(1, MAX_UNCOMPRESSED_CHUNK // max(inner, 1))
             if most < max(lengths) and array.shape[axis] <= limit * most:
                 axes[axis] = tuple(min(most, n - at) for n in lengths for at in range(0, n, most))
-    return [n[0] if n[-1] <= n[0] and set(n[:-1]) <= {n[0]} else n for n in axes]
+    return list(map(compact, axes))
+
+
+def dask_chunks(array: Array, limit: float = math.inf) -> list[int | tuple[int, ...]]:
+    """As `stored_chunks`, but whole shards, as in xarray, since only those can be written back."""
+    storage = array._handle.storage()
+    if (declared := rectilinear_chunks(array)) is not None:
+        return declared
+    if storage["shards"] is None or 0 in array.shape:
+        return stored_chunks(array, limit)
+    return [
+        compact(
+            tuple(
+                min(shard, n - at)
+                for n in array._handle.part_lengths(axis)
+                for at in range(0, n, shard)
+            )
+        )
+        if storage["parts"] > 1
+        else shard
+        for axis, shard in enumerate(storage["shards"])
+    ]
 
 
 def _variable(
@@ -72,7 +93,8 @@ def _variable(
     convention = storage["convention"]
     zarr = convention in _ZARR
     preferred = stored_chunks(array, _MAX_LISTED_CHUNKS)
-    encoding: dict[str, Any] = {"preferred_chunks": dict(zip(dims, preferred, strict=True))}
+    outer = dask_chunks(array, _MAX_LISTED_CHUNKS) if zarr else preferred
+    encoding: dict[str, Any] = {"preferred_chunks": dict(zip(dims, outer, strict=True))}
     dtype = array.dtype
     # netCDF-C shows HDF5's strings of fixed length as it shows those of variable length.
     fixed_text = convention == "netcdf4" and dtype.kind == "S" and dtype.itemsize > 1
@@ -87,11 +109,12 @@ def _variable(
         attrs |= {k: np.bytes_(attrs[k].encode()) for k in _MASKS if isinstance(attrs.get(k), str)}
     if zarr:
         encoding |= zarr_encoding(array)
-        regular = all(isinstance(length, int) for length in preferred)
-        if regular or storage["parts"] == 1:
-            encoding["chunks"] = (
-                array.chunks if regular and storage["parts"] == 1 else tuple(preferred)
-            )
+        if storage["parts"] == 1:
+            encoding["chunks"] = array.chunks
+            if rectilinear_chunks(array) is not None:
+                encoding["shards" if storage["shards"] else "chunks"] = tuple(outer)
+        elif all(isinstance(length, int) for length in (*preferred, *outer)):
+            encoding["chunks"] = tuple(preferred)
         else:
             del encoding["shards"]
         if fill_is_mask and "fill_value" in encoding:
@@ -231,7 +254,7 @@ def _decoded(store: _Store, arrays: dict[str, Array], decoders: Mapping[str, Any
         store.variables[name].attrs["units"] = ""
     result = StoreBackendEntrypoint().open_dataset(store, **decoders)
     for key, variable in result.variables.items():
-        name = str(key)
+        name = "__values__" if key is None else str(key)  # as xarray stores a variable without one
         array, lazy = arrays[name], stored[name]
         assert isinstance(lazy, LazyArray)
         lazy.coordinate = key in result.coords

@@ -13,10 +13,33 @@ from typing import Any
 from .._array import Array
 
 # HDF5's filters by their registered numbers, and where among their values the level is.
-_SZIP, _BLOSC = 4, 32001
+_SZIP, _LZF, _BLOSC = 4, 32000, 32001
 _LEVEL_AT = {1: 0, 307: 0, _BLOSC: 4, 32015: 0}
 _BLOSC_CODECS = ("lz", "lz4", "lz4hc", "snappy", "zlib", "zstd")
 _SZIP_NEAREST_NEIGHBOUR = 32
+
+
+def compact(lengths: tuple[int, ...]) -> int | tuple[int, ...]:
+    """One length, if all but a shorter last one have it."""
+    return (
+        lengths[0] if lengths[-1] <= lengths[0] and set(lengths[:-1]) <= {lengths[0]} else lengths
+    )
+
+
+def rectilinear_chunks(array: Array) -> list[int | tuple[int, ...]] | None:
+    """The outer chunks of one Zarr array whose grid is rectilinear."""
+    storage = array._handle.storage()
+    if storage["parts"] > 1 or '"rectilinear"' not in (storage["declared"] or ""):
+        return None
+    axes = json.loads(storage["declared"] or "")["chunk_grid"]["configuration"]["chunk_shapes"]
+    runs = [
+        [
+            run if isinstance(run, list) else [run, 1]
+            for run in ([axis] if isinstance(axis, int) else axis)
+        ]
+        for axis in axes
+    ]
+    return [compact(tuple(n for n, count in each for _ in range(count)) or (1,)) for each in runs]
 
 
 def netcdf4_encoding(array: Array) -> dict[str, Any]:
@@ -39,6 +62,8 @@ def netcdf4_encoding(array: Array) -> dict[str, Any]:
     levels = [filters[n][at] for n, at in _LEVEL_AT.items() if at < len(filters.get(n, ()))]
     if levels or not compressor:
         encoding["complevel"] = levels[0] if levels else 0
+    if _LZF in filters:  # which only h5netcdf knows
+        encoding |= {"compression": "lzf", "compression_opts": None}
     if len(szip := filters.get(_SZIP, ())) >= 2:
         coding = "nn" if szip[0] & _SZIP_NEAREST_NEIGHBOUR else "ec"
         encoding |= {"szip": {"coding": coding, "pixels_per_block": szip[1]}, "complevel": 0}

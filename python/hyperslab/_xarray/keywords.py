@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .._args import names
 from .._context import Context, refuse_context_options, shared_context
 from .._sources.open import open
+from .._sources.urls import FSSPEC_ONLY, is_fsspec_url, through_fsspec
 from ..errors import ArgumentError
 
 # hyperslab tells these formats by their content.
@@ -55,22 +56,35 @@ class Keywords(NamedTuple):
     presenting: dict[str, Any]
 
 
+def take_fsspec_options(sources: Any, keywords: dict[str, Any]) -> Any:
+    """Brings `backend_kwargs` up among the others. Where only fsspec reads the sources, gives them
+    as its objects, which then have the `storage_options`."""
+    keywords |= keywords.pop("backend_kwargs", None) or {}
+    listed = sources if isinstance(sources, (list, tuple)) else [sources]
+    if not keywords.get("storage_options") or not all(map(is_fsspec_url, listed)):
+        return sources
+    return through_fsspec(sources, keywords.pop("storage_options"))
+
+
 def sort_keywords(function: str, given: Mapping[str, Any]) -> Keywords:
-    rest = {**given, **(given.get("backend_kwargs") or {})}
-    rest.pop("backend_kwargs", None)
+    rest = dict(given)
     if rest.pop("mode", "r") != "r":
         raise ArgumentError(f"{function} only reads, so mode must be 'r'")
     if rest.get("decode_vlen_strings") is False:
         raise ArgumentError(
             f"{function} gives strings as text, so decode_vlen_strings must be True"
         )
+    if not isinstance(rest.get("cache"), bool | None):
+        refuse_context_options(rest)
     rest = {name: value for name, value in rest.items() if value is not None and name not in _IDLE}
     decoders = {name: rest.pop(name) for name in DECODERS if name in rest}
     if rest.pop("decode_cf", True) is False:
         decoders = dict.fromkeys(DECODERS, False)
     decoders["drop_variables"] = names(rest.get("drop_variables"))
     presenting = {name: rest.pop(name) for name in _PRESENTING if name in rest}
-    if options := rest.pop("storage_options", None):
+    if options := {
+        k: v for k, v in rest.pop("storage_options", {}).items() if k not in FSSPEC_ONLY
+    }:
         if "context" in rest:
             raise ArgumentError(
                 "with a context, give storage_options to that: hyperslab.Context(storage_options=...)"

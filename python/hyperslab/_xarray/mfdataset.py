@@ -11,8 +11,8 @@ from .._args import Executor, run_on
 from .._context import Context
 from .._sources.open import Sources, flattened, nested_options, open_listed
 from .._sources.options import OpenOptions
-from ..errors import ArgumentError
-from .keywords import ENGINES, Keywords, is_for_xarray, sort_keywords
+from ..errors import ArgumentError, CombineError, NotFoundError
+from .keywords import ENGINES, Keywords, is_for_xarray, sort_keywords, take_fsspec_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +47,7 @@ def _labelled(result: xr.Dataset, labels: xr.DataArray) -> xr.Dataset:
     (dim,) = labels.dims
     if (length := result.sizes.get(dim, 1)) != labels.size:
         raise ArgumentError(f"concat_dim has {labels.size} labels, but {dim!r} has length {length}")
-    return result.assign_coords({dim if labels.name is None else labels.name: labels.variable})
+    return result.assign_coords({dim: labels.variable})
 
 
 def _active_client() -> Any:
@@ -63,7 +63,7 @@ def _active_client() -> Any:
 
 
 def _open_lazy(
-    sources: Sources,
+    placed: list[tuple[Any, tuple[int, ...]]],
     keywords: Keywords,
     indexes: bool,
     edit: Callable[[xr.Dataset], Any] | None,
@@ -78,8 +78,8 @@ def _open_lazy(
     if callable(combine_attrs):
         del opening["combine_attrs"]
         edit = edit or (lambda data: data)
-    listed, nesting = flattened(sources)
-    options = nested_options(OpenOptions.of(**opening), nesting)
+    listed = [source for source, _ in placed]
+    options = nested_options(OpenOptions.of(**opening), [place for _, place in placed])
     decoder = Decoder(keywords.decoders, indexes=indexes, **keywords.presenting)
     if edit is None:
         return deferred(decoder.root(open_listed(listed, context, options)), chunks)
@@ -92,7 +92,7 @@ def open_mfdataset(
     sources: Sources | None = None,
     chunks: Mapping[str, Any] | int | str | None = None,
     concat_dim: Dimension | Sequence[Dimension] = None,
-    compat: str = "no_conflicts",
+    compat: str | None = None,
     preprocess: Callable[[xr.Dataset], xr.Dataset | xr.DataArray] | None = None,
     engine: Any = None,
     *,
@@ -111,28 +111,32 @@ def open_mfdataset(
     unread, and statistics of them are computed in the engine. With `chunks` the variables are Dask
     arrays; `{}` takes the stored chunks. With `parallel` and a Dask client, a worker opens the files.
     """
+    import xarray as xr
+
+    from .errors import MergeError
+
     sources = paths if sources is None else sources
     if sources is None:
         raise TypeError("open_mfdataset() needs the sources to open")
     if is_for_xarray(engine, chunked_array_type, from_array_kwargs):
-        import xarray as xr
-
-        given = {
+        given: dict[str, Any] = {
             "chunked_array_type": chunked_array_type,
             "from_array_kwargs": from_array_kwargs,
             "combine": combine,
             "parallel": parallel,
         }
-        arguments: Any = (
-            sources,
-            chunks,
-            concat_dim,
-            compat,
-            preprocess,
-            "hyperslab" if engine in ENGINES else engine,
+        given |= {"chunks": chunks, "concat_dim": concat_dim, "preprocess": preprocess} | (
+            {"compat": compat} if compat else {}
         )
-        return xr.open_mfdataset(*arguments, **given, **keywords)
+        return xr.open_mfdataset(
+            sources, engine="hyperslab" if engine in ENGINES else engine, **given, **keywords
+        )  # type: ignore[arg-type]
+    if compat is None and xr.get_options().get("use_new_combine_kwarg_defaults"):
+        compat = "override"
     dims, labels = _dimensions(concat_dim, combine)
+    placed = flattened(take_fsspec_options(sources, keywords))
+    if not placed:
+        raise NotFoundError("no files to open")
     sorted_keywords = sort_keywords(
         "open_mfdataset", keywords | {"concat_dim": dims, "compat": compat, "combine": combine}
     )
@@ -145,10 +149,11 @@ def open_mfdataset(
         from .variables import FITTED
 
         chunks = FITTED
-    if executor is not None and not isinstance(sources, (str, list, tuple, Mapping)):
-        sources = flattened(sources)[0]  # a generator does not pickle
-    job = partial(_open_lazy, sources, sorted_keywords, create_default_indexes, preprocess, chunks)
-    result = job() if executor is None else run_on(executor, job)
+    job = partial(_open_lazy, placed, sorted_keywords, create_default_indexes, preprocess, chunks)
+    try:
+        result = job() if executor is None else run_on(executor, job)
+    except CombineError as error:
+        raise MergeError(*error.args) from None
     for each in labels:
         result = _labelled(result, each)
     return result

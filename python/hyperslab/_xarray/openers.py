@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .._dataset import Dataset
 from .._sources.open import open
 from ..errors import ArgumentError
-from .keywords import ENGINES, is_for_xarray, sort_keywords
+from .keywords import ENGINES, is_for_xarray, sort_keywords, take_fsspec_options
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,6 +24,8 @@ def prepare(
 ) -> tuple[Dataset, Decoder]:
     from .decoding import Decoder
 
+    keywords = dict(keywords)
+    source = take_fsspec_options(source, keywords)
     opening, decoders, presenting = sort_keywords(function, keywords)
     # xarray decodes a variable in the light of dropped ones, such as bounds by their time's units.
     # So the engine drops them only where they could stand in the way of a join.

@@ -16,8 +16,9 @@ from .. import _core
 from .._args import location
 from .._context import Context, resolve_context
 from .._dataset import Dataset
-from .._sources.open import join_opened, open_listed, unless_unreadable
+from .._sources.open import flattened, join_opened, open_listed, unless_unreadable
 from .._sources.options import OpenOptions
+from .._sources.urls import is_fsspec_url, through_fsspec
 from .._sources.xarray_source import ADVICE, PACKING, Converter, as_dataset
 from ..errors import ArgumentError, BudgetError, NotFoundError
 from .decoding import Decoder
@@ -66,6 +67,8 @@ class Edited:
         ]
 
     def _matches(self, source: Any) -> list[Any]:
+        if is_fsspec_url(source):
+            return [each for each, _ in flattened(through_fsspec(source, None))]
         if not isinstance(source, (str, os.PathLike)):
             return [source]
         return _core.find_sources(resolve_context(self._context)._handle, location(source))
@@ -135,7 +138,7 @@ def _by_xarray(edited: Edited, options: OpenOptions, combine_attrs: Any) -> xr.D
         raise ArgumentError(
             "overlap, from_names, from_attr and attrs_file need a preprocess that does not compute on large variables"
         )
-    datasets = [data for _, _, data in edited]
+    opened = list(edited)
     keywords: dict[str, Any] = {
         "data_vars": list(options.data_var_names)
         or (None if options.data_vars == "minimal" else options.data_vars),
@@ -145,10 +148,14 @@ def _by_xarray(edited: Edited, options: OpenOptions, combine_attrs: Any) -> xr.D
         "combine_attrs": combine_attrs,
     }
     if options.combine != "nested":
-        return as_dataset(xr.combine_by_coords(datasets, **keywords))
-    lists: Any = datasets
-    for length in reversed(options.nesting[1:]):
-        lists = [lists[start : start + length] for start in range(0, len(lists), length)]
+        return as_dataset(xr.combine_by_coords([data for _, _, data in opened], **keywords))
+    lists: list[Any] = []
+    for number, _, data in opened:
+        row = lists
+        for n in options.places[number]:
+            row += [[] for _ in range(n + 1 - len(row))]
+            row = row[n]
+        row.append(data)
     dims = [dim or None for dim in options.concat_dims] or [options.concat_dim]
     return as_dataset(xr.combine_nested(lists, dims, **keywords))
 

@@ -12,7 +12,7 @@ import xarray as xr
 
 from ..errors import ArgumentError
 from .chunking import Edges, chunks_of, edges_of, fitted, narrowed, part_edges
-from .decoding import stored_chunks
+from .decoding import dask_chunks
 from .deferred import Manner, defer, nbytes
 from .lazy import unwrapped
 from .views import Selected
@@ -39,17 +39,19 @@ def _chosen_edges(view: Selected, dims: tuple[Hashable, ...], wanted: Any) -> Ed
         return fitted(view.edges(), view.array, view.dtype)
     normalize: Any = dask.array.core.normalize_chunks
     rank = len(view.selection.axes)
-    whole = edges_of(normalize(tuple(stored_chunks(view.array)[:rank]), view.array.shape[:rank]))
+    whole = edges_of(normalize(tuple(dask_chunks(view.array)[:rank]), view.array.shape[:rank]))
     edges = narrowed(whole, view.selection)
     named = [wanted.get(dim) if isinstance(wanted, Mapping) else wanted for dim in dims]
     if not any(named):
         return edges
     stored = chunks_of(edges)
-    # xarray cuts each file by itself, so that no chunk needs two.
+    # xarray cuts each file by itself. A chunk that is longer than any file takes in several.
     files = narrowed(part_edges(view.array)[:rank], view.selection)
     spec = tuple(
         tuple(min(ours, n - at) for n in np.diff(cuts).tolist() for at in range(0, n, ours))
-        if isinstance(ours, numbers.Integral) and int(ours) > 0 and len(cuts) > 2
+        if isinstance(ours, numbers.Integral)
+        and 0 < int(ours) <= np.diff(cuts).max()
+        and len(cuts) > 2
         else ours or theirs
         for ours, theirs, cuts in zip(named, stored, files, strict=True)
     )

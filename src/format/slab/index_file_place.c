@@ -122,7 +122,8 @@ static slab_status place(move *self, slab_source *source, slab_buf *moved, slab_
     }
     if (!well_formed(source->url))
         return slab_fail(err, SLAB_ERR_FORMAT, "the index file names a malformed source");
-    if (strcmp(self->from, self->to) != 0) SLAB_TRY(follow(self, source, moved, err));
+    if (strcmp(self->from, self->to) != 0 && !slab_url_is_in_process(index))
+        SLAB_TRY(follow(self, source, moved, err));
     if (slab_url_is_path(source->url) && !slab_url_may_name_files(index))
         return slab_fail(
             err, SLAB_ERR_DENIED,

@@ -135,7 +135,8 @@ static slab_status hash_metadata(const slab_zarr_array *array, slab_json_token a
 
 static slab_status note_storage(slab_zarr_array *array, slab_error *err)
 {
-    static const char *const members[] = {"filters", "compressor", "codecs", "fill_value"};
+    static const char *const members[] = {"filters", "compressor", "codecs", "fill_value",
+                                          "chunk_grid"};
     slab_buf json = {0};
     for (size_t i = 0; i < SLAB_COUNT(members); i++) {
         slab_json_token value = slab_zarr_member(array, members[i]);

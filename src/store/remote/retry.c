@@ -14,6 +14,7 @@
 #define FIRST_PAUSE 0.05 /* seconds; it doubles with each failure */
 #define LONGEST_PAUSE 4.0
 /* Lookups of a name before it counts as mistyped, unless some server has been reached. */
+#define MAX_COPY_ATTEMPTS 4
 #define MAX_FIRST_LOOKUPS 4
 
 static bool code_is(const slab_remote_call *call, const char *code)
@@ -95,6 +96,9 @@ static slab_status retry(slab_remote_call *call, slab_error *err)
                     call->failures >= MAX_FIRST_LOOKUPS;
     char fault[256];
     describe_fault(call, fault, sizeof fault);
+    /* Whoever asked for a copy can also make it through this process. */
+    if (call->copy_from && call->failures >= MAX_COPY_ATTEMPTS)
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: %s", call->url, fault);
     if (left > 0 && !wait_too_long && !mistyped && !call->is_cleanup) {
         pause = fmin(pause + fmax(transfer->retry_after, 0), left);
         call->wasted += pause + 1e-9;
