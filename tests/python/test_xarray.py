@@ -269,7 +269,7 @@ def test_an_index_file_opens_by_its_extension(tmp_path):
 def test_quick_dates_are_those_of_cftime(calendar, unit, epoch, divisor, numbers):
     values, units = np.array(numbers) / divisor, f"{unit} since {epoch}"
     wanted = cftime.num2date(values, units, calendar)
-    dates = model_dates(values, units, wanted[0])
+    dates = model_dates(values, units, wanted[0].calendar)
     assert dates is not None or divisor > 1 or calendar == "julian"
     if dates is not None:
         assert list(map(repr, dates)) == list(map(repr, wanted))

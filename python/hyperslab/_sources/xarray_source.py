@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -95,9 +96,14 @@ class Converter:
         self.origin: Dataset | None = None
         self.by_value: set[Hashable] = set()
         self.copied = 0
+        # Dates that were decoded from these arrays need not be encoded again, while they last.
+        self.decoded: list[tuple[NDArray[Any], Array]] = []
 
     def _view(self, variable: xr.Variable, attrs: dict[Any, Any]) -> _Content | None:
         found = _stored_view(variable)
+        for values, array in self.decoded if isinstance(variable, xr.IndexVariable) else ():
+            if variable.shape == values.shape and all(map(operator.is_, variable.values, values)):
+                found = array, Selection.whole(array.shape), (*PACKING, *_TIME)
         if found is None or not found[1].is_outer or any(name in attrs for name in found[2]):
             return None
         array, selection, decoding = found

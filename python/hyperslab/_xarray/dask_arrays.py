@@ -47,14 +47,13 @@ def _plain(view: View, chunks: Chunks) -> dask.array.Array:
 
 def scheduler_chosen() -> bool:
     """Whether the user has said where Dask's tasks run. A worker reads for itself."""
-    if (distributed := sys.modules.get("distributed")) is not None:
-        try:
-            distributed.get_worker()
-        except ValueError:
-            pass
-        else:
-            return False
-    return get_scheduler() is not None
+    if (distributed := sys.modules.get("distributed")) is None:  # which get_scheduler would import
+        return dask.config.get("scheduler", None) is not None
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return get_scheduler() is not None
+    return False
 
 
 class _EqualsDaskArray(type):

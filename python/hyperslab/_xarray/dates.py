@@ -55,18 +55,29 @@ def name_calendars(variables: Mapping[str, Any]) -> list[str]:
     return unknown
 
 
-def model_dates(values: NDArray[Any], units: str, first: Any) -> NDArray[Any] | None:
-    """The dates of 1-D `values`, given the decoded `first` one. None unless its calendar has years
-    of one length and all of them lie on whole seconds, where there is no rounding to agree on.
+def is_model_time(units: object, calendar: object) -> bool:
+    """Whether these count a fixed unit from a date, in a calendar whose years have one length."""
+    if not isinstance(units, str) or not isinstance(calendar, str):
+        return False
+    unit, since, _ = units.partition(" since ")
+    return bool(since) and unit in _UNIT_SECONDS and calendar in (*_MONTHS, "365_day", "366_day")
+
+
+def model_dates(values: NDArray[Any], units: str, calendar: str) -> NDArray[Any] | None:
+    """The dates of 1-D `values`, which `is_model_time`. None unless all of them lie on whole
+    seconds, where there is no rounding to agree on.
 
     `cftime.num2date` is several times slower, and the largest cost of opening a long series.
     """
-    import cftime
+    try:
+        import cftime
 
-    calendar = getattr(first, "calendar", "")
-    unit = _UNIT_SECONDS.get(units.partition(" ")[0].lower())
-    if calendar not in _MONTHS or unit is None or first.microsecond:
+        first = cftime.num2date(values[0].item(), units, calendar)
+    except (ImportError, ValueError, OverflowError):
+        return None  # xarray then says what is wrong
+    if getattr(first, "microsecond", 1):
         return None
+    calendar, unit = first.calendar, _UNIT_SECONDS[units.partition(" ")[0]]
     exact = values.astype(np.longdouble) * unit
     if not (np.abs(exact) < 2**43).all():  # NaN too
         return None

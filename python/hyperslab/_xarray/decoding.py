@@ -9,26 +9,26 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from xarray.backends import AbstractDataStore, StoreBackendEntrypoint
+from xarray.conventions import decode_cf_variables
+from xarray.indexes import PandasIndex
 
 from .. import _attrs
 from .._array import Array
 from .._dataset import Dataset
 from .._selection import Selection
-from .dates import model_dates, name_calendars
+from .dates import is_model_time, model_dates, name_calendars
 from .encoding import compact, netcdf4_encoding, rectilinear_chunks, zarr_encoding
 from .lazy import LazyArray
 from .unreadable import Unreadable
 
 MAX_UNCOMPRESSED_CHUNK = 128 << 20
 _MAX_LISTED_CHUNKS = 1 << 20  # along one axis of `preferred_chunks`
-_MANY_DATES = 200
 _MASKS = frozenset({"_FillValue", "missing_value"})
 _PACKING = _MASKS | {"scale_factor", "add_offset", "_Unsigned"}
 _ZARR = ("zarr2", "zarr3")
@@ -157,37 +157,10 @@ def _dims(arrays: dict[str, Array]) -> dict[str, tuple[str, ...]]:
     return result
 
 
-def _complex_dims(array: Array, dims: tuple[str, ...]) -> bool:
+def _complex_dims(variable: xr.Variable) -> bool:
     """Whether its last axis holds real and imaginary parts, as netCDF4's `auto_complex` has it."""
-    named = dims[-1:] in (("complex",), ("ri",), ("_pfnc_complex",))
-    return named and array.shape[-1] == 2 and array.dtype.kind == "f"
-
-
-class _Store(AbstractDataStore):
-    """Undecoded variables, in the form that xarray's decoder takes."""
-
-    def __init__(
-        self, dataset: Dataset, group: str, arrays: dict[str, Array], fill_is_mask: bool | None
-    ) -> None:
-        self._attrs = dict(dataset.groups[group].attrs)
-        self.as_stored = fill_is_mask is None  # so the engine masks what xarray would
-        self._encoding: dict[str, Any] = {"source": dataset.source}
-        if not any(a._handle.storage()["convention"] in _ZARR for a in arrays.values()):
-            self._attrs = _netcdf_attrs(self._attrs)
-            self._encoding["unlimited_dims"] = set(dataset.groups[group].unlimited_dims)
-        dims = _dims(arrays)
-        self.variables = {
-            k: _variable(dataset, a, dims[k], fill_is_mask) for k, a in arrays.items()
-        }
-
-    def get_variables(self) -> dict[str, xr.Variable]:
-        return self.variables
-
-    def get_attrs(self) -> dict[str, Any]:
-        return self._attrs
-
-    def get_encoding(self) -> dict[str, Any]:
-        return self._encoding
+    named = variable.dims[-1:] in (("complex",), ("ri",), ("_pfnc_complex",))
+    return named and variable.shape[-1] == 2 and variable.dtype.kind == "f"
 
 
 def arrays_by_group(dataset: Dataset) -> dict[str, dict[str, Array]]:
@@ -213,22 +186,35 @@ class Decoder:
     use_zarr_fill_value_as_mask: bool | None = None
 
     def group(self, dataset: Dataset, name: str, arrays: dict[str, Array]) -> xr.Dataset:
-        result = _decoded(
-            _Store(dataset, name, arrays, self.use_zarr_fill_value_as_mask), arrays, self.decoders
+        group, dims, fill_is_mask = (
+            dataset.groups[name],
+            _dims(arrays),
+            self.use_zarr_fill_value_as_mask,
         )
-        for key, array in arrays.items() if self.auto_complex else ():
-            if key in result.variables and _complex_dims(array, array.dims):
-                parts = result.variables[key]
-                result[key] = parts[..., 0].copy(
-                    data=parts[..., 0].values + 1j * parts[..., 1].values
-                )
-        wanted = {
-            key: v
-            for key, v in result.coords.variables.items()
-            if v.dims == (key,) and key not in result.xindexes
+        attrs, encoding = dict(group.attrs), dict[str, Any](source=dataset.source)
+        if not any(array._handle.storage()["convention"] in _ZARR for array in arrays.values()):
+            attrs, encoding["unlimited_dims"] = _netcdf_attrs(attrs), set(group.unlimited_dims)
+        stored = {
+            key: _variable(dataset, array, dims[key], fill_is_mask) for key, array in arrays.items()
         }
-        if self.indexes and wanted:
-            result = result.assign_coords(xr.Coordinates(wanted))
+        variables, attrs, coords = _decoded(
+            stored, attrs, arrays, self.decoders, fill_is_mask is None
+        )
+        indexes: dict[Hashable, xr.Index] = {}
+        for key, variable in variables.items():
+            if self.auto_complex and _complex_dims(variable):
+                real, imaginary = variable[..., 0], variable[..., 1]
+                variables[key] = real.copy(data=real.values + 1j * imaginary.values)
+            if self.indexes and variable.dims == (key,):
+                index = indexes[key] = PandasIndex.from_variables({key: variable}, options={})
+                variables |= index.create_variables({key: variable})
+        if "__values__" in variables:  # as xarray stores a variable that is named None
+            variables[None] = variables.pop("__values__")
+        ordered = {key: variables[key] for key in sorted(variables, key=coords.__contains__)}
+        # The constructor would align the variables, which takes longer than all the rest.
+        result = xr.Dataset._construct_direct(
+            ordered, coords, attrs=attrs, indexes=indexes, encoding=encoding
+        )
         result.set_close(_nothing)  # which xarray's own open_mfdataset calls for each file
         return result
 
@@ -242,52 +228,67 @@ class Decoder:
         }
 
 
-def _decoded(store: _Store, arrays: dict[str, Array], decoders: Mapping[str, Any]) -> xr.Dataset:
-    stored = {name: variable._data for name, variable in store.variables.items()}
-    packed = {name: _PACKING.intersection(v.attrs) for name, v in store.variables.items()}
+def _decoded(
+    stored: dict[str, xr.Variable],
+    attrs: dict[str, Any],
+    arrays: dict[str, Array],
+    decoders: Mapping[str, Any],
+    engine_masks: bool,
+) -> tuple[dict[Hashable, xr.Variable], dict[Any, Any], set[Hashable]]:
+    """The variables, the attributes and the names of the coordinates."""
+    lazies = {name: variable._data for name, variable in stored.items()}
+    packed = {name: _PACKING.intersection(v.attrs) for name, v in stored.items()}
     # xarray reads from anything with units of time, and an unreadable array must not stop the rest.
     unreadable = [name for name, array in arrays.items() if array._handle.storage()["unreadable"]]
     undecoded = list(unreadable)
     if decoders.get("decode_times", True) is not False:
-        undecoded += name_calendars(store.variables)
+        undecoded += name_calendars(stored)
     for name in undecoded:
-        store.variables[name].attrs["units"] = ""
-    result = StoreBackendEntrypoint().open_dataset(store, **decoders)
-    for key, variable in result.variables.items():
-        name = "__values__" if key is None else str(key)  # as xarray stores a variable without one
-        array, lazy = arrays[name], stored[name]
+        stored[name].attrs["units"] = ""
+    dates = {}
+    if decoders.get("decode_times", True) is True and decoders.get("use_cftime") is not False:
+        plain = (name for name, v in stored.items() if v.dims == (name,) and name not in undecoded)
+        dates = {
+            name: found
+            for name in plain
+            if (found := _model_dates(stored[name], arrays[name])) is not None
+        }
+        decoders = {**decoders, "decode_times": dict.fromkeys(dates, False) or True}
+    variables, attrs, coords = decode_cf_variables(stored, attrs, **decoders)
+    coords = {name for name, v in variables.items() if name in coords or v.dims == (name,)}
+    for name, variable in variables.items():
+        array, lazy = arrays[name], lazies[name]
         assert isinstance(lazy, LazyArray)
-        lazy.coordinate = key in result.coords
+        lazy.coordinate = name in coords
         if name in undecoded:
             variable.attrs["units"] = array.attrs.get("units")
             if "units" not in array.attrs:
                 del variable.attrs["units"]
-        unpacked = packed[name] and packed[name].isdisjoint(variable.attrs)
+        unpacked = engine_masks and packed[name] and packed[name].isdisjoint(variable.attrs)
         numbers = array.dtype.kind in "iuf" and variable.dtype.kind in "iuf"
-        indexed = isinstance(variable, xr.IndexVariable)
-        if name in unreadable and not indexed and array._handle.storage()["parts"] == 1:
+        if name in dates:
+            variable.data = dates[name]
+            variable.encoding |= {key: variable.attrs.pop(key) for key in ("units", "calendar")}
+            continue
+        if name in unreadable and array._handle.storage()["parts"] == 1:
             variable.data = Unreadable(array, variable.shape)
-        elif (
-            unpacked
-            and numbers
-            and variable.dtype == array.decoded_dtype
-            and not indexed
-            and store.as_stored
-        ):
+        elif unpacked and numbers and variable.dtype == array.decoded_dtype:
             variable.data = LazyArray(array, True, variable.dtype, lazy.selection, lazy.coordinate)
-        elif variable.dims == (key,) and array.dtype.kind in "iuf" and variable.dtype.kind == "O":
-            _load_dates(variable, array)
-    return result
+    return dict(variables), dict(attrs), coords
 
 
-def _load_dates(variable: xr.Variable, array: Array) -> None:
-    """Decodes a long time axis the quick way, if there is one. Its index would load it anyway."""
-    encoding = variable.encoding
-    if variable.size < _MANY_DATES or not (_PACKING - _MASKS).isdisjoint(encoding):
-        return
+def _model_dates(variable: xr.Variable, array: Array) -> Any:
+    """Decodes a time axis the quick way, if there is one. Its index would load it anyway."""
+    attrs = variable.attrs
+    if (
+        array.dtype.kind not in "iuf"
+        or not variable.size
+        or not (_PACKING - _MASKS).isdisjoint(attrs)
+    ):
+        return None
+    if not is_model_time(attrs.get("units"), attrs.get("calendar")):
+        return None
     values = array.read()
-    if any(np.isin(values, encoding[name]).any() for name in _MASKS.intersection(encoding)):
-        return
-    dates = model_dates(values, encoding["units"], variable[0].values.item())
-    if dates is not None:
-        variable.data = dates
+    if any(np.isin(values, attrs[name]).any() for name in _MASKS.intersection(attrs)):
+        return None
+    return model_dates(values, attrs["units"], attrs["calendar"])

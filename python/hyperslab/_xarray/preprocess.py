@@ -14,6 +14,7 @@ import xarray as xr
 
 from .. import _core
 from .._args import location
+from .._array import Array
 from .._context import Context, resolve_context
 from .._dataset import Dataset
 from .._sources.open import flattened, join_opened, open_listed, unless_unreadable
@@ -61,6 +62,7 @@ class Edited:
         self._alone = replace(
             options.of_format(options.group or ""), mask_default_fill=options.mask_default_fill
         )
+        self.dates: list[tuple[Any, Array]] = []  # of the last file, before its edit
         self.files = [
             unless_unreadable(options.errors, partial(self._matches, source)) or []
             for source in sources
@@ -78,7 +80,7 @@ class Edited:
         return dataset, self._decoder.root(dataset)
 
     def __iter__(self) -> Iterator[tuple[int, Dataset, xr.Dataset]]:
-        """For each file: the number of its source, the file as it is stored, and as it was edited."""
+        """For each file: the number of its source, how it is stored, and how it was edited."""
         files = [(number, file) for number, matches in enumerate(self.files) for file in matches]
         with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
             openers = [
@@ -90,11 +92,14 @@ class Edited:
             try:
                 for (number, _), opener in zip(files, openers, strict=True):
                     if opened := unless_unreadable(self._options.errors, opener):
-                        yield (
-                            number,
-                            opened[0],
-                            as_dataset(self._edit(deferred(opened[1], self._chunks))),
-                        )
+                        stored, data = opened
+                        self.dates = [
+                            (index.values.copy(), stored[name])
+                            for name, index in data.indexes.items()
+                            if isinstance(index, xr.CFTimeIndex)
+                            and "month_lengths" not in stored[name].attrs
+                        ]
+                        yield number, stored, as_dataset(self._edit(deferred(data, self._chunks)))
             finally:
                 pool.shutdown(cancel_futures=True)
 
@@ -186,6 +191,7 @@ def open_edited(
                 f"preprocess computes {expected / 1e6:.0f} MB of values or more, which is over the memory budget; {ADVICE}"
             )
         converter.origin, converter.context = stored, converter.context or stored.context
+        converter.decoded = edited.dates
         members[number].append(converter.convert({"": data})._handle)
         models = {**data.variables, **models}
         coordinates = coordinates or not set(data.coords) <= set(data.dims)
