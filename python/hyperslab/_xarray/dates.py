@@ -75,7 +75,7 @@ def model_dates(values: NDArray[Any], units: str, calendar: str) -> NDArray[Any]
         first = cftime.num2date(values[0].item(), units, calendar)
     except (ImportError, ValueError, OverflowError):
         return None  # xarray then says what is wrong
-    if getattr(first, "microsecond", 1):
+    if getattr(first, "microsecond", 1) or first.calendar not in _MONTHS:
         return None
     calendar, unit = first.calendar, _UNIT_SECONDS[units.partition(" ")[0]]
     exact = values.astype(np.longdouble) * unit
