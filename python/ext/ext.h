@@ -2,7 +2,8 @@
  *
  * It uses the limited API and the public C header alone. Arrays cross through the buffer protocol.
  * Every call that may block or join a thread runs without the GIL. Threads of the engine enter
- * Python only for credentials and for sources that are Python's; completions and warnings wait in queues for a Python thread.
+ * Python only for credentials and for sources that are Python's; completions and warnings wait in
+ * queues for a Python thread.
  *
  * To add functions, write `int ext_NAME_register(PyObject *module)` in a file of this folder,
  * declare it below and list it in module.c. */

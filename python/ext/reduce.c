@@ -45,9 +45,10 @@ static slab_status load(void *arg, const int64_t *start, const int64_t *count, s
     if (!ext_callback_enter(&gil)) return cancelled(err);
     Py_ssize_t size = dtype.size;
     for (int axis = 0; axis < self->rank; axis++) size *= count[axis];
-    PyObject *answer = PyObject_CallFunction(self->load, "NNNN", ext_integers(start, (size_t)self->rank),
-                                             ext_integers(count, (size_t)self->rank), ext_dtype_name(dtype),
-                                             PyMemoryView_FromMemory(out, size, PyBUF_WRITE));
+    PyObject *answer =
+        PyObject_CallFunction(self->load, "NNNN", ext_integers(start, (size_t)self->rank),
+                              ext_integers(count, (size_t)self->rank), ext_dtype_name(dtype),
+                              PyMemoryView_FromMemory(out, size, PyBUF_WRITE));
     bool loaded = answer == Py_True;
     Py_XDECREF(answer);
     PyErr_Clear();
@@ -68,7 +69,8 @@ static bool report(void *arg, uint64_t done, uint64_t total)
     return raised;
 }
 
-static slab_status next_part(void *arg, size_t part, const void **bytes, size_t *size, slab_error *err)
+static slab_status next_part(void *arg, size_t part, const void **bytes, size_t *size,
+                             slab_error *err)
 {
     call *self = arg;
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -126,7 +128,8 @@ static int parse_statistics(call *self, PyObject *tuple)
         slab_statistic *s = &self->statistics[i];
         PyObject *out;
         int kind;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "s(iI)O", &s->name, &kind, &s->dtype.size, &out))
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "s(iI)O", &s->name, &kind, &s->dtype.size,
+                              &out))
             return -1;
         s->dtype.kind = (slab_kind)kind;
         if (out != Py_None && PyObject_GetBuffer(out, &self->outs[i], PyBUF_CONTIG) < 0) return -1;
@@ -137,12 +140,14 @@ static int parse_statistics(call *self, PyObject *tuple)
 }
 
 /* From (bytes, shape), unless that is None. */
-static int parse_array(const call *self, PyObject *pair, Py_ssize_t size, const void **data, int64_t *shape)
+static int parse_array(const call *self, PyObject *pair, Py_ssize_t size, const void **data,
+                       int64_t *shape)
 {
     if (pair == Py_None) return 0;
     PyObject *lengths;
     Py_ssize_t given;
-    if (!PyArg_ParseTuple(pair, "y#O", data, &given, &lengths) || ext_parse_integers(lengths, shape, self->rank) < 0)
+    if (!PyArg_ParseTuple(pair, "y#O", data, &given, &lengths) ||
+        ext_parse_integers(lengths, shape, self->rank) < 0)
         return -1;
     for (int axis = 0; axis < self->rank; axis++)
         if (__builtin_mul_overflow(size, shape[axis], &size)) size = -1;
@@ -151,18 +156,20 @@ static int parse_array(const call *self, PyObject *pair, Py_ssize_t size, const 
 
 static int parse(call *self, PyObject *keywords)
 {
-    static char *names[] = {"statistics", "axes",     "labels", "groups", "weights", "window",
+    static char *names[] = {"statistics",  "axes",      "labels",   "groups", "weights", "window",
                             "window_axis", "diff_axis", "keep_nan", "ddof",   "q",       "method",
-                            "memory",     "progress", "request", "source", NULL};
+                            "memory",      "progress",  "request",  "source", NULL};
     slab_reduction *r = &self->reduction;
-    PyObject *statistics, *labels, *weights, *request = NULL, *source = NULL, *none = PyTuple_New(0);
+    PyObject *statistics, *labels, *weights, *request = NULL, *source = NULL,
+                                             *none = PyTuple_New(0);
     long long groups, window, memory;
     Py_ssize_t q_size;
     int keep_nan;
-    int parsed = none && PyArg_ParseTupleAndKeywords(none, keywords, "O!IOLOLiipdy#sLO|OO", names, &PyTuple_Type,
-                                                     &statistics, &r->axes, &labels, &groups, &weights, &window,
-                                                     &r->window_axis, &r->diff_axis, &keep_nan, &r->ddof, &r->q,
-                                                     &q_size, &r->method, &memory, &self->progress, &request, &source);
+    int parsed = none && PyArg_ParseTupleAndKeywords(
+                             none, keywords, "O!IOLOLiipdy#sLO|OO", names, &PyTuple_Type,
+                             &statistics, &r->axes, &labels, &groups, &weights, &window,
+                             &r->window_axis, &r->diff_axis, &keep_nan, &r->ddof, &r->q, &q_size,
+                             &r->method, &memory, &self->progress, &request, &source);
     Py_XDECREF(none);
     if (!parsed) return -1;
     r->struct_size = sizeof *r;
@@ -177,9 +184,11 @@ static int parse(call *self, PyObject *keywords)
     r->progress = self->progress == Py_None ? NULL : report;
     r->progress_arg = self;
     if (parse_values(self, request, source) < 0 || parse_statistics(self, statistics) < 0 ||
-        parse_array(self, labels, sizeof(int32_t), (const void **)&r->labels, self->label_shape) < 0)
+        parse_array(self, labels, sizeof(int32_t), (const void **)&r->labels, self->label_shape) <
+            0)
         return -1;
-    return parse_array(self, weights, sizeof(double), (const void **)&r->weights, self->weight_shape);
+    return parse_array(self, weights, sizeof(double), (const void **)&r->weights,
+                       self->weight_shape);
 }
 
 static PyObject *finish(call *self, PyObject *result)
@@ -199,8 +208,9 @@ static PyObject *reduce(PyObject *module, PyObject *args, PyObject *keywords)
         return finish(&self, NULL);
     slab_error err;
     PyThreadState *state = ext_call_begin();
-    slab_status rc = self.next ? slab_reduce_merge(&self.reduction, (size_t)parts, next_part, &self, &err)
-                               : slab_reduce(&self.reduction, &err);
+    slab_status rc = self.next
+                         ? slab_reduce_merge(&self.reduction, (size_t)parts, next_part, &self, &err)
+                         : slab_reduce(&self.reduction, &err);
     return finish(&self, ext_call_end(state, rc, &err) < 0 ? NULL : Py_NewRef(Py_None));
 }
 
@@ -209,13 +219,17 @@ static PyObject *reduce_part(PyObject *module, PyObject *args, PyObject *keyword
     (void)module;
     call self = {0};
     Py_ssize_t part, parts;
-    if (!PyArg_ParseTuple(args, "nn", &part, &parts) || parse(&self, keywords) < 0) return finish(&self, NULL);
+    if (!PyArg_ParseTuple(args, "nn", &part, &parts) || parse(&self, keywords) < 0)
+        return finish(&self, NULL);
     slab_error err;
     void *bytes = NULL;
     size_t size = 0;
     PyThreadState *state = ext_call_begin();
-    slab_status rc = slab_reduce_part(&self.reduction, (size_t)part, (size_t)parts, &bytes, &size, &err);
-    PyObject *result = ext_call_end(state, rc, &err) < 0 ? NULL : PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
+    slab_status rc =
+        slab_reduce_part(&self.reduction, (size_t)part, (size_t)parts, &bytes, &size, &err);
+    PyObject *result = ext_call_end(state, rc, &err) < 0
+                           ? NULL
+                           : PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size);
     slab_free(bytes);
     return finish(&self, result);
 }
@@ -231,15 +245,20 @@ static PyObject *reduce_explain(PyObject *module, PyObject *args, PyObject *keyw
     slab_status rc = slab_reduce_explain(&self.reduction, &cost, &err);
     if (ext_call_end(state, rc, &err) < 0) return finish(&self, NULL);
 #define FIELD(name) #name, (unsigned long long)cost.name
-    return finish(&self, Py_BuildValue("{sssdsKsKsKsKsK}", "method", cost.method, "passes", cost.passes,
-                                       FIELD(bytes), FIELD(result), FIELD(scratch), FIELD(memory), FIELD(parts)));
+    return finish(&self, Py_BuildValue("{sssdsKsKsKsKsK}", "method", cost.method, "passes",
+                                       cost.passes, FIELD(bytes), FIELD(result), FIELD(scratch),
+                                       FIELD(memory), FIELD(parts)));
 #undef FIELD
 }
 
 int ext_reduce_register(PyObject *module)
 {
-#define FUNCTION(name) {#name, (PyCFunction)(void (*)(void))(name), METH_VARARGS | METH_KEYWORDS, NULL}
-    static PyMethodDef functions[] = {FUNCTION(reduce), FUNCTION(reduce_part), FUNCTION(reduce_explain), {0}};
+#define FUNCTION(name)                                                                             \
+    {                                                                                              \
+        #name, (PyCFunction)(void (*)(void))(name), METH_VARARGS | METH_KEYWORDS, NULL             \
+    }
+    static PyMethodDef functions[] = {
+        FUNCTION(reduce), FUNCTION(reduce_part), FUNCTION(reduce_explain), {0}};
 #undef FUNCTION
     return PyModule_AddFunctions(module, functions);
 }

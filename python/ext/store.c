@@ -58,7 +58,8 @@ static slab_status enter(PyGILState_STATE *gil, slab_error *err)
 static slab_status take_exception(slab_error *err)
 {
     /* Ctrl-C inside the callback is left for ext_call_end. */
-    if (!PyErr_ExceptionMatches(PyExc_Exception)) return fail(err, SLAB_ERR_CANCELLED, "interrupted");
+    if (!PyErr_ExceptionMatches(PyExc_Exception))
+        return fail(err, SLAB_ERR_CANCELLED, "interrupted");
     slab_status code = PyErr_ExceptionMatches(PyExc_PermissionError) ? SLAB_ERR_DENIED
                        : PyErr_ExceptionMatches(PyExc_MemoryError)   ? SLAB_ERR_MEMORY
                                                                      : SLAB_ERR_STORE;
@@ -79,7 +80,8 @@ static slab_status take_exception(slab_error *err)
 }
 
 /* Drops `result` and the GIL. An exception comes before `status`. */
-static slab_status leave(PyGILState_STATE gil, PyObject *result, slab_status status, slab_error *err)
+static slab_status leave(PyGILState_STATE gil, PyObject *result, slab_status status,
+                         slab_error *err)
 {
     if (PyErr_Occurred()) status = take_exception(err);
     Py_XDECREF(result);
@@ -96,7 +98,9 @@ static slab_status store_open(void *arg, const char *key, slab_store_object *out
     PyObject *found = name ? PyObject_CallMethod(((held *)arg)->object, "open", "O", name) : NULL;
     bool sized = found && PyLong_Check(found);
     if (sized) out->size = PyLong_AsUnsignedLongLong(found);
-    held *handle = found && found != Py_None && !PyErr_Occurred() ? held_new(name, sized ? NULL : found) : NULL;
+    held *handle = found && found != Py_None && !PyErr_Occurred()
+                       ? held_new(name, sized ? NULL : found)
+                       : NULL;
     if (handle && !sized) {
         out->data = handle->view.buf;
         out->size = (uint64_t)handle->view.len;
@@ -106,12 +110,14 @@ static slab_status store_open(void *arg, const char *key, slab_store_object *out
     return leave(gil, found, handle ? SLAB_OK : SLAB_ERR_NOT_FOUND, err);
 }
 
-static slab_status store_read(void *arg, void *handle, uint64_t offset, size_t size, void *out, slab_error *err)
+static slab_status store_read(void *arg, void *handle, uint64_t offset, size_t size, void *out,
+                              slab_error *err)
 {
     PyGILState_STATE gil;
     if (enter(&gil, err) != SLAB_OK) return err->code;
-    PyObject *bytes = PyObject_CallMethod(((held *)arg)->object, "read", "OKn", ((held *)handle)->object,
-                                          (unsigned long long)offset, (Py_ssize_t)size);
+    PyObject *bytes =
+        PyObject_CallMethod(((held *)arg)->object, "read", "OKn", ((held *)handle)->object,
+                            (unsigned long long)offset, (Py_ssize_t)size);
     Py_buffer view;
     slab_status rc = SLAB_OK;
     if (bytes && PyObject_GetBuffer(bytes, &view, PyBUF_SIMPLE) == 0) {
@@ -131,12 +137,15 @@ static void store_close(void *arg, void *handle)
 }
 
 /* The adapter's `list` gives None if it cannot, else a list of (name as bytes, is a folder). */
-static slab_status store_list(void *arg, const char *folder, slab_store_names *names, slab_error *err)
+static slab_status store_list(void *arg, const char *folder, slab_store_names *names,
+                              slab_error *err)
 {
     PyGILState_STATE gil;
     if (enter(&gil, err) != SLAB_OK) return err->code;
     PyObject *items = PyObject_CallMethod(((held *)arg)->object, "list", "N", ext_text(folder));
-    slab_status rc = items == Py_None ? fail(err, SLAB_ERR_UNSUPPORTED, "this store cannot list a folder") : SLAB_OK;
+    slab_status rc = items == Py_None
+                         ? fail(err, SLAB_ERR_UNSUPPORTED, "this store cannot list a folder")
+                         : SLAB_OK;
     for (Py_ssize_t i = 0; items && rc == SLAB_OK && i < PyList_Size(items); i++) {
         const char *name;
         int is_folder;
@@ -151,7 +160,7 @@ static PyObject *store_new(PyObject *module, PyObject *args)
 {
     (void)module;
     static const slab_store_callbacks callbacks = {sizeof callbacks, store_open, store_read,
-                                                   store_close, store_list, held_free};
+                                                   store_close,      store_list, held_free};
     PyObject *adapter, *data;
     const char *name;
     if (!PyArg_ParseTuple(args, "OsO", &adapter, &name, &data)) return NULL;
@@ -161,8 +170,9 @@ static PyObject *store_new(PyObject *module, PyObject *args)
         slab_error err;
         PyThreadState *state = ext_call_begin();
         slab_status rc = data == Py_None
-                ? slab_store_from_callbacks(name, &callbacks, arg, &self->handle, &err)
-                : slab_store_from_memory(arg->view.buf, (size_t)arg->view.len, held_free, arg, &self->handle, &err);
+                             ? slab_store_from_callbacks(name, &callbacks, arg, &self->handle, &err)
+                             : slab_store_from_memory(arg->view.buf, (size_t)arg->view.len,
+                                                      held_free, arg, &self->handle, &err);
         if (ext_call_end(state, rc, &err) == 0) return (PyObject *)self;
     }
     Py_XDECREF((PyObject *)self);
@@ -191,7 +201,8 @@ static PyObject *adapters_of(PyObject *module, PyObject *args)
     PyObject *adapters = PyList_New(0);
     const slab_store *store;
     for (size_t i = 0; adapters && (store = slab_dataset_store(dataset->handle, i)); i++)
-        if (PyList_Append(adapters, ((held *)slab_store_arg(store))->object) < 0) Py_CLEAR(adapters);
+        if (PyList_Append(adapters, ((held *)slab_store_arg(store))->object) < 0)
+            Py_CLEAR(adapters);
     return adapters;
 }
 
@@ -200,7 +211,8 @@ int ext_store_register(PyObject *module)
     static PyMethodDef methods[] = {{"url", store_url, METH_NOARGS, NULL}, {0}};
     static PyType_Slot slots[] = {{Py_tp_dealloc, store_dealloc}, {Py_tp_methods, methods}, {0}};
     static PyMethodDef functions[] = {{"store", store_new, METH_VARARGS, NULL},
-                                      {"adapters_of", adapters_of, METH_VARARGS, NULL}, {0}};
+                                      {"adapters_of", adapters_of, METH_VARARGS, NULL},
+                                      {0}};
     store_type = ext_type_add(module, "hyperslab._core.Store", sizeof(ext_store), slots);
     return store_type ? PyModule_AddFunctions(module, functions) : -1;
 }

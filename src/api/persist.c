@@ -16,7 +16,9 @@ slab_status slab_dataset_save(slab_dataset *dataset, const char *url, slab_error
     if (!dataset || !url)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "a dataset and a url are needed");
     if (dataset->stores.count)
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "an index file cannot name bytes or objects that only this process has; open their paths or URLs, or rechunk them");
+        return slab_fail(err, SLAB_ERR_ARGUMENT,
+                         "an index file cannot name bytes or objects that only this process has; "
+                         "open their paths or URLs, or rechunk them");
     const slab_engine *engine;
     SLAB_TRY(slab_context_engine(dataset->context, &engine, err));
     return slab_index_file_write(engine, dataset->manifest, dataset->compared, url, err);

@@ -1,8 +1,8 @@
 /* Reductions of a selection, or of values that the caller loads. */
+#include "reduce/reduce.h"
 #include "api/handles.h"
 #include "api/scan.h"
 #include "base/mem.h"
-#include "reduce/reduce.h"
 
 static void plan_free(slab_reduce_plan *plan)
 {
@@ -10,7 +10,8 @@ static void plan_free(slab_reduce_plan *plan)
     slab_free(plan);
 }
 
-static slab_status plan_new(const slab_reduction *reduction, slab_reduce_plan **out, slab_error *err)
+static slab_status plan_new(const slab_reduction *reduction, slab_reduce_plan **out,
+                            slab_error *err)
 {
     slab_reduction asked = {.struct_size = sizeof asked};
     slab_value_source source = {.struct_size = sizeof source};
@@ -19,7 +20,8 @@ static slab_status plan_new(const slab_reduction *reduction, slab_reduce_plan **
     SLAB_TRY(slab_struct_import(&asked, sizeof asked, reduction, err));
     SLAB_TRY(slab_struct_import(&source, sizeof source, asked.source, err));
     if (asked.request ? asked.source != NULL : !source.context)
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "a reduction needs a request, or a source with a context");
+        return slab_fail(err, SLAB_ERR_ARGUMENT,
+                         "a reduction needs a request, or a source with a context");
     asked.source = &source;
     if (asked.request)
         SLAB_TRY(slab_view_import(asked.request, &engine, &view, err));
@@ -41,7 +43,8 @@ slab_status slab_reduce(const slab_reduction *reduction, slab_error *err)
     return rc;
 }
 
-slab_status slab_reduce_explain(const slab_reduction *reduction, slab_reduce_cost *cost, slab_error *err)
+slab_status slab_reduce_explain(const slab_reduction *reduction, slab_reduce_cost *cost,
+                                slab_error *err)
 {
     slab_reduce_plan *plan;
     slab_reduce_cost found;
@@ -52,8 +55,8 @@ slab_status slab_reduce_explain(const slab_reduction *reduction, slab_reduce_cos
     return rc;
 }
 
-slab_status slab_reduce_part(const slab_reduction *reduction, size_t part, size_t parts, void **bytes,
-                             size_t *size, slab_error *err)
+slab_status slab_reduce_part(const slab_reduction *reduction, size_t part, size_t parts,
+                             void **bytes, size_t *size, slab_error *err)
 {
     if (!bytes || !size) return slab_fail(err, SLAB_ERR_ARGUMENT, "`bytes` and `size` are needed");
     slab_reduce_plan *plan;
@@ -66,7 +69,8 @@ slab_status slab_reduce_part(const slab_reduction *reduction, size_t part, size_
 slab_status slab_reduce_merge(const slab_reduction *reduction, size_t parts, slab_part_fn next,
                               void *arg, slab_error *err)
 {
-    if (!next) return slab_fail(err, SLAB_ERR_ARGUMENT, "a function that gives the parts is needed");
+    if (!next)
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "a function that gives the parts is needed");
     slab_reduce_plan *plan;
     slab_error unused;
     SLAB_TRY(plan_new(reduction, &plan, err));

@@ -6,8 +6,8 @@
 #include "store/registry.h"
 #include "store/url.h"
 
-slab_status slab_store_from_callbacks(const char *name, const slab_store_callbacks *callbacks, void *arg,
-                                      slab_store **out, slab_error *err)
+slab_status slab_store_from_callbacks(const char *name, const slab_store_callbacks *callbacks,
+                                      void *arg, slab_store **out, slab_error *err)
 {
     slab_store_callbacks ours = {.struct_size = sizeof ours};
     SLAB_TRY(slab_struct_import(&ours, sizeof ours, callbacks, err));
@@ -35,7 +35,8 @@ const slab_store *slab_dataset_store(const slab_dataset *dataset, size_t index)
 }
 
 /* `seen` holds the names of stores, and the addresses of lists of sources. */
-static slab_status hold(slab_held_stores *held, slab_dict *seen, const slab_source *sources, size_t count, slab_error *err)
+static slab_status hold(slab_held_stores *held, slab_dict *seen, const slab_source *sources,
+                        size_t count, slab_error *err)
 {
     uint64_t unused;
     const void *list[] = {sources, sources ? sources + count : NULL};
@@ -46,13 +47,15 @@ static slab_status hold(slab_held_stores *held, slab_dict *seen, const slab_sour
         size_t size = (size_t)(slab_url_path(source->url) - source->url);
         if (slab_dict_get(seen, source->url, size, &unused)) continue;
         SLAB_TRY(slab_dict_put(seen, source->url, size, 0, err));
-        SLAB_TRY(slab_grow((void *)&held->items, &held->capacity, held->count + 1, sizeof(slab_store *), err));
+        SLAB_TRY(slab_grow((void *)&held->items, &held->capacity, held->count + 1,
+                           sizeof(slab_store *), err));
         held->count += (held->items[held->count] = slab_registry_find(source->url)) != NULL;
     }
     return SLAB_OK;
 }
 
-slab_status slab_held_stores_take(slab_held_stores *held, const slab_manifest *manifest, slab_error *err)
+slab_status slab_held_stores_take(slab_held_stores *held, const slab_manifest *manifest,
+                                  slab_error *err)
 {
     if (slab_registry_is_empty()) return SLAB_OK;
     slab_dict seen = {0};
@@ -62,7 +65,8 @@ slab_status slab_held_stores_take(slab_held_stores *held, const slab_manifest *m
             const slab_part *part = &var->parts[i];
             rc = hold(held, &seen, part->source, 1, err);
             if (rc == SLAB_OK) rc = hold(held, &seen, part->map.index_source, 1, err);
-            if (rc == SLAB_OK) rc = hold(held, &seen, part->map.targets, part->map.target_count, err);
+            if (rc == SLAB_OK)
+                rc = hold(held, &seen, part->map.targets, part->map.target_count, err);
         }
     }
     slab_dict_release(&seen);

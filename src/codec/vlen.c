@@ -70,12 +70,14 @@ static slab_status flatten(flatten_ctx *ctx, slab_json_token value, slab_error *
             SLAB_TRY(flatten(ctx, items.value, err));
         return SLAB_OK;
     }
-    if (type && type != '"') return slab_fail(err, SLAB_ERR_UNSUPPORTED, "an element is not a string");
+    if (type && type != '"')
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "an element is not a string");
     if (ctx->left == 0) return slab_fail(err, SLAB_ERR_FORMAT, "it holds too many strings");
     slab_buf_truncate(&ctx->text, 0);
     if (type) slab_json_token_unquote(value, &ctx->text);
     SLAB_TRY(slab_buf_status(&ctx->text, err));
-    *ctx->out = (slab_string){slab_arena_dup(ctx->arena, ctx->text.data, ctx->text.size), ctx->text.size};
+    *ctx->out =
+        (slab_string){slab_arena_dup(ctx->arena, ctx->text.data, ctx->text.size), ctx->text.size};
     ctx->left--;
     return (ctx->out++)->data ? SLAB_OK : slab_fail_memory(err);
 }
@@ -96,6 +98,7 @@ slab_status slab_strings_json(const char *data, size_t size, size_t count, slab_
          rc == SLAB_OK && items.count + 2 < length && slab_json_items_next(&items);)
         rc = flatten(&ctx, items.value, err);
     slab_buf_release(&ctx.text);
-    if (rc == SLAB_OK && ctx.left) return slab_fail(err, SLAB_ERR_FORMAT, "it holds too few strings");
+    if (rc == SLAB_OK && ctx.left)
+        return slab_fail(err, SLAB_ERR_FORMAT, "it holds too few strings");
     return rc;
 }

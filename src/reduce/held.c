@@ -45,7 +45,8 @@ typedef struct strip {
 
 static int by_q(const void *a, const void *b, void *arg)
 {
-    double x = ((const double *)arg)[*(const size_t *)a], y = ((const double *)arg)[*(const size_t *)b];
+    double x = ((const double *)arg)[*(const size_t *)a],
+           y = ((const double *)arg)[*(const size_t *)b];
     return (x > y) - (x < y);
 }
 
@@ -54,7 +55,8 @@ slab_status slab_held_groups_init(slab_held_groups *groups, slab_reduce_spec *sp
     const slab_reduction *asked = &spec->asked;
     groups->places = slab_arena_alloc(&spec->arena, (size_t)spec->label_count, sizeof(int64_t));
     groups->rising = slab_arena_alloc(&spec->arena, asked->q_count, sizeof(size_t));
-    int64_t *from = groups->from = slab_arena_alloc(&spec->arena, (size_t)asked->group_count + 2, sizeof *from);
+    int64_t *from = groups->from =
+        slab_arena_alloc(&spec->arena, (size_t)asked->group_count + 2, sizeof *from);
     if (!groups->places || !groups->rising || !from) return slab_fail_memory(err);
     for (int64_t i = 0; i < spec->label_count; i++)
         if (asked->labels[i] >= 0) from[asked->labels[i] + 2]++;
@@ -95,12 +97,14 @@ void slab_held_strides(const slab_reduce_spec *spec, const slab_box *column, int
 uint64_t slab_held_task_bytes(const slab_reduce_spec *spec, int64_t members)
 {
     uint64_t gathered = SLAB_MIN((uint64_t)members, SLAB_MIB / 8 / GATHERED / 4) * GATHERED;
-    uint64_t room = SLAB_MAX(SLAB_MAX((uint64_t)SLAB_MIN(members, INT64_MAX / 16), gathered), (MAX_DEPTH + 1) * STRIP);
+    uint64_t room = SLAB_MAX(SLAB_MAX((uint64_t)SLAB_MIN(members, INT64_MAX / 16), gathered),
+                             (MAX_DEPTH + 1) * STRIP);
     return (room + spec->asked.q_count * (STRIP + 2)) * 8;
 }
 
 /* Calls `visit` with the offset of each run of `rest` values that a group has in the first cell. */
-static inline void each_run(const selection *s, int32_t group, void (*visit)(void *, int64_t), void *arg)
+static inline void each_run(const selection *s, int32_t group, void (*visit)(void *, int64_t),
+                            void *arg)
 {
     const slab_reduce_spec *spec = s->spec;
     int axis = spec->asked.window_axis;
@@ -143,7 +147,8 @@ static void insert_run(void *arg, int64_t offset)
     }
 }
 
-/* How many of the highest or lowest values hold the quantiles on that side, however many are NaN. */
+/* How many of the highest or lowest values hold the quantiles on that side, however many are NaN.
+ */
 static int64_t depth_of(const slab_reduce_spec *spec, int64_t members, bool high)
 {
     int64_t depth = 0;
@@ -191,14 +196,16 @@ static void gather_run(void *arg, int64_t offset)
     for (int64_t i = 0; i < s->rest; i++) {
         int64_t at = offset + i * s->step + g->first * s->cell_step;
         for (size_t c = 0; c < g->cells; c++, at += s->cell_step) {
-            double value = single ? ((const float *)s->values)[at] : ((const double *)s->values)[at];
+            double value =
+                single ? ((const float *)s->values)[at] : ((const double *)s->values)[at];
             *g->ends[c] = value;
             g->ends[c] += !isnan(value);
         }
     }
 }
 
-static void select_cell(const selection *s, const strip *t, size_t cell, double *values, int64_t count)
+static void select_cell(const selection *s, const strip *t, size_t cell, double *values,
+                        int64_t count)
 {
     const slab_reduction *asked = &s->spec->asked;
     for (size_t k = 0; k < asked->q_count; k++) t->found[k * STRIP + cell] = NAN;
@@ -212,7 +219,8 @@ static void select_cell(const selection *s, const strip *t, size_t cell, double 
     slab_ranks_select(values, count, t->ranks, wanted);
     for (size_t k = 0; k < asked->q_count; k++) {
         slab_ranks ranks = slab_ranks_of(s->spec->method, asked->q[k], count);
-        t->found[k * STRIP + cell] = slab_ranks_between(values[ranks.low], values[ranks.high], ranks.share);
+        t->found[k * STRIP + cell] =
+            slab_ranks_between(values[ranks.low], values[ranks.high], ranks.share);
     }
 }
 
@@ -278,7 +286,8 @@ static slab_status select_strip(void *arg, size_t number, slab_error *err)
     t.found = t.room + t.room_size;
     t.ranks = (int64_t *)(t.found + asked->q_count * STRIP);
     slab_status rc = SLAB_OK;
-    for (int64_t stop = SLAB_MIN(group + s->task_groups, asked->group_count); rc == SLAB_OK && group < stop; group++) {
+    for (int64_t stop = SLAB_MIN(group + s->task_groups, asked->group_count);
+         rc == SLAB_OK && group < stop; group++) {
         t.group = (int32_t)group;
         if (s->spec->members[group]) rc = find_group(s, &t, err);
     }
@@ -287,20 +296,28 @@ static slab_status select_strip(void *arg, size_t number, slab_error *err)
 }
 
 slab_status slab_held_quantiles(const slab_engine *engine, const slab_reduce_spec *spec,
-                                  const slab_held_groups *groups, const slab_box *column,
-                                  const void *values, uint64_t task_bytes,
-                                  const slab_reduce_results *results, slab_error *err)
+                                const slab_held_groups *groups, const slab_box *column,
+                                const void *values, uint64_t task_bytes,
+                                const slab_reduce_results *results, slab_error *err)
 {
-    selection s = {spec, groups, results, engine->budget, task_bytes, slab_reduce_cells_of(spec, column), .values = values};
+    selection s = {spec,
+                   groups,
+                   results,
+                   engine->budget,
+                   task_bytes,
+                   slab_reduce_cells_of(spec, column),
+                   .values = values};
     slab_held_strides(spec, column, s.strides);
     s.cell_count = slab_volume(s.cells.size, spec->rank);
     int64_t each = slab_volume(column->size, spec->rank) / s.cell_count;
     int axis = spec->asked.window_axis;
     s.cell_step = cells_are_last(spec) ? 1 : each;
     s.step = cells_are_last(spec) ? s.cell_count : 1;
-    s.rest = each / spec->label_count / (axis < 0 || spec->label_strides[axis] ? 1 : spec->shape[axis]);
+    s.rest =
+        each / spec->label_count / (axis < 0 || spec->label_strides[axis] ? 1 : spec->shape[axis]);
     int64_t members = slab_ceil_div(each, spec->asked.group_count) * spec->asked.window;
     s.task_groups = SLAB_MAX(TASK_VALUES / SLAB_MIN(strip_length(&s), s.cell_count) / members, 1);
-    int64_t tasks = slab_ceil_div(s.cell_count, strip_length(&s)) * slab_ceil_div(spec->asked.group_count, s.task_groups);
+    int64_t tasks = slab_ceil_div(s.cell_count, strip_length(&s)) *
+                    slab_ceil_div(spec->asked.group_count, s.task_groups);
     return slab_parallel(engine->pool, (size_t)tasks, select_strip, &s, err);
 }

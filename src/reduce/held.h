@@ -12,7 +12,7 @@ typedef struct slab_held_groups {
 } slab_held_groups;
 
 SLAB_CHECK slab_status slab_held_groups_init(slab_held_groups *groups, slab_reduce_spec *spec,
-                                               slab_error *err);
+                                             slab_error *err);
 
 /* The order of a held column's axes, from slowest to fastest. Of the reduced ones, those with
  * labels or a window go first. The kept ones are last if the source has them so, and else first. */
@@ -24,8 +24,8 @@ uint64_t slab_held_task_bytes(const slab_reduce_spec *spec, int64_t members);
 
 /* `values` are real, of the size that is loaded. */
 SLAB_CHECK slab_status slab_held_quantiles(const slab_engine *engine, const slab_reduce_spec *spec,
-                                             const slab_held_groups *groups, const slab_box *column,
-                                             const void *values, uint64_t task_bytes,
-                                             const slab_reduce_results *results, slab_error *err);
+                                           const slab_held_groups *groups, const slab_box *column,
+                                           const void *values, uint64_t task_bytes,
+                                           const slab_reduce_results *results, slab_error *err);
 
 #endif

@@ -53,7 +53,8 @@ static inline bool key_at(const void *values, size_t i, bool single, uint64_t *k
 
 static double value_of(uint64_t key, bool single)
 {
-    uint64_t sign = (uint64_t)1 << (single ? 31 : 63), bits = key ^ (key & sign ? sign : sign | (sign - 1));
+    uint64_t sign = (uint64_t)1 << (single ? 31 : 63),
+             bits = key ^ (key & sign ? sign : sign | (sign - 1));
     float narrow;
     double wide;
     memcpy(&narrow, &(uint32_t){(uint32_t)bits}, sizeof narrow);
@@ -78,7 +79,8 @@ static void count_piece(void *arg, const slab_reduce_piece *piece)
                 key >> 1 >> (h->unknown - 1) != h->targets[t].prefix)
                 continue;
             size_t bin = t * h->bins + (key >> h->left & digits);
-            if (run && bin != last) atomic_fetch_add_explicit(&h->counts[last], run, memory_order_relaxed);
+            if (run && bin != last)
+                atomic_fetch_add_explicit(&h->counts[last], run, memory_order_relaxed);
             run = bin == last ? run + 1 : 1;
             last = bin;
         }
@@ -86,7 +88,8 @@ static void count_piece(void *arg, const slab_reduce_piece *piece)
     }
 }
 
-static slab_status count_box(void *arg, const slab_reduce_values *values, void *room, slab_error *err)
+static slab_status count_box(void *arg, const slab_reduce_values *values, void *room,
+                             slab_error *err)
 {
     (void)room, (void)err;
     const histogram *h = arg;
@@ -116,7 +119,8 @@ static slab_status learn_digits(const histogram *h, size_t first, slab_error *er
         if (!t->shared) counts = &h->counts[k * h->bins];
         size_t bin = 0;
         for (; bin < h->bins && t->rank >= counts[bin]; bin++) t->rank -= counts[bin];
-        if (bin == h->bins) return slab_fail(err, SLAB_ERR_CHANGED, "the values changed between two passes");
+        if (bin == h->bins)
+            return slab_fail(err, SLAB_ERR_CHANGED, "the values changed between two passes");
         t->prefix = t->prefix << (h->unknown - h->left) | bin;
         t->shared = k > first && t->prefix == t[-1].prefix;
     }
@@ -135,11 +139,14 @@ static void store_all(const histogram *h, const slab_reduce_results *results)
         for (int64_t group = 0; group < asked->group_count; group++) {
             for (size_t k = 0; k < asked->q_count; k++, t += 2) {
                 bool single = spec->loaded.size == 4;
-                double value = !t->count ? NAN
-                                         : slab_ranks_between(value_of(t[0].prefix, single), value_of(t[1].prefix, single),
-                                                              slab_ranks_of(spec->method, asked->q[k], t->count).share);
-                slab_reduce_results_store(results, spec, SLAB_STAT_QUANTILE, (int64_t)k * asked->group_count + group,
-                                          out, &value, SLAB_DTYPE(FLOAT, 8), 1);
+                double value =
+                    !t->count ? NAN
+                              : slab_ranks_between(
+                                    value_of(t[0].prefix, single), value_of(t[1].prefix, single),
+                                    slab_ranks_of(spec->method, asked->q[k], t->count).share);
+                slab_reduce_results_store(results, spec, SLAB_STAT_QUANTILE,
+                                          (int64_t)k * asked->group_count + group, out, &value,
+                                          SLAB_DTYPE(FLOAT, 8), 1);
             }
         }
     }
@@ -149,8 +156,10 @@ slab_status slab_histogram_reduce(slab_reduce_plan *plan, const slab_box *column
                                   const slab_reduce_results *results, slab_error *err)
 {
     const slab_reduce_spec *spec = &plan->spec;
-    size_t groups = (size_t)(slab_reduce_cell_strides(spec, column->size, NULL) * spec->asked.group_count);
-    histogram h = {plan, column, 2 * spec->asked.q_count, (size_t)1 << plan->digit_bits, .targets = memory};
+    size_t groups =
+        (size_t)(slab_reduce_cell_strides(spec, column->size, NULL) * spec->asked.group_count);
+    histogram h = {plan, column, 2 * spec->asked.q_count, (size_t)1 << plan->digit_bits,
+                   .targets = memory};
     size_t targets = groups * h.per_group;
     h.counts = (_Atomic int64_t *)(h.targets + targets);
     for (size_t i = 0; i < targets; i++) h.targets[i] = (target){.shared = i % h.per_group};
@@ -158,9 +167,11 @@ slab_status slab_histogram_reduce(slab_reduce_plan *plan, const slab_box *column
     for (h.unknown = bits; h.unknown > 0; h.unknown = h.left) {
         h.left = SLAB_MAX(h.unknown - plan->digit_bits, 0);
         memset((void *)h.counts, 0, targets * h.bins * sizeof *h.counts);
-        SLAB_TRY(slab_reduce_pass_over(plan, column, h.unknown == bits ? results : NULL, count_box, &h, err));
+        SLAB_TRY(slab_reduce_pass_over(plan, column, h.unknown == bits ? results : NULL, count_box,
+                                       &h, err));
         for (size_t i = 0; i < groups; i++) {
-            if (h.unknown == bits) set_ranks(&h, i * h.per_group, spec->members[i % (size_t)spec->asked.group_count]);
+            if (h.unknown == bits)
+                set_ranks(&h, i * h.per_group, spec->members[i % (size_t)spec->asked.group_count]);
             SLAB_TRY(learn_digits(&h, i * h.per_group, err));
         }
     }

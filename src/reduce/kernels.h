@@ -1,5 +1,6 @@
 /* The kernels of reductions. One table for each instruction set; all give the same bits, because a
- * sum is always split among the same eight lanes. Pointers need no alignment beyond their type's. */
+ * sum is always split among the same eight lanes. Pointers need no alignment beyond their type's.
+ */
 #ifndef SLAB_REDUCE_KERNELS_H
 #define SLAB_REDUCE_KERNELS_H
 
@@ -41,7 +42,8 @@ typedef struct slab_reduce_run {
 
 typedef struct slab_reduce_kernels {
     const char *name;
-    /* Adds value i to cell `first` + i. A SHIFT that is NaN becomes the first value with a weight. */
+    /* Adds value i to cell `first` + i. A SHIFT that is NaN becomes the first value with a weight.
+     */
     void (*add)(const slab_reduce_run *run, double *const *planes, size_t first);
     /* Sums the whole run up as one cell, whose SHIFT is given. */
     void (*fold)(const slab_reduce_run *run, double *cell);

@@ -61,8 +61,8 @@ INLINED void accumulate(lanes *cells, lanes x, lanes w, unsigned keep, bool shif
 
 INLINED bool is_kept(int plane, unsigned keep)
 {
-    return plane == SLAB_PLANE_WEIGHT ? keep & SLAB_KEEP_WEIGHT
-           : plane >= SLAB_PLANE_MIN  ? keep & SLAB_KEEP_EXTREMES
+    return plane == SLAB_PLANE_WEIGHT  ? keep & SLAB_KEEP_WEIGHT
+           : plane >= SLAB_PLANE_MIN   ? keep & SLAB_KEEP_EXTREMES
            : plane >= SLAB_PLANE_SHIFT ? keep & SLAB_KEEP_SPREAD
                                        : true;
 }
@@ -116,14 +116,16 @@ INLINED void fold_as(const slab_reduce_run *run, double *cell, bool single, unsi
 #pragma GCC unroll 8
         for (size_t v = 0; v < VECTORS; v++)
             accumulate(cells[v], value_at(values, at + v * WIDTH, single),
-                       keep & SLAB_KEEP_WEIGHT ? load(weights + at + v * WIDTH) : splat(1), keep, true);
+                       keep & SLAB_KEEP_WEIGHT ? load(weights + at + v * WIDTH) : splat(1), keep,
+                       true);
     }
     if (at < count) {
         tail rest;
         tail_of(run, at, &rest);
 #pragma GCC unroll 8
         for (size_t v = 0; v < VECTORS; v++)
-            accumulate(cells[v], load(rest.values + v * WIDTH), load(rest.weights + v * WIDTH), keep, true);
+            accumulate(cells[v], load(rest.values + v * WIDTH), load(rest.weights + v * WIDTH),
+                       keep, true);
     }
     EACH_PLANE(p, keep)
     {
@@ -131,8 +133,9 @@ INLINED void fold_as(const slab_reduce_run *run, double *cell, bool single, unsi
 #pragma GCC unroll 8
         for (size_t v = 0; v < VECTORS; v++) store(x + v * WIDTH, cells[v][p]);
         if (p == SLAB_PLANE_SHIFT) continue;
-        cell[p] = p < SLAB_PLANE_MIN ? ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]))
-                                     : x[0];
+        cell[p] = p < SLAB_PLANE_MIN
+                      ? ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]))
+                      : x[0];
         for (int i = 1; p >= SLAB_PLANE_MIN && i < LANES; i++)
             if (p == SLAB_PLANE_MIN ? x[i] < cell[p] : x[i] > cell[p]) cell[p] = x[i];
     }
@@ -140,7 +143,9 @@ INLINED void fold_as(const slab_reduce_run *run, double *cell, bool single, unsi
 
 /* Calls `function` with the type and what is kept as constants. */
 #define CASE(keep, function, ...)                                                                  \
-    case keep: run->single ? function(__VA_ARGS__, true, keep) : function(__VA_ARGS__, false, keep); break
+    case keep:                                                                                     \
+        run->single ? function(__VA_ARGS__, true, keep) : function(__VA_ARGS__, false, keep);      \
+        break
 #define BY_KIND(...)                                                                               \
     switch (run->keep) {                                                                           \
         CASE(0, __VA_ARGS__);                                                                      \
@@ -152,15 +157,10 @@ INLINED void fold_as(const slab_reduce_run *run, double *cell, bool single, unsi
     default: __builtin_unreachable();                                                              \
     }
 
-KERNEL static void add(const slab_reduce_run *run, double *const *planes, size_t first)
-{
-    BY_KIND(add_as, run, planes, first)
-}
+KERNEL static void add(const slab_reduce_run *run, double *const *planes,
+                       size_t first){BY_KIND(add_as, run, planes, first)}
 
-KERNEL static void fold(const slab_reduce_run *run, double *cell)
-{
-    BY_KIND(fold_as, run, cell)
-}
+KERNEL static void fold(const slab_reduce_run *run, double *cell){BY_KIND(fold_as, run, cell)}
 
 INLINED void insert_lanes(const void *values, bool single, double sign, double *top, size_t depth,
                           size_t width, double *counts)
@@ -189,9 +189,11 @@ KERNEL static void insert(const slab_reduce_run *run, double sign, double *top, 
     size_t count = run->count, at = 0;
     for (; at + LANES <= count; at += LANES) {
         if (run->single)
-            insert_lanes((const float *)run->values + at, true, sign, top + at, depth, width, counts + at);
+            insert_lanes((const float *)run->values + at, true, sign, top + at, depth, width,
+                         counts + at);
         else
-            insert_lanes((const double *)run->values + at, false, sign, top + at, depth, width, counts + at);
+            insert_lanes((const double *)run->values + at, false, sign, top + at, depth, width,
+                         counts + at);
     }
     if (at == count) return;
     tail rest;

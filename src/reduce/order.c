@@ -74,7 +74,8 @@ static slab_status cut_blocks(slab_reduce_order *order, slab_reduce_spec *spec, 
         if (spec->asked.window_axis == axis || spec->asked.window_axis == spec->inner) break;
         if (spec->shape[axis] == 1) continue;
         row *= block[axis];
-        if (slab_reduce_is_reduced(spec, axis) != across || (across && row > SLAB_REDUCE_PIECE)) break;
+        if (slab_reduce_is_reduced(spec, axis) != across || (across && row > SLAB_REDUCE_PIECE))
+            break;
     }
     slab_box all = slab_box_of_shape(spec->shape, spec->rank);
     return slab_scan_grid_init(&order->blocks, chunk, &all, shape, &spec->arena, err);
@@ -83,11 +84,15 @@ static slab_status cut_blocks(slab_reduce_order *order, slab_reduce_spec *spec, 
 static void cut_segments(slab_reduce_order *order, const slab_reduce_spec *spec)
 {
     int64_t volume = slab_volume(order->block, spec->rank), blocks = order->blocks.count;
-    int64_t cells = slab_reduce_cell_strides(spec, order->block, NULL), groups = spec->asked.group_count;
+    int64_t cells = slab_reduce_cell_strides(spec, order->block, NULL),
+            groups = spec->asked.group_count;
     int64_t depth = SEGMENT_DEPTH * (spec->label_axis < 0 ? SLAB_MAX(groups, 1) : 1);
-    int64_t few = slab_ceil_div(blocks, slab_ceil_div(USUAL_TASKS, slab_ceil_div(spec->cells, cells)));
-    if (spec->label_axis >= 0 && labels_rise(spec)) few = SLAB_MIN(few, blocks / SLAB_MAX(groups, 1));
-    int64_t least = SLAB_MAX(slab_ceil_div(SEGMENT_VALUES, volume), slab_ceil_div(depth, volume / cells));
+    int64_t few =
+        slab_ceil_div(blocks, slab_ceil_div(USUAL_TASKS, slab_ceil_div(spec->cells, cells)));
+    if (spec->label_axis >= 0 && labels_rise(spec))
+        few = SLAB_MIN(few, blocks / SLAB_MAX(groups, 1));
+    int64_t least =
+        SLAB_MAX(slab_ceil_div(SEGMENT_VALUES, volume), slab_ceil_div(depth, volume / cells));
     order->segment_blocks = SLAB_MIN(SLAB_MAX(least, few), blocks);
     order->segments = slab_ceil_div(blocks, order->segment_blocks);
 }
@@ -99,9 +104,11 @@ static slab_status list_touched(slab_reduce_order *order, slab_reduce_spec *spec
     int axis = spec->label_axis;
     int64_t reach = asked->window_axis == axis ? asked->window / 2 : 0;
     size_t count = 0, capacity = 0;
-    order->touched_from = slab_arena_alloc(&spec->arena, (size_t)order->segments + 1, sizeof(int64_t));
-    slab_status rc = order->touched_from ? slab_grow(&order->touched, &capacity, 1, sizeof(int32_t), err)
-                                         : slab_fail_memory(err);
+    order->touched_from =
+        slab_arena_alloc(&spec->arena, (size_t)order->segments + 1, sizeof(int64_t));
+    slab_status rc = order->touched_from
+                         ? slab_grow(&order->touched, &capacity, 1, sizeof(int32_t), err)
+                         : slab_fail_memory(err);
     for (int64_t number = 0; rc == SLAB_OK && number < order->blocks.count; number++) {
         int64_t segment = number / order->segment_blocks;
         slab_box block;
@@ -116,10 +123,13 @@ static slab_status list_touched(slab_reduce_order *order, slab_reduce_spec *spec
             if (rc == SLAB_OK) order->touched[count++] = group;
         }
         order->touched_from[segment + 1] = (int64_t)count;
-        order->most_touched = SLAB_MAX(order->most_touched, slab_reduce_touched_count(order, segment));
+        order->most_touched =
+            SLAB_MAX(order->most_touched, slab_reduce_touched_count(order, segment));
         if (rc == SLAB_OK) rc = slab_check_cancel(err);
     }
-    return !order->touched || slab_arena_adopt(&spec->arena, order->touched) ? rc : slab_fail_memory(err);
+    return !order->touched || slab_arena_adopt(&spec->arena, order->touched)
+               ? rc
+               : slab_fail_memory(err);
 }
 
 /* A slot is free again once its group's last segment is merged. */
@@ -129,7 +139,8 @@ static slab_status assign_slots(slab_reduce_order *order, int64_t groups, slab_e
     if (!spare) return slab_fail_memory(err);
     for (int64_t segment = 0; segment < order->segments; segment++) {
         for (int64_t i = 0; i < slab_reduce_touched_count(order, segment); i++) {
-            struct slab_reduce_life *life = &order->groups[slab_reduce_touched_at(order, segment, i)];
+            struct slab_reduce_life *life =
+                &order->groups[slab_reduce_touched_at(order, segment, i)];
             if (life->first == life->last) continue;
             if (life->first == segment) life->slot = spares ? spare[--spares] : order->slots++;
             if (life->last == segment) spare[spares++] = life->slot;
@@ -139,7 +150,8 @@ static slab_status assign_slots(slab_reduce_order *order, int64_t groups, slab_e
     return SLAB_OK;
 }
 
-slab_status slab_reduce_order_init(slab_reduce_order *order, slab_reduce_spec *spec, slab_error *err)
+slab_status slab_reduce_order_init(slab_reduce_order *order, slab_reduce_spec *spec,
+                                   slab_error *err)
 {
     *order = (slab_reduce_order){0};
     SLAB_TRY(gather_groups(spec, err));
@@ -150,7 +162,8 @@ slab_status slab_reduce_order_init(slab_reduce_order *order, slab_reduce_spec *s
     if (!order->groups) return slab_fail_memory(err);
     bool listed = spec->label_axis >= 0;
     for (int64_t group = 0; group < groups; group++)
-        order->groups[group] = (struct slab_reduce_life){listed ? -1 : 0, listed ? -1 : order->segments - 1, 0};
+        order->groups[group] =
+            (struct slab_reduce_life){listed ? -1 : 0, listed ? -1 : order->segments - 1, 0};
     if (listed)
         SLAB_TRY(list_touched(order, spec, err));
     else
@@ -166,7 +179,8 @@ int64_t slab_reduce_touched_count(const slab_reduce_order *order, int64_t segmen
 
 int32_t slab_reduce_touched_at(const slab_reduce_order *order, int64_t segment, int64_t index)
 {
-    return order->touched_from ? order->touched[order->touched_from[segment] + index] : (int32_t)index;
+    return order->touched_from ? order->touched[order->touched_from[segment] + index]
+                               : (int32_t)index;
 }
 
 void slab_reduce_column_shape(const slab_reduce_spec *spec, const int64_t *limit, int64_t cells,

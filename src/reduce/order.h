@@ -42,7 +42,8 @@ SLAB_CHECK slab_status slab_reduce_order_init(slab_reduce_order *order, slab_red
 int64_t slab_reduce_touched_count(const slab_reduce_order *order, int64_t segment);
 int32_t slab_reduce_touched_at(const slab_reduce_order *order, int64_t segment, int64_t index);
 
-/* A shape of at most `cells` cells, of whole chunks if that allows, and whole where it is reduced. */
+/* A shape of at most `cells` cells, of whole chunks if that allows, and whole where it is reduced.
+ */
 void slab_reduce_column_shape(const slab_reduce_spec *spec, const int64_t *limit, int64_t cells,
                               int64_t *shape);
 

@@ -90,10 +90,12 @@ static slab_status sum_block(const slab_reduce_pass *pass, const slab_scan_task 
         slab_box_intersect(&values.box, block, &values.box);
         SLAB_TRY(slab_reduce_values_load(spec, task->reader, &values, err));
         if (is_summing(pass))
-            slab_sums_add(spec, &plan->order, &values, column, (double *)task->box, places_in(plan, task->box));
+            slab_sums_add(spec, &plan->order, &values, column, (double *)task->box,
+                          places_in(plan, task->box));
         slab_reduce_values_to_real(&values);
         if (pass->inspect)
-            SLAB_TRY(pass->inspect(pass->inspect_arg, &values, (uint8_t *)values.data + plan->box_bytes, err));
+            SLAB_TRY(pass->inspect(pass->inspect_arg, &values,
+                                   (uint8_t *)values.data + plan->box_bytes, err));
         plan->done += (uint64_t)slab_volume(values.box.size, spec->rank) * spec->loaded.size;
     }
     return SLAB_OK;
@@ -150,7 +152,8 @@ slab_status slab_reduce_pass_run(slab_reduce_pass *pass, size_t first, size_t st
 {
     const slab_reduce_plan *plan = pass->plan;
     bool ordered = is_summing(pass) && (pass->sums || plan->order.slots);
-    slab_scan_ops ops = {.need = need_of, .work = sum_segment, .take = ordered ? take_sums : NULL, .report = report};
+    slab_scan_ops ops = {
+        .need = need_of, .work = sum_segment, .take = ordered ? take_sums : NULL, .report = report};
     slab_scan_job job = {.ops = &ops,
                          .arg = &(run){pass, first},
                          .count = stop - first,
@@ -164,7 +167,8 @@ slab_status slab_reduce_pass_init(slab_reduce_pass *pass, slab_reduce_plan *plan
                                   const slab_box *region, slab_error *err)
 {
     *pass = (slab_reduce_pass){.plan = plan};
-    SLAB_TRY(slab_scan_grid_init(&pass->columns, &plan->spec.chunk, region, plan->column, &pass->arena, err));
+    SLAB_TRY(slab_scan_grid_init(&pass->columns, &plan->spec.chunk, region, plan->column,
+                                 &pass->arena, err));
     pass->tasks = (size_t)(pass->columns.count * plan->order.segments);
     if (!plan->merged_bytes) return SLAB_OK;
     return slab_workbuf_acquire(plan->engine.budget, plan->merged_bytes, 0, &pass->merged, err);

@@ -35,11 +35,13 @@ SLAB_CHECK slab_status slab_reduce_pass_run(slab_reduce_pass *pass, size_t first
 /* The three together, for all tasks. */
 SLAB_CHECK slab_status slab_reduce_pass_over(slab_reduce_plan *plan, const slab_box *region,
                                              const slab_reduce_results *results,
-                                             slab_reduce_box_fn inspect, void *arg, slab_error *err);
+                                             slab_reduce_box_fn inspect, void *arg,
+                                             slab_error *err);
 
 /* The bytes of a task's sums. */
 size_t slab_reduce_pass_sums_size(const slab_reduce_pass *pass, size_t task);
-/* Merges the sums of the next task, which ran elsewhere, and stores the results that are complete. */
+/* Merges the sums of the next task, which ran elsewhere, and stores the results that are complete.
+ */
 void slab_reduce_pass_merge(const slab_reduce_pass *pass, size_t task, const double *sums);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "base/system.h"
 #include "cache/spill.h"
-#include "reduce/histogram.h"
 #include "reduce/held.h"
+#include "reduce/histogram.h"
 #include "reduce/sums.h"
 #include "scan/scan.h"
 
@@ -14,7 +14,8 @@
 /* Columns of quantiles grow to this for each thread, so that all have some to load. */
 #define HELD_FOR_A_THREAD (32 * SLAB_MIB)
 /* Prices in nanoseconds: for each byte, and for each write to the scratch file. */
-static const double COPY_BYTE = 0.2, DECODE_BYTE = 1, FETCH_BYTE = 4, SCRATCH_BYTE = 2, WRITE = 3000;
+static const double COPY_BYTE = 0.2, DECODE_BYTE = 1, FETCH_BYTE = 4, SCRATCH_BYTE = 2,
+                    WRITE = 3000;
 
 static uint64_t less(uint64_t bytes, uint64_t taken)
 {
@@ -78,9 +79,11 @@ static void cut_box(slab_reduce_plan *plan, uint64_t bytes)
         box[axis] = SLAB_MIN(plan->order.block[axis], plan->column[axis]);
     if (slab_reduce_values_room(spec, box) > most) {
         most = spec->asked.diff ? most / 2 : most;
-        slab_shape_cut(box, spec->rank, SLAB_MAX(most - most % SLAB_REDUCE_PIECE, SLAB_REDUCE_PIECE));
+        slab_shape_cut(box, spec->rank,
+                       SLAB_MAX(most - most % SLAB_REDUCE_PIECE, SLAB_REDUCE_PIECE));
     }
-    plan->box_bytes = slab_round_up((uint64_t)slab_reduce_values_room(spec, box) * spec->loaded.size, 64);
+    plan->box_bytes =
+        slab_round_up((uint64_t)slab_reduce_values_room(spec, box) * spec->loaded.size, 64);
 }
 
 /* `copies` of a box are needed. A chunk is kept whole, even if then fewer tasks run at once. */
@@ -88,8 +91,10 @@ static void size_tasks(slab_reduce_plan *plan, uint64_t room, uint64_t copies)
 {
     const slab_reduce_spec *spec = &plan->spec;
     int threads = slab_pool_threads(plan->engine.pool);
-    uint64_t fixed = plan->sums_bytes + slab_round_up((uint64_t)spec->asked.group_count * sizeof(int32_t), 64);
-    uint64_t fair = spec->chunk.compressed && !spec->chunk.divided ? room : room / (uint64_t)threads;
+    uint64_t fixed =
+        plan->sums_bytes + slab_round_up((uint64_t)spec->asked.group_count * sizeof(int32_t), 64);
+    uint64_t fair =
+        spec->chunk.compressed && !spec->chunk.divided ? room : room / (uint64_t)threads;
     cut_box(plan, less(fair - fair / 16, slab_workbuf_cost(fixed, 0)) / copies);
     plan->task_bytes = fixed + copies * plan->box_bytes;
     uint64_t tasks = (uint64_t)plan->order.segments;
@@ -133,7 +138,8 @@ static bool scratch_pays(slab_reduce_plan *plan, double times)
 {
     const slab_reduce_spec *spec = &plan->spec;
     const slab_read_chunk *chunk = &spec->chunk;
-    double values = (double)slab_volume(spec->shape, spec->rank), bytes = values * spec->loaded.size;
+    double values = (double)slab_volume(spec->shape, spec->rank),
+           bytes = values * spec->loaded.size;
     double decoded = values / (double)slab_volume(chunk->shape, spec->rank) * chunk->bytes;
     double pass = decoded * (chunk->remote ? FETCH_BYTE : DECODE_BYTE) + bytes * COPY_BYTE;
     double writes = values / (double)slab_volume(plan->box, spec->rank) * times;
@@ -148,20 +154,23 @@ static void plan_quantiles(slab_reduce_plan *plan, uint64_t room)
 {
     const slab_reduce_spec *spec = &plan->spec;
     uint64_t threads = (uint64_t)slab_pool_threads(plan->engine.pool);
-    uint64_t cell = (uint64_t)(slab_volume(spec->shape, spec->rank) / spec->cells) * spec->loaded.size;
-    uint64_t select = slab_workbuf_cost(slab_held_task_bytes(spec, slab_reduce_most_members(spec)), 0);
+    uint64_t cell =
+        (uint64_t)(slab_volume(spec->shape, spec->rank) / spec->cells) * spec->loaded.size;
+    uint64_t select =
+        slab_workbuf_cost(slab_held_task_bytes(spec, slab_reduce_most_members(spec)), 0);
     room = less(room, SLAB_WORKBUF_STATE + SLAB_MIN(room / 16, SLAB_MIB));
     if (cell > less(room, select)) {
         plan_histogram(plan, room);
         return;
     }
-    plan->select_bytes = select * SLAB_MAX(SLAB_MIN(threads, SLAB_MIN(room / 4, room - cell) / select), 1);
+    plan->select_bytes =
+        select * SLAB_MAX(SLAB_MIN(threads, SLAB_MIN(room / 4, room - cell) / select), 1);
     int64_t fit = (int64_t)((room - plan->select_bytes) / cell);
     int64_t usual = SLAB_MAX(chunk_cells(spec), (int64_t)(HELD_FOR_A_THREAD * threads / cell));
     slab_reduce_column_shape(spec, spec->shape, SLAB_MIN(fit, usual), plan->held);
     plan->held_bytes = cell * (uint64_t)slab_reduce_cell_strides(spec, plan->held, NULL);
     double times = rereads(spec, plan->held);
-    plan->method = times == 1 ? SLAB_REDUCE_MEMORY
+    plan->method = times == 1                  ? SLAB_REDUCE_MEMORY
                    : scratch_pays(plan, times) ? SLAB_REDUCE_SCRATCH
                                                : SLAB_REDUCE_REREAD;
     if (plan->method == SLAB_REDUCE_SCRATCH) return;
@@ -205,7 +214,8 @@ slab_status slab_reduce_plan_init(slab_reduce_plan *plan, const slab_engine *eng
     if (quantiles) plan_quantiles(plan, less(usable(limit), slab_reduce_plan_need(plan)));
     uint64_t need = slab_reduce_plan_need(plan);
     if (need <= limit) return SLAB_OK;
-    return slab_fail(err, SLAB_ERR_BUDGET, "the reduction needs a memory budget of about %s, but it is %s",
+    return slab_fail(err, SLAB_ERR_BUDGET,
+                     "the reduction needs a memory budget of about %s, but it is %s",
                      slab_format_size(need + need / 4).text, slab_format_size(limit).text);
 }
 

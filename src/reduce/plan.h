@@ -46,8 +46,8 @@ typedef struct slab_reduce_plan {
 
 /* Release the plan's spec also after a failure. */
 SLAB_CHECK slab_status slab_reduce_plan_init(slab_reduce_plan *plan, const slab_engine *engine,
-                                             const slab_reduction *asked, const slab_scan_view *view,
-                                             slab_error *err);
+                                             const slab_reduction *asked,
+                                             const slab_scan_view *view, slab_error *err);
 /* All that it reserves. */
 uint64_t slab_reduce_plan_need(const slab_reduce_plan *plan);
 /* Calls the progress function. */

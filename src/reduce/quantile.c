@@ -26,12 +26,14 @@ typedef struct quantiles {
     size_t bytes;
 } quantiles;
 
-static slab_status hold_box(void *arg, const slab_reduce_values *values, void *room, slab_error *err)
+static slab_status hold_box(void *arg, const slab_reduce_values *values, void *room,
+                            slab_error *err)
 {
     (void)room, (void)err;
     const quantiles *q = arg;
     size_t item = values->type.size;
-    uint8_t *to = q->held->data + (size_t)slab_rows_offset(&values->box, q->column.start, q->strides) * item;
+    uint8_t *to =
+        q->held->data + (size_t)slab_rows_offset(&values->box, q->column.start, q->strides) * item;
     slab_rows_copy(to, q->strides, values->data, values->strides, &values->box, item);
     return SLAB_OK;
 }
@@ -49,7 +51,8 @@ static slab_status write_piece(const quantiles *q, const slab_reduce_values *val
     slab_held_strides(spec, &piece, packed);
     slab_held_strides(spec, &column, filed);
     int64_t from = slab_rows_offset(&piece, values->box.start, values->strides);
-    slab_rows_copy(room, packed, (const uint8_t *)values->data + (size_t)from * item, values->strides, &piece, item);
+    slab_rows_copy(room, packed, (const uint8_t *)values->data + (size_t)from * item,
+                   values->strides, &piece, item);
 
     int order[SLAB_MAX_RANK];
     slab_held_axis_order(spec, order);
@@ -65,13 +68,16 @@ static slab_status write_piece(const quantiles *q, const slab_reduce_values *val
     do {
         uint64_t offset = (uint64_t)number * q->plan->held_bytes + (uint64_t)rows.at[1] * item;
         errno = ENOSPC; /* which a short write does not set */
-        if (!slab_spill_write(q->scratch, offset, (uint8_t *)room + (size_t)rows.at[0] * item, (size_t)rows.length * item))
-            return slab_fail_errno(err, errno, "cannot write a scratch file (TMPDIR chooses its folder)");
+        if (!slab_spill_write(q->scratch, offset, (uint8_t *)room + (size_t)rows.at[0] * item,
+                              (size_t)rows.length * item))
+            return slab_fail_errno(err, errno,
+                                   "cannot write a scratch file (TMPDIR chooses its folder)");
     } while (slab_rows_next(&rows));
     return SLAB_OK;
 }
 
-static slab_status write_box(void *arg, const slab_reduce_values *values, void *room, slab_error *err)
+static slab_status write_box(void *arg, const slab_reduce_values *values, void *room,
+                             slab_error *err)
 {
     const quantiles *q = arg;
     for (int64_t number = 0; number < q->columns.count; number++)
@@ -84,7 +90,8 @@ static slab_status read_piece(void *arg, size_t index, slab_error *err)
     const quantiles *q = arg;
     size_t at = index * READ_BYTES, size = SLAB_MIN(READ_BYTES, q->bytes - at);
     q->plan->done += size;
-    return slab_spill_read(q->scratch, (uint64_t)q->number * q->plan->held_bytes + at, q->held->data + at, size, err);
+    return slab_spill_read(q->scratch, (uint64_t)q->number * q->plan->held_bytes + at,
+                           q->held->data + at, size, err);
 }
 
 static slab_status reduce_column(quantiles *q, slab_error *err)
@@ -97,12 +104,13 @@ static slab_status reduce_column(quantiles *q, slab_error *err)
     slab_held_strides(spec, &q->column, q->strides);
     q->bytes = (size_t)slab_volume(q->column.size, spec->rank) * spec->loaded.size;
     if (q->scratch)
-        SLAB_TRY(slab_parallel(plan->engine.pool, (q->bytes - 1) / READ_BYTES + 1, read_piece, q, err));
+        SLAB_TRY(
+            slab_parallel(plan->engine.pool, (q->bytes - 1) / READ_BYTES + 1, read_piece, q, err));
     else
         SLAB_TRY(slab_reduce_pass_over(plan, &q->column, q->results, hold_box, q, err));
     uint64_t task_bytes = slab_held_task_bytes(spec, slab_reduce_most_members(spec));
-    SLAB_TRY(slab_held_quantiles(&q->selector, spec, &q->groups, &q->column, q->held->data, task_bytes,
-                                 q->results, err));
+    SLAB_TRY(slab_held_quantiles(&q->selector, spec, &q->groups, &q->column, q->held->data,
+                                 task_bytes, q->results, err));
     return slab_reduce_report(plan, err);
 }
 
@@ -127,7 +135,8 @@ static slab_status reduce_columns(quantiles *q, slab_error *err)
     return SLAB_OK;
 }
 
-slab_status slab_quantile_reduce(slab_reduce_plan *plan, const slab_reduce_results *results, slab_error *err)
+slab_status slab_quantile_reduce(slab_reduce_plan *plan, const slab_reduce_results *results,
+                                 slab_error *err)
 {
     quantiles q = {.plan = plan, .results = results, .selector = plan->engine};
     q.selector.budget = NULL;

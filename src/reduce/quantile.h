@@ -6,7 +6,7 @@
 #include "reduce/results.h"
 
 /* Stores every statistic of the results' region. The others share the first pass. */
-SLAB_CHECK slab_status slab_quantile_reduce(slab_reduce_plan *plan, const slab_reduce_results *results,
-                                            slab_error *err);
+SLAB_CHECK slab_status slab_quantile_reduce(slab_reduce_plan *plan,
+                                            const slab_reduce_results *results, slab_error *err);
 
 #endif

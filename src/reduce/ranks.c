@@ -8,7 +8,9 @@ slab_ranks slab_ranks_of(slab_quantile_method method, double q, int64_t count)
 {
     double last = (double)(count - 1), place = last * q, third = 1 / 3.0;
     switch (method) {
-    case SLAB_QUANTILE_MEDIAN_UNBIASED: place = (double)count * q + (third + q * (1 - third - third)) - 1; break;
+    case SLAB_QUANTILE_MEDIAN_UNBIASED:
+        place = (double)count * q + (third + q * (1 - third - third)) - 1;
+        break;
     case SLAB_QUANTILE_LOWER: place = floor(place); break;
     case SLAB_QUANTILE_HIGHER: place = ceil(place); break;
     case SLAB_QUANTILE_NEAREST: place = nearbyint(place); break;

@@ -32,17 +32,20 @@ static uint64_t bytes_of(const slab_reduce_spec *spec, const slab_box *box)
 /* Takes all the memory at once, since nothing may wait for some while it holds some. */
 static slab_status reserve(slab_reduce_plan *plan, slab_error *err)
 {
-    return slab_budget_carve(plan->engine.budget, slab_reduce_plan_need(plan), &plan->engine.budget, err);
+    return slab_budget_carve(plan->engine.budget, slab_reduce_plan_need(plan), &plan->engine.budget,
+                             err);
 }
 
-static slab_status reduce_region(slab_reduce_plan *plan, const slab_reduce_results *results, slab_error *err)
+static slab_status reduce_region(slab_reduce_plan *plan, const slab_reduce_results *results,
+                                 slab_error *err)
 {
     slab_reduce_results_fill_empty(results, &plan->spec);
     if (plan->empty) return SLAB_OK;
     plan->total = bytes_of(&plan->spec, &results->region);
     SLAB_TRY(reserve(plan, err));
-    slab_status rc = has_quantiles(plan) ? slab_quantile_reduce(plan, results, err)
-                                         : slab_reduce_pass_over(plan, &results->region, results, NULL, NULL, err);
+    slab_status rc = has_quantiles(plan)
+                         ? slab_quantile_reduce(plan, results, err)
+                         : slab_reduce_pass_over(plan, &results->region, results, NULL, NULL, err);
     slab_budget_free(plan->engine.budget);
     return rc;
 }
@@ -92,7 +95,8 @@ static slab_status count_parts(slab_reduce_plan *plan, size_t *count, slab_error
     }
     slab_scan_grid columns;
     slab_box all = slab_box_of_shape(spec->shape, spec->rank);
-    SLAB_TRY(slab_scan_grid_init(&columns, &spec->chunk, &all, plan->column, &plan->spec.arena, err));
+    SLAB_TRY(
+        slab_scan_grid_init(&columns, &spec->chunk, &all, plan->column, &plan->spec.arena, err));
     *count = (size_t)(columns.count * plan->order.segments);
     return SLAB_OK;
 }
@@ -134,8 +138,10 @@ static void locate(part *p, size_t number)
     p->stop_task = share_of(p->pass.tasks, number + 1, p->count);
     for (size_t task = p->first_task; task < p->stop_task; task++)
         p->size += slab_reduce_pass_sums_size(&p->pass, task);
-    if (!has_tasks(plan)) p->size += slab_reduce_results_packed(&(slab_reduce_results){0}, spec, &p->region, NULL);
-    uint64_t facts[] = {number, p->count, p->size, spec->asked.axes, (uint64_t)plan->order.segment_blocks};
+    if (!has_tasks(plan))
+        p->size += slab_reduce_results_packed(&(slab_reduce_results){0}, spec, &p->region, NULL);
+    uint64_t facts[] = {number, p->count, p->size, spec->asked.axes,
+                        (uint64_t)plan->order.segment_blocks};
     p->hash = slab_hash_more((slab_hash){0}, facts, sizeof facts);
     p->hash = slab_hash_more(p->hash, spec->planes, sizeof spec->planes);
     p->hash = slab_hash_more(p->hash, plan->order.block, sizeof plan->order.block);
@@ -149,7 +155,8 @@ static slab_status part_open(part *p, slab_reduce_plan *plan, size_t count, slab
     size_t most;
     SLAB_TRY(count_parts(plan, &most, err));
     if (!count || count > most)
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "the reduction has from 1 to %zu parts, not %zu", most, count);
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "the reduction has from 1 to %zu parts, not %zu",
+                         most, count);
     if (!has_tasks(plan)) return SLAB_OK;
     SLAB_TRY(reserve(plan, err));
     slab_box all = slab_box_of_shape(plan->spec.shape, plan->spec.rank);
@@ -182,7 +189,8 @@ static slab_status fill_part(part *p, uint8_t *bytes, slab_error *err)
 slab_status slab_reduce_run_part(slab_reduce_plan *plan, size_t number, size_t parts, void **bytes,
                                  size_t *size, slab_error *err)
 {
-    if (number >= parts) return slab_fail(err, SLAB_ERR_ARGUMENT, "there is no part %zu of %zu", number, parts);
+    if (number >= parts)
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "there is no part %zu of %zu", number, parts);
     part p;
     plan->spec.asked.progress = NULL;
     if (!has_quantiles(plan)) plan->merged_bytes = 0; /* it merges nothing */
@@ -200,10 +208,12 @@ slab_status slab_reduce_run_part(slab_reduce_plan *plan, size_t number, size_t p
 static slab_status merge_part(part *p, const slab_reduce_results *results, const uint8_t *bytes,
                               size_t size, slab_error *err)
 {
-    if (!bytes || (uintptr_t)bytes % sizeof(double) || size != p->size || memcmp(bytes, &p->hash, sizeof p->hash) != 0)
-        return slab_fail(err, SLAB_ERR_ARGUMENT,
-                         "part %zu is not of this reduction; all processes need one version of hyperslab",
-                         p->number);
+    if (!bytes || (uintptr_t)bytes % sizeof(double) || size != p->size ||
+        memcmp(bytes, &p->hash, sizeof p->hash) != 0)
+        return slab_fail(
+            err, SLAB_ERR_ARGUMENT,
+            "part %zu is not of this reduction; all processes need one version of hyperslab",
+            p->number);
     bytes += sizeof p->hash;
     for (size_t task = p->first_task; task < p->stop_task; task++) {
         slab_reduce_pass_merge(&p->pass, task, (const double *)bytes);
@@ -216,13 +226,14 @@ static slab_status merge_part(part *p, const slab_reduce_results *results, const
     return SLAB_OK;
 }
 
-slab_status slab_reduce_merge_parts(slab_reduce_plan *plan, size_t parts, slab_part_fn next, void *arg,
-                                    slab_error *err)
+slab_status slab_reduce_merge_parts(slab_reduce_plan *plan, size_t parts, slab_part_fn next,
+                                    void *arg, slab_error *err)
 {
     slab_reduce_results results;
     SLAB_TRY(slab_reduce_results_given(&results, &plan->spec, err));
     slab_reduce_results_fill_empty(&results, &plan->spec);
-    /* The parts may be waiting for this very budget, so the slots are taken from one of their own. */
+    /* The parts may be waiting for this very budget, so the slots are taken from one of their own.
+     */
     slab_budget *slots;
     plan->width = plan->reads = 0;
     SLAB_TRY(slab_budget_new(slab_reduce_plan_need(plan), &slots, err));

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-static size_t layer_bytes(const slab_reduce_results *results, const slab_reduce_spec *spec, int stat)
+static size_t layer_bytes(const slab_reduce_results *results, const slab_reduce_spec *spec,
+                          int stat)
 {
     return (size_t)results->cells * spec->wanted[stat]->dtype.size;
 }
@@ -46,10 +47,12 @@ void slab_reduce_results_store(const slab_reduce_results *results, const slab_re
                                slab_dtype type, size_t count)
 {
     slab_dtype to = spec->wanted[stat]->dtype;
-    slab_cast(results->out[stat] + (layer * results->cells + first) * to.size, to, values, type, count);
+    slab_cast(results->out[stat] + (layer * results->cells + first) * to.size, to, values, type,
+              count);
 }
 
-void slab_reduce_results_fill_empty(const slab_reduce_results *results, const slab_reduce_spec *spec)
+void slab_reduce_results_fill_empty(const slab_reduce_results *results,
+                                    const slab_reduce_spec *spec)
 {
     double tile[256];
     for (int stat = 0; stat < SLAB_STAT_KINDS; stat++) {
@@ -59,8 +62,9 @@ void slab_reduce_results_fill_empty(const slab_reduce_results *results, const sl
         for (int64_t layer = 0; layer < slab_reduce_layers(spec, stat); layer++) {
             if (spec->members[layer % spec->asked.group_count]) continue;
             for (int64_t at = 0; at < results->cells; at += SLAB_COUNT(tile))
-                slab_reduce_results_store(results, spec, stat, layer, at, tile, SLAB_DTYPE(FLOAT, 8),
-                                          SLAB_MIN((size_t)(results->cells - at), SLAB_COUNT(tile)));
+                slab_reduce_results_store(
+                    results, spec, stat, layer, at, tile, SLAB_DTYPE(FLOAT, 8),
+                    SLAB_MIN((size_t)(results->cells - at), SLAB_COUNT(tile)));
         }
     }
 }
@@ -71,7 +75,8 @@ void slab_reduce_results_copy(const slab_reduce_results *to, const slab_reduce_r
     slab_box cells = slab_reduce_cells_of(spec, &from->region);
     int64_t first = slab_rows_offset(&cells, to->region.start, to->strides);
     for (int stat = 0; stat < SLAB_STAT_KINDS; stat++) {
-        for (int64_t layer = 0; spec->wanted[stat] && layer < slab_reduce_layers(spec, stat); layer++) {
+        for (int64_t layer = 0; spec->wanted[stat] && layer < slab_reduce_layers(spec, stat);
+             layer++) {
             size_t item = spec->wanted[stat]->dtype.size;
             slab_rows_copy(to->out[stat] + (size_t)(layer * to->cells + first) * item, to->strides,
                            from->out[stat] + (size_t)(layer * from->cells) * item, from->strides,

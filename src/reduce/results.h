@@ -23,7 +23,8 @@ void slab_reduce_results_store(const slab_reduce_results *results, const slab_re
                                slab_stat stat, int64_t layer, int64_t first, const void *values,
                                slab_dtype type, size_t count);
 /* Stores those of the groups that have no members, which nothing else touches. */
-void slab_reduce_results_fill_empty(const slab_reduce_results *results, const slab_reduce_spec *spec);
+void slab_reduce_results_fill_empty(const slab_reduce_results *results,
+                                    const slab_reduce_spec *spec);
 /* `from` has a region within that of `to`. */
 void slab_reduce_results_copy(const slab_reduce_results *to, const slab_reduce_results *from,
                               const slab_reduce_spec *spec);

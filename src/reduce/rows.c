@@ -17,7 +17,8 @@ void slab_rows_init(slab_rows *rows, const int64_t *size, int inner, int outermo
     }
 }
 
-void slab_rows_longest(slab_rows *rows, const slab_box *box, const int64_t *const *strides, int arrays)
+void slab_rows_longest(slab_rows *rows, const slab_box *box, const int64_t *const *strides,
+                       int arrays)
 {
     int inner = box->rank - 1;
     while (inner >= 0 && box->size[inner] == 1) inner--;
@@ -47,7 +48,8 @@ int64_t slab_rows_offset(const slab_box *box, const int64_t *origin, const int64
 static inline void copy_each(uint8_t *to, const uint8_t *from, const slab_rows *rows, size_t item)
 {
     size_t to_step = (size_t)rows->step[0] * item, from_step = (size_t)rows->step[1] * item;
-    for (int64_t i = rows->length; i-- > 0; to += to_step, from += from_step) memcpy(to, from, item);
+    for (int64_t i = rows->length; i-- > 0; to += to_step, from += from_step)
+        memcpy(to, from, item);
 }
 
 void slab_rows_copy(void *to, const int64_t *to_strides, const void *from,

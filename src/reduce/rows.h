@@ -22,7 +22,8 @@ typedef struct slab_rows {
 void slab_rows_init(slab_rows *rows, const int64_t *size, int inner, int outermost,
                     const int64_t *const *strides, int arrays);
 /* The same with the longest rows there are. */
-void slab_rows_longest(slab_rows *rows, const slab_box *box, const int64_t *const *strides, int arrays);
+void slab_rows_longest(slab_rows *rows, const slab_box *box, const int64_t *const *strides,
+                       int arrays);
 /* False after the last row. */
 bool slab_rows_next(slab_rows *rows);
 

@@ -7,8 +7,8 @@
 
 const char *const slab_stat_names[SLAB_STAT_KINDS] = {"count", "sum", "mean", "var",
                                                       "std",   "min", "max",  "quantile"};
-static const char *const method_names[SLAB_QUANTILE_METHODS] = {"linear", "median_unbiased", "lower",
-                                                                "higher", "nearest"};
+static const char *const method_names[SLAB_QUANTILE_METHODS] = {"linear", "median_unbiased",
+                                                                "lower", "higher", "nearest"};
 
 slab_status slab_reduce_find_name(const char *what, const char *name, const char *const *names,
                                   int count, int *out, slab_error *err)
@@ -31,7 +31,8 @@ slab_box slab_reduce_cells_of(const slab_reduce_spec *spec, const slab_box *box)
     return cells;
 }
 
-int64_t slab_reduce_cell_strides(const slab_reduce_spec *spec, const int64_t *size, int64_t *strides)
+int64_t slab_reduce_cell_strides(const slab_reduce_spec *spec, const int64_t *size,
+                                 int64_t *strides)
 {
     int64_t count = 1;
     for (int axis = spec->rank; axis-- > 0;) {
@@ -44,7 +45,8 @@ int64_t slab_reduce_cell_strides(const slab_reduce_spec *spec, const int64_t *si
 
 int64_t slab_reduce_layers(const slab_reduce_spec *spec, slab_stat stat)
 {
-    return spec->asked.group_count * (stat == SLAB_STAT_QUANTILE ? (int64_t)spec->asked.q_count : 1);
+    return spec->asked.group_count *
+           (stat == SLAB_STAT_QUANTILE ? (int64_t)spec->asked.q_count : 1);
 }
 
 static slab_status take_source(slab_reduce_spec *spec, const slab_value_source *source,
@@ -60,7 +62,8 @@ static slab_status take_source(slab_reduce_spec *spec, const slab_value_source *
                                .compressed = source->chunks != NULL};
     for (int axis = 0; axis < source->rank; axis++) {
         int64_t length = chunk->view.shape[axis] = source->shape[axis];
-        chunk->shape[axis] = SLAB_MAX(source->chunks ? SLAB_MIN(source->chunks[axis], length) : 1, 1);
+        chunk->shape[axis] =
+            SLAB_MAX(source->chunks ? SLAB_MIN(source->chunks[axis], length) : 1, 1);
     }
     chunk->bytes = (double)slab_volume(chunk->shape, source->rank) * source->dtype.size;
     return SLAB_OK;
@@ -71,7 +74,8 @@ static slab_status check_axes(slab_reduce_spec *spec, slab_error *err)
     slab_reduction *asked = &spec->asked;
     int rank = spec->rank = spec->chunk.view.rank;
     memcpy(spec->shape, spec->chunk.view.shape, sizeof spec->shape);
-    if ((uint64_t)asked->axes >> rank || (asked->diff && (asked->diff_axis < 0 || asked->diff_axis >= rank)))
+    if ((uint64_t)asked->axes >> rank ||
+        (asked->diff && (asked->diff_axis < 0 || asked->diff_axis >= rank)))
         return slab_fail(err, SLAB_ERR_ARGUMENT, "the values have only %d axes", rank);
     if (asked->diff && spec->shape[asked->diff_axis]) spec->shape[asked->diff_axis]--;
     if (asked->window < 0 || asked->window > INT32_MAX)
@@ -83,7 +87,8 @@ static slab_status check_axes(slab_reduce_spec *spec, slab_error *err)
              !slab_reduce_is_reduced(spec, asked->window_axis))
         return slab_fail(err, SLAB_ERR_ARGUMENT, "a window must run along an axis that is reduced");
     spec->inner = rank - 1;
-    while (spec->inner >= 0 && spec->chunk.view.shape[spec->inner] == 1 && spec->inner != asked->window_axis)
+    while (spec->inner >= 0 && spec->chunk.view.shape[spec->inner] == 1 &&
+           spec->inner != asked->window_axis)
         spec->inner--;
     spec->cells = slab_reduce_cell_strides(spec, spec->shape, NULL);
     return SLAB_OK;
@@ -96,7 +101,8 @@ static slab_status strides_of(const slab_reduce_spec *spec, const char *what, co
     *count = 1;
     for (int axis = spec->rank; axis-- > 0;) {
         if (!shape || (shape[axis] != 1 && shape[axis] != spec->shape[axis]))
-            return slab_fail(err, SLAB_ERR_ARGUMENT, "the %s do not fit the values along axis %d", what, axis);
+            return slab_fail(err, SLAB_ERR_ARGUMENT, "the %s do not fit the values along axis %d",
+                             what, axis);
         strides[axis] = shape[axis] == 1 ? 0 : *count;
         *count *= shape[axis];
     }
@@ -110,7 +116,8 @@ static slab_status check_labels(slab_reduce_spec *spec, slab_error *err)
     spec->label_axis = -1;
     spec->label_count = 1;
     if ((spec->grouped = asked->labels != NULL)) {
-        SLAB_TRY(strides_of(spec, "labels", asked->label_shape, spec->label_strides, &spec->label_count, err));
+        SLAB_TRY(strides_of(spec, "labels", asked->label_shape, spec->label_strides,
+                            &spec->label_count, err));
     } else {
         asked->labels = &only_group;
         asked->group_count = 1;
@@ -122,7 +129,8 @@ static slab_status check_labels(slab_reduce_spec *spec, slab_error *err)
         bool varies = spec->grouped && asked->label_shape[axis] != 1;
         bool reduced = slab_reduce_is_reduced(spec, axis);
         if (varies && !reduced)
-            return slab_fail(err, SLAB_ERR_ARGUMENT, "labels may vary only along axes that are reduced");
+            return slab_fail(err, SLAB_ERR_ARGUMENT,
+                             "labels may vary only along axes that are reduced");
         if (varies && spec->shape[axis] == spec->label_count) spec->label_axis = axis;
         if (reduced && !varies && !slab_mul(each, spec->shape[axis], &each))
             return slab_fail(err, SLAB_ERR_ARGUMENT, "the window is too long");
@@ -145,7 +153,8 @@ static slab_status check_weights(slab_reduce_spec *spec, slab_error *err)
     if (!asked->weights) return SLAB_OK;
     for (int stat = 0; stat < SLAB_STAT_KINDS; stat++) {
         if (spec->wanted[stat] && (stat < SLAB_STAT_SUM || stat > SLAB_STAT_STD))
-            return slab_fail(err, SLAB_ERR_ARGUMENT, "weights apply to sum, mean, var and std, not to %s",
+            return slab_fail(err, SLAB_ERR_ARGUMENT,
+                             "weights apply to sum, mean, var and std, not to %s",
                              slab_stat_names[stat]);
     }
     if (asked->ddof != 0 || asked->window > 1)
@@ -154,8 +163,9 @@ static slab_status check_weights(slab_reduce_spec *spec, slab_error *err)
     SLAB_TRY(strides_of(spec, "weights", asked->weight_shape, spec->weight_strides, &count, err));
     for (int64_t i = 0; i < count; i++) {
         if (!isfinite(asked->weights[i]))
-            return slab_fail(err, SLAB_ERR_ARGUMENT,
-                             "weights must not be missing or infinite; use 0 for what does not count");
+            return slab_fail(
+                err, SLAB_ERR_ARGUMENT,
+                "weights must not be missing or infinite; use 0 for what does not count");
         spec->negative_weights |= asked->weights[i] < 0;
     }
     return SLAB_OK;
@@ -167,9 +177,12 @@ static slab_status check_statistics(slab_reduce_spec *spec, slab_error *err)
     if (!asked->statistics || !asked->statistic_count)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "no statistic was asked for");
     int found;
-    for (const slab_statistic *s = asked->statistics; s < asked->statistics + asked->statistic_count; s++) {
-        SLAB_TRY(slab_reduce_find_name("statistic", s->name, slab_stat_names, SLAB_STAT_KINDS, &found, err));
-        if (spec->wanted[found]) return slab_fail(err, SLAB_ERR_ARGUMENT, "%s was asked for twice", s->name);
+    for (const slab_statistic *s = asked->statistics;
+         s < asked->statistics + asked->statistic_count; s++) {
+        SLAB_TRY(slab_reduce_find_name("statistic", s->name, slab_stat_names, SLAB_STAT_KINDS,
+                                       &found, err));
+        if (spec->wanted[found])
+            return slab_fail(err, SLAB_ERR_ARGUMENT, "%s was asked for twice", s->name);
         if (!slab_dtype_valid(s->dtype) || !slab_dtype_is_number(s->dtype))
             return slab_fail(err, SLAB_ERR_ARGUMENT, "the %s needs a type of real number", s->name);
         spec->wanted[found] = s;
@@ -178,7 +191,8 @@ static slab_status check_statistics(slab_reduce_spec *spec, slab_error *err)
                                    method_names, SLAB_QUANTILE_METHODS, &found, err));
     spec->method = (slab_quantile_method)found;
     if ((spec->wanted[SLAB_STAT_QUANTILE] != NULL) != (asked->q && asked->q_count))
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "the quantile needs q, and no other statistic takes it");
+        return slab_fail(err, SLAB_ERR_ARGUMENT,
+                         "the quantile needs q, and no other statistic takes it");
     for (size_t i = 0; asked->q && i < asked->q_count; i++) {
         if (!(asked->q[i] >= 0 && asked->q[i] <= 1))
             return slab_fail(err, SLAB_ERR_ARGUMENT, "q must be from 0 to 1, not %g", asked->q[i]);
@@ -198,8 +212,11 @@ static void choose_planes(slab_reduce_spec *spec)
     bool wide = slab_dtype_is_integer(type) && type.size == 8;
     bool single = !spec->asked.diff && type.size <= (type.kind == SLAB_KIND_FLOAT ? 4 : 2);
     spec->whole = whole_sum || wide;
-    spec->loaded = !spec->whole ? SLAB_DTYPE(FLOAT, single ? 4 : 8) : wide ? type : SLAB_DTYPE(INT, 8);
-    spec->keep = (spread ? SLAB_KEEP_SPREAD : 0) | (extremes && !spec->whole ? SLAB_KEEP_EXTREMES : 0) |
+    spec->loaded = !spec->whole ? SLAB_DTYPE(FLOAT, single ? 4 : 8)
+                   : wide       ? type
+                                : SLAB_DTYPE(INT, 8);
+    spec->keep = (spread ? SLAB_KEEP_SPREAD : 0) |
+                 (extremes && !spec->whole ? SLAB_KEEP_EXTREMES : 0) |
                  (spec->asked.weights ? SLAB_KEEP_WEIGHT : 0);
     bool moments = spec->asked.statistic_count > (wanted[SLAB_STAT_QUANTILE] != NULL);
     const bool kept[SLAB_PLANE_KINDS] = {[SLAB_PLANE_COUNT] = moments,
@@ -221,16 +238,19 @@ static slab_status check_size(slab_reduce_spec *spec, slab_error *err)
 {
     double bytes = 0;
     for (int stat = 0; stat < SLAB_STAT_KINDS; stat++) {
-        double layers = (double)spec->asked.group_count * (stat == SLAB_STAT_QUANTILE ? (double)spec->asked.q_count : 1);
-        if (spec->wanted[stat]) bytes += (double)spec->cells * layers * spec->wanted[stat]->dtype.size;
+        double layers = (double)spec->asked.group_count *
+                        (stat == SLAB_STAT_QUANTILE ? (double)spec->asked.q_count : 1);
+        if (spec->wanted[stat])
+            bytes += (double)spec->cells * layers * spec->wanted[stat]->dtype.size;
     }
     spec->result_bytes = (uint64_t)fmin(bytes, 0x1p63);
     /* Asking the system takes longer than a small reduction does. */
     uint64_t memory = spec->result_bytes < 16 * SLAB_MIB ? UINT64_MAX : slab_usable_memory();
     if (spec->result_bytes <= memory) return SLAB_OK;
-    return slab_fail(err, SLAB_ERR_BUDGET,
-                     "the result would take %s, and there is %s of memory; select less or reduce more",
-                     slab_format_size(spec->result_bytes).text, slab_format_size(memory).text);
+    return slab_fail(
+        err, SLAB_ERR_BUDGET,
+        "the result would take %s, and there is %s of memory; select less or reduce more",
+        slab_format_size(spec->result_bytes).text, slab_format_size(memory).text);
 }
 
 slab_status slab_reduce_spec_init(slab_reduce_spec *spec, const slab_reduction *asked,

@@ -76,7 +76,8 @@ static inline bool slab_reduce_is_reduced(const slab_reduce_spec *spec, int axis
 /* The box with a length of 1 along the axes that are reduced. */
 slab_box slab_reduce_cells_of(const slab_reduce_spec *spec, const slab_box *box);
 /* The strides of its cells in C order, which are 0 along those axes. Returns how many there are. */
-int64_t slab_reduce_cell_strides(const slab_reduce_spec *spec, const int64_t *size, int64_t *strides);
+int64_t slab_reduce_cell_strides(const slab_reduce_spec *spec, const int64_t *size,
+                                 int64_t *strides);
 /* How many results a statistic has for each cell. */
 int64_t slab_reduce_layers(const slab_reduce_spec *spec, slab_stat stat);
 

@@ -19,7 +19,8 @@ typedef struct adder {
     size_t repeats;
 } adder;
 
-static void planes_of(const slab_reduce_spec *spec, const double *sums, int64_t cells, double **planes)
+static void planes_of(const slab_reduce_spec *spec, const double *sums, int64_t cells,
+                      double **planes)
 {
     for (int p = 0; p < SLAB_PLANE_KINDS; p++)
         planes[p] = spec->planes[p] < 0 ? NULL : (double *)sums + spec->planes[p] * cells;
@@ -36,9 +37,15 @@ void slab_sums_clear(const slab_reduce_spec *spec, double *sums, int64_t cells)
     double *planes[SLAB_PLANE_KINDS];
     planes_of(spec, sums, cells, planes);
     for (int p = 0; p < SLAB_PLANE_KINDS; p++) {
-        double real = p == SLAB_PLANE_SHIFT ? NAN : p == SLAB_PLANE_MIN ? INFINITY : p == SLAB_PLANE_MAX ? -INFINITY : 0;
-        int64_t whole = p == SLAB_PLANE_WHOLE_MIN ? INT64_MAX : p == SLAB_PLANE_WHOLE_MAX ? INT64_MIN : 0;
-        for (int64_t i = 0; planes[p] && p < SLAB_PLANE_WHOLE_SUM && i < cells; i++) planes[p][i] = real;
+        double real = p == SLAB_PLANE_SHIFT ? NAN
+                      : p == SLAB_PLANE_MIN ? INFINITY
+                      : p == SLAB_PLANE_MAX ? -INFINITY
+                                            : 0;
+        int64_t whole = p == SLAB_PLANE_WHOLE_MIN   ? INT64_MAX
+                        : p == SLAB_PLANE_WHOLE_MAX ? INT64_MIN
+                                                    : 0;
+        for (int64_t i = 0; planes[p] && p < SLAB_PLANE_WHOLE_SUM && i < cells; i++)
+            planes[p][i] = real;
         for (int64_t i = 0; planes[p] && p >= SLAB_PLANE_WHOLE_SUM && i < cells; i++)
             ((int64_t *)planes[p])[i] = whole;
     }
@@ -90,7 +97,8 @@ static void add_real(void *arg, const slab_reduce_piece *piece)
 {
     adder *a = arg;
     size_t at = (size_t)a->places[piece->group] * a->place_size + (size_t)piece->cell;
-    slab_reduce_run run = {piece->data, a->type.size == 4, weights_of(a, piece), piece->count, a->spec->keep};
+    slab_reduce_run run = {piece->data, a->type.size == 4, weights_of(a, piece), piece->count,
+                           a->spec->keep};
     if (!piece->same_cell) {
         a->kernels->add(&run, a->planes, at);
     } else if (piece->count >= SHORT_RUN) {
@@ -112,7 +120,8 @@ static void add_whole(void *arg, const slab_reduce_piece *piece)
     size_t at = (size_t)a->places[piece->group] * a->place_size + (size_t)piece->cell;
     size_t step = !piece->same_cell;
     uint64_t *sum = (uint64_t *)a->planes[SLAB_PLANE_WHOLE_SUM];
-    int64_t *min = (int64_t *)a->planes[SLAB_PLANE_WHOLE_MIN], *max = (int64_t *)a->planes[SLAB_PLANE_WHOLE_MAX];
+    int64_t *min = (int64_t *)a->planes[SLAB_PLANE_WHOLE_MIN],
+            *max = (int64_t *)a->planes[SLAB_PLANE_WHOLE_MAX];
     for (size_t i = 0; sum && i < piece->count; i++) sum[at + i * step] += (uint64_t)values[i];
     for (size_t i = 0; min && i < piece->count; i++, at += step) {
         min[at] = SLAB_MIN(min[at], values[i] ^ flip);
@@ -140,7 +149,8 @@ void slab_sums_add(const slab_reduce_spec *spec, const slab_reduce_order *order,
 }
 
 /* Counts the later sums from the earlier ones' shift. */
-static void merge_spread(const slab_reduce_spec *spec, double *const *to, double *const *from, size_t cells)
+static void merge_spread(const slab_reduce_spec *spec, double *const *to, double *const *from,
+                         size_t cells)
 {
     const double *weights = from[spec->asked.weights ? SLAB_PLANE_WEIGHT : SLAB_PLANE_COUNT];
     for (size_t i = 0; i < cells; i++) {
@@ -174,7 +184,8 @@ void slab_sums_merge(const slab_reduce_spec *spec, double *sums, const double *l
     if (to[SLAB_PLANE_SHIFT]) merge_spread(spec, to, from, (size_t)cells);
 }
 
-static double variance(const slab_reduce_spec *spec, double *const *planes, size_t at, double weight)
+static double variance(const slab_reduce_spec *spec, double *const *planes, size_t at,
+                       double weight)
 {
     double first = planes[SLAB_PLANE_FIRST][at], divisor = weight - spec->asked.ddof;
     double squares = planes[SLAB_PLANE_SECOND][at] - first * (first / weight);
@@ -182,10 +193,12 @@ static double variance(const slab_reduce_spec *spec, double *const *planes, size
     return divisor > 0 ? (squares < 0 ? 0 : squares) / divisor : NAN;
 }
 
-static double statistic_at(const slab_reduce_spec *spec, double *const *planes, slab_stat stat, size_t at)
+static double statistic_at(const slab_reduce_spec *spec, double *const *planes, slab_stat stat,
+                           size_t at)
 {
     double weight = planes[spec->asked.weights ? SLAB_PLANE_WEIGHT : SLAB_PLANE_COUNT][at];
-    if (stat <= SLAB_STAT_SUM) return planes[stat == SLAB_STAT_SUM ? SLAB_PLANE_SUM : SLAB_PLANE_COUNT][at];
+    if (stat <= SLAB_STAT_SUM)
+        return planes[stat == SLAB_STAT_SUM ? SLAB_PLANE_SUM : SLAB_PLANE_COUNT][at];
     if (weight == 0) return NAN;
     switch (stat) {
     case SLAB_STAT_MEAN: return planes[SLAB_PLANE_SUM][at] / weight;
@@ -199,7 +212,8 @@ static double statistic_at(const slab_reduce_spec *spec, double *const *planes, 
 static slab_dtype compute(const slab_reduce_spec *spec, double *const *planes, slab_stat stat,
                           int32_t group, size_t at, size_t count, double *out)
 {
-    double least = spec->asked.keep_nan && stat != SLAB_STAT_COUNT ? (double)spec->members[group] : 0;
+    double least =
+        spec->asked.keep_nan && stat != SLAB_STAT_COUNT ? (double)spec->members[group] : 0;
     const double *counts = planes[SLAB_PLANE_COUNT] + at;
     const int64_t *whole = (const int64_t *)(stat == SLAB_STAT_SUM   ? planes[SLAB_PLANE_WHOLE_SUM]
                                              : stat == SLAB_STAT_MIN ? planes[SLAB_PLANE_WHOLE_MIN]
@@ -235,9 +249,10 @@ void slab_sums_finish(const slab_reduce_spec *spec, const double *sums, const sl
             size_t count = (size_t)SLAB_MIN(run, rows.length - done);
             for (int stat = 0; stat < SLAB_STAT_QUANTILE; stat++) {
                 if (!spec->wanted[stat]) continue;
-                slab_dtype type = compute(spec, planes, stat, group, (size_t)(rows.at[0] + done), count, tile);
-                slab_reduce_results_store(results, spec, stat, group, rows.at[1] + done * rows.step[1],
-                                          tile, type, count);
+                slab_dtype type =
+                    compute(spec, planes, stat, group, (size_t)(rows.at[0] + done), count, tile);
+                slab_reduce_results_store(results, spec, stat, group,
+                                          rows.at[1] + done * rows.step[1], tile, type, count);
             }
         }
     } while (slab_rows_next(&rows));

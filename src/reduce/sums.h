@@ -17,7 +17,8 @@ void slab_sums_clear(const slab_reduce_spec *spec, double *sums, int64_t cells);
 void slab_sums_add(const slab_reduce_spec *spec, const slab_reduce_order *order,
                    slab_reduce_values *values, const slab_box *column, double *sums,
                    const int32_t *places);
-void slab_sums_merge(const slab_reduce_spec *spec, double *sums, const double *later, int64_t cells);
+void slab_sums_merge(const slab_reduce_spec *spec, double *sums, const double *later,
+                     int64_t cells);
 /* Stores every statistic but the quantile. */
 void slab_sums_finish(const slab_reduce_spec *spec, const double *sums, const slab_box *column,
                       int32_t group, const slab_reduce_results *results);

@@ -15,7 +15,8 @@ SLAB_VECTORISED static void subtract(void *data, int64_t count, int64_t gap, boo
 {
     uint64_t *integers = data;
     double *reals = data;
-    for (int64_t i = 0; whole && i < count - gap; i++) integers[i] = integers[i + gap] - integers[i];
+    for (int64_t i = 0; whole && i < count - gap; i++)
+        integers[i] = integers[i + gap] - integers[i];
     for (int64_t i = 0; !whole && i < count - gap; i++) reals[i] = reals[i + gap] - reals[i];
 }
 
@@ -31,7 +32,8 @@ slab_status slab_reduce_values_load(const slab_reduce_spec *spec, const slab_eng
     SLAB_TRY(slab_check_cancel(err));
     if (source->load) {
         slab_blocking_begin();
-        slab_status rc = source->load(source->load_arg, box.start, box.size, spec->loaded, values->data, err);
+        slab_status rc =
+            source->load(source->load_arg, box.start, box.size, spec->loaded, values->data, err);
         slab_blocking_end();
         SLAB_TRY(rc);
     } else {
@@ -74,14 +76,14 @@ static void visit_runs(const walk *w, int64_t from, int64_t to, int64_t shift)
         int32_t group = labels[first + from * rows->step[LABEL]];
         end = rows->step[LABEL] ? from + 1 : to;
         while (end < to && labels[first + end] == group) end++;
-        slab_reduce_piece piece = {
-            (const uint8_t *)w->values->data + (rows->at[DATA] + from) * w->values->type.size,
-            (size_t)(end - from),
-            group,
-            rows->at[CELL] + from * rows->step[CELL],
-            !rows->step[CELL],
-            rows->at[WEIGHT] + from * rows->step[WEIGHT],
-            !rows->step[WEIGHT]};
+        slab_reduce_piece piece = {(const uint8_t *)w->values->data +
+                                       (rows->at[DATA] + from) * w->values->type.size,
+                                   (size_t)(end - from),
+                                   group,
+                                   rows->at[CELL] + from * rows->step[CELL],
+                                   !rows->step[CELL],
+                                   rows->at[WEIGHT] + from * rows->step[WEIGHT],
+                                   !rows->step[WEIGHT]};
         if (group >= 0) w->visit(w->arg, &piece);
     }
 }
@@ -98,7 +100,8 @@ static void visit_windows(const walk *w, int64_t from, int64_t to)
     int64_t high = SLAB_MIN(before, length - 1 - place - (along ? from : 0));
     for (int64_t shift = low; shift <= high; shift++)
         visit_runs(w, along ? SLAB_MAX(from, -place - shift) : from,
-                   along ? SLAB_MIN(to, length - place - shift) : to, shift * spec->label_strides[axis]);
+                   along ? SLAB_MIN(to, length - place - shift) : to,
+                   shift * spec->label_strides[axis]);
 }
 
 void slab_reduce_values_walk(const slab_reduce_spec *spec, const slab_reduce_order *order,
@@ -107,7 +110,8 @@ void slab_reduce_values_walk(const slab_reduce_spec *spec, const slab_reduce_ord
 {
     int64_t cell_strides[SLAB_MAX_RANK];
     slab_reduce_cell_strides(spec, column->size, cell_strides);
-    const int64_t *strides[] = {values->strides, cell_strides, spec->label_strides, spec->weight_strides};
+    const int64_t *strides[] = {values->strides, cell_strides, spec->label_strides,
+                                spec->weight_strides};
     walk w = {.spec = spec, .values = values, .visit = visit, .arg = arg};
     slab_rows_init(&w.rows, values->box.size, spec->inner, order->outermost, strides, 4);
     w.rows.at[CELL] = slab_rows_offset(&values->box, column->start, cell_strides);

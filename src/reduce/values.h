@@ -15,7 +15,8 @@ typedef struct slab_reduce_values {
 /* The elements that loading a box of `shape` needs room for. */
 int64_t slab_reduce_values_room(const slab_reduce_spec *spec, const int64_t *shape);
 /* Fills `data` and the rest for `box`. */
-SLAB_CHECK slab_status slab_reduce_values_load(const slab_reduce_spec *spec, const slab_engine *reader,
+SLAB_CHECK slab_status slab_reduce_values_load(const slab_reduce_spec *spec,
+                                               const slab_engine *reader,
                                                slab_reduce_values *values, slab_error *err);
 /* Turns integers into doubles. */
 void slab_reduce_values_to_real(slab_reduce_values *values);
@@ -25,9 +26,9 @@ typedef struct slab_reduce_piece {
     const void *data;
     size_t count;
     int32_t group;
-    int64_t cell;    /* of the first, in C order within the column */
-    bool same_cell;  /* else each is in the cell after the last one's */
-    int64_t weight;  /* the first one's place among the weights */
+    int64_t cell;   /* of the first, in C order within the column */
+    bool same_cell; /* else each is in the cell after the last one's */
+    int64_t weight; /* the first one's place among the weights */
     bool same_weight;
 } slab_reduce_piece;
 

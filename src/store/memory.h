@@ -4,7 +4,6 @@
 
 #include "store/backend.h"
 
-
 extern const slab_store_ops slab_memory_store_ops;
 
 #endif

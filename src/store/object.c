@@ -77,7 +77,8 @@ void slab_object_count_ranges(const slab_object *object, const slab_range *range
 {
     uint64_t bytes = 0;
     for (const slab_range *range = ranges; range < ranges + count; range++) {
-        slab_log(SLAB_LOG_TRACE, "read %s: %zu bytes at %" PRIu64, object->url, range->size, range->offset);
+        slab_log(SLAB_LOG_TRACE, "read %s: %zu bytes at %" PRIu64, object->url, range->size,
+                 range->offset);
         bytes += range->size;
     }
     slab_count(object->io.stores->counters, SLAB_COUNT_REQUESTS, count);
@@ -85,7 +86,7 @@ void slab_object_count_ranges(const slab_object *object, const slab_range *range
 }
 
 slab_status slab_object_read_memory(slab_object *object, const slab_range *ranges, size_t count,
-                               slab_error *err)
+                                    slab_error *err)
 {
     (void)err;
     for (const slab_range *range = ranges; range < ranges + count; range++) {

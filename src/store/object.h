@@ -13,6 +13,7 @@ slab_status slab_object_fail_too_long(const char *url, uint64_t limit, slab_erro
 /* Counts and traces ranges that have been read, each as a request. */
 void slab_object_count_ranges(const slab_object *object, const slab_range *ranges, size_t count);
 /* A `read` for an object whose `memory` is set. */
-slab_status slab_object_read_memory(slab_object *object, const slab_range *ranges, size_t count, slab_error *err);
+slab_status slab_object_read_memory(slab_object *object, const slab_range *ranges, size_t count,
+                                    slab_error *err);
 
 #endif

@@ -40,7 +40,8 @@ static void destroy(slab_store *store)
     slab_free(store);
 }
 
-slab_status slab_registry_add(const slab_store *model, const char *url, slab_store **out, slab_error *err)
+slab_status slab_registry_add(const slab_store *model, const char *url, slab_store **out,
+                              slab_error *err)
 {
     slab_store *fresh = slab_memdup(model, sizeof *model);
     char *name = url ? slab_strdup(url) : NULL;
@@ -75,7 +76,9 @@ slab_status slab_registry_require(const char *url, slab_store **out, slab_error 
 {
     if ((*out = slab_registry_find(url))) return SLAB_OK;
     return slab_fail(err, SLAB_ERR_STORE,
-                     "%s: this process has no such store. Open the bytes, file or store object itself, not its name", url);
+                     "%s: this process has no such store. Open the bytes, file or store object "
+                     "itself, not its name",
+                     url);
 }
 
 void slab_registry_drop(slab_store *store)

@@ -7,7 +7,6 @@
 
 #include "base/hash.h"
 
-
 struct slab_store {
     slab_store_callbacks callbacks; /* of a memory store, only `release` */
     void *arg;
@@ -22,7 +21,8 @@ struct slab_store {
 /* Adds a copy of `model` under `url`, with one reference. If a store has that name already, gives a
  * reference to it instead. Unless `model` is added, its `release` is run. A NULL `url` means that
  * memory ran out. */
-SLAB_CHECK slab_status slab_registry_add(const slab_store *model, const char *url, slab_store **out, slab_error *err);
+SLAB_CHECK slab_status slab_registry_add(const slab_store *model, const char *url, slab_store **out,
+                                         slab_error *err);
 /* A reference to the store that `url` is in, or NULL. */
 slab_store *slab_registry_find(const char *url);
 /* The same, or an error that cannot be taken for an absent object. */

@@ -16,7 +16,9 @@ METHODS = ["linear", "median_unbiased", "lower", "higher", "nearest"]
 
 def series(rng, calendar):
     """Over two years of days, with a season that is absent, NaN, and a point that has no value."""
-    time = xr.date_range("1999-11-20", periods=800, calendar=calendar, use_cftime=calendar != "standard")
+    time = xr.date_range(
+        "1999-11-20", periods=800, calendar=calendar, use_cftime=calendar != "standard"
+    )
     gap = rng.integers(100, 500)
     time = time[np.r_[:gap, gap + 100 : 800]]
     values = rng.normal(280, 10, (len(time), 3, 11))
@@ -31,7 +33,9 @@ def case(request, tmp_path_factory):
     """A lazy array over three files, the same in float64, and a generator."""
     rng, folder = np.random.default_rng(request.param), tmp_path_factory.mktemp("series")
     data = series(rng, CALENDARS[request.param])
-    data = data.transpose(*[("time", "lat", "lon"), ("lat", "lon", "time"), ("lon", "time", "lat")][request.param])
+    data = data.transpose(
+        *[("time", "lat", "lon"), ("lat", "lon", "time"), ("lon", "time", "lat")][request.param]
+    )
     for i, steps in enumerate(np.array_split(np.arange(data.sizes["time"]), 3)):
         part = data.isel(time=steps)
         chunks = [int(rng.integers(1, n + 1)) for n in part.shape]
@@ -79,7 +83,9 @@ def test_by_a_map_of_regions(case):
         same(found["quantile"].sel(region=region, drop=True), inside.quantile(0.3, ["lat", "lon"]))
     assert found["mean"].dims == ("time", "region")
     everywhen = hs.reduce(lazy, "std", ..., by=regions)
-    np.testing.assert_allclose(everywhen, [exact.where(regions == r).std() for r in (3, 7, 9)], 1e-6)
+    np.testing.assert_allclose(
+        everywhen, [exact.where(regions == r).std() for r in (3, 7, 9)], 1e-6
+    )
 
 
 @pytest.mark.parametrize("frequency", ["YS", "QS-DEC", "MS", "10D"])
@@ -164,7 +170,9 @@ def test_types_are_those_of_xarray(dtype):
 
 @pytest.mark.parametrize(("dtype", "base"), [("i8", -(2**60)), ("u8", 2**63), ("i4", 2**31 - 50)])
 def test_large_integers_stay_exact(dtype, base):
-    data = xr.DataArray(np.arange(35, dtype=dtype).reshape(5, 7) + np.array(base, dtype), dims=["a", "b"])
+    data = xr.DataArray(
+        np.arange(35, dtype=dtype).reshape(5, 7) + np.array(base, dtype), dims=["a", "b"]
+    )
     for dim in "a", "b":
         for stat, found in hs.reduce(data, ["sum", "min", "max"], dim).items():
             xr.testing.assert_identical(found, getattr(data, stat)(dim))
@@ -191,7 +199,11 @@ def test_datasets(case):
     lazy, exact, _ = case
 
     def dataset(t):
-        more = {"height": (t.lat * 2).variable, "name": ("lon", list("abcdefghijk")), "flag": t.lon > 3}
+        more = {
+            "height": (t.lat * 2).variable,
+            "name": ("lon", list("abcdefghijk")),
+            "flag": t.lon > 3,
+        }
         return xr.Dataset({"t": t, **more}, {"level": 2.0}, {"title": "a title"})
 
     ours, theirs = dataset(lazy), dataset(exact)
@@ -200,8 +212,14 @@ def test_datasets(case):
         (hs.reduce(ours, "mean", "time"), theirs.mean("time")),
         (hs.reduce(ours, "count", "lon"), theirs.count("lon")),
         (hs.reduce(ours, "mean"), theirs.mean()),
-        (hs.reduce(ours[numbers], "quantile", "time", q=[0.5]), theirs[numbers].quantile([0.5], "time")),
-        (hs.reduce(ours[numbers], "max", by="time.month"), theirs[numbers].groupby("time.month").max()),
+        (
+            hs.reduce(ours[numbers], "quantile", "time", q=[0.5]),
+            theirs[numbers].quantile([0.5], "time"),
+        ),
+        (
+            hs.reduce(ours[numbers], "max", by="time.month"),
+            theirs[numbers].groupby("time.month").max(),
+        ),
     ):
         xr.testing.assert_allclose(found, expected, rtol=1e-6)
         assert found.attrs == {"title": "a title"}

@@ -16,7 +16,13 @@ JOBS = {
     "all": {"stat": ["sum", "var", "max"]},
     "months": {"stat": ["mean", "std"], "dim": "time", "by": "time.month"},
     "steps": {"stat": ["std"], "dim": ["time", "lon"], "diff": "time"},
-    "high": {"stat": ["mean", "quantile"], "dim": "time", "by": "time.month", "window": 3, "q": 0.97},
+    "high": {
+        "stat": ["mean", "quantile"],
+        "dim": "time",
+        "by": "time.month",
+        "window": 3,
+        "q": 0.97,
+    },
     "middle": {"stat": ["quantile", "var"], "q": [0.5, 0.001]},
 }
 
@@ -27,10 +33,16 @@ def stores(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stores")
     values = np.random.default_rng(0).standard_normal(SHAPE, "f4").astype("f8") * np.pi
     values[::7, ::5] = np.nan
-    data = xr.Dataset({"t": (("time", "lat", "lon"), values)}, {"time": xr.date_range("2001", periods=SHAPE[0])})
+    data = xr.Dataset(
+        {"t": (("time", "lat", "lon"), values)}, {"time": xr.date_range("2001", periods=SHAPE[0])}
+    )
     blosc = [zarr.codecs.BloscCodec(cname="lz4", clevel=1)]
     for name, chunks in ("maps", (1, 60, 130)), ("cubes", (50, 40, 50)):
-        data.to_zarr(folder / name, consolidated=False, encoding={"t": {"chunks": chunks, "compressors": blosc}})
+        data.to_zarr(
+            folder / name,
+            consolidated=False,
+            encoding={"t": {"chunks": chunks, "compressors": blosc}},
+        )
     return folder, data.t
 
 
@@ -44,7 +56,9 @@ def assert_same_bits(found, expected):
         assert found[stat].values.tobytes() == values.values.tobytes(), stat
 
 
-@pytest.mark.parametrize(("store", "job"), [*(("maps", job) for job in JOBS), ("cubes", "months"), ("cubes", "all")])
+@pytest.mark.parametrize(
+    ("store", "job"), [*(("maps", job) for job in JOBS), ("cubes", "months"), ("cubes", "all")]
+)
 def test_the_same_bits_everywhere(stores, store, job):
     path, options = stores[0] / store, JOBS[job]
     roomy = hs.reduce(opened(path, memory="1GB", threads=3)[0], **options)
@@ -52,7 +66,9 @@ def test_the_same_bits_everywhere(stores, store, job):
     assert_same_bits(hs.reduce(tight, **options), roomy)
     assert context.stats()["peak_memory"] <= 8_000_000
     with ThreadPoolExecutor(2) as executor:
-        assert_same_bits(hs.reduce(opened(path, memory="40MB")[0], **options, executor=executor), roomy)
+        assert_same_bits(
+            hs.reduce(opened(path, memory="40MB")[0], **options, executor=executor), roomy
+        )
     values = stores[1].values
     if job == "all":
         np.testing.assert_allclose(roomy["var"], np.nanvar(values), 1e-13)
@@ -65,7 +81,12 @@ def test_the_same_bits_everywhere(stores, store, job):
 
 @pytest.mark.parametrize(
     ("memory", "dim", "method"),
-    [("1GB", "time", "memory"), ("75MB", "time", "reread"), ("8MB", "time", "scratch"), ("8MB", None, "histogram")],
+    [
+        ("1GB", "time", "memory"),
+        ("75MB", "time", "reread"),
+        ("8MB", "time", "scratch"),
+        ("8MB", None, "histogram"),
+    ],
 )
 def test_a_dry_run_names_the_method_and_reads_nothing(stores, memory, dim, method):
     data, context = opened(stores[0] / "maps", memory=memory)
@@ -108,6 +129,8 @@ def test_progress_ends_at_the_total_and_can_cancel(stores):
 
 def test_a_result_larger_than_memory_is_refused(tmp_path):
     shape, names = (2, 10**7, 10**7), ["time", "y", "x"]
-    zarr.open_group(tmp_path).create_array("t", shape=shape, chunks=(1, 1000, 1000), dtype="f4", dimension_names=names)
+    zarr.open_group(tmp_path).create_array(
+        "t", shape=shape, chunks=(1, 1000, 1000), dtype="f4", dimension_names=names
+    )
     with pytest.raises(hs.BudgetError, match="the result would take"):
         hs.reduce(opened(tmp_path)[0], "mean", "time")

@@ -104,7 +104,11 @@ def test_an_escaped_star_is_no_wildcard(tmp_path):
     ("netrc", "options", "works"),
     [
         ("machine 127.0.0.1 login u password p", {}, True),
-        ('# x\r\nmachine a login b password c\r\nmachine 127.0.0.1\r\n password "p" login u', {}, True),
+        (
+            '# x\r\nmachine a login b password c\r\nmachine 127.0.0.1\r\n password "p" login u',
+            {},
+            True,
+        ),
         ("macdef m\nmachine 127.0.0.1 login u password p\n\n", {}, False),
         ("default login u password p", {}, False),
         ("machine 127.0.0.1 login u password p", {"client_kwargs": {"trust_env": False}}, False),
@@ -128,7 +132,10 @@ def test_a_login_by_netrc_redirect_and_cookie(tmp_path, netrc, options, works):
             return 302, {"Location": f"{portal.url}/login?next={quote(request.path)}"}
         return None
 
-    with serving_folder(tmp_path, hook=log_in) as portal, serving_folder(tmp_path, hook=gate) as data:
+    with (
+        serving_folder(tmp_path, hook=log_in) as portal,
+        serving_folder(tmp_path, hook=gate) as data,
+    ):
         if works:
             read(f"{data.url}/a.nc", **options)
             assert len(portal.seen) == 1
@@ -148,7 +155,9 @@ def test_the_log_has_levels_and_no_secret(tmp_path):
 
     def detour(request):
         if request.path.startswith("/old.nc"):
-            return (302, {"Location": "/a.nc?key=SECRET"}) if len(server.seen) % 3 == 2 else (503, {})
+            return (
+                (302, {"Location": "/a.nc?key=SECRET"}) if len(server.seen) % 3 == 2 else (503, {})
+            )
         return (403, {}) if request.path.startswith("/no") else None
 
     with serving_folder(tmp_path, hook=detour) as server:

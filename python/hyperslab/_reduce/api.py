@@ -48,7 +48,9 @@ def _request(
 
     for stat in stats or [""]:
         if stat not in STATISTICS:
-            raise ArgumentError(f"there is no statistic {stat!r}; there are: {', '.join(STATISTICS)}")
+            raise ArgumentError(
+                f"there is no statistic {stat!r}; there are: {', '.join(STATISTICS)}"
+            )
     by, resample, window, weights = map(options.pop, ("by", "resample", "window", "weights"))
     diff = options["diff"]
     named = None if dim is None or dim is ... else [dim] if isinstance(dim, str) else list(dim)
@@ -115,11 +117,15 @@ def _run(
 
 
 @overload
-def reduce(data: Data, stat: Any, dim: Any = ..., *, dry_run: Literal[True], **options: Any) -> dict[Any, Any]: ...
+def reduce(
+    data: Data, stat: Any, dim: Any = ..., *, dry_run: Literal[True], **options: Any
+) -> dict[Any, Any]: ...
 @overload
 def reduce(data: Data, stat: str, dim: Any = ..., **options: Any) -> Data: ...
 @overload
-def reduce(data: Data, stat: list[str] | tuple[str, ...], dim: Any = ..., **options: Any) -> dict[str, Data]: ...
+def reduce(
+    data: Data, stat: list[str] | tuple[str, ...], dim: Any = ..., **options: Any
+) -> dict[str, Data]: ...
 def reduce(  # type: ignore[misc]
     data: xr.Dataset | xr.DataArray,
     stat: str | Sequence[str],
@@ -150,7 +156,9 @@ def reduce(  # type: ignore[misc]
     from .results import assembled, by_xarray, labelled
 
     if not isinstance(data, (xr.Dataset, xr.DataArray)):
-        raise ArgumentError(f"reduce takes a Dataset or DataArray of xarray, not a {type(data).__name__}")
+        raise ArgumentError(
+            f"reduce takes a Dataset or DataArray of xarray, not a {type(data).__name__}"
+        )
     one = isinstance(data, xr.DataArray)
     stats = [stat] if isinstance(stat, str) else list(dict.fromkeys(stat))
     options = {"by": by, "resample": resample, "window": window, "weights": weights, "diff": diff}
