@@ -46,6 +46,7 @@ typedef struct cli_session {
     slab_open_options open_options;
     slab_context *context; /* set by cli_open */
     slab_dataset *dataset;
+    char history[1024]; /* the command as typed, without what may be secret */
     slab_error err;
 } cli_session;
 
@@ -73,6 +74,8 @@ SLAB_CHECK slab_status cli_open_list(cli_session *session, cli_list sources, sla
 const char *cli_home(const char *path, char room[PATH_MAX]);
 /* Refuses to write over a file that is named as sources are, as after "-o *.nc". */
 SLAB_CHECK slab_status cli_check_output_name(cli_session *session, const char *path);
+/* Whether `path` ends in one of `endings`, such as ".nc .csv", in any case. */
+bool cli_ends_in(const char *path, const char *endings);
 /* Also refuses to write over one of the sources. */
 SLAB_CHECK slab_status cli_check_output(cli_session *session, const char *path);
 
@@ -93,7 +96,6 @@ void cli_report(cli_session *session);
 SLAB_CHECK slab_status cli_parse(cli_session *session, const cli_option *const *tables, int argc,
                                  char **argv);
 void cli_options_release(const cli_option *const *tables);
-void cli_options_print(const char *heading, const cli_option *table);
 SLAB_CHECK slab_status cli_list_add(cli_session *session, cli_list *list, const char *item);
 
 /* ---- The commands ---- */
@@ -102,6 +104,10 @@ int cli_info(int argc, char **argv);
 int cli_read(int argc, char **argv);
 int cli_explain(int argc, char **argv);
 int cli_index(int argc, char **argv);
+int cli_extract(int argc, char **argv);
+int cli_reduce(int argc, char **argv);
+int cli_survey(int argc, char **argv);
+int cli_plot(int argc, char **argv);
 int cli_rechunk(int argc, char **argv);
 int cli_verify(int argc, char **argv);
 int cli_cache(int argc, char **argv);

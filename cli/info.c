@@ -1,4 +1,5 @@
-/* Describing a dataset, for people or as JSON. It reads no array data. */
+/* Describing a dataset, for people or as JSON. It reads only coordinates. */
+#include "ranges.h"
 #include "values.h"
 
 #include <inttypes.h>
@@ -76,8 +77,9 @@ static void text_dims(const slab_dim *dims, size_t count, const char *prefix)
     }
 }
 
-static void text_array(const slab_array_info *a)
+static void text_array(const slab_array *array)
 {
+    const slab_array_info *a = slab_array_describe(array);
     double bytes = a->dtype.size;
     printf("    %s ", cli_type(a->dtype).text);
     cli_print_name(stdout, *a->name ? a->name : "\"\"");
@@ -99,6 +101,7 @@ static void text_array(const slab_array_info *a)
         if (a->part_count > 1) printf("; %zu parts", a->part_count);
     }
     putchar('\n');
+    cli_print_range(array);
     text_attrs(a->attrs, 8);
 }
 
@@ -112,8 +115,7 @@ static void text_dataset(const slab_dataset *dataset, const dim_list *dims)
     puts(dims->count ? "\ndimensions:" : "");
     text_dims(dims->items, dims->count, "    ");
     if (info->array_count) puts("variables:");
-    for (size_t i = 0; i < info->array_count; i++)
-        text_array(slab_array_describe(slab_dataset_array(dataset, i)));
+    for (size_t i = 0; i < info->array_count; i++) text_array(slab_dataset_array(dataset, i));
     slab_attrs attrs = slab_dataset_group(dataset, 0)->attrs;
     if (attrs.count) puts("attributes:");
     text_attrs(attrs, 4);

@@ -138,13 +138,3 @@ void cli_options_release(const cli_option *const *tables)
         }
     }
 }
-
-void cli_options_print(const char *heading, const cli_option *table)
-{
-    if (heading) printf("\n%s:\n", heading);
-    for (const cli_option *option = table; option->name; option++) {
-        int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-        width += printf("--%s %s", option->name, option->argument ? option->argument : "");
-        printf("%*s %s\n", width < 31 ? 31 - width : 0, "", option->help);
-    }
-}

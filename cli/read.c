@@ -7,11 +7,14 @@
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 typedef struct choice {
     const char *var;
     cli_selector select;
     bool decode;
+    bool raw;
+    bool labels;
     const char *output;
     bool json;
     slab_status (*use)(cli_session *session, const cli_selection *selection,
@@ -20,17 +23,23 @@ typedef struct choice {
 
 typedef struct printer {
     cli_session *session;
-    int64_t row; /* values on a line */
+    const slab_array *dates; /* unless NULL, the values are its stored dates */
+    int64_t row;             /* values on a line */
     int64_t column;
 } printer;
 
 static slab_status print_box(void *arg, const slab_scan_box *box, slab_error *err)
 {
-    (void)err;
     printer *p = arg;
     cli_session *session = p->session;
     for (size_t i = 0; i < box->elements; i++) {
-        cli_print_value(stdout, box->dtype, (const char *)box->values + i * box->dtype.size, false);
+        const char *element = (const char *)box->values + i * box->dtype.size;
+        slab_datetime date;
+        if (p->dates) CLI_TRY(slab_decode_dates(p->dates, element, 1, &date, err));
+        if (p->dates)
+            fputs(date.month ? date.text : "NaT", stdout);
+        else
+            cli_print_value(stdout, box->dtype, element, false);
         p->column = (p->column + 1) % p->row;
         putchar(p->column ? ' ' : '\n');
         if (cli_interrupted()) return SLAB_ERR_CANCELLED;
@@ -45,10 +54,15 @@ static slab_status read_selection(cli_session *session, const cli_selection *s, 
     char room[PATH_MAX];
     if (c->output) return cli_write_npy(session, s, cli_home(c->output, room));
     printer p = {.session = session, .row = 1};
+    cli_selection shown = *s;
+    if (!c->raw && cli_is_number(s->info->dtype) &&
+        slab_decode_dates(s->array, NULL, 0, NULL, NULL) == SLAB_OK)
+        p.dates = s->array;
+    shown.decode = !c->raw && !p.dates;
     for (int axis = 0, kept = 0; axis < s->info->rank; axis++) {
         if (!s->dropped[axis] && kept++) p.row = s->index[axis].count;
     }
-    return cli_scan(session, s, true, print_box, &p);
+    return cli_scan(session, &shown, true, print_box, &p);
 }
 
 static slab_status explain_selection(cli_session *session, const cli_selection *s, const choice *c)
@@ -95,8 +109,8 @@ static slab_status check_name(cli_session *session, const char *path)
     const char *dot = *name ? strrchr(name + 1, '.') : NULL;
     if (!dot || strcasecmp(dot, ".npy") == 0) return SLAB_OK;
     return cli_fail(session, SLAB_ERR_ARGUMENT,
-                    "read writes NumPy's format, so -o must end in .npy and not in %s; without -o "
-                    "it prints text",
+                    "read writes NumPy's format, so -o must end in .npy and not in %s; 'hyperslab "
+                    "extract' writes NetCDF and CSV",
                     dot);
 }
 
@@ -113,12 +127,19 @@ static slab_status use_part(cli_session *session, const slab_selected_array *par
 static slab_status run(cli_session *session, void *arg)
 {
     choice *c = arg;
+    if (c->raw && (c->decode || c->labels))
+        return cli_fail(session, SLAB_ERR_ARGUMENT, "--raw excludes --decode and --labels");
     CLI_TRY(cli_selector_finish(session, &c->select));
     if (c->output) CLI_TRY(cli_check_output(session, c->output));
     if (c->output) CLI_TRY(check_name(session, c->output));
     CLI_TRY(cli_open(session));
     const slab_array *array;
     CLI_TRY(cli_find(session, c->var, &array));
+    if (c->use == read_selection && !c->output && !c->raw && (c->labels || isatty(STDOUT_FILENO))) {
+        slab_extract_options options = {sizeof options, &slab_array_describe(array)->name, 1,
+                                        .selector = &c->select.selector};
+        return slab_extract(session->dataset, NULL, &options, &session->err);
+    }
     slab_selected *selected;
     const slab_selected_array *part;
     CLI_TRY(slab_selected_new(array, &c->select.selector, &selected, &session->err));
@@ -128,14 +149,16 @@ static slab_status run(cli_session *session, void *arg)
     return rc;
 }
 
-/* `last` is the one option that the command has for itself. */
-static int run_with(cli_command command, choice *c, cli_option last, int argc, char **argv)
+/* `own` are the three options, or two and an end, that the command has for itself. */
+static int run_with(cli_command command, choice *c, const cli_option own[3], int argc, char **argv)
 {
     const cli_option options[] = {
         {"var", CLI_TEXT, (void *)&c->var, "NAME", "the variable, unless there is only one", 'v'},
         CLI_SELECTOR_OPTIONS(&c->select),
-        {"decode", CLI_FLAG, &c->decode, NULL, "mask and unpack, as xarray does", 0},
-        last,
+        {"decode", CLI_FLAG, &c->decode, NULL, "mask and unpack, as printed values are anyway", 0},
+        own[0],
+        own[1],
+        own[2],
         {0}};
     command.options = options;
     command.one_pass = true;
@@ -151,15 +174,14 @@ int cli_read(int argc, char **argv)
     cli_command command = {
         .name = "read",
         .usage = "SOURCE... --var NAME [--isel DIM=...] [--sel DIM=...] [-o OUT.npy]",
-        .about = "Prints a selection of one variable, a row to a line, or saves it for NumPy.",
+        .about = "Prints a selection of one variable, or saves it for NumPy.",
     };
-    cli_option output = {"output",
-                         CLI_TEXT,
-                         (void *)&c.output,
-                         "OUT.npy",
-                         "the file to write; - for standard output",
-                         'o'};
-    return run_with(command, &c, output, argc, argv);
+    const cli_option own[] = {
+        {"output", CLI_TEXT, (void *)&c.output, "OUT.npy",
+         "the file to write; - for standard output", 'o'},
+        {"labels", CLI_FLAG, &c.labels, NULL, "print each value's labels, as on a terminal", 0},
+        {"raw", CLI_FLAG, &c.raw, NULL, "print the values as stored, without labels", 0}};
+    return run_with(command, &c, own, argc, argv);
 }
 
 int cli_explain(int argc, char **argv)
@@ -170,6 +192,7 @@ int cli_explain(int argc, char **argv)
         .usage = "SOURCE... --var NAME [--isel DIM=...] [--sel DIM=...]",
         .about = "Shows what reading a selection would cost with cold caches, without reading it.",
     };
-    return run_with(command, &c, (cli_option){"json", CLI_FLAG, &c.json, NULL, "print JSON", 0},
-                    argc, argv);
+    return run_with(command, &c,
+                    (cli_option[3]){{"json", CLI_FLAG, &c.json, NULL, "print JSON", 0}}, argc,
+                    argv);
 }

@@ -106,6 +106,25 @@ static slab_status act(cli_session *session, const arguments *a, slab_rechunker 
     return SLAB_OK;
 }
 
+/* Opens the sources that the target has not taken. Leaves no dataset if there are none. */
+static slab_status open_new(cli_session *session, const char *target)
+{
+    slab_string *urls;
+    size_t count;
+    cli_list sources = {0};
+    if (session->open_options.concat_dim_count) return cli_open(session);
+    CLI_TRY(cli_context(session));
+    CLI_TRY(slab_find_new_sources(session->context, session->sources.items, session->sources.count,
+                                  target, &urls, &count, &session->err));
+    slab_status rc = SLAB_OK;
+    for (size_t i = 0; rc == SLAB_OK && i < count; i++)
+        rc = cli_list_add(session, &sources, urls[i].data);
+    if (rc == SLAB_OK && count) rc = cli_open_list(session, sources, &session->dataset);
+    free((void *)sources.items);
+    slab_strings_free(urls, count);
+    slab_free(urls);
+    return rc;
+}
 static slab_status run(cli_session *session, void *arg)
 {
     arguments *a = arg;
@@ -120,7 +139,15 @@ static slab_status run(cli_session *session, void *arg)
     o->selector = &a->select.selector;
     if (!a->quiet && a->share < 0 && isatty(STDERR_FILENO)) o->progress = cli_bar_draw;
     o->progress_arg = &a->bar;
-    CLI_TRY(cli_open(session));
+    const char *overlap = session->open_options.overlap;
+    o->rewrite = overlap && strcmp(overlap, "given") == 0;
+    if (cli_ends_in(a->target, ".nc .nc4 .csv"))
+        fprintf(stderr,
+                "hyperslab: warning: %s will be a Zarr store; 'hyperslab extract' writes NetCDF "
+                "and CSV\n",
+                a->target);
+    CLI_TRY(o->append ? open_new(session, a->target) : cli_open(session));
+    if (!session->dataset) return SLAB_OK;
     slab_rechunker *rechunker;
     CLI_TRY(slab_rechunker_new(session->dataset, a->target, o, &rechunker, &session->err));
     slab_status rc = act(session, a, rechunker);
@@ -146,6 +173,10 @@ int cli_rechunk(int argc, char **argv)
         {"zarr-format", CLI_INT, &o->zarr_format, "2|3", "3 unless given", 0},
         {"compressor", CLI_TEXT, (void *)&o->compressor, "NAME[:LEVEL]",
          "blosc-zstd, blosc-lz4, zstd, gzip or none", 0},
+        {"encoding", CLI_TEXT, (void *)&o->encoding, "JSON",
+         "by variable: dtype, scale_factor, keepbits, ...", 0},
+        {"append", CLI_TEXT, (void *)&o->append, "DIM",
+         "add the new steps to the target, or make it", 0},
         {"scratch", CLI_TEXT, (void *)&o->scratch, "DIR", "inside the target unless given", 0},
         {"overwrite", CLI_FLAG, &o->overwrite, NULL, "replace a Zarr store", 0},
         {"lease", CLI_SECONDS, &o->lease, "SECONDS", "a dead writer keeps a remote target", 0},

@@ -1,5 +1,5 @@
 /* Running one command, from its arguments to its exit code. */
-#include "cli.h"
+#include "help.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -98,6 +98,25 @@ static int finish(const cli_command *command, cli_session *session, slab_status 
     return rc == SLAB_OK ? 0 : rc == SLAB_ERR_ARGUMENT ? 2 : 1;
 }
 
+/* URLs lose their logins and queries, and storage options their value. */
+static void note_history(cli_session *session, int argc, char **argv)
+{
+    size_t room = sizeof session->history,
+           used = (size_t)snprintf(session->history, room, "hyperslab");
+    for (int i = 0; i < argc && used < room; i++) {
+        const char *word = argv[i], *host = strstr(word, "://");
+        if (strncmp(word, "--storage-options", strlen("--storage-options")) == 0) {
+            i += !strchr(word, '=');
+            continue;
+        }
+        int scheme = host ? (int)(host + 3 - word) : 0;
+        const char *rest = word + scheme,
+                   *login = host ? memrchr(rest, '@', strcspn(rest, "?")) : NULL;
+        if (login) rest = login + 1;
+        used += (size_t)snprintf(session->history + used, room - used, " %.*s%.*s", scheme, word,
+                                 (int)strcspn(rest, host ? "?#" : ""), rest);
+    }
+}
 int cli_run(const cli_command *command, void *arg, int argc, char **argv)
 {
     cli_session session = {.context_options = SLAB_CONTEXT_OPTIONS_INIT,
@@ -159,6 +178,7 @@ int cli_run(const cli_command *command, void *arg, int argc, char **argv)
     const cli_option *const tables[] = {command->options, general,
                                         command->no_sources ? NULL : opening, resources, NULL};
 
+    note_history(&session, argc, argv);
     slab_status rc = cli_parse(&session, tables, argc, argv);
     o->drop_variables = dropped.items;
     o->drop_count = dropped.count;
@@ -170,13 +190,7 @@ int cli_run(const cli_command *command, void *arg, int argc, char **argv)
     o->virtual_prefixes = prefixes.items;
     o->virtual_count = prefixes.count;
     if (rc == SLAB_OK && help) {
-        printf("Usage: hyperslab %s %s\n\n%s\n", command->name, command->usage, command->about);
-        cli_options_print("Options", command->options);
-        cli_options_print(NULL, general);
-        if (!command->no_sources) {
-            cli_options_print("Opening", opening);
-            cli_options_print("Resources (also HYPERSLAB_MEMORY and so on)", resources);
-        }
+        cli_help_print(command, tables);
     } else if (rc == SLAB_OK) {
         rc = run(command, &session, arg);
     }

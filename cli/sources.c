@@ -6,14 +6,12 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-static bool named_like_source(const char *name)
+bool cli_ends_in(const char *path, const char *endings)
 {
-    static const char *const extensions[] = {".nc", ".nc3",  ".nc4", ".cdf",
-                                             ".h5", ".hdf5", ".he5", ".zarr"};
-    const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && i < sizeof extensions / sizeof *extensions; i++) {
-        if (strcasecmp(dot, extensions[i]) == 0) return true;
-    }
+    const char *dot = strrchr(path, '.');
+    for (size_t size; dot && (size = strcspn(endings, " "));
+         endings += size + (endings[size] == ' '))
+        if (strncasecmp(dot, endings, size) == 0 && !dot[size]) return true;
     return false;
 }
 
@@ -52,7 +50,9 @@ slab_status cli_check_output_name(cli_session *session, const char *path)
 {
     struct stat output;
     char room[PATH_MAX];
-    bool taken = named_like_source(path) && stat(cli_home(path, room), &output) == 0;
+    bool taken =
+        cli_ends_in(path, ".nc .nc3 .nc4 .cdf .h5 .hdf5 .he5 .zarr .grib .grib2 .grb .grb2") &&
+        stat(cli_home(path, room), &output) == 0;
     return taken ? refuse_output(session, path) : SLAB_OK;
 }
 

@@ -22,6 +22,8 @@ extern "C" {
 #endif
 
 #define SLAB_VERSION "0.1.0"
+/* 10000 * major + 100 * minor + patch */
+#define SLAB_VERSION_NUMBER 100
 #define SLAB_MAX_RANK 32
 
 #define SLAB_API __attribute__((visibility("default")))
@@ -67,6 +69,7 @@ typedef enum slab_kind {
     SLAB_KIND_INT = 'i',
     SLAB_KIND_UINT = 'u',
     SLAB_KIND_FLOAT = 'f',
+    SLAB_KIND_BFLOAT = 'E', /* bfloat16; only as the `dtype` of slab_read and slab_submit */
     SLAB_KIND_COMPLEX = 'c',
     SLAB_KIND_DATETIME = 'M',
     SLAB_KIND_TIMEDELTA = 'm',
@@ -150,6 +153,8 @@ typedef struct slab_context_options {
      NULL,                                                                                         \
      NULL}
 
+/* Sets those defaults, for languages without macros. `size` is sizeof *options. */
+SLAB_API void slab_context_options_init(slab_context_options *options, size_t size);
 typedef enum slab_tier { SLAB_TIER_MEMORY, SLAB_TIER_DIRECTORY, SLAB_TIER_MEMCACHED } slab_tier;
 
 /* Totals since the context was made, or since the fork in a child. */
@@ -350,6 +355,8 @@ typedef struct slab_attrs {
     size_t count;
 } slab_attrs;
 
+/* NULL if there is none. */
+SLAB_API const slab_attr *slab_attr_named(const slab_attrs *attrs, const char *name);
 /* Text is UTF-8 with its control characters escaped, so it is safe to show on a terminal. */
 typedef enum slab_text_style {
     SLAB_TEXT_PLAIN,   /* for people: nan, 2001-02-03T04:00:00, "a string" */
@@ -432,6 +439,24 @@ SLAB_API SLAB_CHECK slab_status slab_dataset_find(const slab_dataset *dataset, c
                                                   const slab_array **out, slab_error *err);
 SLAB_API const slab_array_info *slab_array_describe(const slab_array *array);
 
+/* In the calendar of its array. All is zero if the value is missing. */
+typedef struct slab_datetime {
+    int64_t year;
+    int32_t month;
+    int32_t day;
+    int32_t hour;
+    int32_t minute;
+    int32_t second;
+    int32_t nanosecond;
+    double seconds; /* since 1970-01-01 of that calendar */
+    char text[64];  /* ISO 8601 */
+} slab_datetime;
+
+/* The dates of values that were read from `array` without `decode` or `dtype`. SLAB_ERR_ARGUMENT,
+ * even for a count of 0, unless it holds dates. */
+SLAB_API SLAB_CHECK slab_status slab_decode_dates(const slab_array *array, const void *stored,
+                                                  size_t count, slab_datetime *out,
+                                                  slab_error *err);
 /* The lengths of the stored chunks along `axis` over all parts, which sum to the array's length
  * there. Free `*lengths` with slab_free. */
 SLAB_API SLAB_CHECK slab_status slab_array_chunk_lengths(const slab_array *array, int axis,
@@ -518,15 +543,20 @@ typedef struct slab_request {
     const int64_t *strides;  /* of `out`, in bytes, for each axis of the array; NULL for C order */
     bool decode;             /* mask and unpack, as xarray does */
     slab_dtype dtype;        /* convert numbers to this type, unless its kind is NONE */
-    /* If set, store (value - mean) / std; needs a float result in C order. Both are in C order with
+    /* If set, store (value - mean) / std; needs a float result. Both are in C order with
      * `norm_shape`, which for each axis of the array is 1 or the selection's count. */
     const double *mean;
     const double *std;
     const int64_t *norm_shape;
+    /* Before that: "log", "log1p", "log10", "sqrt", "cbrt" or NULL. It must give finite values. */
+    const char *transform;
+    const double *fill_nan; /* after that, what NaN becomes; or NULL */
+    bool exact_range;       /* a value that `dtype` cannot hold is SLAB_ERR_ARGUMENT */
 } slab_request;
 
 #define SLAB_REQUEST_INIT                                                                          \
-    {sizeof(slab_request), NULL, NULL, NULL, 0, NULL, 0, {SLAB_KIND_NONE, 0, ""}, NULL, NULL, NULL}
+    {sizeof(slab_request),    NULL, NULL, NULL, 0,    NULL, 0,                                     \
+     {SLAB_KIND_NONE, 0, ""}, NULL, NULL, NULL, NULL, NULL, 0}
 
 /* Reads `count` requests on arrays of one context, planned together. After a failure the buffers
  * hold arbitrary values, and no strings to free. */
@@ -806,11 +836,47 @@ typedef struct slab_rechunk_options {
     void *progress_arg;
     bool overwrite; /* replace a Zarr store, unless it is this same rechunk unfinished */
     const slab_selector *selector; /* in place of `isel` and `sel` */
+    /* A JSON object that gives variables, by name, any of "dtype", "scale_factor", "add_offset",
+     * "_FillValue", "compressor" and "keepbits". A value that does not fit is SLAB_ERR_ARGUMENT. */
+    const char *encoding;
+    const char
+        *append;  /* add the steps that are new along this dimension to a target that exists */
+    bool rewrite; /* with `append`: steps that it has from other sources are replaced */
 } slab_rechunk_options;
 
 #define SLAB_RECHUNK_OPTIONS_INIT                                                                  \
-    {sizeof(slab_rechunk_options), NULL, 0,    NULL, 0, NULL, 0,    NULL, 0, NULL, 0,              \
-     {SLAB_KIND_NONE, 0, ""},      3,    NULL, NULL, 0, 10,   NULL, NULL, 0, NULL}
+    {sizeof(slab_rechunk_options),                                                                 \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     {SLAB_KIND_NONE, 0, ""},                                                                      \
+     3,                                                                                            \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     10,                                                                                           \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0}
+SLAB_API void slab_rechunk_options_init(slab_rechunk_options *options, size_t size);
+
+/* As slab_find_sources, without those that appends have put into `target` and that have not changed
+ * since. None is opened. */
+SLAB_API SLAB_CHECK slab_status slab_find_new_sources(slab_context *context,
+                                                      const char *const *sources, size_t count,
+                                                      const char *target, slab_string **urls,
+                                                      size_t *url_count, slab_error *err);
 
 /* Writes `dataset` to `target` within its context's memory, or finishes an earlier call that had
  * the same sources and options. Until then the target does not open, or with `overwrite` opens as
@@ -894,6 +960,40 @@ SLAB_API SLAB_CHECK slab_status slab_rechunker_discard(slab_rechunker *rechunker
 SLAB_API SLAB_CHECK slab_status slab_check_lost_chunks(slab_dataset *dataset,
                                                        const slab_array *array, slab_error *err);
 
+/* ---- Extracting ---- */
+
+typedef struct slab_extract_options {
+    size_t struct_size;
+    const char *const *variables; /* these and their coordinates; all if there are none */
+    size_t variable_count;
+    const slab_selector *selector; /* or NULL */
+    const char *history;           /* what the line that is added to a NetCDF file's says */
+    bool overwrite;
+} slab_extract_options;
+
+SLAB_API void slab_extract_options_init(slab_extract_options *options, size_t size);
+
+/* Writes a selection within the budget: as CSV if the name of the file `path` ends in ".csv", else
+ * as NetCDF-4. It appears whole or not at all. A NULL `path` prints CSV. `options` may be NULL.
+ * netCDF-C is not thread-safe, so no other thread may call it meanwhile, except through this. */
+SLAB_API SLAB_CHECK slab_status slab_extract(slab_dataset *dataset, const char *path,
+                                             const slab_extract_options *options, slab_error *err);
+
+/* SLAB_ERR_EXISTS if `path` is one of the dataset's sources, holds one or lies in one. */
+SLAB_API SLAB_CHECK slab_status slab_check_not_source(const slab_dataset *dataset, const char *path,
+                                                      slab_error *err);
+/* Writes kerchunk references as JSON. SLAB_ERR_UNSUPPORTED names what they cannot express. */
+SLAB_API SLAB_CHECK slab_status slab_dataset_save_references(slab_dataset *dataset, const char *url,
+                                                             slab_error *err);
+
+/* The same as columns, of `record_size` rows or the rest of an array. They are gone after the
+ * visit, which runs on the calling thread. Free `*metadata`, a JSON object of Zarr's documents by
+ * key, with slab_free. */
+typedef slab_status (*slab_references_fn)(void *arg, const slab_reference_columns *columns,
+                                          slab_error *err);
+SLAB_API SLAB_CHECK slab_status slab_dataset_references(slab_dataset *dataset, size_t record_size,
+                                                        slab_references_fn visit, void *arg,
+                                                        char **metadata, slab_error *err);
 /* ---- Reducing ---- */
 
 typedef struct slab_statistic {
@@ -984,6 +1084,45 @@ typedef slab_status (*slab_part_fn)(void *arg, size_t part, const void **bytes, 
 SLAB_API SLAB_CHECK slab_status slab_reduce_merge(const slab_reduction *reduction, size_t parts,
                                                   slab_part_fn next, void *arg, slab_error *err);
 
+/* Reductions of all the variables of a dataset, by the names of dimensions. */
+typedef struct slab_statistics_options {
+    size_t struct_size;
+    const char *const *statistics; /* with several, a variable "t" gives "t_mean" and so on */
+    size_t statistic_count;
+    const char *const *dims; /* to reduce; all if there are none */
+    size_t dim_count;
+    const char *const *variables; /* all if there are none */
+    size_t variable_count;
+    const slab_selector *selector; /* or NULL */
+    const char *by;                /* a field of the dates, such as "time.month" */
+    const char *resample;          /* or a frequency, such as "YS", "QS-DEC" or "6h" */
+    const char *weights;           /* a variable, or "coslat" */
+    int64_t window; /* along the dates. This and the rest are as in slab_reduction. */
+    double ddof;
+    const double *q;
+    size_t q_count;
+    const char *method;
+    slab_progress_fn progress;
+    void *progress_arg;
+} slab_statistics_options;
+
+SLAB_API void slab_statistics_options_init(slab_statistics_options *options, size_t size);
+/* Gives a dataset in memory, with coordinates, time bounds and `cell_methods`. */
+SLAB_API SLAB_CHECK slab_status slab_statistics(slab_dataset *dataset,
+                                                const slab_statistics_options *options,
+                                                slab_dataset **out, slab_error *err);
+/* Reads only coordinates, and gives the plan as lines of text, to be freed with slab_free. */
+SLAB_API SLAB_CHECK slab_status slab_statistics_explain(slab_dataset *dataset,
+                                                        const slab_statistics_options *options,
+                                                        char **out, slab_error *err);
+
+/* ---- Surveying ---- */
+
+/* Walks folders or buckets, and sorts the files in them into datasets. Gives a report for people,
+ * or the JSON of docs/cli.md, to be freed with slab_free. */
+SLAB_API SLAB_CHECK slab_status slab_survey(slab_context *context, const char *const *folders,
+                                            size_t count, bool json, char **report,
+                                            slab_error *err);
 #ifdef __cplusplus
 }
 #endif

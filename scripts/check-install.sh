@@ -35,7 +35,7 @@ exports_are_declared() {
 compiles() {
     {
         echo "#include <$(basename "$1")>"
-        sed -n 's/^#define \(SLAB_\w*\)_INIT\b.*/\L\1 an_\1\E = \1_INIT;/p' "$1"
+        sed -n 's/^#define \(SLAB_\w*\)_INIT\b.*/\L\1 an_\1\E = \1_INIT;/p' "$1" | uniq
     } | "${@:2}" "${strict[@]}" -Iprefix/include -fsyntax-only -
 }
 
@@ -43,6 +43,12 @@ reads() {
     [ "$(LD_LIBRARY_PATH=$lib "$1" "" array.zarr)" = ": the mean of 3 values is 5" ]
 }
 
+fortran_reads() {
+    ncgen -o dated.nc <<<'netcdf dated { dimensions: time = 1; x = 3; variables: int time(time);
+        time:units = "days since 2001-02-01"; time:calendar = "360_day"; short tas(time, x);
+        tas:units = "K"; tas:scale_factor = 0.5; tas:_FillValue = -1s; data: time = 29; tas = 2, 5, -1; }'
+    [ "$(LD_LIBRARY_PATH=$lib ./fortran dated.nc tas | xargs)" = "units: K first date: 2001-02-30 mean: 1.75" ]
+}
 names_missing_packages() {
     local output
     output=$(cmake -S "$root" -B bare -DCMAKE_FIND_ROOT_PATH="$work/nothing" \
@@ -65,6 +71,8 @@ done
 read -ra flags < <(pkg-config --cflags --libs hyperslab)
 cc -std=c11 "${strict[@]}" "$root/examples/read.c" "${flags[@]}" -o shared
 check "the example through pkg-config" reads ./shared
+gfortran -std=f2018 -Wall -Werror "$root/examples/read.f90" "${flags[@]}" -o fortran
+check "the Fortran example" fortran_reads
 read -ra flags < <(pkg-config --static --cflags --libs hyperslab)
 cc "$root/examples/read.c" "${flags[@]/%-lhyperslab/-l:libhyperslab.a}" -o static
 check "the static example through pkg-config" reads ./static
@@ -74,6 +82,7 @@ cmake --build example >/dev/null
 check "the example through CMake" reads example/read
 check "the static example through CMake" reads example/read_static
 check "the command" prefix/bin/hyperslab verify array.zarr
+check "the manual page" grep -q resample prefix/share/man/man1/hyperslab.1
 check "a missing library is named" names_missing_packages
 
 echo "install: $passed checks passed"

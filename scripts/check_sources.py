@@ -24,8 +24,9 @@ LAYERS = {
     "join": SCAN_LAYERS | {"format"},
     "export": SCAN_LAYERS | {"format", "join"},
     "reduce": SCAN_LAYERS,
+    "survey": SCAN_LAYERS | {"format"},
     "rechunk": SCAN_LAYERS | {"format", "join", "export"},
-    "api": SCAN_LAYERS | {"format", "join", "export", "reduce", "rechunk"},
+    "api": SCAN_LAYERS | {"format", "join", "export", "reduce", "rechunk", "survey"},
 }
 ALLOCATOR = Path("src/base/mem.c")
 RAW_ALLOCATION = re.compile(

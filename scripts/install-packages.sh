@@ -11,7 +11,7 @@ fi
 mapfile -t wanted < <(sed -n 's/^slab_require(.* \(.*\))$/\1/p' cmake/dependencies.cmake)
 wanted+=(build-essential ca-certificates cmake ninja-build python3-dev python3-venv)
 if [ "$1" = test ]; then
-    wanted+=(clang libblosc-dev libclang-rt-dev libcmocka-dev memcached openssl pkg-config)
+    wanted+=(cdo gfortran netcdf-bin zsh clang libblosc-dev libclang-rt-dev libcmocka-dev memcached openssl pkg-config)
     command -v npm >/dev/null || wanted+=(nodejs npm)
     [ -x /usr/sbin/nginx ] || wanted+=(nginx-light)
     [ "$(uname -m)" = aarch64 ] || wanted+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)

@@ -48,6 +48,7 @@ int ext_pending_register(PyObject *module);
 int ext_rechunk_register(PyObject *module);
 int ext_reduce_register(PyObject *module);
 int ext_store_register(PyObject *module);
+int ext_write_register(PyObject *module);
 
 /* ---- module.c ---- */
 

@@ -23,6 +23,7 @@ static int (*const parts[])(PyObject *) = {
     ext_call_register,    ext_context_register, ext_result_register, ext_dataset_register,
     ext_array_register,   ext_open_register,    ext_build_register,  ext_read_register,
     ext_pending_register, ext_rechunk_register, ext_reduce_register, ext_store_register,
+    ext_write_register,
 };
 
 PyMODINIT_FUNC PyInit__core(void);

@@ -244,18 +244,26 @@ static PyObject *find_sources(PyObject *module, PyObject *args)
 {
     (void)module;
     PyObject *context, *result = NULL;
-    const char *source;
-    if (!PyArg_ParseTuple(args, "O!y", ext_context_type, &context, &source)) return NULL;
+    const char *target = NULL;
+    PyObject *given;
+    if (!PyArg_ParseTuple(args, "O!O!|y", ext_context_type, &context, &PyTuple_Type, &given,
+                          &target))
+        return NULL;
     slab_string *urls = NULL;
     size_t count = 0;
+    const char **sources = ext_strings(given, &count);
+    if (!sources) return NULL;
     slab_error err;
     PyThreadState *state = ext_call_begin();
-    slab_status rc = slab_find_sources(handle_of(context), &source, 1, &urls, &count, &err);
+    slab_status rc =
+        slab_find_new_sources(handle_of(context), sources, count, target, &urls, &count, &err);
+    if (rc != SLAB_OK) count = 0;
     if (ext_call_end(state, rc, &err) == 0) result = PyList_New((Py_ssize_t)count);
     for (size_t i = 0; result && i < count; i++) {
         PyObject *url = PyUnicode_DecodeFSDefault(urls[i].data);
         if (!url || PyList_SetItem(result, (Py_ssize_t)i, url) < 0) Py_CLEAR(result);
     }
+    PyMem_Free((void *)sources);
     slab_strings_free(urls, count);
     slab_free(urls);
     return result;

@@ -63,23 +63,26 @@ static PyObject *rechunker(PyObject *module, PyObject *args, PyObject *keywords)
     (void)module;
     static char *names[] = {"",          "",         "scratch",   "chunks",      "shards",
                             "variables", "selector", "dtype",     "zarr_format", "compressor",
-                            "workers",   "lease",    "overwrite", NULL};
+                            "workers",   "lease",    "overwrite", "encoding",    "append",
+                            "rewrite",   NULL};
     slab_rechunk_options o = SLAB_RECHUNK_OPTIONS_INIT;
     PyObject *dataset, *chunks, *shards, *variables, *selection, *result = NULL;
     const char *target, *scratch;
-    int kind, overwrite;
+    int kind, overwrite, rewrite;
     long long zarr_format, workers;
     PyTypeObject *tuple = &PyTuple_Type;
-    if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "O!y$yO!O!O!O!(iI)LsLdp", names, ext_dataset_type, &dataset, &target,
-            &scratch, tuple, &chunks, tuple, &shards, tuple, &variables, tuple, &selection, &kind,
-            &o.dtype.size, &zarr_format, &o.compressor, &workers, &o.lease, &overwrite))
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!y$yO!O!O!O!(iI)LsLdpzzp", names,
+                                     ext_dataset_type, &dataset, &target, &scratch, tuple, &chunks,
+                                     tuple, &shards, tuple, &variables, tuple, &selection, &kind,
+                                     &o.dtype.size, &zarr_format, &o.compressor, &workers, &o.lease,
+                                     &overwrite, &o.encoding, &o.append, &rewrite))
         return NULL;
     o.scratch = *scratch ? scratch : NULL;
     o.dtype.kind = (slab_kind)kind;
     o.zarr_format = zarr_format;
     o.workers = workers;
     o.overwrite = overwrite;
+    o.rewrite = rewrite;
     slab_selector selector = {0};
     o.selector = &selector;
     if ((o.chunks = parse_sizes(chunks, &o.chunk_count)) &&

@@ -1,4 +1,4 @@
-"""Read any selection from a pile of Zarr, NetCDF or kerchunk sources as if it were one array."""
+"""Read any selection from a pile of NetCDF, GRIB, Zarr or Icechunk sources as one array."""
 
 import atexit
 import threading
@@ -29,8 +29,10 @@ from .errors import (
 
 if TYPE_CHECKING:
     from ._reduce.api import reduce
+    from ._sources.survey import survey
     from ._train.loader import Loader
     from ._train.windows import Windows
+    from ._write.extract import extract
     from ._write.job import RechunkPlan
     from ._write.rechunk import rechunk, rechunked
     from ._xarray.mfdataset import open_mfdataset
@@ -69,6 +71,7 @@ __all__ = [
     "UnsupportedError",
     "Windows",
     "default_context",
+    "extract",
     "load_dataarray",
     "load_dataset",
     "load_datatree",
@@ -82,6 +85,7 @@ __all__ = [
     "rechunk",
     "rechunked",
     "reduce",
+    "survey",
 ]
 
 # Imported on first use. These modules load xarray only when they are called.
@@ -93,6 +97,8 @@ _LAZY = {
     "rechunked": "_write.rechunk",
     "RechunkPlan": "_write.job",
     "reduce": "_reduce.api",
+    "extract": "_write.extract",
+    "survey": "_sources.survey",
 }
 _LAZY |= {
     name: "_xarray.openers"

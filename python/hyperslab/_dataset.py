@@ -113,6 +113,16 @@ class Dataset(Mapping[str, Array]):
         """Writes an index file, which `hyperslab.open` opens without touching a source."""
         self._handle.save(location(path))
 
+    def to_references(self, path: str | os.PathLike[str]) -> None:
+        """Writes kerchunk references: Parquet if the name ends in ".parquet" or ".parq", else JSON."""
+        name = os.fsdecode(location(path))
+        if name.rstrip("/").lower().endswith((".parquet", ".parq")):
+            from ._write.parquet import write
+
+            write(self._handle, name)
+        else:
+            _core.save_references(self._handle, location(path))
+
     def close(self) -> None:
         """Lets go of the metadata. Arrays already taken, and reads in flight, keep working."""
         self._open = None

@@ -222,6 +222,11 @@ slab_status slab_context_engine(slab_context *context, const slab_engine **out, 
     return SLAB_OK;
 }
 
+void slab_context_options_init(slab_context_options *options, size_t size)
+{
+    options->struct_size = size;
+    slab_struct_export(options, &(slab_context_options)SLAB_CONTEXT_OPTIONS_INIT, sizeof *options);
+}
 slab_status slab_context_new(const slab_context_options *options, slab_context **out,
                              slab_error *err)
 {

@@ -1,6 +1,7 @@
 #include "api/handles.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "rechunk/append/append.h"
 #include "rechunk/plan/report.h"
 #include "rechunk/runner.h"
 #include "rechunk/target/commit.h"
@@ -14,6 +15,7 @@ struct slab_rechunker {
     slab_dataset *dataset;
     unsigned generation;
     slab_writer writer;
+    slab_append append; /* its `dim` is NULL unless it is one */
     slab_rechunk_plan plan;
     slab_rechunk_array *arrays;
 };
@@ -42,12 +44,10 @@ static slab_status resolve(slab_writer *writer, const char *what, const char *te
     return slab_arena_adopt(&writer->arena, resolved) ? SLAB_OK : slab_fail_memory(err);
 }
 
-static slab_status name_places(slab_writer *writer, const char *target, slab_error *err)
+static slab_status name_places(slab_writer *writer, slab_error *err)
 {
     slab_arena *arena = &writer->arena;
-    writer->io = (slab_io){writer->engine.stores, &writer->queries};
-    SLAB_TRY(resolve(writer, "target", target, &writer->target, err));
-    target = writer->target;
+    const char *target = writer->target;
     writer->root_journal = slab_arena_sprintf(arena, "%s/" SLAB_JOURNAL_NAME, target);
     writer->overwrite_journal = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME "/journal", target);
     writer->staging = slab_arena_sprintf(arena, "%s/" SLAB_WORK_NAME "/new", target);
@@ -79,8 +79,10 @@ static void note_progress(slab_rechunker *rechunker)
 static slab_status describe(slab_rechunker *rechunker, slab_error *err)
 {
     slab_writer *writer = &rechunker->writer;
-    SLAB_TRY(slab_rechunk_plan_report(&writer->plan, &writer->outputs, writer->target,
-                                      &writer->arena, &rechunker->plan, &rechunker->arrays, err));
+    SLAB_TRY(
+        slab_rechunk_plan_report(&writer->plan, &writer->outputs,
+                                 rechunker->append.dim ? rechunker->append.target : writer->target,
+                                 &writer->arena, &rechunker->plan, &rechunker->arrays, err));
     note_progress(rechunker);
     return SLAB_OK;
 }
@@ -117,8 +119,13 @@ static slab_status prepare(slab_rechunker *rechunker, const char *target,
     writer->engine = *engine;
     SLAB_TRY(keep_sizes(&writer->arena, &options->chunks, options->chunk_count, err));
     SLAB_TRY(keep_sizes(&writer->arena, &options->shards, options->shard_count, err));
-    SLAB_TRY(name_places(writer, target, err));
+    if (options->append && !(options->append = slab_arena_strdup(&writer->arena, options->append)))
+        return slab_fail_memory(err);
+    writer->io = (slab_io){writer->engine.stores, &writer->queries};
+    SLAB_TRY(resolve(writer, "target", target, &writer->target, err));
     SLAB_TRY(choose_outputs(writer, rechunker->dataset->manifest, err));
+    if (options->append) SLAB_TRY(slab_append_prepare(&rechunker->append, writer, err));
+    SLAB_TRY(name_places(writer, err));
     slab_writer_set_replacing(writer, false);
     char digest[33];
     SLAB_TRY(slab_dataset_digest(rechunker->dataset, digest, err));
@@ -152,6 +159,7 @@ void slab_rechunker_close(slab_rechunker *rechunker)
     if (!rechunker) return;
     slab_writer *writer = &rechunker->writer;
     slab_lock_release(writer->lock);
+    slab_append_release(&rechunker->append);
     slab_dict_release(&writer->logs_read);
     slab_rechunk_plan_release(&writer->plan);
     slab_url_secrets_release(&writer->queries);
@@ -202,7 +210,12 @@ static slab_status describe_or_fail(slab_rechunker *rechunker, slab_status rc, s
 slab_status slab_rechunker_begin(slab_rechunker *rechunker, slab_error *err)
 {
     SLAB_TRY(require(rechunker, NONE, err));
-    return describe_or_fail(rechunker, slab_writer_begin(&rechunker->writer, err), err);
+    slab_writer *writer = &rechunker->writer;
+    return describe_or_fail(rechunker,
+                            rechunker->append.dim
+                                ? slab_append_begin(&rechunker->append, writer, err)
+                                : slab_writer_begin(writer, err),
+                            err);
 }
 
 slab_status slab_rechunker_attach(slab_rechunker *rechunker, slab_error *err)
@@ -277,6 +290,8 @@ slab_status slab_rechunker_finish(slab_rechunker *rechunker, slab_error *err)
                                                         : slab_writer_report(writer, err);
     if (rc == SLAB_OK && writer->header.phase != SLAB_PHASE_DONE)
         rc = slab_writer_commit(writer, err);
+    if (rc == SLAB_OK && rechunker->append.dim)
+        rc = slab_append_commit(&rechunker->append, writer, err);
     note_progress(rechunker);
     return rc;
 }
@@ -291,6 +306,11 @@ slab_status slab_rechunker_discard(slab_rechunker *rechunker, slab_error *err)
     return rc;
 }
 
+void slab_rechunk_options_init(slab_rechunk_options *options, size_t size)
+{
+    options->struct_size = size;
+    slab_struct_export(options, &(slab_rechunk_options)SLAB_RECHUNK_OPTIONS_INIT, sizeof *options);
+}
 slab_status slab_rechunk(slab_dataset *dataset, const char *target,
                          const slab_rechunk_options *options, slab_error *err)
 {

@@ -33,8 +33,11 @@ slab_status slab_view_import(const slab_request *request, const slab_engine **en
     SLAB_TRY(slab_struct_import(&bound.request, sizeof bound.request, request, err));
     const slab_array *array = bound.request.array;
     if (!array) return slab_fail(err, SLAB_ERR_ARGUMENT, "the request names no array");
-    if (bound.request.mean || bound.request.std)
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "only slab_read and slab_submit normalise");
+    const slab_request *asked = &bound.request;
+    if (asked->mean || asked->std || asked->transform || asked->fill_nan || asked->exact_range ||
+        asked->dtype.kind == SLAB_KIND_BFLOAT)
+        return slab_fail(err, SLAB_ERR_ARGUMENT,
+                         "only slab_read and slab_submit normalise, transform, fill and check");
     bound.manifest = array->dataset->manifest;
     bound.var = array->var;
     SLAB_TRY(slab_context_engine(array->dataset->context, engine, err));

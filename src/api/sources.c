@@ -2,7 +2,9 @@
 #include "format/sources.h"
 #include "api/handles.h"
 #include "base/mem.h"
+#include "base/parallel.h"
 #include "format/open.h"
+#include "rechunk/append/append.h"
 
 static slab_status spell_all(const slab_source_list *list, slab_string *urls, slab_error *err)
 {
@@ -15,8 +17,56 @@ static slab_status spell_all(const slab_source_list *list, slab_string *urls, sl
     return SLAB_OK;
 }
 
+typedef struct taken_ctx {
+    slab_source_list *list;
+    slab_taken taken;
+} taken_ctx;
+
+static slab_status drop_if_taken(void *arg, size_t index, slab_error *err)
+{
+    taken_ctx *ctx = arg;
+    slab_taken_source now = {.url = ctx->list->urls[index]};
+    const slab_taken_source *then = slab_taken_find(&ctx->taken, now.url);
+    if (!then || !then->whole) return SLAB_OK;
+    SLAB_TRY(slab_taken_look(&(slab_io){ctx->list->stores, &ctx->list->queries}, &now, err));
+    if (slab_taken_compare(then, &now) == SLAB_TAKEN_SAME) ctx->list->urls[index] = NULL;
+    return SLAB_OK;
+}
+
+static slab_status drop_taken(const slab_engine *engine, slab_source_list *list, const char *target,
+                              slab_error *err)
+{
+    taken_ctx ctx = {.list = list};
+    slab_url_secrets queries = {0};
+    slab_io io = {engine->stores, &queries};
+    slab_manifest *store = NULL;
+    char *url = NULL;
+    slab_status rc = slab_url_resolve(target, NULL, &queries, &url, err);
+    if (rc == SLAB_OK) rc = slab_append_open_target(engine, &io, url, &store, err);
+    if (rc == SLAB_OK && store) rc = slab_taken_load(engine, &io, url, store, &ctx.taken, err);
+    if (rc == SLAB_OK)
+        rc = slab_parallel_bounded(engine->pool, list->count, slab_parallel_width(list->remote),
+                                   drop_if_taken, &ctx, err);
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->urls[i]) list->urls[kept++] = list->urls[i];
+    list->count = kept;
+    slab_taken_release(&ctx.taken);
+    slab_manifest_release(store);
+    slab_url_secrets_release(&queries);
+    slab_free(url);
+    return rc;
+}
+
 slab_status slab_find_sources(slab_context *context, const char *const *sources, size_t count,
                               slab_string **urls, size_t *url_count, slab_error *err)
+{
+    return slab_find_new_sources(context, sources, count, NULL, urls, url_count, err);
+}
+
+slab_status slab_find_new_sources(slab_context *context, const char *const *sources, size_t count,
+                                  const char *target, slab_string **urls, size_t *url_count,
+                                  slab_error *err)
 {
     if (!context || !urls || !url_count)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "a context, `urls` and `url_count` are needed");
@@ -27,6 +77,7 @@ slab_status slab_find_sources(slab_context *context, const char *const *sources,
     *urls = NULL;
     slab_status rc = slab_source_list_find(&list, sources, count, err);
     if (rc == SLAB_OK) rc = slab_source_list_expand_remote(&list, &expanded, err);
+    if (rc == SLAB_OK && target) rc = drop_taken(engine, &list, target, err);
     if (rc == SLAB_OK) {
         *urls = slab_calloc(list.count, sizeof **urls);
         rc = *urls ? spell_all(&list, *urls, err) : slab_fail_memory(err);

@@ -123,6 +123,11 @@ static void pad_text(uint8_t *dst, slab_dtype to, const uint8_t *src, slab_dtype
 
 void slab_cast(void *dst, slab_dtype to, const void *src, slab_dtype from, size_t count)
 {
+    if (from.kind == SLAB_KIND_FLOAT && from.size == 4 && to.size == 2 &&
+        (to.kind == SLAB_KIND_FLOAT || to.kind == SLAB_KIND_BFLOAT)) {
+        slab_kernels_best()->narrow(dst, src, count, to.kind == SLAB_KIND_BFLOAT);
+        return;
+    }
     number source = number_of(from), target = number_of(to);
     if (count == 0) return;
     if (to.size == from.size && (to.kind == from.kind || (source == I64 && target == I64))) {

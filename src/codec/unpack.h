@@ -33,8 +33,8 @@ typedef struct slab_unpack {
 bool slab_castable(slab_dtype to, slab_dtype from);
 
 /* Casts native numbers as NumPy's astype does, float16 included; a datetime or timedelta counts as
- * a 64-bit integer. Floats out of an integer's range saturate, and NaN becomes 0. Pointers need no
- * alignment and do not overlap. */
+ * a 64-bit integer. Floats out of an integer's range saturate, and NaN becomes 0. Only float32
+ * becomes bfloat16. Pointers need no alignment and do not overlap. */
 void slab_cast(void *dst, slab_dtype to, const void *src, slab_dtype from, size_t count);
 
 /* Applies the steps after the cast to aligned values of `unpack->type`, in place. */

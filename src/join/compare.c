@@ -52,7 +52,8 @@ static slab_status digest(void *arg, size_t index, slab_error *err)
     slab_scan_view view;
     SLAB_TRY(slab_scan_view_init(
         &view, engine,
-        &(slab_var_request){manifest_of(self->state, own), own->var, SLAB_REQUEST_INIT}, err));
+        &(slab_var_request){manifest_of(self->state, own), own->var, SLAB_REQUEST_INIT, NULL},
+        err));
     own->digest = slab_join_digest_start(own);
     SLAB_TRY(slab_scan_views(engine, &view, 1, SLAB_SCAN_CHUNK_ORDER, digest_box, own, err));
     own->digested = true;

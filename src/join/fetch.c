@@ -79,7 +79,7 @@ static slab_status make_requests(const slab_join_state *state, slab_join_input *
             if (!is_due(state, input_var, (size_t)bytes, &allowance)) continue;
             SLAB_TRY(slab_var_check_size(input->manifest, input_var->var, err));
             slab_var_request *request = &requests[*count];
-            *request = (slab_var_request){input->manifest, input_var->var, SLAB_REQUEST_INIT};
+            *request = (slab_var_request){input->manifest, input_var->var, SLAB_REQUEST_INIT, NULL};
             request->request.out_size = (size_t)bytes;
             if (!(request->request.out = slab_malloc((size_t)bytes))) return slab_fail_memory(err);
             input_vars[(*count)++] = input_var;

@@ -51,14 +51,35 @@ static slab_status add_unpack(slab_converter *converter, const slab_unpack *unpa
                      err);
 }
 
-static slab_status add_normalise(slab_converter *converter, slab_error *err)
+/* A stage on floats that are wide enough for the values and the result. */
+static slab_status add_float_stage(slab_converter *converter, slab_convert_op op, slab_error *err)
 {
     slab_dtype value = last_type(converter);
     bool wide = converter->result->type.size == 8 || value.size == 8 ||
                 (value.size == 4 && value.kind != SLAB_KIND_FLOAT);
     slab_dtype type = SLAB_DTYPE(FLOAT, wide ? 8 : 4);
     SLAB_TRY(add_cast(converter, type, err));
-    return add_stage(converter, (slab_convert_stage){SLAB_CONVERT_NORMALISE, type, NULL}, err);
+    return add_stage(converter, (slab_convert_stage){op, type, NULL}, err);
+}
+
+static slab_status add_finish(slab_converter *converter, const slab_result *result, slab_error *err)
+{
+    if (result->transform) SLAB_TRY(add_float_stage(converter, SLAB_CONVERT_TRANSFORM, err));
+    if (result->norm) SLAB_TRY(add_float_stage(converter, SLAB_CONVERT_NORMALISE, err));
+    if (result->fills_nan && last_type(converter).kind == SLAB_KIND_FLOAT)
+        SLAB_TRY(add_float_stage(converter, SLAB_CONVERT_FILL_NAN, err));
+    if (result->map) {
+        SLAB_TRY(add_cast(converter, result->map->from, err));
+        return add_stage(converter, (slab_convert_stage){SLAB_CONVERT_MAP, result->type, NULL},
+                         err);
+    }
+    int first = converter->count;
+    if (result->type.kind == SLAB_KIND_BFLOAT)
+        SLAB_TRY(add_cast(converter, SLAB_DTYPE(FLOAT, 4), err));
+    SLAB_TRY(add_cast(converter, result->type, err));
+    for (int i = first; result->exact_range && i < converter->count; i++)
+        converter->stages[i].op = SLAB_CONVERT_CHECKED_CAST;
+    return SLAB_OK;
 }
 
 slab_status slab_converter_init(slab_converter *converter, const slab_var *var,
@@ -74,8 +95,7 @@ slab_status slab_converter_init(slab_converter *converter, const slab_var *var,
     if (part->unpack) SLAB_TRY(add_unpack(converter, part->unpack, err));
     SLAB_TRY(add_cast(converter, var->type, err));
     if (result->decode) SLAB_TRY(add_unpack(converter, result->decode, err));
-    if (result->norm) SLAB_TRY(add_normalise(converter, err));
-    SLAB_TRY(add_cast(converter, result->type, err));
+    SLAB_TRY(add_finish(converter, result, err));
     converter->verbatim =
         !converter->count && !converter->swap && !slab_dtype_is_variable(result->type);
     return SLAB_OK;

@@ -131,8 +131,8 @@ slab_status slab_engine_read_all(const slab_engine *engine, const slab_manifest 
                                  const slab_var *var, bool decode, slab_dtype type, void **out,
                                  slab_error *err)
 {
-    slab_var_request whole = {manifest, var, {.decode = decode, .dtype = type}};
-    slab_result result;
+    slab_var_request whole = {manifest, var, {.decode = decode, .dtype = type}, NULL};
+    slab_result result = {0};
     int64_t size;
     *out = NULL;
     SLAB_TRY(slab_request_choose_type(&result, var, &whole.request, err));

@@ -32,6 +32,7 @@ typedef struct slab_var_request {
     const slab_manifest *manifest;
     const slab_var *var;
     slab_request request;
+    const struct slab_value_map *map; /* see read/convert.h; or NULL */
 } slab_var_request;
 
 /* slab_read. May be called from a task, which must hold no memory of `engine->budget`. */

@@ -16,13 +16,21 @@ slab_status slab_request_choose_type(slab_result *result, const slab_var *var,
     result->decode = asked->decode ? var->decode : NULL;
     slab_dtype natural = result->decode ? result->decode->type : var->type;
     result->type = asked->dtype.kind == SLAB_KIND_NONE ? natural : asked->dtype;
-    if (!slab_dtype_valid(result->type) || !slab_castable(result->type, natural))
+    bool brain = result->type.kind == SLAB_KIND_BFLOAT && result->type.size == 2;
+    slab_dtype like = result->map ? result->map->from : brain ? SLAB_DTYPE(FLOAT, 4) : result->type;
+    if (!slab_dtype_valid(like) || !slab_castable(like, natural))
         return slab_fail(err, SLAB_ERR_ARGUMENT,
                          "array '%s' does not convert to the type asked for", var->name);
-    if ((asked->mean || asked->std) &&
-        (result->type.kind != SLAB_KIND_FLOAT || !slab_dtype_is_number(natural)))
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "normalising needs numbers and a float result");
-    return SLAB_OK;
+    if ((asked->mean || asked->std || asked->transform) &&
+        (like.kind != SLAB_KIND_FLOAT || !slab_dtype_is_number(natural)))
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "%s needs numbers and a float result",
+                         asked->transform ? "a transform" : "normalising");
+    result->fills_nan = asked->fill_nan;
+    if (asked->fill_nan) result->fill_nan = *asked->fill_nan;
+    result->exact_range =
+        asked->exact_range && slab_dtype_is_number(like) && slab_dtype_is_number(natural);
+    return asked->transform ? slab_transform_parse(asked->transform, &result->transform, err)
+                            : SLAB_OK;
 }
 
 static slab_status check_buffer(const slab_request_state *request, const slab_request *asked,
@@ -32,8 +40,6 @@ static slab_status check_buffer(const slab_request_state *request, const slab_re
     if ((uint64_t)selection->reach > (asked->out ? asked->out_size : 0))
         return slab_fail(err, SLAB_ERR_ARGUMENT, "the result needs %zu bytes, but `out` has %zu",
                          (size_t)selection->reach, asked->out ? asked->out_size : 0);
-    if (asked->mean && !selection->c_order)
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "normalising needs a result in C order");
     if (!slab_dtype_is_variable(request->result.type)) return SLAB_OK;
     bool dense = selection->reach == selection->elements * (int64_t)sizeof(slab_string);
     for (int axis = 0; asked->strides && axis < request->var->rank; axis++)
@@ -52,6 +58,7 @@ slab_status slab_request_init(slab_request_state *request, const slab_var_reques
     request->manifest = given->manifest;
     request->var = given->var;
     request->io = (slab_io){request->op->engine.stores, &given->manifest->queries};
+    result->map = given->map;
     SLAB_TRY(slab_request_choose_type(result, given->var, asked, err));
     SLAB_TRY(slab_selection_init(selection, given->var, asked, result->type.size,
                                  request->op->blocking, &request->arena, err));
@@ -64,8 +71,8 @@ slab_status slab_request_init(slab_request_state *request, const slab_var_reques
     if (request->op->purpose != SLAB_READ_VALUES) return SLAB_OK;
     SLAB_TRY(check_buffer(request, asked, err));
     if ((asked->mean || asked->std) && size)
-        SLAB_TRY(slab_norm_new(asked, selection->counts, given->var->rank, &request->arena,
-                               &result->norm, err));
+        SLAB_TRY(slab_norm_new(asked, selection->counts, given->var->rank, result->type.size,
+                               &request->arena, &result->norm, err));
     result->data = asked->out;
     result->large = size >= LARGE_RESULT && !request->op->engine.warm_results;
     if (slab_dtype_is_variable(result->type) && size) memset(result->data, 0, size);

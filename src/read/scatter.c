@@ -20,6 +20,8 @@ typedef struct scatter {
     uint8_t *tiles[2];
     int64_t tile_count;
     bool swap;
+    slab_status status; /* why storing stopped */
+    slab_error *err;
 } scatter;
 
 /* Copies `count` consecutive elements from position `at`. */
@@ -77,19 +79,22 @@ static bool stores_run(const slab_loop_row *row, size_t size)
     return !row->loop->list && (row->loop->out_step == (int64_t)size || row->count == 1);
 }
 
-static void normalise(const slab_result *result, const slab_loop_row *row, uint8_t *tile,
+static bool normalise(const slab_result *result, const slab_loop_row *row, uint8_t *tile,
                       size_t size)
 {
     int64_t run = stores_run(row, result->type.size) ? row->count : 1;
+    bool finite = true;
     for (int64_t i = 0; i < row->count; i += run) {
         int64_t location = row->out + slab_loop_out(row->loop, row->first + i);
-        slab_norm_apply(result->norm, tile + (size_t)i * size, size, location / result->type.size,
-                        run);
+        finite &= slab_norm_apply(result->norm, tile + (size_t)i * size, size,
+                                  location / result->type.size, run);
     }
+    return finite;
 }
 
-/* Takes the elements of `row` in the first tile through every stage; returns where they end up. */
-static const uint8_t *convert(const scatter *s, const slab_loop_row *row, slab_dtype *type)
+/* Takes the elements of `row` in the first tile through every stage. Returns where they end up, or
+ * NULL if a stage fails. */
+static const uint8_t *convert(scatter *s, const slab_loop_row *row, slab_dtype *type)
 {
     const slab_converter *converter = s->converter;
     size_t count = (size_t)row->count;
@@ -98,20 +103,36 @@ static const uint8_t *convert(const scatter *s, const slab_loop_row *row, slab_d
     if (s->swap)
         s->kernels->swap(s->tiles[0], s->tiles[0], count * type->size / converter->swap,
                          converter->swap);
+    const slab_result *result = converter->result;
     for (int i = 0; i < converter->count; i++) {
         const slab_convert_stage *stage = &converter->stages[i];
         uint8_t *tile = s->tiles[side];
+        size_t size = stage->type.size;
         switch (stage->op) {
         case SLAB_CONVERT_REINTERPRET: break;
         case SLAB_CONVERT_CAST:
+        case SLAB_CONVERT_CHECKED_CAST:
             side = !side;
             slab_cast(s->tiles[side], stage->type, tile, *type, count);
+            if (stage->op == SLAB_CONVERT_CHECKED_CAST)
+                s->status =
+                    slab_cast_check(s->tiles[side], stage->type, tile, *type, count, s->err);
             break;
         case SLAB_CONVERT_UNPACK: slab_unpack_apply(stage->unpack, tile, count); break;
+        case SLAB_CONVERT_TRANSFORM:
+            s->status = slab_transform_apply(result->transform, tile, size, count, s->err);
+            break;
         case SLAB_CONVERT_NORMALISE:
-            normalise(converter->result, row, tile, stage->type.size);
+            if (!normalise(result, row, tile, size) && result->exact_range)
+                s->status = slab_fail(s->err, SLAB_ERR_ARGUMENT, "a normalised value overflows");
+            break;
+        case SLAB_CONVERT_FILL_NAN: slab_fill_nan(tile, size, count, result->fill_nan); break;
+        case SLAB_CONVERT_MAP:
+            side = !side;
+            s->status = result->map->apply(result->map, s->tiles[side], tile, count, s->err);
             break;
         }
+        if (s->status != SLAB_OK) return NULL;
         *type = stage->type;
     }
     return s->tiles[side];
@@ -128,7 +149,7 @@ static bool store_strings(uint8_t *out, const slab_loop_row *row, const uint8_t 
     return true;
 }
 
-static bool store_converted(const scatter *s, const slab_loop_row *whole, bool stream)
+static bool store_converted(scatter *s, const slab_loop_row *whole, bool stream)
 {
     const slab_result *result = s->converter->result;
     const slab_loop *loop = whole->loop;
@@ -146,6 +167,7 @@ static bool store_converted(const scatter *s, const slab_loop_row *whole, bool s
             BY_SIZE(s->converter->from.size, fetch_each, s, &row, s->tiles[0])
         slab_dtype type;
         const uint8_t *tile = convert(s, &row, &type);
+        if (!tile) return false;
         if (slab_dtype_is_variable(result->type)) {
             if (!store_strings(out, &row, tile, type)) return false;
         } else if (to_run) {
@@ -160,7 +182,7 @@ static bool store_converted(const scatter *s, const slab_loop_row *whole, bool s
 
 static bool store_rows(void *arg, const slab_loop_row *rows)
 {
-    const scatter *s = arg;
+    scatter *s = arg;
     const slab_result *result = s->converter->result;
     const slab_loop *loop = rows->loop;
     bool stream = result->large && (size_t)rows->count * result->type.size >= STREAMED_ROW;
@@ -185,6 +207,7 @@ static slab_status run(scatter *s, const slab_loop_nest *nest, int64_t count, sl
     uint8_t *spill = widest > TILE_BYTES ? slab_malloc(2 * tile_size) : NULL;
     if (widest > TILE_BYTES && !spill) return slab_fail_memory(err);
     s->kernels = slab_kernels_best();
+    s->err = err;
     s->tiles[0] = spill ? spill : tiles[0];
     s->tiles[1] = spill ? spill + tile_size : tiles[1];
     s->tile_count = spill ? 1 : (int64_t)(TILE_BYTES / widest);
@@ -192,7 +215,7 @@ static slab_status run(scatter *s, const slab_loop_nest *nest, int64_t count, sl
         slab_loop_nest_rows(nest, (slab_interval){s->first, s->first + count}, store_rows, s);
     if (s->converter->result->large) s->kernels->fence();
     slab_free(spill);
-    return stored ? SLAB_OK : slab_fail_memory(err);
+    return stored || s->status != SLAB_OK ? s->status : slab_fail_memory(err);
 }
 
 slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *nest,

@@ -185,11 +185,9 @@ static slab_status lay_out(slab_selection *selection, int rank, const int64_t *g
 {
     int64_t dense = item_size;
     selection->reach = selection->elements ? item_size : 0;
-    selection->c_order = true;
     for (int axis = rank - 1; axis >= 0; axis--) {
         int64_t count = selection->elements ? selection->counts[axis] : 1, span;
         strides[axis] = given && count > 1 ? given[axis] : dense;
-        selection->c_order &= strides[axis] == dense;
         if (strides[axis] == INT64_MIN || !slab_mul(dense, count, &dense) ||
             !slab_mul(llabs(strides[axis]), count - 1, &span) ||
             !slab_add(selection->reach, span, &selection->reach))

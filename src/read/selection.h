@@ -41,8 +41,7 @@ typedef struct slab_selection {
     slab_box_selection whole;
     int64_t counts[SLAB_MAX_RANK]; /* of the result: 1 for all but the first pointwise axis */
     int64_t elements;
-    int64_t reach; /* bytes from the result's lowest to past its highest */
-    bool c_order;
+    int64_t reach;   /* bytes from the result's lowest to past its highest */
     uint64_t memory; /* that its lists take, with the loop nests made of them */
 } slab_selection;
 

@@ -115,7 +115,7 @@ static slab_status decode_range(slab_output *output, const char *name, const cha
     return slab_attrs_set(arena, &output->attrs, decoded, err);
 }
 
-static slab_status decode_attrs(slab_output *output, slab_arena *arena, slab_error *err)
+slab_status slab_output_decode_attrs(slab_output *output, slab_arena *arena, slab_error *err)
 {
     SLAB_TRY(slab_attrs_decoded(arena, output->var, false, &output->attrs, err));
     SLAB_TRY(decode_range(output, "valid_range", "valid_range", arena, err));
@@ -135,11 +135,10 @@ static void make_nans_plain(void *fill, slab_dtype type)
     }
 }
 
-slab_status slab_output_encode(slab_output *output, const slab_manifest *manifest, slab_dtype dtype,
-                               int zarr_format, slab_arena *arena, slab_error *err)
+static slab_status describe(slab_output *output, const slab_manifest *manifest, int zarr_format,
+                            slab_arena *arena, slab_error *err)
 {
     const slab_var *var = output->var;
-    SLAB_TRY(choose_type(output, dtype, err));
     if (is_fixed_text(manifest, var)) output->type = SLAB_DTYPE_STRING;
     slab_dtype type = output->type;
     void *fill = slab_arena_alloc(arena, 1, type.size);
@@ -153,7 +152,7 @@ slab_status slab_output_encode(slab_output *output, const slab_manifest *manifes
     if (output->decode) {
         output->masked = type.kind == SLAB_KIND_FLOAT;
         if (output->masked) slab_cast(fill, type, &nan, F8, 1);
-        SLAB_TRY(decode_attrs(output, arena, err));
+        SLAB_TRY(slab_output_decode_attrs(output, arena, err));
     } else if (attr && slab_attr_element(attr, type, fill)) {
         output->masked = true;
         SLAB_TRY(slab_attrs_remove(arena, &output->attrs, "_FillValue", err));
@@ -172,4 +171,19 @@ slab_status slab_output_encode(slab_output *output, const slab_manifest *manifes
     /* xarray masks Zarr 2's fill_value, so an array with no _FillValue must declare none. */
     output->sparse = !slab_dtype_is_variable(type) && (output->masked || zarr_format == 3);
     return SLAB_OK;
+}
+
+slab_status slab_output_encode(slab_output *output, const slab_manifest *manifest, slab_dtype dtype,
+                               int zarr_format, slab_arena *arena, slab_error *err)
+{
+    SLAB_TRY(choose_type(output, dtype, err));
+    return describe(output, manifest, zarr_format, arena, err);
+}
+
+slab_status slab_output_encode_stored(slab_output *output, const slab_manifest *manifest,
+                                      int zarr_format, slab_arena *arena, slab_error *err)
+{
+    output->decode = output->masked = false;
+    output->type = output->var->type;
+    return describe(output, manifest, zarr_format, arena, err);
 }

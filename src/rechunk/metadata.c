@@ -150,8 +150,10 @@ static void put_array_v3(slab_buf *out, const slab_output *output, slab_compress
     }
     put_codecs_v3(out, output->type, compressor);
     if (output->sharded)
-        slab_buf_text(out, ", \"index_codecs\": [" LITTLE_ENDIAN_BYTES
-                           ", {\"name\": \"crc32c\"}], \"index_location\": \"start\"}}]");
+        slab_buf_printf(out,
+                        ", \"index_codecs\": [" LITTLE_ENDIAN_BYTES
+                        ", {\"name\": \"crc32c\"}], \"index_location\": \"%s\"}}]",
+                        output->index_at_end ? "end" : "start");
     if (output->var->dims && !output->scalar) {
         slab_buf_text(out, ", \"dimension_names\": ");
         slab_zarr_put_dims(out, output);
@@ -242,10 +244,10 @@ slab_status slab_documents_make(const slab_outputs *outputs, slab_documents *out
         const slab_output *output = &outputs->items[i];
         const char *name = output->var->name;
         if (outputs->zarr_format == 3) {
-            put_array_v3(add(out, name, "zarr.json", &lost), output, outputs->compressor);
+            put_array_v3(add(out, name, "zarr.json", &lost), output, output->compressor);
         } else {
             slab_zarr_put_attrs(add(out, name, ".zattrs", &lost), output->attrs, output, 2);
-            put_array_v2(add(out, name, ".zarray", &lost), output, outputs->compressor);
+            put_array_v2(add(out, name, ".zarray", &lost), output, output->compressor);
         }
     }
     for (size_t i = outputs->group_count; i-- > 0;) {

@@ -3,6 +3,7 @@
 #include "format/zarr/zarr.h"
 #include "rechunk/encoding.h"
 #include "rechunk/strings.h"
+#include "rechunk/wanted_encoding.h"
 #include "scan/overflow.h"
 
 /* A name becomes a path, so it must stay in the store and clear of the store's own files.
@@ -71,7 +72,34 @@ slab_status slab_outputs_choose(const slab_engine *engine, const slab_manifest *
         SLAB_TRY(init_output(output, &subset.vars[i], out->zarr_format, arena, err));
         SLAB_TRY(
             slab_output_encode(output, manifest, options->dtype, out->zarr_format, arena, err));
+        output->compressor = out->compressor;
         SLAB_TRY(slab_output_measure_strings(engine, manifest, output, err));
+    }
+    return slab_outputs_apply_encoding(out, options->encoding, arena, err);
+}
+
+/* Reads each run of steps from the target or from the source. */
+static slab_status read_with_tail(const slab_engine *engine, const slab_scan_view *source,
+                                  const slab_output_tail *tail, const slab_box *box, uint8_t *out,
+                                  slab_error *err)
+{
+    slab_scan_view old;
+    SLAB_TRY(slab_scan_view_init(
+        &old, engine, &(slab_var_request){.manifest = tail->manifest, .var = tail->var}, err));
+    int axis = tail->axis;
+    int64_t stride = slab_volume(box->size + axis + 1, box->rank - axis - 1) * source->type.size;
+    const bool *kept = tail->kept + box->start[axis];
+    for (int64_t first = 0, stop = 1; first < box->size[axis]; first = stop++) {
+        while (stop < box->size[axis] && kept[stop] == kept[first]) stop++;
+        slab_box run = *box;
+        run.start[axis] += first + (kept[first] ? tail->start : 0);
+        run.size[axis] = stop - first;
+        slab_status rc = slab_scan_view_read_within(engine, kept[first] ? &old : source, &run,
+                                                    box->size, out + first * stride, err);
+        if (rc != SLAB_OK && slab_dtype_is_variable(source->type))
+            slab_strings_free((slab_string *)(void *)out,
+                              (size_t)(first * stride) / sizeof(slab_string));
+        SLAB_TRY(rc);
     }
     return SLAB_OK;
 }
@@ -84,12 +112,14 @@ slab_status slab_output_read(const slab_engine *engine, const slab_manifest *man
                            .var = output->var,
                            .rank = output->scalar ? 0 : output->rank,
                            .decode = output->decode,
-                           .type = output->type};
+                           .type = output->type,
+                           .map = output->pack ? &output->pack->map : NULL};
     memcpy(view.index, output->index, (size_t)output->var->rank * sizeof *view.index);
     memcpy(view.axes, output->axes, (size_t)view.rank * sizeof *view.axes);
+    if (output->tail) return read_with_tail(engine, &view, output->tail, box, out, err);
     SLAB_TRY(slab_scan_view_read(engine, &view, box, out, err));
     double large = 0;
-    if (!*output->overflowed)
+    if (!*output->overflowed && !output->pack)
         SLAB_TRY(slab_scan_find_overflow(engine, &view, box, out, &large, err));
     if (large != 0 && !atomic_exchange(output->overflowed, true))
         slab_warn(&engine->warner,

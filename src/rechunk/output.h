@@ -3,6 +3,7 @@
 #define SLAB_RECHUNK_OUTPUT_H
 
 #include "codec/encode.h"
+#include "rechunk/pack.h"
 #include "scan/view.h"
 #include "select/subset.h"
 
@@ -14,6 +15,14 @@ typedef enum slab_output_keys {
     SLAB_OUTPUT_KEYS_V2_SLASH = 8 /* "1/2"; never written */
 } slab_output_keys;
 
+/* For an append: the steps of an output that its target has already, and that are kept. */
+typedef struct slab_output_tail {
+    const slab_manifest *manifest;
+    const slab_var *var;
+    int axis;
+    int64_t start;    /* where the output begins in `var` */
+    const bool *kept; /* for each of the output's steps */
+} slab_output_tail;
 /* One array of the result. */
 typedef struct slab_output {
     const slab_subset_var *taken;
@@ -27,7 +36,10 @@ typedef struct slab_output {
     const int64_t *shape;
 
     slab_dtype type;
-    bool decode;             /* values are masked and unpacked as they are read */
+    bool decode;                  /* values are masked and unpacked as they are read */
+    const slab_pack *pack;        /* and then go through this, unless it is NULL */
+    const slab_output_tail *tail; /* or NULL */
+    slab_compressor compressor;
     slab_attrs attrs;        /* without _FillValue if `masked` */
     const void *fill;        /* one element; pads the chunks at the edges */
     bool masked;             /* `fill` is the _FillValue */
@@ -41,6 +53,8 @@ typedef struct slab_output {
     int64_t *chunk;
     int64_t *object; /* the shape of a shard, or else of a chunk */
     bool sharded;
+    bool fixed;            /* those three are given, not to be chosen */
+    bool index_at_end;     /* of a shard */
     slab_output_keys keys; /* set by the target: the format's own, unless an old store has those */
 } slab_output;
 

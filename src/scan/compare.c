@@ -130,7 +130,7 @@ slab_status slab_scan_compare(const slab_engine *engine, const slab_compare_side
     *out = (slab_compare_outcome){0};
     for (int i = 0; i < 2; i++) {
         const slab_var *var = sides[i].var;
-        slab_var_request all = {sides[i].manifest, var, SLAB_REQUEST_INIT};
+        slab_var_request all = {sides[i].manifest, var, SLAB_REQUEST_INIT, NULL};
         SLAB_TRY(slab_scan_view_init(&views[i], engine, &all, err));
         meanings[i] = *var;
         if (rule->stored) meanings[i].decode = NULL;

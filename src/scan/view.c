@@ -1,5 +1,7 @@
 #include "scan/view.h"
 
+#include "cf/values.h"
+
 slab_status slab_scan_view_init(slab_scan_view *view, const slab_engine *engine,
                                 const slab_var_request *request, slab_error *err)
 {
@@ -8,7 +10,8 @@ slab_status slab_scan_view_init(slab_scan_view *view, const slab_engine *engine,
     slab_var_request plain = {
         request->manifest,
         var,
-        {.index = asked->index, .decode = asked->decode, .dtype = asked->dtype}};
+        {.index = asked->index, .decode = asked->decode, .dtype = asked->dtype},
+        NULL};
     slab_read_op *checked;
     SLAB_TRY(slab_read_op_new(engine, &plain, 1, true, &checked, err));
     slab_read_op_free(checked);
@@ -55,6 +58,13 @@ static void narrow(slab_index *index, int64_t start, int64_t count)
 slab_status slab_scan_view_read(const slab_engine *engine, const slab_scan_view *view,
                                 const slab_box *box, void *out, slab_error *err)
 {
+    return slab_scan_view_read_within(engine, view, box, box->size, out, err);
+}
+
+slab_status slab_scan_view_read_within(const slab_engine *engine, const slab_scan_view *view,
+                                       const slab_box *box, const int64_t *shape, void *out,
+                                       slab_error *err)
+{
     slab_index index[SLAB_MAX_RANK];
     memcpy(index, view->index, (size_t)view->var->rank * sizeof *index);
     for (int axis = 0; axis < view->rank; axis++) {
@@ -63,13 +73,20 @@ slab_status slab_scan_view_read(const slab_engine *engine, const slab_scan_view 
         for (int other = first + 1; index[first].pointwise && other < view->var->rank; other++)
             if (index[other].pointwise) narrow(&index[other], box->start[axis], box->size[axis]);
     }
-    slab_var_request request = {view->manifest, view->var, SLAB_REQUEST_INIT};
+    slab_var_request request = {view->manifest, view->var, SLAB_REQUEST_INIT, view->map};
+    int64_t strides[SLAB_MAX_RANK];
+    if (memcmp(shape, box->size, (size_t)view->rank * sizeof *shape) != 0) {
+        int64_t stride = view->type.size;
+        for (int axis = 0; axis < view->var->rank; axis++) strides[axis] = stride;
+        for (int axis = view->rank; axis-- > 0; stride *= shape[axis])
+            strides[view->axes[axis]] = stride;
+        request.request.strides = strides;
+    }
     request.request.index = index;
     request.request.out = out;
-    request.request.out_size =
-        (size_t)(slab_volume(box->size, view->rank) * slab_scan_view_item(view));
+    request.request.out_size = (size_t)(slab_volume(shape, view->rank) * slab_scan_view_item(view));
     request.request.decode = view->decode;
-    if (slab_dtype_is_number(view->type) || view->type.kind == SLAB_KIND_STRING)
+    if (view->map || slab_dtype_is_number(view->type) || slab_type_is_text(view->type))
         request.request.dtype = view->type;
     return slab_engine_read(engine, &request, 1, err);
 }

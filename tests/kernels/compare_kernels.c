@@ -34,6 +34,11 @@ static void check(const slab_kernels *kernels, size_t count, size_t size, size_t
     kernels->copy(got + at, source + 1, bytes, stream);
     judge(kernels, "copy", count, size);
 
+    if (size == 4) {
+        slab_kernels_portable.narrow(wanted + at, source + 1, count, stream);
+        kernels->narrow(got + at, source + 1, count, stream);
+        judge(kernels, "narrow", count, size);
+    }
     if (size != 2 && size != 4 && size != 8) return;
     for (size_t i = 0; i < bytes; i++) wanted[at + i] = source[i ^ (size - 1)];
     memcpy(got + at, source, bytes);

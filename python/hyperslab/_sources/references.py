@@ -77,7 +77,7 @@ def _lacks_target(value: object) -> bool:
 
 
 def _open_path(path: str, context: Context, options: OpenOptions) -> Iterator[_core.Dataset]:
-    for match in _core.find_sources(context._handle, location(path)):
+    for match in _core.find_sources(context._handle, (location(path),)):
         try:
             yield _core.open(context._handle, (location(match),), **options.of_format().keywords())
         except UnsupportedError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -93,6 +94,21 @@ def _dtype(dtype: DTypeLike | None) -> tuple[int, int]:
     return ord(parsed.kind), parsed.itemsize
 
 
+def chosen_variables(variables: str | Iterable[str] | None) -> tuple[bytes, ...]:
+    chosen = tuple(engine_name("variables", name) for name in names(variables))
+    if variables is not None and not chosen:
+        raise ArgumentError("variables is empty; None takes them all")
+    return chosen
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, (np.generic, np.ndarray)) and value.ndim == 0:
+        return value.item()
+    if isinstance(value, (type, np.dtype)):
+        return np.dtype(value).name
+    raise ArgumentError(f"encoding takes numbers, text and types, not {value!r}")
+
+
 class Job:
     """All that a worker needs to make the same plan. It pickles."""
 
@@ -116,10 +132,12 @@ class Job:
         scratch: str | os.PathLike[str] | None,
         workers: int,
         lease: float,
+        encoding: Mapping[str, Mapping[str, Any]] | None,
+        append: str | None,
+        rewrite: bool,
     ) -> None:
-        chosen = tuple(engine_name("variables", name) for name in names(variables))
-        if variables is not None and not chosen:
-            raise ArgumentError("variables is empty; None takes them all")
+        if append is not None:
+            engine_name("append", append)
         if compressor is not None and not isinstance(compressor, str):
             raise ArgumentError(f"compressor must be text such as 'zstd:5', not {compressor!r}")
         self.dataset = dataset
@@ -129,7 +147,7 @@ class Job:
             "scratch": b"" if scratch is None else _absolute(scratch),
             "chunks": _sizes("chunks", chunks),
             "shards": _sizes("shards", shards),
-            "variables": chosen,
+            "variables": chosen_variables(variables),
             "selector": selector(
                 isel=isel, sel=sel, method=method, tolerance=tolerance, points=points
             ),
@@ -139,6 +157,9 @@ class Job:
             "workers": workers,
             "lease": lease,
             "overwrite": overwrite,
+            "encoding": None if encoding is None else json.dumps(encoding, default=_plain),
+            "append": append,
+            "rewrite": rewrite,
         }
 
     def rechunker(self) -> _core.Rechunker:

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import DTypeLike
 
 from .. import _core
-from .._args import Executor, names
-from .._context import Context, refuse_context_options, whole_number
-from .._sources.open import Sources
+from .._args import Executor, location, names
+from .._context import Context, refuse_context_options, resolve_context, whole_number
+from .._sources.open import Sources, flattened
 from .._sources.open import open as open_dataset
+from .._sources.urls import is_fsspec_url
 from ..errors import ArgumentError
 from .job import Job, RechunkPlan, plan_of
 from .progress import Report, reporting
@@ -42,7 +43,22 @@ def _job(
     elif executor is not None:
         workers = count_workers(executor)
     dataset = open_dataset(sources, context=context, **open_options)
-    return Job(dataset, target, workers=workers or 0, **options)
+    rewrite = open_options.get("overlap") == "given"
+    return Job(dataset, target, workers=workers or 0, rewrite=rewrite, **options)
+
+
+def _not_yet_taken(
+    sources: Sources, target: str | os.PathLike[str], context: Context | None
+) -> list[str] | None:
+    """None unless the sources are a flat list of names, which the engine can sift unopened."""
+    placed = flattened(sources)
+    if not all(
+        isinstance(source, (str, os.PathLike)) and len(place) == 1 and not is_fsspec_url(source)
+        for source, place in placed
+    ):
+        return None
+    given = tuple(location(source) for source, _ in placed)
+    return _core.find_sources(resolve_context(context)._handle, given, location(target))
 
 
 def _complete(
@@ -68,6 +84,8 @@ def rechunk(
     shards: Mapping[str, int | None] | None = None,
     zarr_format: int = 3,
     compressor: str | None = "blosc-zstd",
+    encoding: Mapping[str, Mapping[str, Any]] | None = None,
+    append: str | None = None,
     overwrite: bool = False,
     scratch: str | os.PathLike[str] | None = None,
     executor: Executor | None = None,
@@ -89,8 +107,21 @@ def rechunk(
     `isel`, `sel`, `method` and `tolerance` select as in xarray. `points` is a CSV file, a data
     frame or a dict with latitudes, longitudes and perhaps names; each takes the nearest cell.
 
+    `encoding` gives variables a dtype, scale_factor, add_offset, _FillValue, compressor or keepbits.
+    `append` adds the steps along that dimension that the target lacks, in the target's own layout.
+
     Returns the plan; with `dry_run`, without writing anything.
     """
+    if append is not None and not overwrite:
+        sources = (
+            list(sources)
+            if isinstance(sources, Iterator) and not hasattr(sources, "read")
+            else sources
+        )
+        new = _not_yet_taken(sources, target, context)
+        if new == []:
+            return RechunkPlan(os.fsdecode(target), {}, [], 0, 0, 0, 0, "No source is new.")
+        sources = new or sources
     job = _job(
         sources,
         target,
@@ -109,6 +140,8 @@ def rechunk(
         shards=shards,
         zarr_format=zarr_format,
         compressor=compressor,
+        encoding=encoding,
+        append=append,
         overwrite=overwrite,
         scratch=scratch,
         lease=lease,
@@ -152,6 +185,8 @@ def rechunked(
     settings = {k: v for k, v in call.arguments.items() if k not in ("sources", "target")}
     if settings.pop("dry_run"):
         raise ArgumentError("a dry run has nothing to yield; use hyperslab.rechunk")
+    if settings["append"] is not None:
+        raise ArgumentError("append needs a store that stays; use hyperslab.rechunk")
     chunks = settings["chunks"] = dict(settings["chunks"] or {})
     for dim in names(contiguous):
         if chunks.setdefault(dim, -1) not in (-1, None):

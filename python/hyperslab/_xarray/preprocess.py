@@ -73,7 +73,7 @@ class Edited:
             return [each for each, _ in flattened(through_fsspec(source, None))]
         if not isinstance(source, (str, os.PathLike)):
             return [source]
-        return _core.find_sources(resolve_context(self._context)._handle, location(source))
+        return _core.find_sources(resolve_context(self._context)._handle, (location(source),))
 
     def _open(self, source: Any) -> tuple[Dataset, xr.Dataset]:
         dataset = open_listed([source], self._context, self._alone)

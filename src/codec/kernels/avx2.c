@@ -112,6 +112,33 @@ static void fence(void)
     _mm_sfence();
 }
 
-const slab_kernels slab_kernels_avx2 = {"avx2", unshuffle, copy, swap, fence, slab_lz4_expand_avx2};
+INLINE __m128i to_bfloat(__m256i bits)
+{
+    __m256i high = _mm256_srli_epi32(bits, 16);
+    __m256i bias =
+        _mm256_add_epi32(_mm256_set1_epi32(0x7FFF), _mm256_and_si256(high, _mm256_set1_epi32(1)));
+    __m256 values = _mm256_castsi256_ps(bits);
+    __m256i rounded =
+        _mm256_blendv_epi8(_mm256_srli_epi32(_mm256_add_epi32(bits, bias), 16),
+                           _mm256_or_si256(high, _mm256_set1_epi32(0x40)),
+                           _mm256_castps_si256(_mm256_cmp_ps(values, values, _CMP_UNORD_Q)));
+    return _mm_packus_epi32(_mm256_castsi256_si128(rounded), _mm256_extracti128_si256(rounded, 1));
+}
+
+__attribute__((target("avx2,f16c"))) static void narrow(uint8_t *dst, const uint8_t *src,
+                                                        size_t count, bool brain)
+{
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m256i bits = load(src + 4 * i);
+        _mm_storeu_si128(
+            (__m128i *)(dst + 2 * i),
+            brain ? to_bfloat(bits)
+                  : _mm256_cvtps_ph(_mm256_castsi256_ps(bits), _MM_FROUND_TO_NEAREST_INT));
+    }
+    if (i < count) slab_kernels_portable.narrow(dst + 2 * i, src + 4 * i, count - i, brain);
+}
+const slab_kernels slab_kernels_avx2 = {"avx2", unshuffle,           copy, swap, fence,
+                                        narrow, slab_lz4_expand_avx2};
 
 #endif

@@ -1,9 +1,15 @@
 /* The portable kernels, and the choice among tables. */
 #include "codec/kernels/kernels.h"
 
+#include "codec/half.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 /* Inlined with a constant size, so that the compiler can unroll it. */
 static inline void gather(uint8_t *restrict dst, const uint8_t *restrict src, size_t plane,
@@ -51,20 +57,44 @@ static void swap(uint8_t *dst, const uint8_t *src, size_t count, size_t size)
     }
 }
 
+static void narrow(uint8_t *dst, const uint8_t *src, size_t count, bool brain)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bits;
+        float value;
+        memcpy(&bits, src + 4 * i, 4);
+        memcpy(&value, &bits, 4);
+        uint16_t half;
+        if (isnan(value))
+            half = (uint16_t)(brain ? bits >> 16 | 0x40
+                                    : (bits >> 16 & 0x8000) | 0x7E00 | (bits >> 13 & 0x3FF));
+        else
+            half = brain ? (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+                         : slab_half_from(value);
+        memcpy(dst + 2 * i, &half, 2);
+    }
+}
 static void fence(void)
 {
 }
 
-const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy, swap, fence, NULL};
+const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy, swap, fence, narrow, NULL};
 
 static const slab_kernels *best = &slab_kernels_portable;
 
+#if defined(__x86_64__)
+static bool has_f16c(void)
+{
+    unsigned a, b, c, d;
+    return __get_cpuid(1, &a, &b, &c, &d) && c & bit_F16C;
+}
+#endif
 static void choose(void)
 {
     const char *forced = getenv("HYPERSLAB_KERNELS");
     if (forced && strcmp(forced, "portable") == 0) return;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2")) best = &slab_kernels_avx2;
+    if (__builtin_cpu_supports("avx2") && has_f16c()) best = &slab_kernels_avx2;
 #elif defined(__aarch64__)
     best = &slab_kernels_neon;
 #endif

@@ -27,6 +27,8 @@ typedef struct slab_kernels {
     /* Reverses each of `count` words of 2, 4 or 8 bytes. Here `dst` may equal `src`. */
     void (*swap)(uint8_t *dst, const uint8_t *src, size_t count, size_t size);
     void (*fence)(void);
+    /* Rounds floats to the nearest float16, or with `brain` bfloat16; ties go to even. */
+    void (*narrow)(uint8_t *dst, const uint8_t *src, size_t count, bool brain);
     /* Decodes an LZ4 block, which must give exactly `size` bytes. NULL where liblz4 is used. */
     bool (*lz4)(const uint8_t *in, size_t in_size, uint8_t *out, size_t size);
 } slab_kernels;

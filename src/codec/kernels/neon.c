@@ -58,6 +58,26 @@ static void fence(void)
 {
 }
 
-const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap, fence, NULL};
+static uint16x4_t to_bfloat(uint32x4_t bits)
+{
+    uint32x4_t odd = vandq_u32(vshrq_n_u32(bits, 16), vdupq_n_u32(1));
+    uint32x4_t rounded = vaddq_u32(bits, vaddq_u32(odd, vdupq_n_u32(0x7FFF)));
+    float32x4_t values = vreinterpretq_f32_u32(bits);
+    return vshrn_n_u32(
+        vbslq_u32(vceqq_f32(values, values), rounded, vorrq_u32(bits, vdupq_n_u32(0x400000))), 16);
+}
+
+static void narrow(uint8_t *dst, const uint8_t *src, size_t count, bool brain)
+{
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        uint32x4_t bits = vreinterpretq_u32_u8(vld1q_u8(src + 4 * i));
+        uint16x4_t halves = brain ? to_bfloat(bits)
+                                  : vreinterpret_u16_f16(vcvt_f16_f32(vreinterpretq_f32_u32(bits)));
+        vst1_u8(dst + 2 * i, vreinterpret_u8_u16(halves));
+    }
+    if (i < count) slab_kernels_portable.narrow(dst + 2 * i, src + 4 * i, count - i, brain);
+}
+const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap, fence, narrow, NULL};
 
 #endif

@@ -24,6 +24,7 @@ typedef struct walk {
     slab_zarr_tree tree;
     bool consolidated; /* the tree came from consolidated metadata */
     bool in_swap;
+    bool in_append;
     /* The round in progress: */
     candidate *candidates;
     size_t count;
@@ -232,7 +233,10 @@ static slab_status add_top(walk *w, candidate *c, size_t *node, bool *complete, 
     slab_json_token copy =
         slab_json_token_get(w->tree.nodes[*node].docs[SLAB_ZARR_JSON], "consolidated_metadata");
     w->in_swap = slab_json_token_get(copy, SLAB_ZARR_SWAP_MEMBER).data;
-    if (w->options.consolidated == SLAB_CONSOLIDATED_FALSE && !w->in_swap) return SLAB_OK;
+    if (!copy.data) copy = w->tree.nodes[*node].docs[SLAB_ZARR_METADATA];
+    w->in_append = slab_json_token_get(copy, SLAB_ZARR_APPEND_MEMBER).data;
+    if (w->options.consolidated == SLAB_CONSOLIDATED_FALSE && !w->in_swap && !w->in_append)
+        return SLAB_OK;
     return slab_zarr_tree_expand(&w->tree, *node, complete, err);
 }
 
@@ -284,7 +288,8 @@ static slab_status describe(walk *w, walk *other, slab_error *err)
     SLAB_TRY(rc);
     /* From afar this would take a request for each document, so there the reader checks those of
      * the arrays that it reads. */
-    if (w->consolidated && by_default && !w->in_swap && slab_url_is_local(w->url)) {
+    if (w->consolidated && by_default && !w->in_swap && !w->in_append &&
+        slab_url_is_local(w->url)) {
         other->options.consolidated = SLAB_CONSOLIDATED_FALSE;
         rc = gather_into(other, err);
         if (rc != SLAB_ERR_NOT_FOUND) SLAB_TRY(rc);
@@ -298,10 +303,11 @@ static slab_status describe(walk *w, walk *other, slab_error *err)
     for (size_t i = 0; i < w->tree.count; i++)
         if (w->tree.nodes[i].docs[SLAB_ZARR_JSON].data) manifest->format = "zarr3";
     SLAB_TRY(slab_zarr_tree_build(&w->tree, w->options.group, source, manifest, err));
-    for (size_t i = 0; w->in_swap && i < manifest->var_count; i++) {
+    for (size_t i = 0; (w->in_swap || w->in_append) && i < manifest->var_count; i++) {
         slab_map *map = &((slab_part *)manifest->vars[i].parts)->map;
-        *map =
-            (slab_map){.kind = map->kind, .path = map->path, .metadata_key = SLAB_ZARR_SWAP_FILE};
+        *map = (slab_map){.kind = map->kind,
+                          .path = map->path,
+                          .metadata_key = w->in_swap ? SLAB_ZARR_SWAP_FILE : map->metadata_key};
     }
     return SLAB_OK;
 }

@@ -18,6 +18,9 @@ SLAB_CHECK slab_status slab_zarr_open(const slab_format_request *request, slab_e
 #define SLAB_ZARR_SWAP_MEMBER "hyperslab_swap"
 #define SLAB_ZARR_SWAP_FILE ".hyperslab-swap"
 #define SLAB_ZARR_WORK_FOLDER ".hyperslab-work"
+/* While an append lengthens the arrays, consolidated metadata has this member and is ahead of them.
+ */
+#define SLAB_ZARR_APPEND_MEMBER "hyperslab_append"
 
 typedef enum slab_zarr_doc {
     SLAB_ZARR_JSON,

@@ -4,6 +4,13 @@
 
 #include <stdlib.h>
 
+/* The least chunk of a coordinate that appends will lengthen. */
+#define GROWING_INDEX 4096
+
+static bool grows(const slab_rechunk_options *options, const char *dim)
+{
+    return options->append && strcmp(options->append, dim) == 0;
+}
 static int64_t size_given(const slab_dim_size *sizes, size_t count, const char *dim)
 {
     for (size_t i = 0; i < count; i++) {
@@ -82,7 +89,7 @@ static void shrink(slab_output *output, const bool *is_free, int64_t goal)
                 longest = axis;
         }
         if (longest < 0) return;
-        int64_t length = output->shape[longest], *size = &output->chunk[longest];
+        int64_t *size = &output->chunk[longest], length = SLAB_MAX(output->shape[longest], *size);
         *size = slab_ceil_div(length, slab_ceil_div(length, *size - 1 - *size / 8));
     }
 }
@@ -98,7 +105,7 @@ static slab_status shard(slab_output *output, const slab_rechunk_options *option
         output->object[axis] = *chunk;
         if (size == 0 || is_index(output)) continue;
         output->sharded = true;
-        if (size == -1 || size >= length) {
+        if (size == -1 || (size >= length && !grows(options, dim))) {
             size = slab_ceil_div(length, *chunk) * *chunk;
         } else if (is_free[axis]) {
             int64_t pieces = slab_ceil_div(size, *chunk);
@@ -132,9 +139,12 @@ static slab_status chunk_one(slab_output *output, const slab_rechunk_options *op
         keys[axis] = slab_hash_more(slab_hash_of(dim, strlen(dim)), &length, sizeof length);
         if (!size && !index && slab_dict_get(chosen, &keys[axis], sizeof keys[axis], &before))
             size = (int64_t)before;
-        is_free[axis] = size == 0;
+        is_free[axis] = size == 0 && !(index && grows(options, dim));
         if (!size && !index) size = size_given(options->shards, options->shard_count, dim);
-        output->chunk[axis] = size > 0 ? SLAB_MIN(size, length) : length;
+        if (index && grows(options, dim)) size = SLAB_MAX(length, GROWING_INDEX);
+        output->chunk[axis] = size <= 0             ? length
+                              : grows(options, dim) ? size
+                                                    : SLAB_MIN(size, length);
     }
     shrink(output, is_free, goal);
     SLAB_TRY(shard(output, options, is_free, err));
@@ -165,7 +175,7 @@ slab_status slab_outputs_chunk(slab_outputs *outputs, const slab_rechunk_options
     slab_dict chosen = {0};
     slab_status rc = SLAB_OK;
     for (size_t i = 0; rc == SLAB_OK && i < outputs->count; i++)
-        rc = chunk_one(order[i], options, goal, &chosen, err);
+        if (!order[i]->fixed) rc = chunk_one(order[i], options, goal, &chosen, err);
     slab_dict_release(&chosen);
     slab_free((void *)order);
     return rc;

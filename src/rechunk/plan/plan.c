@@ -117,15 +117,15 @@ static slab_status attempt(slab_outputs *outputs, const slab_rechunk_options *op
     for (size_t i = 0; i < outputs->count; i++) {
         const slab_output *output = &outputs->items[i];
         if (slab_volume(output->shape, output->rank) == 0) continue;
-        if (slab_compressor_is_blosc(outputs->compressor) &&
-            !slab_blosc_holds(outputs->compressor, slab_output_bytes(output, output->chunk)))
+        if (slab_compressor_is_blosc(output->compressor) &&
+            !slab_blosc_holds(output->compressor, slab_output_bytes(output, output->chunk)))
             return slab_fail(err, SLAB_ERR_ARGUMENT,
                              "%s: Blosc cannot hold a chunk of %s; use smaller chunks or zstd",
                              output->var->name,
                              slab_format_size(slab_output_bytes(output, output->chunk)).text);
         slab_rechunk_candidate candidate;
-        slab_rechunk_search(outputs, output, &plan->machine, slab_rechunk_plan_room(memory),
-                            &candidate, needed);
+        slab_rechunk_search(output, &plan->machine, slab_rechunk_plan_room(memory), &candidate,
+                            needed);
         if (candidate.count) SLAB_TRY(add_steps(plan, &candidate, err));
         if (!candidate.count || plan->task_count > SLAB_MAX_TASKS) {
             *short_of = output;

@@ -187,11 +187,10 @@ static void try_scratch(slab_search *s)
     }
 }
 
-void slab_rechunk_search(const slab_outputs *outputs, const slab_output *output,
-                         const slab_rechunk_resources *machine, uint64_t room,
-                         slab_rechunk_candidate *out, uint64_t *needed)
+void slab_rechunk_search(const slab_output *output, const slab_rechunk_resources *machine,
+                         uint64_t room, slab_rechunk_candidate *out, uint64_t *needed)
 {
-    slab_search s = {.output = output, .machine = machine, .compressor = outputs->compressor};
+    slab_search s = {.output = output, .machine = machine, .compressor = output->compressor};
     s.rank = output->rank;
     s.room = room;
     s.best = out;

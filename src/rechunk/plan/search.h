@@ -6,8 +6,7 @@
 
 /* The cheapest candidate within `room` bytes. If there is none, its count is 0 and `*needed` is the
  * least room worth trying. */
-void slab_rechunk_search(const slab_outputs *outputs, const slab_output *output,
-                         const slab_rechunk_resources *machine, uint64_t room,
-                         slab_rechunk_candidate *out, uint64_t *needed);
+void slab_rechunk_search(const slab_output *output, const slab_rechunk_resources *machine,
+                         uint64_t room, slab_rechunk_candidate *out, uint64_t *needed);
 
 #endif

@@ -44,9 +44,8 @@ static band band_of(const slab_rechunk_task *task)
     band b = {task, output, .axis = step->band_axis, .chunks = task->loaded.box};
     int64_t length = output->chunk[b.axis], within = b.chunks.start[b.axis] % length;
     uint64_t size = slab_output_bytes(output, output->chunk);
-    b.shape =
-        (slab_blosc_shape){task->writer->outputs.compressor, output->type.size, (uint32_t)size,
-                           (uint32_t)(size / (uint64_t)length * (uint64_t)step->block_rows)};
+    b.shape = (slab_blosc_shape){output->compressor, output->type.size, (uint32_t)size,
+                                 (uint32_t)(size / (uint64_t)length * (uint64_t)step->block_rows)};
     b.blocks_in_chunk = slab_ceil_div(length, step->block_rows);
     b.first_block = within / step->block_rows;
     b.stop_block = slab_ceil_div(within + b.chunks.size[b.axis], step->block_rows);

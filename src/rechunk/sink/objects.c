@@ -147,7 +147,8 @@ static slab_status put_shard(void *arg, size_t number, slab_error *err)
     struct slab_piece *pieces = ctx->pieces + number * 3 * in_shard;
     uint64_t *index = ctx->indexes + number * 2 * in_shard;
     size_t index_size = 2 * in_shard * sizeof *index;
-    uint64_t offset = index_size + sizeof(uint32_t);
+    bool at_end = ctx->output->index_at_end;
+    uint64_t offset = at_end ? 0 : index_size + sizeof(uint32_t);
     for (size_t i = 0; i < in_shard; i++) {
         index[2 * i] = encoded[i].data ? offset : UINT64_MAX;
         index[2 * i + 1] = encoded[i].data ? encoded[i].size : UINT64_MAX;
@@ -159,8 +160,9 @@ static slab_status put_shard(void *arg, size_t number, slab_error *err)
     /* The index goes first. Azure has no suffix ranges, so zarr-python cannot find one at the end.
      */
     uint32_t crc = slab_crc32c(index, index_size);
-    pieces[0] = (struct slab_piece){index, index_size};
-    pieces[1] = (struct slab_piece){&crc, sizeof crc};
+    if (at_end) memmove(pieces, pieces + 2, count * sizeof *pieces);
+    pieces[at_end ? count : 0] = (struct slab_piece){index, index_size};
+    pieces[at_end ? count + 1 : 1] = (struct slab_piece){&crc, sizeof crc};
     slab_box cell;
     slab_box_cell(&ctx->box, ctx->output->object, (int64_t)number, &cell);
     return put_object(ctx, &cell, number, pieces, 2 + count, err);
@@ -170,7 +172,7 @@ slab_status slab_objects_put(slab_rechunk_task *task, slab_error *err)
 {
     const slab_output *output = task->step->output;
     slab_pool *pool = task->writer->engine.pool;
-    put_ctx ctx = {task, output, task->writer->outputs.compressor, .box = task->loaded.box};
+    put_ctx ctx = {task, output, output->compressor, .box = task->loaded.box};
     int64_t objects = slab_box_cells(&ctx.box, output->object);
     ctx.in_shard =
         slab_volume(output->object, output->rank) / slab_volume(output->chunk, output->rank);

@@ -33,7 +33,7 @@ static slab_status sample(const slab_writer *writer, const slab_engine *reader,
     SLAB_TRY(slab_output_read(reader, writer->outputs.manifest, output, &box, buffer->data, err));
     size_t size = slab_output_bytes(output, box.size), encoded = 0;
     if (!output->sparse || !slab_all_fill(buffer->data, size, output->fill, output->type.size))
-        SLAB_TRY(slab_encode(writer->outputs.compressor, buffer->data, size, output->type.size,
+        SLAB_TRY(slab_encode(output->compressor, buffer->data, size, output->type.size,
                              buffer->data + SAMPLE_BYTES, &encoded, err));
     sizes[0] += size;
     sizes[1] += encoded;
@@ -45,7 +45,7 @@ static slab_status ratio_of(const slab_writer *writer, const slab_output *output
 {
     *ratio = 1;
     if (slab_dtype_is_variable(output->type) || output->type.size > SAMPLE_BYTES) return SLAB_OK;
-    slab_compressor compressor = writer->outputs.compressor;
+    slab_compressor compressor = output->compressor;
     uint64_t size = SAMPLE_BYTES + slab_encode_bound(compressor, SAMPLE_BYTES);
     uint64_t extra = slab_encode_extra(compressor, SAMPLE_BYTES, output->type.size);
     uint64_t reads = slab_read_memory_estimate(output->var).least, seed = 0, sizes[2] = {0};

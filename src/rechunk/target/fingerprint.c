@@ -16,6 +16,15 @@ slab_hash slab_rechunk_request_hash(const slab_outputs *outputs,
         hash = slab_hash_more(hash, facts, sizeof facts);
         if (!slab_hash_equal(output->taken->changes, (slab_hash){0}))
             hash = slab_hash_more(hash, &output->taken->changes, sizeof output->taken->changes);
+        if (output->pack)
+            hash = slab_hash_more(hash, &output->pack->rule, sizeof output->pack->rule);
+        if (memcmp(&output->compressor, &outputs->compressor, sizeof output->compressor) != 0)
+            hash = slab_hash_more(hash, &output->compressor, sizeof output->compressor);
+        const slab_output_tail *tail = output->tail;
+        if (tail) {
+            hash = slab_hash_more(hash, &tail->start, sizeof tail->start);
+            hash = slab_hash_more(hash, tail->kept, (size_t)output->shape[tail->axis]);
+        }
         if (!output->scalar)
             hash = slab_hash_more(hash, output->axes, (size_t)output->rank * sizeof *output->axes);
         for (int axis = 0; axis < output->var->rank; axis++) {
@@ -25,6 +34,7 @@ slab_hash slab_rechunk_request_hash(const slab_outputs *outputs,
             if (index->list) hash = slab_hash_more(hash, index->list, (size_t)index->count * 8);
         }
     }
+    if (options->append) hash = slab_hash_more(hash, options->append, strlen(options->append));
     /* Summed, because their order does not matter. */
     uint64_t sizes = 0;
     for (size_t i = 0; i < options->chunk_count + options->shard_count; i++) {

@@ -2,13 +2,13 @@
 
 #include "base/mem.h"
 #include "base/system.h"
+#include "export/overlap.h"
 #include "rechunk/target/decide.h"
 #include "rechunk/target/discard.h"
 #include "rechunk/target/disk.h"
 #include "rechunk/target/files.h"
 #include "rechunk/target/logs.h"
 #include "rechunk/target/old_store.h"
-#include "rechunk/target/overlap.h"
 #include "rechunk/target/sources.h"
 #include "rechunk/target/state.h"
 #include "rechunk/target/swap.h"
@@ -98,6 +98,10 @@ static slab_status start(slab_writer *writer, const slab_target_decision *found,
     writer->header.threads = (uint32_t)machine.threads;
     writer->header.workers = (uint32_t)machine.workers;
     SLAB_TRY(reset_tasks(writer, false, err));
+    if (found->has_taken) {
+        const char *url = slab_arena_sprintf(&writer->arena, "%s/" SLAB_TAKEN_NAME, writer->target);
+        SLAB_TRY(url ? slab_store_remove(&writer->io, url, err) : slab_fail_memory(err));
+    }
     if (found->unfinished) SLAB_TRY(slab_writer_clear(writer, found->root.header.body, err));
     SLAB_TRY(slab_swap_abandon(writer, found->overwrite.header.body, err));
     slab_writer_set_replacing(writer, found->is_zarr);
@@ -146,7 +150,7 @@ static slab_status take_finished(slab_writer *writer, const slab_journal_header 
 
 static slab_status begin(slab_writer *writer, slab_target_decision *found, slab_error *err)
 {
-    SLAB_TRY(slab_rechunk_check_disjoint(writer, err));
+    SLAB_TRY(slab_check_disjoint(writer->outputs.manifest, writer->target, err));
     writer->sources_certain = true;
     SLAB_TRY(slab_sources_hash(writer, &writer->header.sources, &writer->sources_certain, err));
     /* A first look, so that a target which is refused or only reused is not touched. */

@@ -1,4 +1,4 @@
-#include "rechunk/target/overlap.h"
+#include "export/overlap.h"
 
 #include "manifest/chunk_key.h"
 
@@ -84,12 +84,12 @@ static slab_status check_manifest(overlap_ctx *ctx, const slab_manifest *manifes
     return slab_check_cancel(err);
 }
 
-slab_status slab_rechunk_check_disjoint(const slab_writer *writer, slab_error *err)
+slab_status slab_check_disjoint(const slab_manifest *manifest, const char *target, slab_error *err)
 {
-    overlap_ctx ctx = {.target = writer->target};
+    overlap_ctx ctx = {.target = target};
     char buffer[PATH_MAX];
-    snprintf(ctx.real, sizeof ctx.real, "%s", real_name(writer->target, buffer));
-    slab_status rc = check_manifest(&ctx, writer->outputs.manifest, err);
+    snprintf(ctx.real, sizeof ctx.real, "%s", real_name(target, buffer));
+    slab_status rc = check_manifest(&ctx, manifest, err);
     slab_dict_release(&ctx.seen);
     return rc;
 }

@@ -1,0 +1,21 @@
+/* Which of the sources' steps a target has, and which are to be written. */
+#ifndef SLAB_RECHUNK_APPEND_STEPS_H
+#define SLAB_RECHUNK_APPEND_STEPS_H
+
+#include "rechunk/append/append.h"
+
+/* Sets `given`. */
+SLAB_CHECK slab_status slab_append_list_sources(slab_append *append, const slab_writer *writer,
+                                                slab_error *err);
+/* Sets `places`, `fates` and `new_length`, given the target's labels. */
+SLAB_CHECK slab_status slab_append_place(slab_append *append, slab_writer *writer,
+                                         const slab_append_labels *old, slab_error *err);
+/* Narrows an output to the chunks that change, and says where each of its steps comes from. */
+SLAB_CHECK slab_status slab_append_narrow(const slab_append *append, slab_output *output,
+                                          slab_arena *arena, slab_error *err);
+/* SLAB_ERR_EXISTS unless the target has the sources' own values for each step that is to be
+ * compared. */
+SLAB_CHECK slab_status slab_append_compare(const slab_append *append, const slab_writer *writer,
+                                           slab_error *err);
+
+#endif
