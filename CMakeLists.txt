@@ -46,6 +46,8 @@ include(cmake/dependencies.cmake)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.c)
 add_library(hyperslab_objects OBJECT ${engine_sources})
 target_include_directories(hyperslab_objects PRIVATE include src)
+set_source_files_properties(src/format/grib/table.c PROPERTIES
+                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/format/grib/table.tsv)
 target_include_directories(hyperslab_objects SYSTEM PRIVATE ${slab_includes})
 
 add_library(hyperslab_static STATIC $<TARGET_OBJECTS:hyperslab_objects>)

@@ -55,9 +55,11 @@ $(BIN)/uv: | build-packages
 	@touch $@
 
 # $(call editable,ENVIRONMENT): Python edits take effect at once, and `make develop` builds the rest.
+# A plain path replaces the import hook, which would come before the PYTHONPATH of other builds.
 editable = $(INSTALL) --python $1/bin/python --no-deps --reinstall-package hyperslab \
 	--config-setting wheel.cmake=false --config-setting wheel.py-api=py3 \
-	--config-setting editable.mode=inplace --editable .
+	--config-setting editable.mode=inplace --editable . && \
+	echo "$(CURDIR)/python" >$$(echo $1/lib/*/site-packages/_*hyperslab*.pth)
 
 .venv/hyperslab: pyproject.toml | $(BIN)/uv
 	$(call editable,.venv)

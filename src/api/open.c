@@ -8,6 +8,7 @@
 #include "export/summary.h"
 #include "format/sources.h"
 #include "join/join.h"
+#include "join/pieces.h"
 #include "manifest/view.h"
 
 /* One call's options and sources. */
@@ -23,6 +24,7 @@ typedef struct opener {
     char *attrs_file;
     const int64_t *places;
     size_t place_count;
+    slab_manifest *first;            /* of the first url, if that is open already */
     slab_dataset *const *datasets;   /* of slab_join */
     const slab_manifest *references; /* of slab_open_references */
 } opener;
@@ -35,8 +37,18 @@ static slab_status format_options_of(const slab_open_options *options, const cha
                          SLAB_CHOICES("auto", "true", "false"), &consolidated, err));
     if (options->zarr_format != 0 && options->zarr_format != 2 && options->zarr_format != 3)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "zarr_format must be 2 or 3");
-    *out = (slab_format_options){group, (slab_format_consolidated)consolidated,
-                                 (int)options->zarr_format};
+    if (!!options->branch + !!options->tag + !!options->snapshot > 1)
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "branch, tag and snapshot exclude each other");
+    *out = (slab_format_options){.group = group,
+                                 .consolidated = (slab_format_consolidated)consolidated,
+                                 .zarr_format = (int)options->zarr_format,
+                                 .filters = options->filter_by_keys,
+                                 .filter_count = options->filter_count,
+                                 .branch = options->branch,
+                                 .tag = options->tag,
+                                 .snapshot = options->snapshot,
+                                 .virtual_prefixes = options->virtual_prefixes,
+                                 .virtual_count = options->virtual_count};
     return SLAB_OK;
 }
 
@@ -56,6 +68,10 @@ static slab_status opener_start(opener *self, slab_context *context,
     self->place_count = options.place_count;
     SLAB_TRY(slab_view_options_of(&options, &self->view, err));
     SLAB_TRY(format_options_of(&options, self->view.group, &self->format, err));
+    slab_overlap overlap = self->join.overlap;
+    if (overlap != SLAB_OVERLAP_ERROR && overlap != SLAB_OVERLAP_KEEP)
+        self->format.repeats =
+            overlap == SLAB_OVERLAP_FIRST ? SLAB_REPEATS_FIRST : SLAB_REPEATS_LAST;
     SLAB_TRY(slab_context_engine(context, &self->engine, err));
     const slab_engine *engine = self->engine;
     self->found = (slab_source_list){engine->stores, engine->pool, .warner = &engine->warner};
@@ -69,6 +85,7 @@ static slab_status opener_start(opener *self, slab_context *context,
 
 static void opener_release(opener *self)
 {
+    slab_manifest_release(self->first);
     slab_reuse_release(&self->reuse);
     slab_source_list_release(&self->found);
     slab_free(self->attrs_file);
@@ -124,11 +141,12 @@ static slab_status opener_finish(opener *self, slab_context *context, slab_join_
 static slab_status open_url(void *arg, size_t index, slab_manifest **out, slab_error *err)
 {
     opener *self = arg;
-    slab_manifest *whole = NULL;
-    SLAB_TRY(self->reuse_index
-                 ? slab_reuse_open(&self->reuse, index, &self->format, &whole, err)
-                 : slab_format_open(&self->io, self->engine->pool, self->found.urls[index],
-                                    &self->format, &whole, err));
+    slab_manifest *whole = index == 0 && self->first ? slab_manifest_retain(self->first) : NULL;
+    if (!whole)
+        SLAB_TRY(self->reuse_index
+                     ? slab_reuse_open(&self->reuse, index, &self->format, &whole, err)
+                     : slab_format_open(&self->io, self->engine->pool, self->found.urls[index],
+                                        &self->format, &whole, err));
     slab_status rc =
         self->found.count > 1 ? slab_summary_note_times(self->engine, whole, err) : SLAB_OK;
     if (rc == SLAB_OK) rc = slab_view_of(whole, &self->view, out, err);
@@ -151,6 +169,22 @@ static slab_status open_found(opener *self, slab_context *context, slab_dataset 
                               slab_error *err)
 {
     if (self->reuse_index) SLAB_TRY(begin_reuse(self, err));
+    const slab_join_options *join = &self->join;
+    bool recorded = self->reuse_index && self->reuse.records.count;
+    slab_manifest_release(self->first);
+    self->first = NULL;
+    /* A join that the caller spells out is xarray's, whatever the format. */
+    if (self->found.count > 1 && !join->nested && !join->dim_count && !join->from_names &&
+        !join->from_attr && !recorded) {
+        slab_manifest *all, *shown = NULL;
+        SLAB_TRY(slab_join_pieces(self->engine, &self->io, self->found.urls, self->found.count,
+                                  &self->format, join->errors, &self->first, &all, err));
+        if (all) {
+            slab_status rc = slab_view_of(all, &self->view, &shown, err);
+            slab_manifest_release(all);
+            return rc == SLAB_OK ? slab_dataset_wrap(context, shown, out, err) : rc;
+        }
+    }
     slab_join_sources sources = {
         .count = self->found.count, .remote = self->found.remote, .open = open_url, .arg = self};
     return opener_finish(self, context, &sources, out, err);

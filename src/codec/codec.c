@@ -34,6 +34,8 @@ static const slab_codec_ops *const codecs[] = {
     [SLAB_CODEC_LZF] = &slab_codec_lzf,
     [SLAB_CODEC_UNKNOWN] = &unknown_filter,
     [SLAB_CODEC_TEXT_PADDING] = &slab_codec_text_padding,
+    [SLAB_CODEC_GRIB] = &slab_codec_grib,
+    [SLAB_CODEC_GRIB_GRID] = &slab_codec_grib_grid,
 };
 
 const slab_codec_ops *slab_codec_ops_of(const slab_codec *codec)

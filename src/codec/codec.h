@@ -36,7 +36,9 @@ typedef enum slab_codec_id {
         19, /* an HDF5 filter, numbered params[0], that only `filter_mask` gets past */
     /* HDF5 strings of `item_size` bytes become padded with NUL. They are stored padded with spaces
      * if params[0] is ' ', and else end at their first NUL. */
-    SLAB_CODEC_TEXT_PADDING = 20
+    SLAB_CODEC_TEXT_PADDING = 20,
+    SLAB_CODEC_GRIB = 21,     /* see grib/field.h */
+    SLAB_CODEC_GRIB_GRID = 22 /* see grib/positions.h */
 } slab_codec_id;
 
 typedef struct slab_stored_type {
@@ -111,7 +113,7 @@ extern const slab_codec_ops slab_codec_blosc, slab_codec_zstd, slab_codec_gzip, 
     slab_codec_lz4, slab_codec_bz2, slab_codec_szip, slab_codec_shuffle, slab_codec_crc32c,
     slab_codec_crc32, slab_codec_adler32, slab_codec_fletcher32, slab_codec_delta,
     slab_codec_scale_offset, slab_codec_cast, slab_codec_shard, slab_codec_hdf5_lz4, slab_codec_lzf,
-    slab_codec_text_padding;
+    slab_codec_text_padding, slab_codec_grib, slab_codec_grib_grid;
 
 /* NULL if the id is not one of those above. */
 const slab_codec_ops *slab_codec_ops_of(const slab_codec *codec);

@@ -10,7 +10,8 @@
 slab_status slab_diagnose_file(const slab_format_request *request, slab_error *err)
 {
     const char *message = slab_signature_problem(request->head, request->head_size);
-    if (!message) message = "the format is not NetCDF, HDF5, kerchunk references or an index file";
+    if (!message)
+        message = "the format is not NetCDF, HDF5, GRIB, kerchunk references or an index file";
     return slab_fail(err, SLAB_ERR_FORMAT, "%s", message);
 }
 

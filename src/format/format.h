@@ -17,11 +17,27 @@ typedef enum slab_format_consolidated {
     SLAB_CONSOLIDATED_FALSE
 } slab_format_consolidated;
 
+/* What becomes of two pieces that differ and have one place. */
+typedef enum slab_format_repeats {
+    SLAB_REPEATS_ERROR,
+    SLAB_REPEATS_FIRST,
+    SLAB_REPEATS_LAST
+} slab_format_repeats;
 /* The options of opening that formats heed. All zeros are the defaults. */
 typedef struct slab_format_options {
     const char *group; /* "a/b" or NULL: a parser may leave out what lies outside this group */
     slab_format_consolidated consolidated;
     int zarr_format; /* 0 for either */
+    slab_format_repeats repeats;
+    bool pieces_only; /* a format that has `assemble` sets the manifest's `pieces`, and no more */
+    /* These are as in slab_open_options. */
+    const char *const *filters;
+    size_t filter_count;
+    const char *branch;
+    const char *tag;
+    const char *snapshot;
+    const char *const *virtual_prefixes;
+    size_t virtual_count;
 } slab_format_options;
 
 /* One source being opened. */
@@ -47,6 +63,11 @@ typedef struct slab_format_ops {
     bool (*detect)(const uint8_t *head, size_t size);
     /* Returns slab_format_other if the source is of another format. */
     slab_status (*open)(const slab_format_request *request, slab_error *err);
+    /* For a format whose sources only make arrays together: fills `manifest` from their `pieces`.
+     */
+    slab_status (*assemble)(const slab_io *io, const slab_format_options *options,
+                            const void *const *pieces, size_t count, slab_manifest *manifest,
+                            slab_error *err);
 } slab_format_ops;
 
 #define slab_format_other(err) slab_fail(err, SLAB_ERR_NOT_FOUND, "%s", "")

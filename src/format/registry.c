@@ -1,4 +1,5 @@
 #include "format/registry.h"
+#include "format/grib/grib.h"
 
 #include "format/hdf5/hdf5.h"
 #include "format/netcdf3.h"
@@ -19,6 +20,11 @@ const slab_format_ops slab_formats[] = {
      .open = slab_hdf5_open},
     {.name = "index", .detect = slab_index_file_detect, .open = slab_index_file_open},
     {.name = "kerchunk", .detect = slab_references_detect, .open = slab_references_open_file},
+    {.name = "grib",
+     .extensions = ".grib .grib1 .grib2 .grb .grb1 .grb2",
+     .detect = slab_grib_detect,
+     .open = slab_grib_open,
+     .assemble = slab_grib_assemble},
     /* After a user block, which may hold anything. */
     {.name = "netcdf4", .open = slab_hdf5_open},
     {.name = "zarr",
@@ -37,6 +43,12 @@ static bool is_among(const char *word, const char *words,
     return false;
 }
 
+const slab_format_ops *slab_format_named(const char *name)
+{
+    for (const slab_format_ops *format = slab_formats; format->name; format++)
+        if (strcmp(format->name, name) == 0) return format;
+    return NULL;
+}
 const char *slab_format_extension(const char *name)
 {
     const char *dot = strrchr(name, '.');

@@ -7,6 +7,8 @@
 /* In the order in which they are tried. A row without a name ends them. */
 extern const slab_format_ops slab_formats[];
 
+/* The first row of that name, or NULL. */
+const slab_format_ops *slab_format_named(const char *name);
 /* The extension of `name`, if it is one of a format's; else NULL. */
 const char *slab_format_extension(const char *name);
 /* Whether a folder that holds `name` is one source. */

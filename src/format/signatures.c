@@ -13,7 +13,7 @@ static const struct {
     size_t size;
     const char *message;
 } signatures[] = {
-    {SIGNATURE("GRIB"), "this is a GRIB file; convert it to NetCDF or Zarr"},
+    {SIGNATURE("GRIB"), "this GRIB file is truncated, or of an unknown edition"},
     {SIGNATURE("BUFR"), "this is a BUFR file; convert it to NetCDF or Zarr"},
     {SIGNATURE("\x0E\x03\x13\x01"), "this is an HDF4 file; convert it to NetCDF-4"},
     {SIGNATURE("II*\0"), "this is a TIFF file; convert it to NetCDF or Zarr"},

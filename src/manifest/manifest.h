@@ -203,6 +203,7 @@ typedef struct slab_manifest {
     double opened_at; /* slab_wall_clock; older remote cache entries are revalidated */
     double made_at;   /* likewise; later than that in one that was restored or joined */
     slab_url_secrets queries;
+    const void *pieces; /* of a format that has `assemble`; not serialised */
     slab_group *groups; /* the root first, and parents before children */
     size_t group_count;
     size_t group_capacity;

@@ -108,6 +108,11 @@ slab_status slab_chunk_failed(const slab_chunk_read *chunk, slab_status rc, slab
             rc = slab_scatter_fill(&part_read->converter, &chunk->nest,
                                    part_read->part->layout->fill, err);
     }
+    const slab_chain *chain = &chunk->pipeline.chain;
+    if ((rc == SLAB_ERR_FORMAT || rc == SLAB_ERR_UNSUPPORTED) && chain->count &&
+        chain->steps[chain->count - 1].id == SLAB_CODEC_GRIB)
+        slab_error_prefix(err, "the field at byte %llu",
+                          (unsigned long long)chunk->location.offset);
     slab_error cause;
     if (rc == SLAB_ERR_FORMAT && slab_zarr_check_now(part_read, &cause) == SLAB_ERR_CHANGED)
         rc = slab_error_copy(err, &cause);

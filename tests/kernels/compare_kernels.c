@@ -46,6 +46,20 @@ static void check(const slab_kernels *kernels, size_t count, size_t size, size_t
     judge(kernels, "swap", count, size);
 }
 
+static void check_unpack(const slab_kernels *kernels, unsigned first, unsigned bits, size_t count)
+{
+    static uint32_t integers[MOST + 8];
+    kernels->unpack(integers, source, first, bits, count, 5);
+    memcpy(got, integers, 4 * count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t value = 0;
+        for (size_t bit = first + i * bits; bit < first + (i + 1) * bits; bit++)
+            value = value << 1 | (source[bit / 8] >> (7 - bit % 8) & 1);
+        value += 5;
+        memcpy(wanted + 4 * i, &value, 4);
+    }
+    judge(kernels, "unpack", count, bits);
+}
 int main(void)
 {
     static const size_t counts[] = {0, 1, 15, 16, 31, 32, 33, 64, 127, 128, 129, 180, MOST};
@@ -59,6 +73,10 @@ int main(void)
                       sizes[s], offsets[variant & 3], variant & 4);
         }
     }
+    for (unsigned bits = 0; bits <= SLAB_KERNEL_MAX_BITS; bits++)
+        for (unsigned first = 0; first < 16; first++)
+            check_unpack(first & 8 ? &slab_kernels_portable : slab_kernels_best(), first & 7, bits,
+                         37);
     printf("%s kernels: %d passed, %d failed\n", slab_kernels_best()->name, passed, failed);
     return failed != 0;
 }

@@ -138,7 +138,29 @@ __attribute__((target("avx2,f16c"))) static void narrow(uint8_t *dst, const uint
     }
     if (i < count) slab_kernels_portable.narrow(dst + 2 * i, src + 4 * i, count - i, brain);
 }
-const slab_kernels slab_kernels_avx2 = {"avx2", unshuffle,           copy, swap, fence,
-                                        narrow, slab_lz4_expand_avx2};
+/* Eight integers take `bits` bytes, so one pattern of shuffles and shifts serves them all. */
+AVX2 static void unpack(uint32_t *dst, const uint8_t *src, unsigned first, unsigned bits,
+                        size_t count, uint32_t add)
+{
+    unsigned middle = first + 4 * bits;
+    __m256i starts = _mm256_add_epi32(
+        _mm256_mullo_epi16(_mm256_set1_epi32((int)bits), _mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3)),
+        _mm256_setr_m128i(_mm_set1_epi32((int)first), _mm_set1_epi32((int)(middle % 8))));
+    __m256i spread = _mm256_setr_epi32(0, 0x04040404, 0x08080808, 0x0C0C0C0C, 0, 0x04040404,
+                                       0x08080808, 0x0C0C0C0C);
+    __m256i bytes = _mm256_add_epi32(_mm256_shuffle_epi8(_mm256_srli_epi32(starts, 3), spread),
+                                     _mm256_set1_epi32(0x00010203));
+    __m256i left = _mm256_and_si256(starts, _mm256_set1_epi32(7)),
+            right = _mm256_set1_epi32(32 - (int)bits), base = _mm256_set1_epi32((int)add);
+    for (size_t i = 0; i < count; i += 8, src += bits) {
+        __m256i words = _mm256_shuffle_epi8(
+            _mm256_loadu2_m128i((const __m128i *)(src + middle / 8), (const __m128i *)src), bytes);
+        _mm256_storeu_si256(
+            (__m256i *)(dst + i),
+            _mm256_add_epi32(_mm256_srlv_epi32(_mm256_sllv_epi32(words, left), right), base));
+    }
+}
+const slab_kernels slab_kernels_avx2 = {"avx2", unshuffle, copy,   swap,
+                                        fence,  narrow,    unpack, slab_lz4_expand_avx2};
 
 #endif

@@ -74,11 +74,21 @@ static void narrow(uint8_t *dst, const uint8_t *src, size_t count, bool brain)
         memcpy(dst + 2 * i, &half, 2);
     }
 }
+static void unpack(uint32_t *dst, const uint8_t *src, unsigned first, unsigned bits, size_t count,
+                   uint32_t add)
+{
+    for (size_t i = 0, at = first; i < count; i++, at += bits) {
+        uint64_t word;
+        memcpy(&word, src + at / 8, sizeof word);
+        dst[i] = (uint32_t)(__builtin_bswap64(word) << at % 8 >> 1 >> (63 - bits)) + add;
+    }
+}
 static void fence(void)
 {
 }
 
-const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy, swap, fence, narrow, NULL};
+const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy,   swap,
+                                            fence,      narrow,    unpack, NULL};
 
 static const slab_kernels *best = &slab_kernels_portable;
 

@@ -16,6 +16,8 @@
 #define SLAB_VECTORISED
 #endif
 
+#define SLAB_KERNEL_MAX_BITS 25
+#define SLAB_KERNEL_OVERREAD 64
 typedef struct slab_kernels {
     const char *name;
     /* Gathers `count` items of `size` bytes, whose byte b is at src[b * plane + i]. With `stream`
@@ -29,6 +31,10 @@ typedef struct slab_kernels {
     void (*fence)(void);
     /* Rounds floats to the nearest float16, or with `brain` bfloat16; ties go to even. */
     void (*narrow)(uint8_t *dst, const uint8_t *src, size_t count, bool brain);
+    /* Takes `count` big-endian integers of `bits` from bit `first`, below 8, and adds to each. It
+     * may read SLAB_KERNEL_OVERREAD bytes more, and write up to 7 integers more. */
+    void (*unpack)(uint32_t *dst, const uint8_t *src, unsigned first, unsigned bits, size_t count,
+                   uint32_t add);
     /* Decodes an LZ4 block, which must give exactly `size` bytes. NULL where liblz4 is used. */
     bool (*lz4)(const uint8_t *in, size_t in_size, uint8_t *out, size_t size);
 } slab_kernels;

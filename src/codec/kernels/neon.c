@@ -78,6 +78,20 @@ static void narrow(uint8_t *dst, const uint8_t *src, size_t count, bool brain)
     }
     if (i < count) slab_kernels_portable.narrow(dst + 2 * i, src + 4 * i, count - i, brain);
 }
-const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap, fence, narrow, NULL};
+static void unpack(uint32_t *dst, const uint8_t *src, unsigned first, unsigned bits, size_t count,
+                   uint32_t add)
+{
+    uint32x4_t offsets = vmulq_n_u32((uint32x4_t){0, 1, 2, 3}, bits);
+    for (size_t i = 0, at = first; i < count; i += 4, at += 4 * (size_t)bits) {
+        uint32x4_t starts = vaddq_u32(offsets, vdupq_n_u32(at % 8));
+        uint32x4_t bytes = vmlaq_n_u32(vdupq_n_u32(0x00010203), vshrq_n_u32(starts, 3), 0x01010101);
+        uint32x4_t words =
+            vreinterpretq_u32_u8(vqtbl1q_u8(vld1q_u8(src + at / 8), vreinterpretq_u8_u32(bytes)));
+        words = vshlq_u32(words, vreinterpretq_s32_u32(vandq_u32(starts, vdupq_n_u32(7))));
+        vst1q_u32(dst + i,
+                  vaddq_u32(vshlq_u32(words, vdupq_n_s32((int)bits - 32)), vdupq_n_u32(add)));
+    }
+}
+const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap, fence, narrow, unpack, NULL};
 
 #endif
