@@ -164,7 +164,7 @@ lint-quick: test-packages .venv/has-test
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/python scripts/check_sources.py
-	@cd src && find * -name '*.h' -printf '#include "%p"\n' | \
+	@cd src && find * -name '*.h' ! -name '*_template.h' -printf '#include "%p"\n' | \
 		$(CC) -fsyntax-only -Werror -D_GNU_SOURCE -I. -I../include -x c -
 
 lint: lint-quick

@@ -30,6 +30,8 @@ slab_require(csv csv.h libcsv-dev)
 slab_require(netcdf netcdf.h libnetcdf-dev)
 slab_require(lzma lzma.h liblzma-dev)
 slab_require(openjp2 openjpeg.h libopenjp2-7-dev)
+slab_require(zfp zfp.h libzfp-dev)
+slab_require(charls charls/charls.h libcharls-dev)
 
 if(missing)
   list(REMOVE_DUPLICATES missing)

@@ -429,6 +429,10 @@ typedef struct slab_array_info {
      * "filters", "compressor", "codecs", "fill_value" and "chunk_grid". From HDF5 it has "filters",
      * each as a list of its number and its values. */
     const char *declared;
+    /* For records, whose kind is OPAQUE; else NULL. A JSON object with their "size", and "fields":
+     * each a name, a NumPy type string or another such object, an offset, and a shape. A field has
+     * the byte order that its type string says. */
+    const char *fields;
 } slab_array_info;
 
 SLAB_API const slab_dataset_info *slab_dataset_describe(const slab_dataset *dataset);

@@ -17,22 +17,27 @@ Rules = list[tuple[str, Conditions]]
 
 # The letters of slab_grib_key. Those that C does not name are only compared.
 LETTERS = {
-    "typeOfFirstFixedSurface": "A", "scaleFactorOfFirstFixedSurface": "B", "scaledValueOfFirstFixedSurface": "C",
-    "typeOfSecondFixedSurface": "D", "scaleFactorOfSecondFixedSurface": "E", "scaledValueOfSecondFixedSurface": "F",
+    "typeOfFirstFixedSurface": "A", "scaleFactorOfFirstFixedSurface": "B",
+    "scaledValueOfFirstFixedSurface": "C", "typeOfSecondFixedSurface": "D",
+    "scaleFactorOfSecondFixedSurface": "E", "scaledValueOfSecondFixedSurface": "F",
     "typeOfGeneratingProcess": "G", "backgroundProcess": "H", "generatingProcessIdentifier": "I",
-    "hoursAfterDataCutoff": "J", "minutesAfterDataCutoff": "K", "indicatorOfUnitForForecastTime": "L", "forecastTime": "M",
-    "typeOfEnsembleForecast": "N", "perturbationNumber": "O", "numberOfForecastsInEnsemble": "P",
-    "yearOfEndOfOverallTimeInterval": "Q", "typeOfStatisticalProcessing": "R", "typeOfTimeIncrement": "S",
-    "indicatorOfUnitForTimeRange": "T", "lengthOfTimeRange": "U", "probabilityType": "V",
-    "scaleFactorOfLowerLimit": "W", "scaledValueOfLowerLimit": "X", "scaleFactorOfUpperLimit": "Y", "scaledValueOfUpperLimit": "Z",
-    "percentileValue": "a", "derivedForecast": "b", "constituentType": "c", "aerosolType": "c", "atmosphericChemicalConsituentType": "c",
-    "directionNumber": "d", "frequencyNumber": "e", "localTablesVersion": "f", "gridDefinitionTemplateNumber": "g",
-    "is_chemical": "h", "is_aerosol": "i", "is_aerosol_optical": "j", "is_chemical_srcsink": "k",
-    "sourceSinkChemicalPhysicalProcess": "l", "randomFieldNumber": "m", "typeOfRelationToReferenceDataset": "n",
-    "numberOfAdditionalParametersForReferencePeriod": "o", "typeOfWavePeriodInterval": "p",
-    "scaleFactorOfLowerWavePeriodLimit": "q", "scaledValueOfLowerWavePeriodLimit": "r",
-    "scaleFactorOfUpperWavePeriodLimit": "s", "scaledValueOfUpperWavePeriodLimit": "t",
-    "typeOfWavelengthInterval": "u", "scaleFactorOfFirstWavelength": "v", "scaledValueOfFirstWavelength": "w",
+    "hoursAfterDataCutoff": "J", "minutesAfterDataCutoff": "K",
+    "indicatorOfUnitForForecastTime": "L", "forecastTime": "M", "typeOfEnsembleForecast": "N",
+    "perturbationNumber": "O", "numberOfForecastsInEnsemble": "P",
+    "yearOfEndOfOverallTimeInterval": "Q", "typeOfStatisticalProcessing": "R",
+    "typeOfTimeIncrement": "S", "indicatorOfUnitForTimeRange": "T", "lengthOfTimeRange": "U",
+    "probabilityType": "V", "scaleFactorOfLowerLimit": "W", "scaledValueOfLowerLimit": "X",
+    "scaleFactorOfUpperLimit": "Y", "scaledValueOfUpperLimit": "Z", "percentileValue": "a",
+    "derivedForecast": "b", "constituentType": "c", "aerosolType": "c",
+    "atmosphericChemicalConsituentType": "c", "directionNumber": "d", "frequencyNumber": "e",
+    "localTablesVersion": "f", "gridDefinitionTemplateNumber": "g", "is_chemical": "h",
+    "is_aerosol": "i", "is_aerosol_optical": "j", "is_chemical_srcsink": "k",
+    "sourceSinkChemicalPhysicalProcess": "l", "randomFieldNumber": "m",
+    "typeOfRelationToReferenceDataset": "n", "numberOfAdditionalParametersForReferencePeriod": "o",
+    "typeOfWavePeriodInterval": "p", "scaleFactorOfLowerWavePeriodLimit": "q",
+    "scaledValueOfLowerWavePeriodLimit": "r", "scaleFactorOfUpperWavePeriodLimit": "s",
+    "scaledValueOfUpperWavePeriodLimit": "t", "typeOfWavelengthInterval": "u",
+    "scaleFactorOfFirstWavelength": "v", "scaledValueOfFirstWavelength": "w",
     "typeOfSizeInterval": "x", "scaledValueOfFirstSize": "y", "scaledValueOfSecondSize": "z",
 }  # fmt: skip
 EDITION_1 = {
@@ -175,10 +180,9 @@ def places(handle: int, name: str, start: int) -> str:
     items = {}
     for kind, size, key in re.findall(r"\b(unsigned|signed|codetable)\[(\d)\]\s+(\w+)", fixed):
         if key in LETTERS and eccodes.codes_is_defined(handle, key):
-            signed = kind == "signed" or key.endswith("FixedSurface") and key.startswith("scale")
-            items[LETTERS[key]] = (
-                f"{LETTERS[key]}{eccodes.codes_get_offset(handle, key) - start}{'-' if signed else '+'}{size}"
-            )
+            signed = kind == "signed" or (key.endswith("FixedSurface") and key.startswith("scale"))
+            offset = eccodes.codes_get_offset(handle, key) - start
+            items[LETTERS[key]] = f"{LETTERS[key]}{offset}{'-' if signed else '+'}{size}"
     for key in LETTERS:
         if (
             key.startswith("is_")
@@ -197,7 +201,8 @@ def template_lines() -> Iterator[str]:
                 eccodes.codes_set(handle, "productDefinitionTemplateNumber", number)
             except eccodes.CodesInternalError:
                 continue
-            yield f"T{number:06x}\t{places(handle, name, eccodes.codes_get(handle, 'offsetSection4', int))}"
+            start = eccodes.codes_get(handle, "offsetSection4", int)
+            yield f"T{number:06x}\t{places(handle, name, start)}"
     for number in range(1, 256):
         if "perturbationNumber" in text_of(name := f"grib1/local.98.{number}.def"):
             handle = eccodes.codes_grib_new_from_samples("GRIB1")
@@ -213,7 +218,8 @@ def main() -> None:
     centres = {int(number): (name, title) for number, name, title in rows if int(number)}
     lines = [*rule_lines(centres), *template_lines()]
     lines += [f"C{number:06x}\t{name}\t{title}" for number, (name, title) in centres.items()]
-    credit = f"#000000\tFrom the definitions of ecCodes {eccodes.codes_get_api_version()}, (C) ECMWF, under the Apache License 2.0"
+    credit = f"#000000\tFrom the definitions of ecCodes {eccodes.codes_get_api_version()}, "
+    credit += "(C) ECMWF, under the Apache License 2.0"
     table = Path(__file__).resolve().parents[1] / "src/format/grib/table.tsv"
     table.write_text(
         "".join(f"{line}\n" for line in sorted([credit, *lines], key=lambda line: line[:7]))

@@ -41,7 +41,7 @@ static PyObject *array_storage(PyObject *self, PyObject *unused)
     PyObject *shards =
         info->shards ? ext_integers(info->shards, (size_t)info->rank) : Py_NewRef(Py_None);
     /* clang-format off */
-    return Py_BuildValue("{snsNsNsNsNsNsNsNszsNsNszszsNsN}",
+    return Py_BuildValue("{snsNsNsNsNsNsNsNszsNsNszszsNsNsN}",
                          "parts", (Py_ssize_t)info->part_count,
                          "codecs", ext_text(info->codecs),
                          "compressed", PyBool_FromLong(info->compressed),
@@ -56,7 +56,8 @@ static PyObject *array_storage(PyObject *self, PyObject *unused)
                          "compressor", info->compressor,
                          "checksum", info->checksum,
                          "shuffled", PyBool_FromLong(info->shuffled),
-                         "declared", ext_text(info->declared));
+                         "declared", ext_text(info->declared),
+                         "fields", ext_text(info->fields));
     /* clang-format on */
 }
 

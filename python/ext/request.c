@@ -8,6 +8,7 @@ struct ext_request_state {
     slab_index index[SLAB_MAX_RANK];
     int64_t strides[SLAB_MAX_RANK];
     int64_t norm_shape[SLAB_MAX_RANK];
+    double fill_nan;
     Py_buffer out;
     PyObject *list;       /* receives variable-length elements; borrowed from the request */
     slab_string *strings; /* where the engine puts them */
@@ -99,13 +100,20 @@ static int parse_norm(PyObject *norm, slab_request *request, ext_request_state *
 
 static int parse_request(PyObject *tuple, slab_request *request, ext_request_state *state)
 {
-    PyObject *array, *index, *out, *norm = Py_None;
+    PyObject *array, *index, *out, *norm = Py_None, *fill = Py_None;
     unsigned long points;
-    int decode, kind = SLAB_KIND_NONE;
+    int decode, kind = SLAB_KIND_NONE, exact = 0;
     *request = (slab_request)SLAB_REQUEST_INIT;
-    if (!PyArg_ParseTuple(tuple, "O!O!kOp|(iI)O", ext_array_type, &array, &PyTuple_Type, &index,
-                          &points, &out, &decode, &kind, &request->dtype.size, &norm))
+    if (!PyArg_ParseTuple(tuple, "O!O!kOp|(iI)OzOp", ext_array_type, &array, &PyTuple_Type, &index,
+                          &points, &out, &decode, &kind, &request->dtype.size, &norm,
+                          &request->transform, &fill, &exact))
         return -1;
+    if (fill != Py_None) {
+        state->fill_nan = PyFloat_AsDouble(fill);
+        if (PyErr_Occurred()) return -1;
+        request->fill_nan = &state->fill_nan;
+    }
+    request->exact_range = exact;
     request->array = ((ext_array *)array)->handle;
     request->index = state->index;
     request->decode = decode;

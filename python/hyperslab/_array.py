@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _attrs, _core, _pickle
 from ._reading import Reading, allocate
+from ._records import record_type
 from ._selection import Selection, basic, outer, vectorized
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Array:
         self.shape, self.dims, self.chunks, dtype, decoded = handle.describe()
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.decoded_dtype: np.dtype[Any] = np.dtype(decoded)
+        if self.dtype.kind == "V":
+            self.dtype = self.decoded_dtype = record_type(handle.storage()["fields"], self.dtype)
 
     @property
     def attrs(self) -> dict[str, Any]:

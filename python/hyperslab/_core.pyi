@@ -15,10 +15,22 @@ _Index: TypeAlias = tuple[tuple[int, int, int] | bytes, ...]
 _Out: TypeAlias = NDArray[Any] | list[Any] | None
 # The bytes of mean and std, and their shape.
 _Norm: TypeAlias = tuple[bytes, bytes, tuple[int, ...]]
-# array, index, a bit for each pointwise axis, out, decode, and optionally (kind, size) and norm
+# array, index, a bit for each pointwise axis, out, decode, and optionally (kind, size), norm,
+# transform, what NaN becomes, and whether a value that does not fit is an error
 _Request: TypeAlias = (
     tuple[Array, _Index, int, _Out, bool]
-    | tuple[Array, _Index, int, _Out, bool, tuple[int, int], _Norm | None]
+    | tuple[
+        Array,
+        _Index,
+        int,
+        _Out,
+        bool,
+        tuple[int, int],
+        _Norm | None,
+        str | None,
+        float | None,
+        bool,
+    ]
 )
 
 # slab_kind, size and unit
@@ -53,6 +65,7 @@ class _Storage(TypedDict):
     checksum: str | None
     shuffled: bool
     declared: str | None
+    fields: str | None
 
 @final
 class Context:

@@ -31,11 +31,14 @@ class Contents:
         self.handle, self.context = handle, context
         self._digest: str | None = None
 
-    def token(self) -> object:
+    def digest(self) -> object:
         """Equal for datasets that read the same values."""
         if self._digest is None:
             self._digest = self.handle.digest()
-        return self._digest, self.context.__dask_tokenize__()
+        return self._digest
+
+    def token(self) -> object:
+        return self.digest(), self.context.__dask_tokenize__()
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = _pickle.VERSION, self.handle.serialize(), self.context
@@ -114,7 +117,7 @@ class Dataset(Mapping[str, Array]):
         self._handle.save(location(path))
 
     def to_references(self, path: str | os.PathLike[str]) -> None:
-        """Writes kerchunk references: Parquet if the name ends in ".parquet" or ".parq", else JSON."""
+        """Writes kerchunk references: Parquet for a name in ".parquet" or ".parq", else JSON."""
         name = os.fsdecode(location(path))
         if name.rstrip("/").lower().endswith((".parquet", ".parq")):
             from ._write.parquet import write

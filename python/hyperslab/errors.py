@@ -60,7 +60,7 @@ class CancelledError(Error, RuntimeError):
 
 
 class EngineWarning(UserWarning, RuntimeWarning):
-    """Something to know of a call that succeeded, such as a source left out or a cache that is down."""
+    """Something to know of a call that succeeded, such as a source that was left out."""
 
 
 # By the values of slab_status.

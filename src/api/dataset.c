@@ -37,6 +37,7 @@ static slab_status describe_storage(const slab_var *var, slab_arena *arena, slab
     info->convention = var->storage.convention;
     info->contiguous = var->storage.contiguous;
     info->declared = var->storage.declared;
+    info->fields = var->storage.fields;
     info->partial_reads = true;
     for (size_t i = 0; i < var->part_count && info->partial_reads; i++)
         if (i == 0 || var->parts[i].layout != var->parts[i - 1].layout)

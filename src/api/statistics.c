@@ -254,6 +254,7 @@ static slab_status reduce_var(statistics_ctx *s, const slab_subset_var *taken, s
     int64_t label_shape[SLAB_MAX_RANK], weight_shape[SLAB_MAX_RANK];
     bool timed = s->time.coordinate && broadcast(taken, places, s->time.coordinate, label_shape);
     for (int axis = 0; timed && axis < taken->rank; axis++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): set for each axis above */
         if (strcmp(taken->dims[axis], s->time.dim) == 0) reduction.window_axis = places[axis];
     if (timed) {
         reduction.labels = s->time.groups.labels;

@@ -294,11 +294,11 @@ bool slab_time_frame_of_type(slab_dtype type, slab_time_frame *out)
 
 bool slab_date_parse_label(const char *label, slab_date *out)
 {
-    char text[80];
+    char text[80] = "";
     size_t size = strlen(label);
     while (size > 0 && label[size - 1] == ' ') size--;
     if (size >= sizeof text) return false;
-    memcpy(text, label, size);
+    snprintf(text, sizeof text, "%.*s", (int)size, label);
     char *mark = memchr(text, '_', size);
     if (mark) *mark = 'T';
     return slab_date_parse(text, size, out) && out->last >= SLAB_DATE_DAY && out->year_digits >= 4;

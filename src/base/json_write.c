@@ -138,3 +138,10 @@ void slab_json_put_json(slab_buf *out, const char *json, size_t size, const char
         }
     }
 }
+
+void slab_json_put_dtype(slab_buf *out, slab_dtype type, bool big_endian)
+{
+    slab_buf_printf(out, "\"%c%c%u%s%s%s\"", big_endian ? '>' : '<', (char)type.kind,
+                    type.kind == SLAB_KIND_UTF32 ? type.size / 4 : type.size, *type.unit ? "[" : "",
+                    type.unit, *type.unit ? "]" : "");
+}

@@ -34,4 +34,6 @@ void slab_json_put_float(slab_buf *out, double value, bool single);
 void slab_json_put_json(slab_buf *out, const char *json, size_t size, const char *nan,
                         slab_json_style style);
 
+/* A NumPy type string, such as "<f4", in quotes. */
+void slab_json_put_dtype(slab_buf *out, slab_dtype type, bool big_endian);
 #endif

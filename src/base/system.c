@@ -136,6 +136,7 @@ static uint64_t mappable_memory(void)
     unsigned long long all = 0, data = 0;
     FILE *file = fopen("/proc/self/statm", "re");
     if (file) {
+        /* NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's numbers */
         if (fscanf(file, "%llu %*s %*s %*s %*s %llu", &all, &data) != 2) all = data = 0;
         fclose(file);
     }

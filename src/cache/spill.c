@@ -3,30 +3,13 @@
 #include "base/checked.h"
 #include "base/mem.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <linux/magic.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <sys/vfs.h>
-#include <unistd.h>
 
 /* Each file holds a descriptor. */
 #define MOST_FILES 64
 #define WASTE_SLOTS 256
 #define LARGEST_IDLE_FILE (256 * SLAB_MIB)
-
-struct slab_spill {
-    atomic_int references;
-    int fd;
-    _Atomic uint64_t written;
-    uint64_t size_limit; /* `ulimit -f`, past which a write raises a signal */
-};
 
 struct slab_spills {
     pthread_mutex_t lock;
@@ -41,64 +24,6 @@ struct slab_spills {
         uint64_t bytes;
     } waste[WASTE_SLOTS];
 };
-
-/* A file on tmpfs would be memory outside the budget. */
-static int open_in(const char *folder, uint64_t size)
-{
-    struct statfs about;
-    char path[PATH_MAX];
-    if (!folder || statfs(folder, &about) != 0 || about.f_type == TMPFS_MAGIC ||
-        (uint64_t)about.f_bavail * (uint64_t)about.f_bsize / 2 < size ||
-        snprintf(path, sizeof path, "%s/hyperslab-XXXXXX", folder) >= (int)sizeof path)
-        return -1;
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd >= 0) unlink(path);
-    return fd;
-}
-
-slab_spill *slab_spill_new(uint64_t size)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) return NULL;
-    slab_spill *spill = slab_malloc(sizeof *spill);
-    if (!spill) return NULL;
-    int fd = open_in(getenv("TMPDIR"), size);
-    if (fd < 0) fd = open_in("/var/tmp", size);
-    *spill =
-        (slab_spill){.references = 1, .fd = fd, .size_limit = SLAB_MIN(limit.rlim_cur, INT64_MAX)};
-    if (fd >= 0) return spill;
-    slab_free(spill);
-    return NULL;
-}
-
-bool slab_spill_write(slab_spill *spill, uint64_t offset, const void *data, size_t size)
-{
-    if (offset > spill->size_limit || size > spill->size_limit - offset) return false;
-    spill->written += size;
-    return pwrite(spill->fd, data, size, (off_t)offset) == (ssize_t)size;
-}
-
-slab_status slab_spill_read(const slab_spill *spill, uint64_t offset, void *out, size_t size,
-                            slab_error *err)
-{
-    size_t done = 0;
-    while (done < size && offset < spill->size_limit) {
-        ssize_t got = pread(spill->fd, (char *)out + done, size - done, (off_t)(offset + done));
-        if (got < 0 && errno != EINTR)
-            return slab_fail_errno(err, errno, "cannot read a temporary file");
-        if (got == 0) break;
-        if (got > 0) done += (size_t)got;
-    }
-    memset((char *)out + done, 0, size - done);
-    return SLAB_OK;
-}
-
-void slab_spill_release(slab_spill *spill)
-{
-    if (!spill || atomic_fetch_sub(&spill->references, 1) != 1) return;
-    close(spill->fd);
-    slab_free(spill);
-}
 
 slab_spills *slab_spills_new(void)
 {
@@ -117,7 +42,7 @@ void slab_spills_free(slab_spills *spills)
 
 void slab_spills_add(slab_spills *spills, slab_hash key, slab_spill *spill)
 {
-    atomic_fetch_add(&spill->references, 1);
+    slab_spill_retain(spill);
     pthread_mutex_lock(&spills->lock);
     struct kept *oldest = spills->files;
     for (struct kept *file = spills->files; file < spills->files + MOST_FILES; file++)
@@ -136,7 +61,7 @@ slab_spill *slab_spills_find(slab_spills *spills, slab_hash key)
         if (!file->spill || !slab_hash_equal(file->key, key)) continue;
         file->last_use = ++spills->uses;
         found = file->spill;
-        atomic_fetch_add(&found->references, 1);
+        slab_spill_retain(found);
     }
     pthread_mutex_unlock(&spills->lock);
     return found;
@@ -146,7 +71,7 @@ void slab_spills_trim(slab_spills *spills)
 {
     pthread_mutex_lock(&spills->lock);
     for (struct kept *file = spills->files; file < spills->files + MOST_FILES; file++) {
-        if (!file->spill || file->spill->written <= LARGEST_IDLE_FILE) continue;
+        if (!file->spill || slab_spill_written(file->spill) <= LARGEST_IDLE_FILE) continue;
         slab_spill_release(file->spill);
         *file = (struct kept){0};
     }

@@ -203,9 +203,7 @@ static inline void transpose_bits(uint8_t *rows, size_t stride, size_t columns)
     for (int i = 0; i < 8; i++) memcpy(rows + i * stride, &row[i], columns);
 }
 
-/* Turns a bit-shuffled block, which it spoils, into a byte-shuffled one. Each plane of bytes is
- * stored as eight rows, one for each bit. */
-static void bits_to_planes(uint8_t *bits, uint8_t *planes, size_t size, size_t item_size)
+void slab_bits_to_planes(uint8_t *bits, uint8_t *planes, size_t size, size_t item_size)
 {
     size_t items = size / item_size, stride = items / 8, done = 0;
     for (; done < items * item_size; done += items) {
@@ -226,7 +224,7 @@ static slab_status decode(const slab_blocks *blocks, uint32_t index, slab_cursor
     size_t size = size_of(blocks, index);
     bool bits = bit_shuffled(blocks, size);
     SLAB_TRY(expand(blocks, index, in, bits ? spare : out, workbuf, err));
-    if (bits) bits_to_planes(spare, out, size, blocks->item_size);
+    if (bits) slab_bits_to_planes(spare, out, size, blocks->item_size);
     *view = (slab_decoded){out, size, bits || byte_shuffled(blocks) ? blocks->item_size : 1};
     return SLAB_OK;
 }

@@ -197,7 +197,7 @@ slab_status slab_blosc_encode(slab_compressor compressor, slab_zstd_encoder *zst
                          "Blosc cannot hold a chunk of %zu bytes; use smaller chunks or zstd",
                          size);
     slab_blosc_shape shape = shape_of(compressor, item_size, size);
-    uint32_t count = (uint32_t)slab_ceil_div(shape.size, shape.block_size);
+    uint32_t count = (uint32_t)slab_ceil_div(shape.size, SLAB_MAX(shape.block_size, 1));
     uint8_t *spare = slab_malloc(shape.block_size);
     if (!spare) return slab_fail_memory(err);
     slab_status rc = SLAB_OK;

@@ -36,6 +36,15 @@ static const slab_codec_ops *const codecs[] = {
     [SLAB_CODEC_TEXT_PADDING] = &slab_codec_text_padding,
     [SLAB_CODEC_GRIB] = &slab_codec_grib,
     [SLAB_CODEC_GRIB_GRID] = &slab_codec_grib_grid,
+    [SLAB_CODEC_LZMA] = &slab_codec_lzma,
+    [SLAB_CODEC_BITSHUFFLE] = &slab_codec_bitshuffle,
+    [SLAB_CODEC_PRECISION] = &slab_codec_precision,
+    [SLAB_CODEC_NBIT] = &slab_codec_nbit,
+    [SLAB_CODEC_HDF5_SCALE_OFFSET] = &slab_codec_hdf5_scale_offset,
+    [SLAB_CODEC_JPEG_LS] = &slab_codec_jpeg_ls,
+    [SLAB_CODEC_ZFP] = &slab_codec_zfp,
+    [SLAB_CODEC_CAST_VALUE] = &slab_codec_cast_value,
+    [SLAB_CODEC_INTEGER_SCALE] = &slab_codec_integer_scale,
 };
 
 const slab_codec_ops *slab_codec_ops_of(const slab_codec *codec)

@@ -37,8 +37,17 @@ typedef enum slab_codec_id {
     /* HDF5 strings of `item_size` bytes become padded with NUL. They are stored padded with spaces
      * if params[0] is ' ', and else end at their first NUL. */
     SLAB_CODEC_TEXT_PADDING = 20,
-    SLAB_CODEC_GRIB = 21,     /* see grib/field.h */
-    SLAB_CODEC_GRIB_GRID = 22 /* see grib/positions.h */
+    SLAB_CODEC_GRIB = 21,      /* see grib/field.h */
+    SLAB_CODEC_GRIB_GRID = 22, /* see grib/positions.h */
+    SLAB_CODEC_LZMA = 23,
+    SLAB_CODEC_BITSHUFFLE = 24,
+    SLAB_CODEC_PRECISION = 25, /* for these three see hdf5_bits.h */
+    SLAB_CODEC_NBIT = 26,
+    SLAB_CODEC_HDF5_SCALE_OFFSET = 27,
+    SLAB_CODEC_JPEG_LS = 28,
+    SLAB_CODEC_ZFP = 29,
+    SLAB_CODEC_CAST_VALUE = 30,
+    SLAB_CODEC_INTEGER_SCALE = 31
 } slab_codec_id;
 
 typedef struct slab_stored_type {
@@ -91,6 +100,8 @@ typedef struct slab_codec_ops {
     /* The names of the `params` that it uses: whole numbers, which Zarr gives under these names and
      * HDF5 as client values in this order. They are kept in pickles and index files. */
     const char *params[SLAB_CODEC_PARAMS];
+    /* Sets `params` and `item_size` from client values of 4 bytes each, if they lie otherwise. */
+    void (*from_hdf5)(slab_codec *codec, slab_cursor values);
     /* Undoes the step. `*view` holds its unshuffled input, and then its output. */
     slab_status (*decode)(const slab_codec *codec, const slab_codec_output *output,
                           slab_decoded *view, slab_error *err);
@@ -113,7 +124,9 @@ extern const slab_codec_ops slab_codec_blosc, slab_codec_zstd, slab_codec_gzip, 
     slab_codec_lz4, slab_codec_bz2, slab_codec_szip, slab_codec_shuffle, slab_codec_crc32c,
     slab_codec_crc32, slab_codec_adler32, slab_codec_fletcher32, slab_codec_delta,
     slab_codec_scale_offset, slab_codec_cast, slab_codec_shard, slab_codec_hdf5_lz4, slab_codec_lzf,
-    slab_codec_text_padding, slab_codec_grib, slab_codec_grib_grid;
+    slab_codec_text_padding, slab_codec_grib, slab_codec_grib_grid, slab_codec_lzma,
+    slab_codec_bitshuffle, slab_codec_precision, slab_codec_nbit, slab_codec_hdf5_scale_offset,
+    slab_codec_jpeg_ls, slab_codec_zfp, slab_codec_cast_value, slab_codec_integer_scale;
 
 /* NULL if the id is not one of those above. */
 const slab_codec_ops *slab_codec_ops_of(const slab_codec *codec);

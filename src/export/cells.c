@@ -24,9 +24,11 @@ void slab_cell_put_text(slab_buf *out, const char *text, size_t size)
  * over an exact power of ten is rounded once, just as a reader rounds that text. */
 static bool put_plain(slab_buf *out, double value, bool single)
 {
-    double size = fabs(value), power = 1;
+    double size = fabs(value), next = 1;
     if (size != 0 && !(size >= 1e-4 && size < (single ? 1e7 : 1e15))) return false;
-    for (int decimals = 0; size * power < 1e15; decimals++, power *= 10) {
+    for (int decimals = 0; size * next < 1e15; decimals++) {
+        double power = next;
+        next *= 10;
         int64_t digits = llrint(size * power);
         double back = (double)digits / power;
         if (single ? (float)back != (float)size : back != size) continue;

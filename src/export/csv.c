@@ -173,6 +173,7 @@ static void put_value(const table *t, const column *c, int64_t index, slab_buf *
 
 static void unload(column *c)
 {
+    if (!c) return;
     if (c->values && slab_dtype_is_variable(c->view.type))
         slab_strings_free(c->values, (size_t)c->count);
     slab_free(c->values);

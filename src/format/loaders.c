@@ -1,6 +1,7 @@
 #include "format/loaders.h"
 
 #include "format/hdf5/hdf5.h"
+#include "format/icechunk/icechunk.h"
 #include "format/slab/index_file.h"
 #include "format/zarr/unchanged.h"
 
@@ -19,4 +20,5 @@ static slab_status load_table(const slab_io *io, const slab_part *part, slab_ent
     return lazy_maps[part->map.kind].load(io, part, entries, count, err);
 }
 
-const slab_loaders slab_format_loaders = {load_table, slab_hdf5_heap_strings, slab_zarr_unchanged};
+const slab_loaders slab_format_loaders = {load_table, slab_hdf5_heap_strings, slab_zarr_unchanged,
+                                          slab_icechunk_page_of, slab_icechunk_page};

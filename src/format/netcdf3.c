@@ -281,7 +281,7 @@ static slab_status add_var(header *h, variable *v, uint64_t stride, uint64_t rec
                 .stride = v->has_records ? SLAB_MAX(stride, length) : length,
                 .length = length},
     };
-    v->var.storage = (slab_var_storage){SLAB_CONVENTION_NETCDF3, !v->has_records, NULL};
+    v->var.storage = (slab_var_storage){SLAB_CONVENTION_NETCDF3, !v->has_records, NULL, NULL};
     return slab_manifest_add_simple(h->request->manifest, &v->var, &part, err);
 }
 

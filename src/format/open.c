@@ -9,6 +9,7 @@
 #include "format/signatures.h"
 #include "store/url.h"
 
+#include "base/mem.h"
 #include <ctype.h>
 
 /* Enough for most NetCDF-3 headers; from afar, also for the metadata of most NetCDF-4 files. */
@@ -48,6 +49,11 @@ static slab_status parse_file(const slab_format_request *request, const char **n
     *found = true;
     slab_status rc = try_formats(request, name, err);
     if (rc != SLAB_ERR_NOT_FOUND || *err->message) return rc;
+    if (slab_url_is_zip(request->source->url) && request->head_size > 2 &&
+        memcmp(request->head, "PK", 2) == 0) {
+        *found = false; /* it is read as a folder */
+        return rc;
+    }
     /* Some buckets keep an empty object for each folder. */
     *found = !slab_url_is_slow(request->source->url) ||
              (request->head_size && !slab_signature_is_markup(request->head, request->head_size));
@@ -108,6 +114,7 @@ static slab_status open_source(const slab_format_request *request, const char **
     const char *url = request->manifest->source;
     bool file_first = !slab_url_is_slow(url) || named_like_file(url);
     slab_error clearest = {SLAB_ERR_NOT_FOUND, ""}, outcome;
+    slab_store_look_again(&request->io, url);
     for (int guess = 0; guess < 2; guess++) {
         bool file = (guess == 0) == file_first, found = false;
         if (file && !*slab_url_path(url)) continue; /* a bucket is no file */
@@ -131,7 +138,11 @@ static slab_status open_source(const slab_format_request *request, const char **
 static slab_status begin(const slab_io *io, const char *url, slab_format_request *request,
                          slab_error *err)
 {
-    SLAB_TRY(slab_manifest_new("", url, &request->manifest, err));
+    char *content = slab_url_of_content(url);
+    slab_status rc =
+        content ? slab_manifest_new("", content, &request->manifest, err) : slab_fail_memory(err);
+    slab_free(content);
+    SLAB_TRY(rc);
     slab_url_secrets *queries = &request->manifest->queries;
     request->io = (slab_io){io->stores, queries};
     return slab_url_secrets_inherit(queries, io->queries, url, err);
@@ -155,8 +166,12 @@ slab_status slab_format_open(const slab_io *io, slab_pool *pool, const char *url
     slab_format_request request = {.pool = pool};
     if (options) request.options = *options;
     slab_status rc = begin(io, url, &request, err);
-    const char *name;
+    const char *name = "";
     if (rc == SLAB_OK) rc = open_source(&request, &name, err);
+    const slab_format_options *asked = &request.options;
+    if (rc == SLAB_OK && (asked->branch || asked->tag || asked->snapshot) &&
+        strcmp(name, "icechunk") != 0)
+        rc = slab_fail(err, SLAB_ERR_ARGUMENT, "only Icechunk has a branch, tag or snapshot");
     return finish(rc, url, request.manifest, out, err);
 }
 

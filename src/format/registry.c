@@ -2,11 +2,13 @@
 #include "format/grib/grib.h"
 
 #include "format/hdf5/hdf5.h"
+#include "format/icechunk/icechunk.h"
 #include "format/netcdf3.h"
 #include "format/references/references.h"
 #include "format/slab/index_file.h"
 #include "format/zarr/zarr.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 const slab_format_ops slab_formats[] = {
@@ -31,6 +33,10 @@ const slab_format_ops slab_formats[] = {
      .extensions = ".zarr",
      .markers = "zarr.json .zgroup .zarray .zmetadata",
      .open = slab_zarr_open},
+    {.name = "icechunk",
+     .extensions = ".icechunk",
+     .markers = "transactions",
+     .open = slab_icechunk_open},
     {0},
 };
 
@@ -51,9 +57,16 @@ const slab_format_ops *slab_format_named(const char *name)
 }
 const char *slab_format_extension(const char *name)
 {
-    const char *dot = strrchr(name, '.');
-    for (const slab_format_ops *format = slab_formats; dot && format->name; format++)
-        if (is_among(dot, format->extensions, strncasecmp)) return dot;
+    const char *dot = strrchr(name, '.'), *end = strchr(name, 0);
+    if (dot && is_among(dot, ".gz .zip", strncasecmp)) {
+        end = dot;
+        dot = memrchr(name, '.', (size_t)(end - name));
+    }
+    char own[16];
+    if (!dot || snprintf(own, sizeof own, "%.*s", (int)(end - dot), dot) >= (int)sizeof own)
+        return NULL;
+    for (const slab_format_ops *format = slab_formats; format->name; format++)
+        if (is_among(own, format->extensions, strncasecmp)) return dot;
     return NULL;
 }
 

@@ -11,7 +11,16 @@ static slab_status expand(void *arg, size_t index, slab_error *err)
     slab_io io = {list->stores, &list->queries};
     bool expanded = false;
     SLAB_TRY(slab_store_glob(&io, list->patterns[index], &list->matches[index], err));
-    return slab_folder_expand(&io, list->warner, false, &list->matches[index], &expanded, err);
+    slab_listing *matches = &list->matches[index];
+    SLAB_TRY(slab_folder_expand(&io, list->warner, false, matches, &expanded, err));
+    for (struct slab_listed *item = matches->items; item < matches->items + matches->count;
+         item++) {
+        char *content = slab_url_of_content(item->name);
+        if (!content) return slab_fail_memory(err);
+        slab_free(item->name);
+        item->name = content;
+    }
+    return SLAB_OK;
 }
 
 static slab_status collect(slab_source_list *list, slab_error *err)

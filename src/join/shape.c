@@ -144,7 +144,8 @@ static slab_status join_types(slab_join_shape *self, slab_error *err)
                              input_var->var->name, slab_join_source_of(self->model),
                              slab_join_source_of(other), slab_join_source_of(input_var),
                              input_var->var->undecodable);
-        if (!slab_promotion_add(&promotion, type))
+        if (!slab_promotion_add(&promotion, type) ||
+            !slab_same_fields(input_var->var, self->model->var))
             return refuse_types(self->model, input_var, "no type holds both", err);
         if (!unlike && !slab_dtype_equal(type, slab_decoded_type(self->model->var)))
             unlike = input_var;

@@ -30,9 +30,15 @@ bool slab_attr_equal(const slab_attr *a, const slab_attr *b)
     return true;
 }
 
+bool slab_same_fields(const slab_var *a, const slab_var *b)
+{
+    const char *left = a->storage.fields, *right = b->storage.fields;
+    return left && right ? strcmp(left, right) == 0 : left == right;
+}
+
 bool slab_stored_alike(const slab_var *a, const slab_var *b)
 {
-    if (!slab_dtype_equal(a->type, b->type)) return false;
+    if (!slab_dtype_equal(a->type, b->type) || !slab_same_fields(a, b)) return false;
     if (!a->undecodable && !b->undecodable) return slab_packing_equal(a->decode, b->decode);
     for (size_t i = 0; i < SLAB_COUNT(packing_names); i++) {
         const char *name = packing_names[i];

@@ -21,6 +21,8 @@ bool slab_attr_equal(const slab_attr *a, const slab_attr *b);
 bool slab_attr_is_packing(const char *name);
 /* Whether equal stored values of the two stand for the same. */
 bool slab_stored_alike(const slab_var *a, const slab_var *b);
+/* Whether neither holds records, or both hold the same. */
+bool slab_same_fields(const slab_var *a, const slab_var *b);
 /* The attributes of `stored` without those that tell how its values were packed. With `rebased`,
  * also without those that quote values. */
 SLAB_CHECK slab_status slab_attrs_decoded(slab_arena *arena, const slab_var *stored, bool rebased,

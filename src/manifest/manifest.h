@@ -18,6 +18,7 @@
 
 #define SLAB_MAX_VARS 1000000
 #define SLAB_MAX_GROUP_DEPTH 64
+#define SLAB_MAX_FIELDS 4096 /* of a record */
 /* No array, and no chunk, has more bytes than this. */
 #define SLAB_MAX_BYTES ((int64_t)1 << 60)
 
@@ -97,14 +98,14 @@ typedef enum slab_map_kind {
     SLAB_MAP_KEYS = 1,    /* the object <source>/<path>/<key> */
     SLAB_MAP_STRIDED = 2, /* cell n is `length` bytes of the source at offset + n * stride */
     SLAB_MAP_HDF5 = 3,    /* a table that is loaded from the source by `loader_args` */
-    SLAB_MAP_INDEXED =
-        4 /* a table that is loaded from the index file `index_source` by `loader_args` */
+    SLAB_MAP_INDEXED = 4, /* likewise, from the index file `index_source` */
+    SLAB_MAP_ICECHUNK = 5 /* a table in pages, which `loader_args` list; see slab_loaders */
 } slab_map_kind;
 
 /* Whether the table is loaded on first use, by a row of format/loaders.c. */
 static inline bool slab_map_is_lazy(slab_map_kind kind)
 {
-    return kind >= SLAB_MAP_HDF5;
+    return kind == SLAB_MAP_HDF5 || kind == SLAB_MAP_INDEXED;
 }
 
 typedef struct slab_map {
@@ -130,7 +131,7 @@ typedef struct slab_map {
     size_t target_count;
     const uint8_t *blob; /* TABLE and INDEXED: stored chunks held in the manifest */
     size_t blob_size;
-    const uint8_t *loader_args; /* HDF5 and INDEXED: plain bytes, which the loader must not trust */
+    const uint8_t *loader_args; /* plain bytes, which a loader must not trust */
     size_t loader_args_size;
     /* INDEXED: the index file. KEYS, from an index file: the metadata at the version it must have.
      */
@@ -169,6 +170,7 @@ typedef struct slab_var_storage {
     slab_convention convention;
     bool contiguous;
     const char *declared;
+    const char *fields;
 } slab_var_storage;
 
 typedef struct slab_part_grid slab_part_grid;
@@ -267,6 +269,8 @@ slab_span slab_edges_span_at(const slab_edges *edges, int64_t position);
 slab_span slab_layout_cell_at(const slab_layout *layout, int axis, int64_t position);
 slab_span slab_layout_chunk_at(const slab_layout *layout, int axis, int64_t position);
 
+/* A target in a page is one of these letters and a text, then an ETag; NUL ends each. */
+enum { SLAB_TARGET_URL = 'U', SLAB_TARGET_KEY = 'K', SLAB_TARGET_REFUSED = 'R' };
 /* What a reader needs from the formats, which it does not include. */
 typedef struct slab_loaders {
     /* Loads the table of an HDF5 or INDEXED map: entries by rising cell, freed with slab_free. */
@@ -280,6 +284,13 @@ typedef struct slab_loaders {
      * `pool` may be NULL. */
     slab_status (*unchanged)(const slab_io *io, slab_pool *pool, const slab_part *part,
                              slab_error *err);
+    /* The page of an ICECHUNK map that would list a cell, or -1. The search starts at `likely`. */
+    int64_t (*page_of)(const slab_part *part, const int64_t *cell, int64_t likely);
+    /* Appends a page: a count in 8 bytes, so many entries by rising cell, and the rest. An entry's
+     * `target`, or the offset of an inline chunk, is a place in the rest. Its `skip` is the time by
+     * which the target was last modified, or 0. */
+    slab_status (*page)(const slab_io *io, const slab_part *part, int64_t page, slab_buf *out,
+                        slab_error *err);
 } slab_loaders;
 
 #endif

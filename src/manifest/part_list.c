@@ -208,14 +208,9 @@ slab_status slab_part_list_add(slab_part_list *list, const slab_var *var,
     for (int axis = 0; axis < where->rank; axis++) {
         if (where->size[axis] == 0) return SLAB_OK;
     }
-    placer self;
-    self.list = list;
-    self.var = var;
-    self.where = where;
+    placer self = {.list = list, .var = var, .where = where};
     slab_status rc = SLAB_OK;
     for (int axis = 0; axis < var->rank; axis++) {
-        self.runs[axis] = NULL;
-        self.run_counts[axis] = 0;
         if (rc == SLAB_OK && where->axes[axis].list) rc = find_runs(&self, axis, err);
     }
     for (size_t i = 0; i < var->part_count && rc == SLAB_OK; i++) {

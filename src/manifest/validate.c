@@ -143,6 +143,7 @@ static slab_status check_map(const slab_part *part, slab_error *err)
     case SLAB_MAP_INDEXED:
         REQUIRE(map->index_source, "the chunk table has no home");
         return SLAB_OK;
+    case SLAB_MAP_ICECHUNK:
     case SLAB_MAP_HDF5: return SLAB_OK;
     }
     return slab_fail(err, SLAB_ERR_FORMAT, "the kind of chunk map is unknown");

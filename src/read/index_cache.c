@@ -190,6 +190,31 @@ slab_status slab_chunk_table_get(const slab_part_read *part_read, slab_cached_in
                err);
 }
 
+static slab_status load_chunk_page(const load_ctx *ctx, slab_cached_index *table, slab_error *err)
+{
+    slab_buf page = {0};
+    slab_status rc = table->engine->loaders->page(
+        &ctx->part_read->request->io, ctx->part_read->part, (int64_t)ctx->amount, &page, err);
+    table->own = page.data;
+    table->size = page.size;
+    return rc;
+}
+
+slab_status slab_chunk_page_get(const slab_part_read *part_read, int64_t page,
+                                slab_cached_index *table, slab_error *err)
+{
+    const slab_part *part = part_read->part;
+    load_ctx ctx = {.part_read = part_read, .load = load_chunk_page, .amount = (uint64_t)page};
+    *table = (slab_cached_index){.engine = &part_read->op->engine};
+    SLAB_TRY(identify(part_read, part->source->url, &ctx.key, err));
+    /* A page never changes, and the map names it. */
+    size_t lengths = (size_t)part->layout->rank * sizeof *part->extent;
+    ctx.key = slab_hash_more(ctx.key, part->map.loader_args, part->map.loader_args_size);
+    ctx.key = slab_hash_more(ctx.key, part->extent, lengths);
+    ctx.key = slab_hash_more(ctx.key, part->layout->cell, lengths);
+    ctx.key = slab_hash_more(ctx.key, &page, sizeof page);
+    return get(&ctx, table, err);
+}
 static slab_status compare_metadata(const slab_part_read *part_read, slab_error *err)
 {
     const slab_source *source = part_read->part->map.index_source;

@@ -23,6 +23,9 @@ typedef struct slab_cached_index {
 /* The slab_entries of an HDF5 or INDEXED map. */
 SLAB_CHECK slab_status slab_chunk_table_get(const slab_part_read *part_read,
                                             slab_cached_index *table, slab_error *err);
+/* One page of an ICECHUNK map. */
+SLAB_CHECK slab_status slab_chunk_page_get(const slab_part_read *part_read, int64_t page,
+                                           slab_cached_index *table, slab_error *err);
 /* The entry of a cell, or NULL. It is valid until the next call. */
 SLAB_CHECK slab_status slab_chunk_table_find(slab_cached_index *table, uint64_t cell,
                                              const slab_entry **out, slab_error *err);

@@ -7,6 +7,7 @@
 #include "read/error_context.h"
 #include "read/index_cache.h"
 #include "read/missing.h"
+#include "read/paged_table.h"
 #include "read/plan_chunk.h"
 #include "read/tiling.h"
 
@@ -31,6 +32,7 @@ typedef struct grid_level {
     int depth;
     size_t per_task;
     address *addresses; /* for each box, where they were looked up beforehand */
+    slab_paged_cells paged;
     slab_chunk_location shard;
     int64_t cell[SLAB_MAX_RANK]; /* that holds the shard */
     int64_t extent[SLAB_MAX_RANK];
@@ -168,7 +170,6 @@ static slab_status open_target(locate_task *task, uint32_t target, slab_error *e
 {
     slab_part_read *part_read = task->grid_level->part_read;
     const slab_map *map = &part_read->part->map;
-    task->target = target;
     if (target == SLAB_IN_BLOB) return slab_open_object_blob(part_read, &task->opened, err);
     const slab_source *source = map->target_count ? &map->targets[target] : part_read->part->source;
     if (!slab_version_summary(source->version).kind)
@@ -184,6 +185,8 @@ static address address_of(const grid_level *level, size_t index, const slab_box_
 {
     const slab_map *map = &level->part_read->part->map;
     if (level->addresses) return level->addresses[index];
+    const slab_entry *paged = level->paged.entries ? &level->paged.entries[index] : NULL;
+    if (paged) return (address){paged->offset, paged->length, paged->target, 0};
     if (map->kind == SLAB_MAP_KEYS) return (address){0, SLAB_WHOLE_OBJECT, 0, 0};
     uint64_t number = cell_number(level->part_read, box);
     if (map->kind == SLAB_MAP_TABLE)
@@ -208,7 +211,11 @@ static slab_status locate_box(locate_task *task, size_t index, slab_error *err)
     slab_status rc = SLAB_OK;
     if (stored && level->depth == 0 && (by_key || !task->opened || task->target != at.target)) {
         SLAB_TRY(finish_object(task, false, err));
-        rc = by_key ? open_key(task, cell, err) : open_target(task, at.target, err);
+        task->target = at.target;
+        rc = by_key ? open_key(task, cell, err)
+             : level->paged.entries
+                 ? slab_paged_open(part_read, &level->paged, index, &task->opened, err)
+                 : open_target(task, at.target, err);
         if (rc != SLAB_OK) return slab_read_add_context(part_read, NULL, cell, rc, err);
     }
     if (!stored || !task->opened) {
@@ -255,7 +262,7 @@ static size_t boxes_per_task(const grid_level *level)
                                                : part->source->url;
     bool remote = !slab_url_is_local(url);
     if (level->depth < layout->shard_count ||
-        (remote && !level->depth && part->map.kind == SLAB_MAP_KEYS))
+        (remote && !level->depth && (part->map.kind == SLAB_MAP_KEYS || level->paged.entries)))
         return 1;
     int64_t size;
     if (!slab_product(slab_layout_chunk(layout), layout->rank, layout->type.size, &size)) return 1;
@@ -273,12 +280,15 @@ static void level_free(void *arg)
     slab_open_object_close(level->shard.opened);
     slab_tiling_release(&level->tiling);
     slab_free(level->addresses);
+    slab_paged_cells_release(&level->paged);
     slab_free(level);
 }
 
 static slab_status look_up_addresses(grid_level *level, slab_error *err)
 {
     slab_map_kind kind = level->part_read->part->map.kind;
+    if (level->depth == 0 && kind == SLAB_MAP_ICECHUNK)
+        return slab_paged_look_up(level->part_read, &level->tiling, &level->paged, err);
     if (level->depth == 0 && !slab_map_is_lazy(kind)) return SLAB_OK;
     level->addresses = slab_calloc(level->tiling.count, sizeof *level->addresses);
     if (!level->addresses) return slab_fail_memory(err);
@@ -295,6 +305,7 @@ static slab_status start_level(slab_part_read *part_read, const slab_box_selecti
     level->part_read = part_read;
     level->depth = depth;
     level->addresses = NULL;
+    level->paged = (slab_paged_cells){0};
     level->shard = shard;
     if (shard.opened) slab_open_object_retain(shard.opened);
     for (int axis = 0; axis < selected->rank; axis++)

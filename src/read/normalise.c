@@ -80,12 +80,12 @@ slab_status slab_norm_new(const slab_request *request, const int64_t *counts, in
         int overflows = 0;                                                                         \
         for (int64_t i = 0; !stride && i < count; i++) {                                           \
             T value = (values[i] - one_mean) / one_std;                                            \
-            overflows |= (magnitude(value) == INFINITY) & (magnitude(values[i]) != INFINITY);      \
+            overflows |= !(magnitude(value) < INFINITY) & (magnitude(values[i]) < INFINITY);       \
             values[i] = value;                                                                     \
         }                                                                                          \
         for (int64_t i = 0; stride && i < count; i++) {                                            \
             T value = (values[i] - (T)mean[i * stride]) / (T)std[i * stride];                      \
-            overflows |= (magnitude(value) == INFINITY) & (magnitude(values[i]) != INFINITY);      \
+            overflows |= !(magnitude(value) < INFINITY) & (magnitude(values[i]) < INFINITY);       \
             values[i] = value;                                                                     \
         }                                                                                          \
         return !overflows;                                                                         \

@@ -43,6 +43,24 @@ slab_status slab_open_object_blob(slab_part_read *part_read, slab_open_object **
     return wrap(part_read, object, true, out, err);
 }
 
+slab_status slab_open_object_copy(slab_part_read *part_read, const void *data, size_t size,
+                                  slab_open_object **out, slab_error *err)
+{
+    slab_object *object;
+    void *held = slab_memdup(data, size);
+    *out = NULL;
+    if (!held) return slab_fail_memory(err);
+    slab_status rc =
+        slab_object_from_memory(part_read->part->source->url, held, size, &object, err);
+    if (rc == SLAB_OK) rc = wrap(part_read, object, true, out, err);
+    if (rc != SLAB_OK) {
+        slab_free(held);
+        return rc;
+    }
+    (*out)->held = held;
+    (*out)->name = slab_hash_more((*out)->name, held, size);
+    return SLAB_OK;
+}
 slab_open_object *slab_open_object_retain(slab_open_object *opened)
 {
     atomic_fetch_add(&opened->references, 1);
@@ -53,6 +71,7 @@ void slab_open_object_close(slab_open_object *opened)
 {
     if (!opened || atomic_fetch_sub(&opened->references, 1) != 1) return;
     slab_object_close(opened->object);
+    slab_free(opened->held);
     slab_free(opened);
 }
 

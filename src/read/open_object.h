@@ -15,6 +15,7 @@ typedef struct slab_open_object {
     bool in_memory;
     atomic_bool current; /* the pinned version is known to be new enough */
     slab_store_costs costs;
+    void *held; /* the bytes of an object that was copied */
 } slab_open_object;
 
 /* Where stored bytes are. */
@@ -31,6 +32,8 @@ SLAB_CHECK slab_status slab_open_object_new(slab_part_read *part_read, const cha
 /* The map's blob. */
 SLAB_CHECK slab_status slab_open_object_blob(slab_part_read *part_read, slab_open_object **out,
                                              slab_error *err);
+SLAB_CHECK slab_status slab_open_object_copy(slab_part_read *part_read, const void *data,
+                                             size_t size, slab_open_object **out, slab_error *err);
 slab_open_object *slab_open_object_retain(slab_open_object *opened);
 void slab_open_object_close(slab_open_object *opened);
 /* Whether `*rc` says that an optional object does not exist. If some of the object has been used

@@ -124,7 +124,8 @@ static const uint8_t *convert(scatter *s, const slab_loop_row *row, slab_dtype *
             break;
         case SLAB_CONVERT_NORMALISE:
             if (!normalise(result, row, tile, size) && result->exact_range)
-                s->status = slab_fail(s->err, SLAB_ERR_ARGUMENT, "a normalised value overflows");
+                s->status =
+                    slab_fail(s->err, SLAB_ERR_ARGUMENT, "a value is not finite once normalised");
             break;
         case SLAB_CONVERT_FILL_NAN: slab_fill_nan(tile, size, count, result->fill_nan); break;
         case SLAB_CONVERT_MAP:

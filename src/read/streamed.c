@@ -105,7 +105,7 @@ static slab_status find(stream_read *self, slab_cache_key *unit, slab_cache_ref 
 
 static void publish_digest(stream_read *self)
 {
-    if (self->digest_ref.outcome != SLAB_CACHE_CLAIMED) return;
+    if (self->digest_ref.outcome != SLAB_CACHE_CLAIMED || !self->digest) return;
     self->digest[0] = self->decoder.has_checksum;
     slab_decoded view = {(const uint8_t *)self->digest, self->digest_size, 0};
     slab_revalidator_publish(&self->decoder.revalidator, &self->digest_ref, &view, view.size, NULL);

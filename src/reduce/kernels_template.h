@@ -67,8 +67,10 @@ INLINED bool is_kept(int plane, unsigned keep)
                                        : true;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_PLANE(p, keep)                                                                        \
     _Pragma("GCC unroll 8") for (int p = 0; p <= SLAB_PLANE_MAX; p++) if (is_kept(p, keep))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 INLINED void add_as(const slab_reduce_run *run, double *const *planes, size_t first, bool single,
                     unsigned keep)

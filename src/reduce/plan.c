@@ -119,7 +119,7 @@ static void plan_histogram(slab_reduce_plan *plan, uint64_t room)
     double best = INFINITY;
     int64_t shape[SLAB_MAX_RANK];
     for (size_t i = 0; i < SLAB_COUNT(digits); i++) {
-        uint64_t cell = slab_histogram_cell_bytes(spec, digits[i]);
+        uint64_t cell = SLAB_MAX(slab_histogram_cell_bytes(spec, digits[i]), 1);
         if (cell > room && i + 1 < SLAB_COUNT(digits)) continue;
         slab_reduce_column_shape(spec, spec->shape, (int64_t)(room / cell), shape);
         double passes = rereads(spec, shape) * slab_histogram_passes(spec, digits[i]);
@@ -165,6 +165,7 @@ static void plan_quantiles(slab_reduce_plan *plan, uint64_t room)
     }
     plan->select_bytes =
         select * SLAB_MAX(SLAB_MIN(threads, SLAB_MIN(room / 4, room - cell) / select), 1);
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a cell holds at least one value */
     int64_t fit = (int64_t)((room - plan->select_bytes) / cell);
     int64_t usual = SLAB_MAX(chunk_cells(spec), (int64_t)(HELD_FOR_A_THREAD * threads / cell));
     slab_reduce_column_shape(spec, spec->shape, SLAB_MIN(fit, usual), plan->held);

@@ -113,6 +113,6 @@ slab_status slab_select_parse_values(slab_strview text, slab_lookup *lookup, sla
         if (!term.range && !coordinate->dated && !label) term = term_of(piece, false);
         SLAB_TRY(slab_lookup_add(lookup, &term, err));
     }
-    if (memchr(text.at, ',', text.size)) lookup->single = false;
+    if (text.at && memchr(text.at, ',', text.size)) lookup->single = false;
     return slab_buf_status(&coordinate->labels[0], err);
 }

@@ -40,6 +40,7 @@ struct slab_stores {
     slab_counters *counters;
     struct slab_remote *remote;
     slab_latency latency; /* of local files */
+    struct slab_kept_table *_Atomic archives;
 };
 
 struct slab_object {
@@ -59,6 +60,8 @@ struct slab_object {
     } file;
     struct {
         _Atomic double age;         /* see slab_object_age */
+        _Atomic int64_t modified;   /* at its last reply, in seconds since 1970; or 0 */
+        _Atomic uint64_t etag;      /* likewise: slab_object_etag_hash, or 0 */
         bool indexed;               /* opened with an expected version */
         atomic_bool encoded;        /* it arrives compressed by HTTP */
         atomic_bool ignores_ranges; /* its server sends all of it, whatever is asked */

@@ -3,7 +3,11 @@
 #include "base/checked.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "store/archive/archive.h"
 #include "store/schemes.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include <inttypes.h>
 
@@ -61,7 +65,8 @@ slab_status slab_object_open(const slab_io *io, const char *url, const slab_vers
     if (!object) return slab_fail_memory(err);
     object->io = *io;
     object->remote.indexed = expected != NULL;
-    slab_status rc = object->ops->open ? object->ops->open(object, err) : SLAB_OK;
+    slab_status rc = slab_archive_in_url(url) ? slab_archive_open(object, err) : SLAB_OK;
+    if (rc == SLAB_OK && object->ops->open) rc = object->ops->open(object, err);
     if (rc == SLAB_OK && expected && !expect(object, expected))
         rc = slab_object_fail_changed(object, err);
     slab_log_outcome("open", url, rc, err);
@@ -183,6 +188,36 @@ slab_status slab_object_unchanged(slab_object *object, slab_error *err)
     return object->ops->unchanged ? object->ops->unchanged(object, err) : SLAB_OK;
 }
 
+uint64_t slab_object_etag_hash(const char *etag)
+{
+    if (strncmp(etag, "W/", 2) == 0) etag += 2;
+    etag += *etag == '"';
+    return slab_hash_of(etag, strcspn(etag, "\"")).low;
+}
+
+slab_status slab_object_check_origin(slab_object *object, const char *etag, int64_t modified,
+                                     slab_error *err)
+{
+    if (!*etag && !modified) return SLAB_OK;
+    slab_version version;
+    SLAB_TRY(slab_object_stat(object, &version, err));
+    uint64_t own_etag = object->remote.etag;
+    int64_t own_time = object->remote.modified;
+    struct stat about;
+    if (object->file.fd >= 0 && fstat(object->file.fd, &about) == 0) {
+        char text[64]; /* as Rust's object_store makes one up */
+        own_time = about.st_mtim.tv_sec;
+        snprintf(text, sizeof text, "%lx-%lx-%lx", about.st_ino,
+                 (uint64_t)own_time * 1000000 + (uint64_t)about.st_mtim.tv_nsec / 1000,
+                 version.size);
+        own_etag = slab_object_etag_hash(text);
+    }
+    if ((!*etag || own_etag == slab_object_etag_hash(etag)) &&
+        (!modified || (own_time > 0 && own_time <= modified)))
+        return SLAB_OK;
+    return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since the reference to it was made",
+                     object->url);
+}
 slab_status slab_object_read_ranges(slab_object *object, const slab_range *ranges, size_t count,
                                     slab_error *err)
 {

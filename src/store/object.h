@@ -10,6 +10,8 @@ slab_status slab_object_fail_truncated(const char *url, uint64_t size, uint64_t 
                                        slab_error *err);
 slab_status slab_object_fail_too_long(const char *url, uint64_t limit, slab_error *err);
 
+/* Equal for ETags that differ only in their quotes. */
+uint64_t slab_object_etag_hash(const char *etag);
 /* Counts and traces ranges that have been read, each as a request. */
 void slab_object_count_ranges(const slab_object *object, const slab_range *ranges, size_t count);
 /* A `read` for an object whose `memory` is set. */

@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/log.h"
+#include "store/archive/archive.h"
 #include "store/callback.h"
 #include "store/local.h"
 #include "store/memory.h"
@@ -55,6 +56,9 @@ slab_status slab_scheme_list(const slab_io *io, const char *url, const char *sta
 {
     const slab_scheme *scheme;
     SLAB_TRY(slab_scheme_require(url, &scheme, err));
+    bool listed;
+    SLAB_TRY(slab_archive_list(io, url, recursive, out, &listed, err));
+    if (listed) return SLAB_OK;
     if (!scheme->ops->list)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED, "%s: this store cannot list a folder", url);
     return slab_log_outcome("list", url, scheme->ops->list(io, url, start, recursive, out, err),

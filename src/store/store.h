@@ -74,6 +74,10 @@ bool slab_url_may_name_files(const char *url);
 /* Whether it names a store that the caller made, which no other process can find by that name. */
 bool slab_url_is_in_process(const char *url);
 
+/* Whether the url is named like a zip file, which can be read as a folder. */
+bool slab_url_is_zip(const char *url);
+/* A copy of the url, or for a gzip file that of what it holds. NULL without memory. */
+char *slab_url_of_content(const char *url);
 static inline bool slab_url_is_local(const char *url)
 {
     return url[0] == '/';
@@ -102,6 +106,9 @@ typedef struct slab_io {
     const slab_url_secrets *queries; /* may be NULL */
 } slab_io;
 
+/* Drops what is kept of a remote archive that `url` is or is in, since it may have been replaced.
+ */
+void slab_store_look_again(const slab_io *io, const char *url);
 /* How a planner should shape its requests, in bytes. */
 typedef struct slab_store_costs {
     uint64_t gap;     /* fetching this much that is not needed beats making another request */
@@ -151,6 +158,10 @@ double slab_object_age(slab_object *object);
  * and before trusting the bytes. */
 SLAB_CHECK slab_status slab_object_unchanged(slab_object *object, slab_error *err);
 
+/* SLAB_ERR_CHANGED unless the object has that ETag, and was last modified no later than that second
+ * since 1970. "" and 0 are not checked. Pins the version. */
+SLAB_CHECK slab_status slab_object_check_origin(slab_object *object, const char *etag,
+                                                int64_t modified, slab_error *err);
 /* Exactly `size` bytes. An object that ends sooner is SLAB_ERR_FORMAT, "truncated". Long remote
  * ranges are split and fetched side by side. */
 SLAB_CHECK slab_status slab_object_read(slab_object *object, uint64_t offset, size_t size,

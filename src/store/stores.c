@@ -2,6 +2,8 @@
 #include "base/checked.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "store/archive/archive.h"
+#include "store/archive/kept.h"
 #include "store/listing.h"
 #include "store/remote/remote.h"
 #include "store/schemes.h"
@@ -21,7 +23,9 @@ slab_status slab_stores_new(const slab_stores_options *options, slab_stores **ou
 
 void slab_stores_free(slab_stores *stores)
 {
-    if (stores) slab_remote_free(stores->remote);
+    if (!stores) return;
+    slab_kept_free_all(stores);
+    slab_remote_free(stores->remote);
     slab_free(stores);
 }
 
@@ -53,7 +57,8 @@ slab_status slab_store_list_first(const slab_io *io, const char *url, size_t mos
 {
     const slab_scheme *scheme;
     SLAB_TRY(slab_scheme_require(url, &scheme, err));
-    if (!scheme->ops->list_first) return slab_store_list(io, url, false, out, err);
+    if (!scheme->ops->list_first || slab_archive_in_url(url) || slab_url_is_zip(url))
+        return slab_store_list(io, url, false, out, err);
     size_t first = out->count;
     SLAB_TRY(slab_log_outcome("list", url, scheme->ops->list_first(io, url, most, out, err), err));
     slab_listing_sort(out, first);

@@ -154,8 +154,9 @@ static slab_status describe(const slab_engine *engine, const slab_manifest *mani
     SLAB_TRY(slab_select_variables(manifest, NULL, 0, arena, &marks, err));
     file->by_fields = strcmp(manifest->format, "grib") == 0;
     uint64_t sum = time ? 0 : slab_hash_of(file->url, strlen(file->url)).low;
-    for (const slab_var *var = manifest->vars; var < manifest->vars + manifest->var_count; var++) {
-        bool coordinate = marks[var - manifest->vars].coordinate;
+    for (size_t place = 0; place < manifest->var_count; place++) {
+        const slab_var *var = &manifest->vars[place];
+        bool coordinate = marks[place].coordinate;
         if (!coordinate) slab_buf_add(&file->names, var->name, strlen(var->name) + 1);
         if (coordinate && var != time && var->rank == 1 && slab_var_is_index(var) &&
             slab_dtype_is_number(var->type) && !var->undecodable &&

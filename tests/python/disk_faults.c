@@ -22,12 +22,14 @@ static int fails(void)
     return 1;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define WRAP(type, name, counts, failure, parameters, arguments)                                   \
     type name parameters                                                                           \
     {                                                                                              \
         if ((counts) && fails()) return failure;                                                   \
         return ((type(*) parameters)dlsym(RTLD_NEXT, #name))arguments;                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 WRAP(int, open, 1, -1, (const char *path, int flags, mode_t mode), (path, flags, mode))
 WRAP(int, open64, 1, -1, (const char *path, int flags, mode_t mode), (path, flags, mode))

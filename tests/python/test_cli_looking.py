@@ -135,11 +135,15 @@ def test_a_curvilinear_grid_is_drawn_at_its_positions():
 
 
 def test_completion_and_the_manual_follow_the_options():
-    script = 'source <(hyperslab completion bash); COMP_WORDS=(hyperslab reduce --res); COMP_CWORD=2; _hyperslab; echo "${COMPREPLY[@]}"'
+    script = "source <(hyperslab completion bash); COMP_WORDS=(hyperslab reduce --res);"
+    script += 'COMP_CWORD=2; _hyperslab; echo "${COMPREPLY[@]}"'
     assert subprocess.check_output(["bash", "-c", script], env=WITH_COMMAND).split() == [
         b"--resample"
     ]
-    script = "compdef() { :; }; _arguments() { print -l -- $@; }; source <(hyperslab completion zsh); words=(hyperslab extract --); CURRENT=3; _hyperslab"
+    script = (
+        "compdef() { :; }; _arguments() { print -l -- $@; }; source <(hyperslab completion zsh);"
+    )
+    script += "words=(hyperslab extract --); CURRENT=3; _hyperslab"
     assert b"*--points=[the cells nearest to a table's" in subprocess.check_output(
         ["zsh", "-fc", script], env=WITH_COMMAND
     )

@@ -38,7 +38,7 @@ def cuts(rng, size):
 
 
 def write(rng, tile, path, disguise):
-    """With `disguise`, as another producer would have: flipped, transposed, packed, from another epoch."""
+    """With `disguise`, the files are flipped, transposed, packed and from another epoch."""
     encoding = {}
     if disguise:
         tile = tile.isel({dim: slice(None, None, -1) for dim in DIMS[1:] if rng.random() < 0.3})

@@ -5,15 +5,14 @@ import json
 import os
 import pickle
 import subprocess
-import sys
 from pathlib import Path
 from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
 import xarray as xr
-from loopback import serving_folder
 
 import hyperslab as hs
+from loopback import serving_folder
 
 SECRETS = [{"headers": {"Authorization": "SECRET"}}, {"query": "sig=SECRET"}]
 

@@ -18,9 +18,9 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from loopback import serving_folder
 
 import hyperslab as hs
+from loopback import serving_folder
 
 VALUES = np.random.default_rng(0).random((6, 40, 50))
 

@@ -50,7 +50,7 @@ def aligned_weights(
 
 
 def _spread(variable: xr.Variable, dims: tuple[Hashable, ...]) -> NDArray[Any]:
-    return variable.set_dims(dims).to_numpy()
+    return np.asarray(variable.set_dims(dims))
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def plain_file(file: Any) -> io.FileIO | None:
 
 
 class Adapter:
-    """A store by its name, which is new each time an object is opened: nothing is cached between."""
+    """A store by its name, which is new at each opening, so that nothing is cached between."""
 
     def __init__(self, source: Any) -> None:
         self.source = source
@@ -45,7 +45,7 @@ class Adapter:
         return _core.store(self, self.name, None)
 
     def open(self, key: str) -> memoryview | int | None:
-        """All the bytes of an object, or its size if `read` is to be asked; None if it is absent."""
+        """An object's bytes, or its size if `read` is to be asked; None if it is absent."""
         raise NotImplementedError
 
     def read(self, key: str, offset: int, size: int) -> bytes | memoryview:
@@ -125,7 +125,7 @@ class File(Adapter):
         self._size: int | None = None
 
     def _own_file(self) -> tuple[Any, _Cursor]:
-        """A forked child may share a position or a connection with its parent, so it needs a copy."""
+        """A forked child may share a position or connection with its parent, so needs a copy."""
         if self._cursor.process != os.getpid():
             with _cursors_lock:
                 if self._cursor.process != os.getpid():

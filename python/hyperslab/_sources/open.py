@@ -168,7 +168,7 @@ def _open_named(sources: list[Any], context: Context | None, options: OpenOption
             )
     from .references import open_members
 
-    members = [
+    members: list[Any] = [
         unless_unreadable(options.errors, partial(list, open_members(source, context, options)))
         or []
         for source in sources

@@ -1,6 +1,6 @@
 """Sources that are objects: bytes, files, mappings, and those of fsspec and zarr.
 
-One that stands for a path or URL is given to the engine by that name, so that no byte passes through
+One that stands for a path or URL goes to the engine by that name, so that no byte passes through
 Python. Any other becomes a store of the engine's, by way of an adapter.
 """
 

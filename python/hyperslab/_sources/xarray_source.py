@@ -126,7 +126,8 @@ class Converter:
             limit = resolve_context(self.context).stats()["memory_limit"]
             if not variable._in_memory and self.copied > limit:
                 raise BudgetError(
-                    f"{name!r} is computed, or not read by hyperslab, and holding it takes more than the memory budget; "
+                    f"{name!r} is computed, or not read by hyperslab, "
+                    "and holding it takes more than the memory budget; "
                     "write it with to_zarr first, or select without computing"
                 )
         self.by_value.add(name)

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import math
-import weakref
-from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,93 +13,11 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._context import Context
-from .._dataset import Dataset
-from .._reading import LARGE_RESULT, allocate
-from .._selection import Plan
 from .._xarray.lazy import LazyArray, unwrapped
 from ..errors import ArgumentError, Error, SelectionError
-
-Sample = Mapping[str, Any]
-Moments = tuple[xr.Variable, xr.Variable]  # mean and std, with the same dimensions
-
-
-def _aligned(statistic: xr.DataArray, array: xr.DataArray, what: str) -> xr.Variable:
-    """The statistic at the labels of `array`, which may have been narrowed or reordered."""
-    try:
-        for dim in statistic.dims:
-            if dim in statistic.indexes and dim in array.coords:
-                labels = array[dim].values
-                if not np.array_equal(statistic[dim].values, labels):
-                    statistic = statistic.sel({dim: labels})
-    except KeyError as error:
-        raise ArgumentError(f"the {what} of {array.name!r} lacks a label: {error}") from None
-    if any(array.sizes.get(dim) != size for dim, size in statistic.sizes.items()):
-        raise ArgumentError(
-            f"the {what} of {array.name!r} has sizes {dict(statistic.sizes)}, "
-            f"which do not fit {dict(array.sizes)}"
-        )
-    return xr.Variable(statistic.dims, np.asarray(statistic.values, np.float64))
-
-
-def _as_dataset(value: object, name: Hashable, what: str) -> xr.Dataset:
-    if isinstance(value, xr.DataArray):
-        return value.to_dataset(name=name if value.name is None else value.name)
-    if isinstance(value, Dataset):
-        raise ArgumentError(
-            f"{what} must be an xarray.Dataset; hyperslab.open_mfdataset makes one of this"
-        )
-    if not isinstance(value, xr.Dataset):
-        raise ArgumentError(f"{what} must be an xarray.Dataset, not a {type(value).__name__}")
-    return value
-
-
-class Recipe:
-    """What is the same for every batch: each variable's type and normalisation."""
-
-    def __init__(self, source: object, normalize: Any, dtype: np.dtype[Any] | None) -> None:
-        self.dataset = dataset = _as_dataset(source, "data", "dataset").copy()
-        for variable in dataset.variables.values():
-            if isinstance(data := unwrapped(variable), LazyArray):
-                variable.data = data  # which is the quickest to index
-        if dtype is not None and (dtype.kind not in "biuf" or not dtype.isnative):
-            raise ArgumentError(f"dtype must be a native type of real numbers, not {dtype}")
-        numeric = [name for name, array in dataset.data_vars.items() if array.dtype.kind in "biuf"]
-        self.moments: dict[Hashable, Moments] = {}
-        if normalize is not None:
-            self._find_moments(normalize, numeric)
-        self.dtypes = {name: variable.dtype for name, variable in dataset.variables.items()}
-        for name in numeric:
-            if dtype is not None:
-                self.dtypes[name] = dtype
-            elif name in self.moments:
-                self.dtypes[name] = np.result_type(self.dtypes[name], np.float32)
-        if self.moments and dtype is not None and dtype.kind != "f":
-            raise ArgumentError(f"normalised values need a float dtype, not {dtype}")
-
-    def _find_moments(self, normalize: Any, numeric: list[Hashable]) -> None:
-        if not isinstance(normalize, (tuple, list)) or len(normalize) != 2:
-            raise ArgumentError("normalize must be a pair of datasets, (mean, std)")
-        only = next(iter(numeric), None)
-        mean, std = (_as_dataset(value, only, "each of normalize") for value in normalize)
-        for name in numeric:
-            if (name in mean) != (name in std):
-                raise ArgumentError(f"{name!r} is in only one of mean and std")
-            if name in mean:
-                centre = _aligned(mean[name], self.dataset[name], "mean")
-                spread = _aligned(std[name], self.dataset[name], "std")
-                sizes = {**centre.sizes, **spread.sizes}
-                self.moments[name] = centre.set_dims(sizes), spread.set_dims(sizes)
-        if not self.moments:
-            raise ArgumentError(f"normalize has none of the variables {numeric}")
-
-    def moments_of(self, name: Hashable, sample: Sample, like: xr.Variable) -> list[NDArray[Any]]:
-        """Mean and std with the axes of the sample `like`; empty if there are none."""
-        moments = self.moments.get(name, ())
-        if moments:  # a Variable would ignore the dimensions of a DataArray of points
-            sample = {
-                k: v.variable if isinstance(v, xr.DataArray) else v for k, v in sample.items()
-            }
-        return [m.isel(sample, missing_dims="ignore").set_dims(like.dims).values for m in moments]
+from .memory import BatchMemory
+from .recipe import Recipe, Sample, select
+from .stack import Stack
 
 
 @contextlib.contextmanager
@@ -128,157 +43,216 @@ def _norm(moments: list[NDArray[Any]], data: LazyArray, order: list[int]) -> _co
     return mean, std, sizes
 
 
-def _is_direct(data: LazyArray, plan: Plan, normalised: bool) -> bool:
-    """Whether the engine can write the sample as it is wanted."""
-    if data.dtype.hasobject or len(plan.order) != data.ndim:
-        return False
-    return not normalised or not (plan.points or any(len(d) > 1 for d, _ in data.selection.axes))
+def _engine_view(out: NDArray[Any], data: LazyArray, order: list[int]) -> NDArray[Any] | None:
+    """`out` with the axes of the stored array, or None if the engine cannot fill it."""
+    if out.dtype.hasobject or len(order) != out.ndim:
+        return None
+    view = (out.view(np.uint16) if out.dtype.name == "bfloat16" else out).transpose(order)
+    if view.flags.c_contiguous:
+        return view
+    if not data.selection.is_outer:
+        return None
+    return view[tuple(slice(None) if dims else None for dims, _ in data.selection.axes)]
 
 
-def _convert(out: NDArray[Any], variable: xr.Variable, moments: list[NDArray[Any]]) -> None:
-    values = variable.values
-    out[...] = (values - moments[0]) / moments[1] if moments else values
+def _merged(samples: Sequence[Sample], dims: Sequence[Hashable]) -> tuple[Hashable, Any] | None:
+    """If samples name just one of `dims`: that, and their positions in an array of a row each."""
+    named = [dim for dim in dims if any(dim in sample for sample in samples)]
+    if len(named) != 1:
+        return None
+    keys = [sample.get(named[0]) for sample in samples]
+    if not set(map(type, keys)) <= {int, list, np.int64, np.ndarray}:
+        return None
+    try:
+        positions = np.array(keys)
+    except ValueError:
+        return None
+    plain = positions.dtype.kind in "iu" and positions.ndim <= 2
+    return (named[0], positions) if plain else None
 
 
 class Run:
     """What the batches of one pass over the samples share."""
 
-    def __init__(self) -> None:
+    def __init__(self, recipe: Recipe, stacks: Sequence[Stack], static: dict[Any, Any]) -> None:
+        self.recipe, self.stacks, self.memory = recipe, stacks, BatchMemory()
         self.indexed: set[Hashable] = set()  # the dimensions that samples have named
-        self._spare: dict[Hashable, deque[NDArray[Any]]] = {}
+        stacked = {name for stack in stacks for name in stack.members}
+        self.unstacked = [name for name in recipe.variables if name not in stacked]
+        self._static = static
 
-    def allocate(
-        self, name: Hashable, context: Context, shape: list[int], dtype: np.dtype[Any]
-    ) -> NDArray[Any]:
-        """Reuses the memory of a batch that nothing refers to any more. The context does that only
-        within its budget, and clearing fresh pages takes as long as filling them.
-        """
-        if dtype.hasobject or math.prod(shape) * dtype.itemsize < LARGE_RESULT:
-            return np.empty(shape, dtype)
-        spare = self._spare.setdefault(name, deque(maxlen=2))
-        memory = spare.pop() if spare else None
-        if memory is None or memory.shape != tuple(shape):
-            memory = allocate(context, shape, dtype)
-        # The base of `lent` is not an array, so NumPy makes `lent` itself the base of its views.
-        lent: NDArray[Any] = np.ndarray(shape, dtype, memory.base)
-        weakref.finalize(lent, _give_back, weakref.ref(spare), memory)
-        return lent
+    def whole(self, name: Hashable, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """A variable that is the same in every batch."""
+        if (name, dtype) not in self._static:
+            values = np.empty(self.recipe.variables[name].shape, dtype)
+            self.recipe.convert(name, {}, values)
+            self._static[name, dtype] = values
+        found: NDArray[Any] = self._static[name, dtype]
+        return found
 
-
-def _give_back(spare: weakref.ref[deque[NDArray[Any]]], memory: NDArray[Any]) -> None:
-    if (pool := spare()) is not None:
-        pool.append(memory)
+    def context(self, names: Sequence[Hashable]) -> Context | None:
+        arrays = (unwrapped(self.recipe.variables[name]) for name in names)
+        return next((data.source.context for data in arrays if isinstance(data, LazyArray)), None)
 
 
 class Batch:
-    """Starts reading when made. `static` keeps the variables that no sample indexes."""
+    """Starts reading when made. Samples that differ along one dimension are one request."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        samples: Sequence[Sample],
-        run: Run,
-        static: dict[Hashable, NDArray[Any]],
-    ) -> None:
-        self._recipe, self._run, self._static = recipe, run, static
-        self._requests: list[tuple[Sample, Context, _core._Request]] = []
-        # What the engine cannot do, such as a Dask array or a time, is left to xarray at the end.
-        self._remainder: list[tuple[Sample, Callable[[], None]]] = []
-        selected = []
-        for sample in samples:
-            with _blame(sample):
-                selected.append(recipe.dataset.isel(sample).variables)
-            run.indexed.update(sample)
-        self._arrays: dict[Hashable, NDArray[Any] | None] = {}
-        for name, variable in recipe.dataset.variables.items():
-            sampled = run.indexed.intersection(variable.dims)
-            self._arrays[name] = (
-                self._plan(name, samples, [each[name] for each in selected]) if sampled else None
-            )
-        self._pending = self._start()
+    def __init__(self, run: Run, samples: Sequence[Sample]) -> None:
+        self._run, self._samples = run, samples
+        self._requests: dict[Context, list[_core._Request]] = {}
+        self._by_engine: list[Callable[[], None]] = []  # the same work, in NumPy
+        # What the engine cannot do, such as a Dask array or a time, is done at the end.
+        self._remainder: list[Callable[[], None]] = []
+        self._pending: list[_core.Pending] = []
+        self._repeats: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        self._failure: Exception | None = None
+        try:
+            self._plan()
+            for requests in self._requests.values():
+                self._pending.append(_core.pending(tuple(requests)))
+                self._pending[-1].start(False)
+        except Exception as error:
+            self._failure = error
 
-    def _plan(
-        self, name: Hashable, samples: Sequence[Sample], variables: Sequence[xr.Variable]
-    ) -> NDArray[Any]:
-        recipe, first = self._recipe, variables[0]
-        dtype, data = recipe.dtypes[name], unwrapped(first)
+    def _plan(self) -> None:
+        run = self._run
+        named = set[Hashable]().union(*self._samples)
+        if not named <= run.recipe.dataset.sizes.keys():
+            run.recipe.dataset.isel(dict.fromkeys(named, 0))  # for xarray's own error
+        run.indexed |= named
+        self._arrays: dict[Hashable, NDArray[Any] | None] = {
+            stack.name: self._plan_stack(stack) for stack in run.stacks
+        }
+        for name in run.unstacked:
+            sampled = run.indexed.intersection(run.recipe.variables[name].dims)
+            self._arrays[name] = self._plan_variable(name) if sampled else None
+
+    def _plan_variable(self, name: Hashable) -> NDArray[Any]:
+        recipe, samples = self._run.recipe, self._samples
+        variable = recipe.variables[name]
+        first = select(variable, samples[0])
         order = list(range(first.ndim))
-        if isinstance(data, LazyArray):
+        if isinstance(data := unwrapped(first), LazyArray):
             # A transposed variable lies in memory as it is stored, and is handed out as a view.
             stored = data.selection.plan().order
             order = stored if len(stored) == first.ndim else order
-            shape = [len(samples), *(first.shape[d] for d in order)]
-            raw = self._run.allocate(name, data.source.context, shape, dtype)
-        else:
-            raw = np.empty((len(samples), *first.shape), dtype)
+        shape = [len(samples), *(first.shape[d] for d in order)]
+        context = self._run.context([name])
+        raw = self._run.memory.allocate(name, context, shape, recipe.dtype_of(name))
         result = raw.transpose(0, *(1 + order.index(d) for d in range(first.ndim)))
-
-        spanned = {dim for moment in recipe.moments.get(name, ()) for dim in moment.dims}
-        moments_vary = any(spanned.intersection(sample) for sample in samples)
-        for row, (sample, variable) in enumerate(zip(samples, variables, strict=True)):
-            if (variable.dims, variable.shape) != (first.dims, first.shape):
-                with _blame(sample):
-                    raise SelectionError(
-                        f"it gives {name!r} the sizes {dict(variable.sizes)}, "
-                        f"but the first of its batch gives {dict(first.sizes)}"
-                    )
-            data = unwrapped(variable)
-            if row == 0 or moments_vary:
-                moments, norm = recipe.moments_of(name, sample, variable), None
-            if isinstance(data, LazyArray) and variable.size:
-                plan = data.selection.plan()
-                if plan.order == order and _is_direct(data, plan, bool(moments)):
-                    kind = (0, 0) if dtype == data.dtype else (ord(dtype.kind), dtype.itemsize)
-                    head = data.source._handle, plan.positions, plan.points, raw[row, ...]
-                    norm = norm or _norm(moments, data, order)
-                    request = (*head, data.decode, kind, norm)
-                    self._requests.append((sample, data.source.context, request))
-                    continue
-            self._remainder.append((sample, partial(_convert, result[row, ...], variable, moments)))
+        merged = _merged(samples, variable.dims)
+        if merged and merged[0] == variable.dims[0] and order == sorted(order):
+            rows = raw.reshape(merged[1].size, *variable.shape[1:])
+            self._fill(name, {merged[0]: merged[1].ravel()}, rows)
+            return result
+        for row, sample in enumerate(samples):
+            self._fill(name, sample, result[row, ...], first)
         return result
 
-    def _start(self) -> list[_core.Pending]:
-        """One submission for each context, which is nearly always one in all."""
-        grouped: dict[Context, list[_core._Request]] = {}
-        for _, context, request in self._requests:
-            grouped.setdefault(context, []).append(request)
-        started = [_core.pending(tuple(requests)) for requests in grouped.values()]
-        try:
-            for pending in started:
-                pending.start(False)
-        except Error:
-            return []  # `finish` reads the samples one by one, and so finds the one at fault
-        return started
+    def _plan_stack(self, stack: Stack) -> NDArray[Any]:
+        run, samples = self._run, self._samples
+        shape = [len(samples), *stack.shape(samples[0])]
+        context = run.context(list(stack.members))
+        raw = run.memory.allocate((stack.name,), context, shape, stack.dtype)
+        for name in stack.members:
+            dims = run.recipe.variables[name].dims
+            merged = _merged(samples, [*dims, *(d for d in stack.grid if d not in dims)])
+            if merged and merged[0] == stack.step and merged[1].size == shape[0] * shape[1]:
+                groups = [({stack.step: merged[1].ravel()}, raw.reshape(-1, *shape[2:]))]
+            elif run.indexed.isdisjoint(dims):
+                groups = [({}, raw.reshape(-1, *shape[2:]))]
+            else:
+                groups = [(stack.keys(sample), raw[row]) for row, sample in enumerate(samples)]
+            for keys, steps in groups:
+                self._fill_channels(stack, name, keys, steps)
+        return raw
+
+    def _fill_channels(
+        self, stack: Stack, name: Hashable, keys: Sample, steps: NDArray[Any]
+    ) -> None:
+        variable = self._run.recipe.variables[name]
+        place = stack.place(name, steps)  # the variable's axes, then those that it lacks
+        if place.ndim == variable.ndim:
+            self._fill(name, keys, place)
+            return
+        if keys.keys().isdisjoint(variable.dims):
+            values = self._run.whole(name, stack.dtype)
+        else:
+            values = np.empty(place.shape[: variable.ndim], stack.dtype)
+            self._fill(name, keys, values)
+        spread = values.reshape(values.shape + (1,) * (place.ndim - values.ndim))
+        self._repeats.append((place, spread))
+
+    def _fill(
+        self, name: Hashable, keys: Sample, out: NDArray[Any], like: xr.Variable | None = None
+    ) -> None:
+        recipe = self._run.recipe
+        variable = select(recipe.variables[name], keys)
+        dims = variable.dims if like is None else like.dims
+        if (variable.dims, variable.shape) != (dims, out.shape):
+            raise SelectionError(
+                f"it gives {name!r} the sizes {dict(variable.sizes)}, "
+                f"but the first of its batch gives {dict(zip(dims, out.shape, strict=False))}"
+            )
+        in_numpy = partial(recipe.convert, name, keys, out)
+        data = unwrapped(variable)
+        if isinstance(data, LazyArray) and variable.size:
+            plan = data.selection.plan()
+            view = _engine_view(out, data, plan.order)
+            if view is not None and (name not in recipe.moments or data.selection.is_outer):
+                letter = "E" if out.dtype.name == "bfloat16" else out.dtype.kind
+                kind = (0, 0) if out.dtype == data.dtype else (ord(letter), out.itemsize)
+                norm = _norm(recipe.moments_of(name, keys, variable), data, plan.order)
+                fill = recipe.fill_nan if name in recipe.converted else None
+                head = data.source._handle, plan.positions, plan.points, view, data.decode
+                request = (*head, kind, norm, recipe.transforms.get(name), fill, True)
+                self._requests.setdefault(data.source.context, []).append(request)
+                self._by_engine.append(in_numpy)
+                return
+        self._remainder.append(in_numpy)
 
     def cancel(self) -> None:
         for pending in self._pending:
             pending.cancel()
 
-    def _whole(self, name: Hashable) -> NDArray[Any]:
-        if name not in self._static:
-            recipe = self._recipe
-            variable = recipe.dataset.variables[name]
-            values = np.empty(variable.shape, recipe.dtypes[name])
-            _convert(values, variable.copy(deep=False), recipe.moments_of(name, {}, variable))
-            self._static[name] = values
-        return self._static[name]
+    def _complete(self) -> dict[Any, NDArray[Any]]:
+        try:
+            if self._failure:
+                raise self._failure
+            for fill in self._remainder:
+                fill()
+            for pending in self._pending:
+                pending.wait()
+        finally:
+            self._pending.clear()  # stops what is left, and waits for that
+        for place, values in self._repeats:
+            place[...] = values
+        run = self._run
+        return {
+            name: run.whole(name, run.recipe.dtype_of(name)) if array is None else array
+            for name, array in self._arrays.items()
+        }
+
+    def _raise_for_sample(self) -> None:
+        """One failure stands for all requests, so look for the sample and channel that have it."""
+        for sample in self._samples:
+            with _blame(sample):
+                alone = Batch(self._run, [sample])
+                try:
+                    alone._complete()
+                except ArgumentError:
+                    for convert in alone._by_engine:
+                        convert()
+                    raise
+        for sample in self._samples[1:]:  # each is right alone, but may not fit the first
+            with _blame(sample):
+                Batch(self._run, [self._samples[0], sample])._complete()
 
     def finish(self) -> dict[Any, NDArray[Any]]:
         try:
-            for sample, fill in self._remainder:
-                with _blame(sample):
-                    fill()
-            arrays = {k: self._whole(k) if a is None else a for k, a in self._arrays.items()}
-            with contextlib.suppress(Error):
-                while self._pending:
-                    self._pending[-1].wait()
-                    self._pending.pop()
-                    if not self._pending:
-                        return arrays
-        finally:
-            self._pending.clear()  # stops what is left, and waits for that
-        # The engine reports one failure for all requests, so look for the sample that has it.
-        for sample, _, request in self._requests:
-            with _blame(sample):
-                _core.read((request,))
-        return arrays
+            return self._complete()
+        except Exception as error:
+            failure = error
+        self._raise_for_sample()
+        raise failure

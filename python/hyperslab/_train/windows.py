@@ -2,72 +2,52 @@
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self, overload
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._context import whole_number
 from ..errors import ArgumentError
+from .spacing import Axis
 
 if TYPE_CHECKING:
     import xarray as xr
 
-Sample = dict[str, list[int]]
+Sample = dict[str, Any]
+# With shuffle="chunks", this many places of the data are read in turn, each for as many chunks.
+STREAMS = 8
 
 
-def _offsets(dataset: xr.Dataset | xr.DataArray, dim: str, step: Any) -> tuple[NDArray[Any], Any]:
-    """The coordinate and the step, in types that add and compare exactly."""
-    import pandas as pd
-
-    if dim not in dataset.coords:
-        raise ArgumentError(f"step needs a coordinate, and {dim!r} has none")
-    values = dataset[dim].values
-    numeric = isinstance(step, numbers.Real) and not isinstance(step, np.timedelta64)
-    if numeric != (values.dtype.kind in "iuf"):
-        wanted = "a duration such as '6h'" if numeric else "a number"
-        raise ArgumentError(f"{dim!r} holds {values.dtype}, so step must be {wanted}, not {step!r}")
-    if not numeric:
-        try:
-            step = pd.Timedelta(step).to_timedelta64()
-        except ValueError as error:
-            raise ArgumentError(f"step {step!r} is not a fixed duration: {error}") from None
-        if values.dtype.kind == "O" and len(values):  # cftime
-            values = (values - values[0]).astype("m8[us]")
-    elif values.dtype.kind in "iu":
-        values = values.astype(np.int64)
+def _positions(
+    dataset: xr.Dataset | xr.DataArray, dim: str, length: int, step: Any, offsets: Any
+) -> Any:
+    if offsets is not None:
+        axis = Axis(dataset, dim, "offsets")
+        return axis.without_gaps(axis.windows([axis.distance(o, "offsets") for o in offsets]))
+    size = dataset.sizes[dim]
+    if length > size:
+        raise ArgumentError(f"{dim!r} has {size} positions, too few for windows of {length}")
+    if step is None:
+        return np.lib.stride_tricks.sliding_window_view(np.arange(size), length)
+    axis = Axis(dataset, dim, "step")
+    step = axis.distance(step, "step")
     if not step > step * 0:
         raise ArgumentError(f"step must be positive, not {step!r}")
-    return values, step
+    return axis.windows(step * np.arange(length))
 
 
-def _spaced(values: NDArray[Any], step: Any, length: int, dim: str) -> NDArray[np.intp]:
-    """The positions of every run of `length` values that are `step` apart."""
-    order = np.argsort(values, kind="stable")
-    ordered = values[order]
-    repeated = np.flatnonzero(ordered[1:] == ordered[:-1])
-    if repeated.size:
-        first, second = order[repeated[0] : repeated[0] + 2]
-        raise ArgumentError(f"{dim!r} has the same value at positions {first} and {second}")
-    wanted = ordered[:, None] + step * np.arange(length)
-    low = high = wanted
-    if values.dtype.kind == "f":  # multiples of 0.1, say, are evenly spaced only up to rounding
-        largest = np.abs(values[np.isfinite(values)]).max(initial=0)
-        slack = min(4 * float(np.spacing(largest)), step / 100)
-        low, high = wanted - slack, wanted + slack
-    found = np.searchsorted(ordered, low).clip(max=len(ordered) - 1)
-    found[:, 0] = np.arange(len(ordered))
-    matches = (low <= ordered[found]) & (ordered[found] <= high)
-    windows: NDArray[np.intp] = order[found[matches.all(axis=1)]]
-    return windows
+def _chunk_length(dataset: xr.Dataset | xr.DataArray, dim: str) -> int:
+    arrays = dataset.data_vars.values() if hasattr(dataset, "data_vars") else [dataset]
+    lengths = [array.encoding.get("preferred_chunks", {}).get(dim, 1) for array in arrays]
+    return int(max(map(np.max, lengths), default=1))
 
 
 class Windows(Sequence[Sample]):
-    """A shuffled sequence of `isel` dicts, each of `length` positions along `dim`.
+    """A shuffled sequence of `isel` dicts, each a window of positions along `dim`.
 
-    The positions are consecutive or, with `step`, have coordinate values exactly that far apart.
+    The positions are `length` consecutive ones, or lie `step` apart, or at `offsets` from a time.
     Ranks get disjoint samples and equal counts, so each epoch leaves out up to `world_size - 1`.
     """
 
@@ -76,49 +56,109 @@ class Windows(Sequence[Sample]):
         dataset: xr.Dataset | xr.DataArray,
         dim: str,
         *,
-        length: int = 2,
+        length: int | None = None,
         step: Any = None,
+        offsets: Sequence[Any] | None = None,
+        exclude: Any = None,
+        patch: Mapping[str, int] | None = None,
+        wrap: Sequence[str] = (),
+        shuffle: bool | Literal["chunks"] = True,
         seed: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
     ) -> None:
-        if dim not in dataset.sizes:
-            raise ArgumentError(f"no dimension {dim!r} among {list(dataset.sizes)}")
-        length = whole_number("length", length, 1)
-        self._dim = dim
-        self._seed = whole_number("seed", seed, 0)
+        patch, wrap = patch or {}, [wrap] if isinstance(wrap, str) else wrap
+        for name in dim, *patch:
+            if name not in dataset.sizes:
+                raise ArgumentError(f"no dimension {name!r} among {list(dataset.sizes)}")
+        if offsets is not None and (length is not None or step is not None or not len(offsets)):
+            raise ArgumentError("give either some offsets, or length and step")
+        if shuffle not in (True, False, "chunks"):
+            raise ArgumentError(f'shuffle must be True, False or "chunks", not {shuffle!r}')
+        if dim in patch or not set(wrap) <= set(patch):
+            raise ArgumentError(f"patch must name all of wrap, and not {dim!r}")
+        self.dim, self._shuffle, self._seed = dim, shuffle, whole_number("seed", seed, 0)
+        self._patch = {}  # its length, the dimension's, and how many starts it has
+        for name, count in patch.items():
+            size = dataset.sizes[name]
+            if whole_number("a patch's size", count, 1) > size:
+                raise ArgumentError(f"{name!r} has {size} positions, too few for a patch")
+            self._patch[name] = count, size, size if name in wrap else size - count + 1
+        length = whole_number("length", 2 if length is None else length, 1)
+        self._windows: NDArray[np.intp] = _positions(dataset, dim, length, step, offsets)
+        if exclude is not None:
+            self._windows = Axis(dataset, dim, "exclude").excluding(self._windows, exclude)
+        self._spacing = "" if step is None else f" spaced {step}"
+        self._chunk = _chunk_length(dataset, dim) if shuffle == "chunks" else 0
+        self._ranked = rank is not None or world_size is not None
+        self.epoch = self.start = 0
+        self._take_rank(rank or 0, 1 if world_size is None else world_size)
+
+    def _take_rank(self, rank: int, world_size: int) -> None:
         self._rank = whole_number("rank", rank, 0)
         self._world_size = whole_number("world_size", world_size, 1)
         if rank >= world_size:
             raise ArgumentError(f"rank must be below world_size, {world_size}, not {rank}")
-        size = dataset.sizes[dim]
-        if length > size:
-            raise ArgumentError(f"{dim!r} has {size} positions, too few for windows of {length}")
-        if step is None:
-            self._windows = np.lib.stride_tricks.sliding_window_view(np.arange(size), length)
-        else:
-            self._windows = _spaced(*_offsets(dataset, dim, step), length, dim)
         if len(self._windows) < world_size:
-            spacing = "" if step is None else f" spaced {step}"
             raise ArgumentError(
-                f"{dim!r} has {len(self._windows)} windows of {length}{spacing}, "
-                f"too few for {world_size} rank(s)"
+                f"{self.dim!r} has {len(self._windows)} windows of {self._windows.shape[1]}"
+                f"{self._spacing}, too few for {world_size} rank(s)"
             )
-        self.set_epoch(0)
+        self.set_epoch(self.epoch, self.start)
+
+    def default_rank(self, rank: int, world_size: int) -> None:
+        """Takes these, unless either was given."""
+        if not self._ranked:
+            self._take_rank(rank, world_size)
+
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        """All but the epoch and the rank that decides the samples."""
+        order = self._shuffle, self._seed, self._chunk, self._world_size
+        return self.dim, self._windows, self._patch, order
+
+    def _by_chunks(self, source: np.random.PCG64) -> NDArray[np.intp]:
+        """Runs of neighbouring chunks in random order. Several runs advance together, each a chunk
+        at a time, so that only a few chunks are in use at once.
+        """
+        chunks = self._windows.min(axis=1) // self._chunk
+        spanned = int(np.ptp(self._windows, axis=1).max()) // self._chunk + 1
+        length = max(1, min(STREAMS * spanned, (int(chunks.max()) + 1) // STREAMS))
+        run, place = np.divmod(chunks + int(source.random_raw()) % length, length)
+        turn = np.argsort(source.random_raw(int(run.max()) + 1), kind="stable")[run]
+        streams = -(-(int(run.max()) + 1) // self._world_size)  # no more than a rank has runs
+        return np.lexsort((source.random_raw(len(run)), place, turn // min(STREAMS, streams)))
 
     def set_epoch(self, epoch: int, start: int = 0) -> Self:
         """Reshuffles for `epoch`, and skips the first `start` of this rank's samples."""
-        count = len(self._windows) // self._world_size
+        total = len(self._windows)
+        count = total // self._world_size
         if whole_number("start", start, 0) > count:
             raise ArgumentError(f"start is {start}, but an epoch has {count} samples for each rank")
         # NumPy keeps a bit generator's stream the same across releases, but not its shuffles.
         source = np.random.PCG64([self._seed, whole_number("epoch", epoch, 0)])
-        shuffled = np.argsort(source.random_raw(len(self._windows)), kind="stable")
-        self._order = shuffled[self._rank :: self._world_size][start:count]
+        if self._shuffle == "chunks":
+            own = self._by_chunks(source)[self._rank * count :]
+        else:
+            keys = source.random_raw(total) if self._shuffle else np.arange(total)
+            own = np.argsort(keys, kind="stable")[self._rank :: self._world_size]
+        self._order = own[start:count]
+        self._corners = {
+            name: source.random_raw(total) % np.uint64(starts)
+            for name, (_, _, starts) in self._patch.items()
+        }
+        self.epoch, self.start = int(epoch), int(start)
         return self
 
     def _sample(self, window: int) -> Sample:
-        return {self._dim: self._windows[window].tolist()}
+        sample: Sample = {self.dim: self._windows[window].tolist()}
+        for name, (count, size, _) in self._patch.items():
+            low = int(self._corners[name][window])
+            over = low + count - size
+            sample[name] = (
+                [*range(low, size), *range(over)] if over > 0 else slice(low, low + count)
+            )
+        return sample
 
     def __len__(self) -> int:
         return len(self._order)
@@ -138,5 +178,5 @@ class Windows(Sequence[Sample]):
     def __repr__(self) -> str:
         return (
             f"<hyperslab.Windows: {len(self)} of length {self._windows.shape[1]} along "
-            f"{self._dim!r}, rank {self._rank} of {self._world_size}>"
+            f"{self.dim!r}, rank {self._rank} of {self._world_size}>"
         )

@@ -107,7 +107,7 @@ def rechunk(
     `isel`, `sel`, `method` and `tolerance` select as in xarray. `points` is a CSV file, a data
     frame or a dict with latitudes, longitudes and perhaps names; each takes the nearest cell.
 
-    `encoding` gives variables a dtype, scale_factor, add_offset, _FillValue, compressor or keepbits.
+    `encoding` sets a variable's dtype, scale_factor, add_offset, _FillValue, compressor, keepbits.
     `append` adds the steps along that dimension that the target lacks, in the target's own layout.
 
     Returns the plan; with `dry_run`, without writing anything.

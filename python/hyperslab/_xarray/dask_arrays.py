@@ -167,7 +167,7 @@ class DaskSelection(dask.array.Array, metaclass=_EqualsDaskArray):
             else getattr(np, name)(self, *args, **kwargs)
         )
 
-    mean, std, var, min, max, sum = (  # type: ignore[assignment]
+    mean, std, var, min, max, sum = (
         partialmethod(_statistic, "mean"),
         partialmethod(_statistic, "std"),
         partialmethod(_statistic, "var"),

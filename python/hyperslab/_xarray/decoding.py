@@ -254,7 +254,8 @@ def _decoded(
             if (found := _model_dates(stored[name], arrays[name])) is not None
         }
         decoders = {**decoders, "decode_times": dict.fromkeys(dates, False) or True}
-    variables, attrs, coords = decode_cf_variables(stored, attrs, **decoders)
+    variables, kept, coords = decode_cf_variables(stored, attrs, **decoders)
+    attrs = dict(kept)
     coords = {name for name, v in variables.items() if name in coords or v.dims == (name,)}
     for name, variable in variables.items():
         array, lazy = arrays[name], lazies[name]

@@ -87,7 +87,7 @@ def sort_keywords(function: str, given: Mapping[str, Any]) -> Keywords:
     }:
         if "context" in rest:
             raise ArgumentError(
-                "with a context, give storage_options to that: hyperslab.Context(storage_options=...)"
+                "with a context, give them to that: hyperslab.Context(storage_options=...)"
             )
         rest["context"] = shared_context(Context(storage_options=options)._settings, None, None)
     refuse_context_options(rest)

@@ -109,7 +109,7 @@ def open_mfdataset(
 
     It takes the keywords of `xarray.open_mfdataset` and of `hyperslab.open`. Selections stay
     unread, and statistics of them are computed in the engine. With `chunks` the variables are Dask
-    arrays; `{}` takes the stored chunks. With `parallel` and a Dask client, a worker opens the files.
+    arrays; `{}` takes the stored chunks. With `parallel` and a Dask client, a worker opens all.
     """
     import xarray as xr
 
@@ -128,9 +128,8 @@ def open_mfdataset(
         given |= {"chunks": chunks, "concat_dim": concat_dim, "preprocess": preprocess} | (
             {"compat": compat} if compat else {}
         )
-        return xr.open_mfdataset(
-            sources, engine="hyperslab" if engine in ENGINES else engine, **given, **keywords
-        )  # type: ignore[arg-type]
+        engine = "hyperslab" if engine in ENGINES else engine
+        return xr.open_mfdataset(sources, engine=engine, **given, **keywords)  # type: ignore[arg-type]
     if compat is None and xr.get_options().get("use_new_combine_kwarg_defaults"):
         compat = "override"
     dims, labels = _dimensions(concat_dim, combine)

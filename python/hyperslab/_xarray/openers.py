@@ -83,7 +83,8 @@ def open_dataarray(filename_or_obj: Any, **keywords: Any) -> xr.DataArray:
     dataset = open_dataset(filename_or_obj, **keywords)
     if len(dataset.data_vars) != 1:
         raise ArgumentError(
-            f"open_dataarray needs one data variable, and the source has {list(dataset.data_vars)}; use open_dataset"
+            f"open_dataarray needs one data variable, "
+            f"and the source has {list(dataset.data_vars)}; use open_dataset"
         )
     (array,) = dataset.data_vars.values()
     name = dataset.attrs.get("__xarray_dataarray_name__", array.name)
@@ -94,7 +95,7 @@ def open_dataarray(filename_or_obj: Any, **keywords: Any) -> xr.DataArray:
 def open_zarr(
     store: Any, group: str | None = None, chunks: Any = _AS_NEEDED, **keywords: Any
 ) -> xr.Dataset:
-    """`xarray.open_zarr`. Without `chunks`, its variables are those of `hyperslab.open_mfdataset`."""
+    """`xarray.open_zarr`. Without `chunks`, its variables are as in `open_mfdataset`."""
     if chunks is not _AS_NEEDED or _for_xarray(keywords):
         return open_dataset(
             store, group=group, chunks={} if chunks is _AS_NEEDED else chunks, **keywords

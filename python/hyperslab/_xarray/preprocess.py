@@ -141,7 +141,8 @@ def _by_xarray(edited: Edited, options: OpenOptions, combine_attrs: Any) -> xr.D
     """xarray's own join, of variables that Dask computes."""
     if options.overlap != "error" or options.from_names or options.from_attr or options.attrs_file:
         raise ArgumentError(
-            "overlap, from_names, from_attr and attrs_file need a preprocess that does not compute on large variables"
+            "overlap, from_names, from_attr and attrs_file need a preprocess "
+            "that does not compute on large variables"
         )
     opened = list(edited)
     keywords: dict[str, Any] = {
@@ -188,7 +189,8 @@ def open_edited(
             return _by_xarray(edited, options, combine_attrs)
         if expected > stored.context.stats()["memory_limit"]:
             raise BudgetError(
-                f"preprocess computes {expected / 1e6:.0f} MB of values or more, which is over the memory budget; {ADVICE}"
+                f"preprocess computes {expected / 1e6:.0f} MB of values or more, "
+                f"which is over the memory budget; {ADVICE}"
             )
         converter.origin, converter.context = stored, converter.context or stored.context
         converter.decoded = edited.dates

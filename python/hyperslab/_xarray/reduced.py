@@ -51,7 +51,8 @@ class Reduced:
 
     def _narrowed(self) -> Reduced:
         """The same values, from a source that has only the positions that they need."""
-        shape, taken, axes = list(self.source.shape), [], []
+        shape, taken = list(self.source.shape), []
+        axes: list[Any] = []
         kept = iter(self.selection.axes)
         for axis, size in enumerate(shape):
             positions: Any = range(size)

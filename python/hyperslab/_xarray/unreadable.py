@@ -19,7 +19,8 @@ class Unreadable:
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise UnsupportedError(
-            f"array {self._array.name!r} cannot be read: {self._array._handle.storage()['unreadable']}"
+            f"array {self._array.name!r} cannot be read: "
+            f"{self._array._handle.storage()['unreadable']}"
         )
 
     __array__ = __array_function__ = __array_ufunc__ = _refuse

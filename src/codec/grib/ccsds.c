@@ -57,6 +57,7 @@ INLINE bool take_codes(decoder *d, size_t count, uint32_t *ends)
         *(ends8 *)(ends + 1 + found) = ones_at[*at & mask] + base;
         found += one_count[*at & mask];
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): vectors stored them */
     d->at += ends[count] - ends[0];
     return true;
 }
@@ -124,6 +125,7 @@ INLINE bool take_block(decoder *d, size_t block, size_t used, uint32_t *out)
             slab_grib_take(d->packed, d->at, low, block - first, 0, rest);
             d->at += (block - first) * (size_t)low;
             for (size_t i = 0; !plain && i < block - first; i++)
+                /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
                 rest[i] += (ends[i + 1] - ends[i] - 1) << low;
         }
     }

@@ -250,6 +250,20 @@ static slab_status begin_part(dataset_reader *reader, h5_dataset *out)
     return SLAB_OK;
 }
 
+/* A compound type is read as its bytes, if they can be described. */
+static slab_status read_fields(dataset_reader *reader, slab_cursor type, const char **fields)
+{
+    slab_buf json = {0};
+    slab_status rc = SLAB_OK;
+    if (reader->type.exotic && slab_h5_put_fields(reader->file, type, &json)) {
+        reader->type.exotic = NULL;
+        *fields = json.failed ? NULL : slab_arena_strdup(reader->results, json.data);
+        rc =
+            *fields ? slab_h5_charge(reader->file, json.size) : slab_fail_memory(reader->file->err);
+    }
+    slab_buf_release(&json);
+    return rc;
+}
 slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena *results,
                             h5_dataset *out)
 {
@@ -258,6 +272,8 @@ slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena 
     storage stored;
     SLAB_TRY(required(file, header, H5_MESSAGE_DATATYPE, &bytes));
     SLAB_TRY(slab_h5_datatype(file, bytes, &reader.type));
+    const char *fields = NULL;
+    SLAB_TRY(read_fields(&reader, bytes, &fields));
     if (!slab_h5_find(header, H5_MESSAGE_DATASPACE) && !slab_h5_find(header, H5_MESSAGE_LAYOUT)) {
         return slab_h5_enum_members(file, &reader.type, &out->members);
     }
@@ -269,7 +285,8 @@ slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena 
     SLAB_TRY(slab_h5_enum_members(file, &reader.type, &out->members));
 
     slab_layout *layout = reader.layout;
-    out->storage = (slab_var_storage){SLAB_CONVENTION_NETCDF4, stored.class != CHUNKED, NULL};
+    out->storage =
+        (slab_var_storage){SLAB_CONVENTION_NETCDF4, stored.class != CHUNKED, NULL, fields};
     if (reader.space.null) layout->unreadable = "it has a null dataspace, and so no value";
     if (stored.class == VIRTUAL) layout->unreadable = "HDF5 virtual datasets are not supported";
     if (slab_h5_find(header, H5_MESSAGE_EXTERNAL_FILES)) {
@@ -281,7 +298,7 @@ slab_status slab_h5_dataset(h5_file *file, const h5_message *header, slab_arena 
         SLAB_TRY(read_chunk_shape(&reader, &stored));
         filters = slab_h5_find(header, H5_MESSAGE_FILTERS);
     }
-    SLAB_TRY(slab_h5_chain(file, filters, reader.type.padding, results, layout));
+    SLAB_TRY(slab_h5_chain(file, filters, &reader.type, results, layout));
     if (layout->unreadable) return SLAB_OK;
     if (filters) SLAB_TRY(slab_h5_declare_filters(file, filters, results, &out->storage.declared));
     SLAB_TRY(read_fill(&reader, header));

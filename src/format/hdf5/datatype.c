@@ -1,6 +1,9 @@
 /* Datatype and dataspace messages. */
 #include "format/hdf5/object.h"
 
+#include "base/json_write.h"
+#include "codec/hdf5_bits.h"
+
 #include "base/dtype.h"
 
 enum {
@@ -41,11 +44,16 @@ static type_prefix read_prefix(slab_cursor *bytes)
 static bool read_integer(type_prefix type, slab_cursor *bytes, h5_type *out)
 {
     uint64_t offset = slab_cursor_le(bytes, 2), precision = slab_cursor_le(bytes, 2);
-    if (offset != 0 || precision != 8 * (uint64_t)type.size) return false;
+    if (!precision || offset + precision > 8 * (uint64_t)type.size) return false;
     if (type.size != 1 && !h5_valid_width(type.size)) return false;
     bool is_signed = type.class == CLASS_INTEGER && (type.bits & IS_SIGNED);
     out->dtype = is_signed ? SLAB_DTYPE(INT, type.size) : SLAB_DTYPE(UINT, type.size);
     out->big_endian = type.size > 1 && (type.bits & IS_BIG_ENDIAN);
+    if (precision == 8 * (uint64_t)type.size) return true;
+    out->precision[0] = type.size | (out->big_endian ? SLAB_BITS_BIG_ENDIAN : 0) |
+                        (is_signed ? SLAB_BITS_SIGNED : 0);
+    out->precision[1] = (uint32_t)precision;
+    out->precision[2] = (uint32_t)offset;
     return true;
 }
 
@@ -157,7 +165,7 @@ static void read_string(type_prefix type, h5_type *out)
 static const char *read_class(const h5_file *file, type_prefix type, slab_cursor *bytes,
                               h5_type *out)
 {
-    const char *odd_integer = "HDF5 integers of unusual precision are not supported";
+    const char *odd_integer = "HDF5 integers of unusual size are not supported";
     switch (type.class) {
     case CLASS_INTEGER:
     case CLASS_BITFIELD: return read_integer(type, bytes, out) ? NULL : odd_integer;
@@ -171,7 +179,9 @@ static const char *read_class(const h5_file *file, type_prefix type, slab_cursor
         if (type.class == CLASS_STRING) read_string(type, out);
         return NULL;
     case CLASS_COMPOUND:
-        return read_complex_compound(type, *bytes, out) ? NULL : "compound types are not supported";
+        return read_complex_compound(type, *bytes, out)
+                   ? NULL
+                   : "compound types with such members are not supported";
     case CLASS_COMPLEX:
         return read_complex(type, bytes, out) ? NULL : "this HDF5 complex type is not supported";
     case CLASS_VARIABLE:
@@ -199,8 +209,84 @@ slab_status slab_h5_datatype(h5_file *file, slab_cursor bytes, h5_type *out)
     return SLAB_OK;
 }
 
+#define MAX_NESTING 16
+
+static const char *take_member_name(type_prefix type, slab_cursor *bytes)
+{
+    size_t size = strnlen((const char *)bytes->at, slab_cursor_left(bytes)) + 1;
+    return (const char *)slab_cursor_take(bytes, type.version < 3 ? slab_round_up(size, 8) : size);
+}
+
+/* Takes the start of an array type, and leaves that of its elements next. */
+static int take_array_shape(slab_cursor *bytes, int64_t *shape)
+{
+    slab_cursor rest = *bytes;
+    type_prefix type = read_prefix(&rest);
+    if (type.class != CLASS_ARRAY) return 0;
+    int rank = h5_byte(&rest);
+    if (type.version < 3) h5_skip(&rest, 3);
+    rest.failed |= rank > SLAB_MAX_RANK;
+    for (int axis = 0; axis < rank && !rest.failed; axis++)
+        shape[axis] = (int64_t)slab_cursor_le(&rest, 4);
+    if (type.version < 3) h5_skip(&rest, 4 * (uint64_t)rank);
+    *bytes = rest;
+    return rest.failed ? 0 : rank;
+}
+
+static bool put_plain_member(const h5_file *file, type_prefix type, slab_cursor *bytes,
+                             slab_buf *out)
+{
+    h5_type member = {.dtype = SLAB_DTYPE(OPAQUE, type.size)};
+    if (type.class == CLASS_VARIABLE || read_class(file, type, bytes, &member) ||
+        member.precision[0] || member.padding == H5_PADDED_WITH_SPACES)
+        return false;
+    if (type.class == CLASS_OPAQUE) h5_skip(bytes, type.bits & 0xff);
+    for (unsigned i = 0; type.class == CLASS_ENUM && i < (type.bits & 0xffff); i++)
+        if (!take_member_name(type, bytes)) return false;
+    if (type.class == CLASS_ENUM) h5_skip(bytes, (uint64_t)(type.bits & 0xffff) * type.size);
+    slab_json_put_dtype(out, member.dtype, member.big_endian);
+    return true;
+}
+
+static bool put_compound(const h5_file *file, type_prefix type, slab_cursor *bytes, int depth,
+                         slab_buf *out)
+{
+    int width = type.version < 3 || type.size >> 24 ? 4
+                : type.size >> 16                   ? 3
+                : type.size >> 8                    ? 2
+                                                    : 1;
+    if (type.size > SLAB_MAX_ITEM_SIZE || depth > MAX_NESTING || type.version > 5) return false;
+    slab_buf_text(out, "{\"fields\":[");
+    for (unsigned i = 0; i < (type.bits & 0xffff); i++) {
+        const char *name = take_member_name(type, bytes);
+        unsigned offset = (unsigned)slab_cursor_le(bytes, width);
+        int64_t shape[SLAB_MAX_RANK];
+        slab_cursor old_shape = h5_slice(bytes, type.version == 1 ? 28 : 0);
+        int rank = take_array_shape(bytes, shape);
+        if (!name || bytes->failed || h5_byte(&old_shape)) return false;
+        slab_buf_text(out, i ? ",[" : "[");
+        slab_json_put_name(out, name);
+        slab_buf_text(out, ",");
+        type_prefix member = read_prefix(bytes);
+        if (!(member.class == CLASS_COMPOUND ? put_compound(file, member, bytes, depth + 1, out)
+                                             : put_plain_member(file, member, bytes, out)))
+            return false;
+        slab_buf_printf(out, ",%u,", offset);
+        slab_json_put_shape(out, shape, rank);
+        slab_buf_text(out, "]");
+    }
+    slab_buf_printf(out, "],\"size\":%u}", type.size);
+    return !bytes->failed;
+}
+
+bool slab_h5_put_fields(const h5_file *file, slab_cursor bytes, slab_buf *out)
+{
+    type_prefix type = read_prefix(&bytes);
+    return type.class == CLASS_COMPOUND && put_compound(file, type, &bytes, 0, out);
+}
 void slab_h5_make_native(const h5_type *type, void *elements, size_t count)
 {
+    if (type->precision[0]) slab_bits_widen(type->precision, elements, elements, count);
     if (!type->big_endian) return;
     int word = (int)slab_dtype_word(type->dtype);
     uint8_t *bytes = elements;

@@ -1,4 +1,4 @@
-/* The filter pipeline. Each filter becomes one step, after any step for the padding of strings. */
+/* The filter pipeline. Each filter becomes one step, after any step for the padding of elements. */
 #include "format/hdf5/object.h"
 
 #define IS_OPTIONAL 0x01
@@ -8,10 +8,8 @@
 static const char *unsupported_name(unsigned number)
 {
     switch (number) {
-    case 5: return "nbit";
-    case 6: return "scaleoffset";
-    case 32008: return "bitshuffle";
-    case 32013: return "zfp";
+    case 5: return "nbit of this type";
+    case 6: return "scaleoffset with these settings";
     case 32017: return "sz";
     case 32024: return "sz3";
     case 32026: return "blosc2";
@@ -46,7 +44,9 @@ static slab_status make_step(h5_file *file, filter source, slab_arena *results, 
     *step = slab_codec_from_hdf5(source.number);
     if (step->id == SLAB_CODEC_SHUFFLE)
         step->item_size = (uint32_t)slab_cursor_le(&source.values, 4);
-    for (int i = 0; step->id && i < SLAB_CODEC_PARAMS && slab_codec_ops_of(step)->params[i]; i++)
+    const slab_codec_ops *ops = slab_codec_ops_of(step);
+    if (ops && ops->from_hdf5) ops->from_hdf5(step, source.values);
+    for (int i = 0; ops && !ops->from_hdf5 && i < SLAB_CODEC_PARAMS && ops->params[i]; i++)
         step->params[i] = (uint32_t)slab_cursor_le(&source.values, 4);
     if (slab_chain_valid((slab_chain){step, 1})) return SLAB_OK;
     const char *name = unsupported_name(source.number);
@@ -58,11 +58,12 @@ static slab_status make_step(h5_file *file, filter source, slab_arena *results, 
     return layout->unreadable ? SLAB_OK : slab_fail_memory(file->err);
 }
 
-slab_status slab_h5_chain(h5_file *file, const h5_message *filters, h5_padding padding,
+slab_status slab_h5_chain(h5_file *file, const h5_message *filters, const h5_type *type,
                           slab_arena *results, slab_layout *layout)
 {
+    h5_padding padding = type->padding;
     slab_cursor bytes = {0};
-    int version = 0, first = padding != H5_PADDED_WITH_NULS, count = first;
+    int version = 0, first = padding != H5_PADDED_WITH_NULS || type->precision[0], count = first;
     if (filters) {
         SLAB_TRY(slab_h5_message_bytes(file, filters, &bytes));
         version = h5_byte(&bytes);
@@ -74,7 +75,10 @@ slab_status slab_h5_chain(h5_file *file, const h5_message *filters, h5_padding p
     if (count == 0 || layout->unreadable) return SLAB_OK;
     slab_codec *steps = slab_arena_alloc(results, (size_t)count, sizeof *steps);
     if (!steps) return slab_fail_memory(file->err);
-    if (first) {
+    if (type->precision[0]) {
+        steps[0].id = SLAB_CODEC_PRECISION;
+        memcpy(steps[0].params, type->precision, sizeof type->precision);
+    } else if (first) {
         steps[0] = (slab_codec){.id = SLAB_CODEC_TEXT_PADDING,
                                 .item_size = layout->type.size,
                                 .params = {padding == H5_PADDED_WITH_SPACES ? ' ' : 0}};

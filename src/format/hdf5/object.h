@@ -25,6 +25,7 @@ typedef struct h5_type {
     bool foreign;       /* netCDF-C passes over datasets of this type */
     bool scale_list;    /* a sequence of object references, as in DIMENSION_LIST */
     h5_padding padding;
+    uint32_t precision[3]; /* of an integer with spare bits, for slab_bits_widen; else zeros */
     /* Of an enumeration: */
     unsigned member_count;
     bool padded_names;
@@ -40,6 +41,8 @@ typedef struct h5_space {
 } h5_space;
 
 SLAB_CHECK slab_status slab_h5_datatype(h5_file *file, slab_cursor bytes, h5_type *out);
+/* Appends the `fields` of slab_array_info for a compound type. False unless NumPy has them all. */
+bool slab_h5_put_fields(const h5_file *file, slab_cursor bytes, slab_buf *out);
 SLAB_CHECK slab_status slab_h5_dataspace(h5_file *file, slab_cursor bytes, h5_space *out);
 /* Puts `count` stored elements into native byte order, in place. */
 void slab_h5_make_native(const h5_type *type, void *elements, size_t count);
@@ -96,7 +99,7 @@ SLAB_CHECK slab_status slab_h5_dataset(h5_file *file, const h5_message *header, 
 SLAB_CHECK slab_status slab_h5_declare_filters(h5_file *file, const h5_message *filters,
                                                slab_arena *results, const char **json);
 /* Sets the layout's chain, or else why it is unreadable. `filters` may be NULL. */
-SLAB_CHECK slab_status slab_h5_chain(h5_file *file, const h5_message *filters, h5_padding padding,
+SLAB_CHECK slab_status slab_h5_chain(h5_file *file, const h5_message *filters, const h5_type *type,
                                      slab_arena *results, slab_layout *layout);
 
 /* ---- Groups ---- */

@@ -148,6 +148,7 @@ static slab_status note_storage(slab_zarr_array *array, slab_error *err)
     }
     slab_buf_text(&json, json.size ? "}" : "{}");
     array->var.storage = (slab_var_storage){
+        .fields = array->var.storage.fields,
         .convention = array->version == 3 ? SLAB_CONVENTION_ZARR3 : SLAB_CONVENTION_ZARR2,
         .declared = json.failed ? NULL : slab_arena_strdup(array->arena, json.data)};
     slab_buf_release(&json);

@@ -55,6 +55,13 @@ SLAB_CHECK slab_status slab_zarr_type(slab_zarr_array *array, slab_error *err);
 /* Parses a name such as "int16" or a type string such as "<i2". */
 bool slab_zarr_numpy_type(const char *text, slab_stored_type *out);
 
+bool slab_zarr_v3_type(slab_json_token type, slab_stored_type *out);
+bool slab_zarr_is_record(slab_json_token type);
+/* Sets the layout's type and the variable's fields, and the fill if that is an object. */
+SLAB_CHECK slab_status slab_zarr_record(slab_zarr_array *array, slab_json_token type,
+                                        slab_error *err);
+/* Appends a JSON value as one element of a type of fixed size. */
+bool slab_zarr_read_element(slab_json_token value, slab_dtype type, slab_buf *out);
 /* Sets the layout's fill. */
 SLAB_CHECK slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err);
 /* Stores a JSON value as one native boolean, number or time. False if it is not one of `type`. */

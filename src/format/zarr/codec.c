@@ -47,6 +47,52 @@ static slab_status read_scale(const slab_zarr_named *codec, slab_codec *step, sl
     return SLAB_OK;
 }
 
+/* A number in the form of a fill value of `type`. Leaves `*out` as it is if there is none. */
+static bool read_number(slab_json_token token, slab_dtype type, double *out)
+{
+    uint64_t element;
+    if (!token.data) return true;
+    if (!slab_dtype_is_number(type) || !slab_zarr_number(token, type, &element)) return false;
+    slab_cast(out, SLAB_DTYPE(FLOAT, 8), &element, type, 1);
+    return type.kind == SLAB_KIND_FLOAT || fabs(*out) < 0x1p53;
+}
+
+static slab_status read_registered_scale(const slab_zarr_named *codec, slab_dtype type,
+                                         slab_codec *step, slab_error *err)
+{
+    step->id = type.kind == SLAB_KIND_FLOAT ? SLAB_CODEC_SCALE_OFFSET : SLAB_CODEC_INTEGER_SCALE;
+    step->decoded.type = step->encoded.type = type;
+    step->scale = 1;
+    if (!read_number(slab_json_token_get(codec->config, "scale"), type, &step->scale) ||
+        !isnormal(step->scale))
+        return unsupported_setting(codec, "scale", err);
+    if (!read_number(slab_json_token_get(codec->config, "offset"), type, &step->offset) ||
+        !isfinite(step->offset))
+        return unsupported_setting(codec, "offset", err);
+    return SLAB_OK;
+}
+
+static slab_status read_cast_value(const slab_zarr_named *codec, slab_dtype type, slab_codec *step,
+                                   slab_error *err)
+{
+    *step = (slab_codec){SLAB_CODEC_CAST_VALUE, .decoded.type = type};
+    SLAB_TRY(read_type(codec, "data_type", &step->encoded, err));
+    /* Decoding rounds to the nearest, which matters only if the array's type is the coarser. */
+    slab_dtype stored = step->encoded.type;
+    slab_json_token rounding = slab_json_token_get(codec->config, "rounding");
+    if (type.kind == SLAB_KIND_FLOAT && stored.size + (stored.kind != type.kind) > type.size &&
+        rounding.data && !slab_json_token_is(rounding, "nearest-even"))
+        return unsupported_setting(codec, "rounding", err);
+    slab_json_token map = slab_json_token_get(codec->config, "scalar_map");
+    slab_json_items pairs = slab_json_token_items(slab_json_token_get(map, "decode"));
+    if (!slab_json_items_next(&pairs)) return SLAB_OK;
+    slab_json_items pair = slab_json_token_items(pairs.value);
+    step->params[0] = 1;
+    bool single = slab_json_items_next(&pair) && read_number(pair.value, stored, &step->scale) &&
+                  slab_json_items_next(&pair) && read_number(pair.value, type, &step->offset) &&
+                  !slab_json_items_next(&pairs);
+    return single ? SLAB_OK : unsupported_setting(codec, "scalar_map", err);
+}
 static slab_status read_element_codec(const slab_zarr_named *codec, const char *id, slab_dtype type,
                                       slab_codec *step, slab_error *err)
 {
@@ -62,10 +108,8 @@ static slab_status read_element_codec(const slab_zarr_named *codec, const char *
         SLAB_TRY(read_types(codec, "dtype", "astype", type, step, err));
         return read_scale(codec, step, err);
     }
-    if (strcmp(id, "scale_offset") == 0 && type.kind == SLAB_KIND_FLOAT) {
-        step->decoded.type = step->encoded.type = type;
-        return read_scale(codec, step, err);
-    }
+    if (strcmp(id, "scale_offset") == 0) return read_registered_scale(codec, type, step, err);
+    if (strcmp(id, "cast_value") == 0) return read_cast_value(codec, type, step, err);
     return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the codec \"%s\" is not supported",
                      codec->name.text);
 }

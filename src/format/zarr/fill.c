@@ -133,8 +133,20 @@ static bool read_bytes(slab_json_token value, slab_kind kind, slab_buf *out)
     return valid;
 }
 
+bool slab_zarr_read_element(slab_json_token value, slab_dtype type, slab_buf *out)
+{
+    size_t end = out->size + type.size;
+    bool bytes = strchr("SUV", (char)type.kind);
+    if (bytes && (!read_bytes(value, type.kind, out) || out->size > end)) return false;
+    size_t rest = end - out->size;
+    void *room = slab_buf_extend(out, rest);
+    if (room) memset(room, 0, rest);
+    return bytes || !room || slab_zarr_number(value, type, room);
+}
+
 slab_status slab_zarr_fill(slab_zarr_array *array, slab_error *err)
 {
+    if (array->layout->fill) return SLAB_OK; /* a record's came with its type */
     slab_dtype type = array->layout->type;
     if (!slab_json_token_type(array->fill)) {
         /* Version 3 allows no null, but GDAL writes one for an array without a nodata value. */

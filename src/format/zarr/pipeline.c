@@ -1,6 +1,8 @@
 /* From a list of codecs to a layout. Transposes become its axis order, and are no steps. */
 #include "format/zarr/pipeline.h"
 
+#include "codec/grib/field.h"
+
 #include <math.h>
 
 void slab_pipeline_start(slab_pipeline *p, slab_zarr_array *array, const int64_t *shape,
@@ -98,6 +100,8 @@ static slab_status add_element_step(slab_pipeline *p, const slab_zarr_named *cod
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "the codec \"%s\" with a type that is not the array's is not supported",
                          codec->name.text);
+    if (step->id == SLAB_CODEC_CAST_VALUE || step->id == SLAB_CODEC_INTEGER_SCALE)
+        p->raw_fill = false;
     if (step->id == SLAB_CODEC_SCALE_OFFSET) {
         /* zarr-python hands the fill value past numcodecs' filters as it is, so an absent inner
          * chunk is that value unscaled. The codecs of the specification encode it. */
@@ -114,6 +118,24 @@ static slab_status add_element_step(slab_pipeline *p, const slab_zarr_named *cod
     return slab_pipeline_add(p, step, err);
 }
 
+/* The codec of the package gribberish, whose chunk is a GRIB message. */
+static slab_status add_grib(slab_pipeline *p, slab_json_token config, slab_error *err)
+{
+    slab_json_token field = slab_json_token_get(config, "var");
+    if (p->type.kind != SLAB_KIND_FLOAT || slab_json_token_is(field, "latitude") ||
+        slab_json_token_is(field, "longitude"))
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                         "the codec \"gribberish\" is only supported for a field's floats");
+    slab_codec widen = {SLAB_CODEC_CAST, .decoded.type = p->type,
+                        .encoded.type = SLAB_DTYPE(FLOAT, 4)};
+    slab_codec grib = {.id = SLAB_CODEC_GRIB};
+    if (slab_json_token_type(slab_json_token_get(config, "north_up")) == 't')
+        grib.params[SLAB_GRIB_LAYOUT] |= SLAB_GRIB_NORTH_UP;
+    if (slab_json_token_type(slab_json_token_get(config, "adjust_longitude_range")) == 't')
+        grib.params[SLAB_GRIB_LAYOUT] |= SLAB_GRIB_FROM_DATE_LINE;
+    if (p->type.size != 4) SLAB_TRY(slab_pipeline_add(p, &widen, err));
+    return slab_pipeline_add(p, &grib, err);
+}
 /* Takes a codec that turns elements into bytes, if it is one. */
 static slab_status add_serializer(slab_pipeline *p, const slab_zarr_named *codec, bool is_last,
                                   bool *taken, slab_error *err)
@@ -122,6 +144,7 @@ static slab_status add_serializer(slab_pipeline *p, const slab_zarr_named *codec
     *taken = true;
     if (slab_zarr_is(codec, "sharding_indexed"))
         return slab_pipeline_add_shard(p, codec->config, is_last, err);
+    if (slab_zarr_is(codec, "gribberish")) return add_grib(p, codec->config, err);
     *taken = counted || slab_zarr_is(codec, "bytes") || slab_zarr_is(codec, "endian");
     if (!*taken) return SLAB_OK;
     if (counted != slab_dtype_is_variable(p->type))
@@ -132,6 +155,8 @@ static slab_status add_serializer(slab_pipeline *p, const slab_zarr_named *codec
         p->array->layout->strings = SLAB_STRINGS_COUNTED;
     else
         SLAB_TRY(slab_zarr_endian(codec->config, &big_endian, err));
+    if (big_endian && p->array->var.storage.fields)
+        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "a big-endian struct is not supported");
     slab_pipeline_store(p, big_endian);
     return SLAB_OK;
 }

@@ -69,6 +69,11 @@ static bool v3_type(const slab_zarr_named *named, slab_stored_type *out)
     return bits % 8 == 0 && sized_type(SLAB_KIND_OPAQUE, bits / 8, out);
 }
 
+bool slab_zarr_v3_type(slab_json_token type, slab_stored_type *out)
+{
+    slab_zarr_named named;
+    return slab_zarr_named_of(type, "data_type", &named, NULL) == SLAB_OK && v3_type(&named, out);
+}
 /* What "|O" holds is up to its first codec, and the pipeline refuses those that are not text. */
 static slab_dtype object_type(slab_json_token doc)
 {
@@ -85,13 +90,11 @@ slab_status slab_zarr_type(slab_zarr_array *array, slab_error *err)
     slab_stored_type stored = {0};
     slab_json_token token = slab_zarr_member(array, array->version == 3 ? "data_type" : "dtype");
     bool known = true;
+    if (slab_zarr_is_record(token)) return slab_zarr_record(array, token, err);
     if (array->version == 3) {
         slab_zarr_named named;
         SLAB_TRY(slab_zarr_named_of(token, "data_type", &named, err));
         known = v3_type(&named, &stored);
-    } else if (slab_json_token_type(token) == '[') {
-        return slab_fail(err, SLAB_ERR_UNSUPPORTED, "the structured data type %s is not supported",
-                         slab_json_token_show(token).text);
     } else if (slab_json_token_type(token) != '"') {
         return slab_fail(err, SLAB_ERR_FORMAT, "dtype must be a type string, not %s",
                          slab_json_token_show(token).text);

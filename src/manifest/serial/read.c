@@ -93,7 +93,7 @@ static void get_pool(reader *r, slab_pool_kind kind)
 static void get_map(reader *r, slab_map *map)
 {
     slab_wire *wire = r->wire;
-    map->kind = (slab_map_kind)slab_get_number(wire, SLAB_MAP_INDEXED);
+    map->kind = (slab_map_kind)slab_get_number(wire, SLAB_MAP_ICECHUNK);
     if (map->kind == SLAB_MAP_TABLE || map->kind == SLAB_MAP_INDEXED) {
         const list *targets = get_optional_reference(r, SLAB_POOL_TARGETS);
         const list *blob = get_optional_reference(r, SLAB_POOL_BLOBS);
@@ -124,6 +124,7 @@ static void get_map(reader *r, slab_map *map)
         map->index_source = get_reference(r, SLAB_POOL_SOURCES);
         map->loader_args = slab_get_bytes(wire, &map->loader_args_size);
         break;
+    case SLAB_MAP_ICECHUNK:
     case SLAB_MAP_HDF5: map->loader_args = slab_get_bytes(wire, &map->loader_args_size); break;
     }
 }
@@ -274,6 +275,7 @@ static void get_notes(slab_wire *wire, slab_var *var)
     var->storage.convention = (slab_convention)slab_get_number(wire, SLAB_CONVENTION_ZARR3);
     var->storage.contiguous = slab_get_number(wire, 1);
     var->storage.declared = slab_get_optional_text(wire);
+    if (var->type.kind == SLAB_KIND_OPAQUE) var->storage.fields = slab_get_optional_text(wire);
     for (size_t i = 0; i < var->part_count; i++) {
         slab_map *map = (slab_map *)&var->parts[i].map; /* get_var made it */
         if (map->kind != SLAB_MAP_KEYS) continue;

@@ -125,6 +125,7 @@ static void put_map(writer *w, const slab_map *map)
         put_reference(w, out, SLAB_POOL_SOURCES, map->index_source, 1);
         slab_put_bytes(out, map->loader_args, map->loader_args_size);
         break;
+    case SLAB_MAP_ICECHUNK:
     case SLAB_MAP_HDF5: slab_put_bytes(out, map->loader_args, map->loader_args_size); break;
     }
 }
@@ -231,6 +232,7 @@ static void put_notes(slab_buf *out, const slab_var *var)
     slab_put_number(out, var->storage.convention);
     slab_put_number(out, var->storage.contiguous);
     slab_put_text(out, var->window ? NULL : var->storage.declared);
+    if (var->type.kind == SLAB_KIND_OPAQUE) slab_put_text(out, var->storage.fields);
     for (const slab_part *part = var->parts; part < var->parts + var->part_count; part++) {
         if (part->layout->unreadable || part->map.kind != SLAB_MAP_KEYS) continue;
         slab_buf_le(out, part->map.metadata_hash, 8);

@@ -97,14 +97,13 @@ static slab_status adopt_values(const slab_append *append, const slab_manifest *
     if (timed && (frames[0].unit != frames[1].unit || frames[0].epoch != frames[1].epoch ||
                   (frames[0].dated && !slab_stored_alike(var, stored)))) {
         output->pack = slab_pack_times(var, &rule, frames, arena);
-    } else if (slab_stored_alike(var, stored) && rule.keepbits == SLAB_PACK_ALL_BITS) {
+    } else if ((slab_stored_alike(var, stored) && rule.keepbits == SLAB_PACK_ALL_BITS) ||
+               (slab_type_is_text(var->type) && slab_castable(stored->type, var->type))) {
         return SLAB_OK;
     } else if (slab_dtype_is_number(var->type) && slab_dtype_is_number(stored->type) &&
                stored->type.kind != SLAB_KIND_BOOL) {
         output->decode = true;
         output->pack = slab_pack_numbers(var, &rule, arena);
-    } else if (slab_type_is_text(var->type) && slab_castable(stored->type, var->type)) {
-        return SLAB_OK;
     } else {
         char names[2][32];
         slab_dtype_name(var->type, names[0]);

@@ -140,6 +140,10 @@ static slab_status list_keys(part_ctx *ctx, slab_buf *url, slab_error *err)
 static slab_status add_part(const slab_engine *engine, part_ctx *ctx, slab_error *err)
 {
     const slab_var *var = ctx->output->var;
+    if (ctx->part.map.kind == SLAB_MAP_ICECHUNK) {
+        ctx->problem = "its chunks are in an Icechunk repository";
+        return SLAB_OK;
+    }
     slab_entry *loaded = NULL;
     slab_buf url = {0};
     slab_box all = slab_box_of_shape(ctx->part.size, var->rank), box;

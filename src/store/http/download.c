@@ -82,6 +82,8 @@ static slab_download_state learn_size(slab_download *download, const slab_http_r
     if (!download->object->pinned && may_recur(reply)) slab_version_add_nonce(&download->version);
     if (!slab_object_pin(download->object, &download->version)) return SLAB_DOWNLOAD_CHANGED;
     download->object->remote.age = age_of(reply);
+    download->object->remote.modified = *reply->modified ? curl_getdate(reply->modified, NULL) : 0;
+    download->object->remote.etag = slab_object_etag_hash(reply->etag);
     slab_range *span = &download->span;
     if (download->want == SLAB_WANT_EXACT)
         return span->offset + span->size > size ? SLAB_DOWNLOAD_TRUNCATED : SLAB_DOWNLOAD_RECEIVING;

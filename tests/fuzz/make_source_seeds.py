@@ -1,0 +1,74 @@
+"""Writes the first inputs of fuzz_values, fuzz_archive and fuzz_icechunk. Needs icechunk 2."""
+
+import gzip
+import tempfile
+import zipfile
+from pathlib import Path
+
+import eccodes
+import h5py
+import hdf5plugin
+import icechunk
+import numcodecs
+import numpy as np
+import zarr
+
+INPUTS = Path(__file__).parent / "inputs"
+
+
+def values(folder):
+    numbers = np.arange(496.0) % 37
+    for edition, packing in [(1, "simple")] + [
+        (2, name) for name in ("simple", "complex_spatial_differencing", "ccsds", "jpeg", "png")
+    ]:
+        handle = eccodes.codes_grib_new_from_samples(f"regular_ll_sfc_grib{edition}")
+        eccodes.codes_set(handle, "bitsPerValue", 8)
+        eccodes.codes_set_values(handle, numbers)
+        eccodes.codes_set(handle, "packingType", f"grid_{packing}")
+        (folder / f"{packing}.grib{edition}").write_bytes(eccodes.codes_get_message(handle))
+    for grid in "rotated_ll_sfc", "polar_stereographic_sfc", "reduced_gg_pl_32":
+        handle = eccodes.codes_grib_new_from_samples(f"{grid}_grib2")
+        (folder / f"{grid}.grib2").write_bytes(eccodes.codes_get_message(handle))
+    filters = {
+        "scaleoffset": {"scaleoffset": 0},
+        "bitshuffle": hdf5plugin.Bitshuffle(),
+        "jpegls": hdf5plugin.FciDecomp(),
+    }
+    for name, options in filters.items():
+        with h5py.File(folder / f"{name}.h5", "w") as file:
+            file.create_dataset("v", data=numbers[:64].reshape(8, 8).astype("i2"), **options)
+    with h5py.File(folder / "zfp.h5", "w") as file:
+        file.create_dataset("v", data=numbers[:64], **hdf5plugin.Zfp(rate=8))
+        file["r"] = np.zeros(2, [("a", "i2", 3), ("b", [("c", "?"), ("d", "f4")])])
+
+
+def archive(folder):
+    (folder / "a.gz").write_bytes(gzip.compress(b"abc" * 40, mtime=0) * 2)
+    with zipfile.ZipFile(folder / "a.zip", "w") as file:
+        file.writestr("top/a", b"abc" * 40, zipfile.ZIP_DEFLATED)
+        file.writestr("top/b/c", b"abc")
+
+
+def repository(folder):
+    with tempfile.TemporaryDirectory() as home:
+        config = icechunk.RepositoryConfig.default()
+        store = icechunk.local_filesystem_store("/data")
+        config.set_virtual_chunk_container(
+            icechunk.VirtualChunkContainer("file:///data/", store, name="files")
+        )
+        made = icechunk.Repository.create(icechunk.local_filesystem_storage(home), config)
+        session = made.writable_session("main")
+        array = zarr.create_group(session.store).create_array("v", shape=9, chunks=3, dtype="u1")
+        array[:6] = 1
+        session.store.set_virtual_ref("v/c/2", "vcc://files/a", offset=0, length=3, checksum="e")
+        snapshot = session.commit("first")
+        paths = [Path(home, "repo"), Path(home, "snapshots", snapshot)]
+        files = [path.read_bytes() for path in (*paths, *Path(home, "manifests").iterdir())]
+    plain = [file[:38] + b"\0" + bytes(numcodecs.Zstd().decode(file[39:])) for file in files]
+    (folder / "plain").write_bytes(b"".join(plain))
+    (folder / "compressed").write_bytes(b"".join(files))
+
+
+for name, write in {"values": values, "archive": archive, "icechunk": repository}.items():
+    (INPUTS / name).mkdir(exist_ok=True)
+    write(INPUTS / name)

@@ -1,0 +1,142 @@
+"""HDF5's filters and plug-ins, records, and Zarr's registered codecs, against their writers."""
+
+import json
+import lzma
+import pickle
+
+import h5py
+import hdf5plugin
+import numcodecs
+import numpy as np
+import pytest
+import zarr
+
+import hyperslab as hs
+
+RECORD = np.dtype([("id", ">i2"), ("at", [("x", "<f4"), ("y", "<f8")]), ("tag", "S3")])
+
+
+def numbers(dtype, high=100):
+    low = 0 if np.dtype(dtype).kind == "u" else -high
+    return np.random.default_rng(0).uniform(low, high, (37, 50)).astype(dtype)
+
+
+def assert_reads_as_h5py(path):
+    array = pickle.loads(pickle.dumps(hs.open(path)["v"]))
+    with h5py.File(path) as file:
+        np.testing.assert_array_equal(array[:], file["v"][:])
+        np.testing.assert_array_equal(array[20, 3:9], file["v"][20, 3:9])
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", ">i4", "i8", "u8", "f4", ">f4", "f8"])
+@pytest.mark.parametrize("fill", [None, 7])
+@pytest.mark.parametrize("high", [0, 100, 127.9])
+def test_scale_offset(tmp_path, dtype, fill, high):
+    values = numbers(dtype, high)
+    values[3, :9] = 7
+    digits = 2 if values.dtype.kind == "f" else 0
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("v", data=values, chunks=(10, 21), scaleoffset=digits, fillvalue=fill)
+    assert_reads_as_h5py(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize("base", ["STD_I32LE", "STD_U16BE", "STD_I64BE"])
+@pytest.mark.parametrize(("bits", "lowest"), [(7, 0), (5, 2), (0, 0)])
+@pytest.mark.parametrize("filtered", [True, False])
+def test_integers_with_spare_bits(tmp_path, base, bits, lowest, filtered):
+    stored = getattr(h5py.h5t, base).copy()
+    if bits:
+        stored.set_precision(8 * stored.get_size() - bits)
+        stored.set_offset(lowest)
+    creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    if filtered:
+        creation.set_chunk((10, 21))
+        creation.set_filter(h5py.h5z.FILTER_NBIT)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        h5py.h5d.create(file.id, b"v", stored, h5py.h5s.create_simple((37, 50)), creation)
+        file["v"][:] = numbers(stored.dtype)
+    assert_reads_as_h5py(tmp_path / "a.h5")
+
+
+PLUG_INS = [
+    *[(t, hdf5plugin.Bitshuffle(cname=c)) for t in ("u1", "f8") for c in ("none", "lz4", "zstd")],
+    ("i4", hdf5plugin.Bitshuffle(nelems=16)),
+    ("f4", hdf5plugin.Zfp(rate=10)),
+    ("f8", hdf5plugin.Zfp(accuracy=0.01)),
+    ("i4", hdf5plugin.Zfp(reversible=True)),
+    ("u1", hdf5plugin.FciDecomp()),
+    ("i2", hdf5plugin.FciDecomp()),
+]
+
+
+@pytest.mark.parametrize(("dtype", "plug_in"), PLUG_INS)
+def test_plug_ins(tmp_path, dtype, plug_in):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("v", data=np.sort(numbers(dtype, 9)), chunks=(35, 47), **plug_in)
+    assert_reads_as_h5py(tmp_path / "a.h5")
+
+
+def records(dtype=RECORD):
+    values = np.zeros((37, 50), dtype)
+    values["id"], values["at"]["y"], values["tag"] = numbers("i2"), numbers("f8"), b"ab"
+    return values
+
+
+@pytest.mark.parametrize("version", ["earliest", "latest"])
+def test_compound_types(tmp_path, version):
+    members = [("kind", h5py.enum_dtype({"a": 0, "bc": 1})), ("ok", "?"), ("row", "<u2", (2, 3))]
+    values = records(np.dtype([*members, *RECORD.descr], align=True))
+    with h5py.File(tmp_path / "a.h5", "w", libver=version) as file:
+        file.create_dataset("v", data=values, compression="gzip")
+    assert_reads_as_h5py(tmp_path / "a.h5")
+    np.testing.assert_array_equal(hs.open_dataset(tmp_path / "a.h5").v.values, values)
+
+
+def test_records_with_other_fields_do_not_join(tmp_path):
+    for name in "ab":
+        with h5py.File(tmp_path / f"{name}.h5", "w") as file:
+            file["v"] = np.zeros(2, [(name, "f4")])
+    with pytest.raises(hs.CombineError, match="'v'"):
+        hs.open(f"{tmp_path}/*.h5", concat_dim="phony_dim_0")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("version", [2, 3])
+def test_structured_zarr(tmp_path, version):
+    dtype = np.dtype([("id", "<i2"), ("y", "<f8"), ("tag", "S3")])
+    fill = np.array((1, 2.5, b"x"), dtype)[()]
+    options = {"dtype": dtype, "fill_value": fill, "zarr_format": version}
+    written = zarr.create_array(tmp_path, shape=(4,), chunks=(2,), **options)
+    written[:2] = np.array([(3, 4.5, b"abc"), (5, 6.5, b"")], dtype)
+    assert hs.open(tmp_path)[""][:].tolist() == written[:].tolist()
+
+
+@pytest.mark.parametrize("container", [lzma.FORMAT_XZ, lzma.FORMAT_ALONE])
+def test_lzma(tmp_path, container):
+    options = {"zarr_format": 2, "compressors": numcodecs.LZMA(container), "chunks": (20, 50)}
+    zarr.create_array(tmp_path, data=numbers("f4"), **options)
+    np.testing.assert_array_equal(hs.open(tmp_path)[""][:], numbers("f4"))
+    (tmp_path / "0.0").write_bytes((tmp_path / "0.0").read_bytes()[:-20])
+    with pytest.raises(hs.FormatError, match="lzma"):
+        hs.open(tmp_path)[""][:]
+
+
+def through(folder, dtype, stored, **codecs):
+    zarr.create_array(folder, data=stored, compressors=None, overwrite=True)
+    document = json.loads((folder / "zarr.json").read_text()) | {"data_type": dtype}
+    steps = [{"name": name, "configuration": settings} for name, settings in codecs.items()]
+    document["codecs"] = [*steps, *document["codecs"]]
+    (folder / "zarr.json").write_text(json.dumps(document))
+    return pickle.loads(pickle.dumps(hs.open(folder)[""]))[:]
+
+
+def test_scale_offset_and_cast_value(tmp_path):
+    cast = {"data_type": "int16", "scalar_map": {"decode": [[-9, "NaN"]]}}
+    scale = {"offset": 270, "scale": "0x40800000"}
+    got = through(tmp_path, "float32", np.int16([1, -9]), scale_offset=scale, cast_value=cast)
+    np.testing.assert_array_equal(got, [270.25, np.nan])
+    scale = {"offset": 100, "scale": 2}
+    assert through(tmp_path, "int8", np.int8([-4, 6]), scale_offset=scale).tolist() == [98, 103]
+    for stored in 3, 120:
+        with pytest.raises(hs.FormatError, match="not whole, or does not fit"):
+            through(tmp_path, "int8", np.int8([stored]), scale_offset=scale)
