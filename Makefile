@@ -32,7 +32,7 @@ CTEST := ctest --output-on-failure --no-tests=error --timeout 600 -j $(JOBS) --t
 .PHONY: build develop demo check test lint lint-quick format bench wheel fuzz clean \
 	build-packages test-packages servers build-dev build-asan build-tsan build-fuzz \
 	test-c test-threads test-neon test-fuzz test-install test-python test-python-asan \
-	test-python-oldest
+		test-python-oldest test-python-newest
 
 # ---- What the targets need ----
 
@@ -68,11 +68,18 @@ editable = $(INSTALL) --python $1/bin/python --no-deps --reinstall-package hyper
 # The oldest NumPy, xarray and Dask that pyproject.toml allows.
 build/oldest/ready: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test \
+	$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test 'pandas<3' \
 		$$(grep -oP '"\K(numpy|xarray|dask)(\[\w+\])?>=[\d.]+' $< | sed 's/>=/==/')
 	$(call editable,$(@D))
 	@touch $@
 
+# The newest xarray and Icechunk need a newer Python, and conda-forge has PyTorch's build for CPUs.
+build/newest/ready: pyproject.toml | $(BIN)/uv
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels -c conda-forge \
+		python=3.12 'pytorch=*=cpu_generic*'
+	$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test
+	@touch $@
 # rechunker works only with zarr 2, and with the xarray and Dask of that time.
 build/rechunker/ready: bench/rechunker.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
@@ -145,7 +152,7 @@ clean:
 # ---- Checking it ----
 
 test: lint test-c test-threads test-neon test-fuzz test-install test-python test-python-oldest \
-	test-python-asan
+	test-python-newest test-python-asan
 
 check: lint-quick build-dev
 	{ git diff --name-only --diff-filter=d HEAD; git ls-files --others --exclude-standard; } | \
@@ -181,7 +188,8 @@ test-threads: build-tsan
 test-neon: test-packages
 	@mkdir -p build
 	aarch64-linux-gnu-gcc -std=gnu11 -O2 -Wall -Wextra -Werror -ffp-contract=off -static -Iinclude \
-		-Isrc tests/kernels/compare_kernels.c src/codec/kernels/*.c -lm -o build/kernels-neon
+		-Isrc tests/kernels/compare_kernels.c src/codec/kernels/*.c src/reduce/kernels*.c \
+		-lm -o build/kernels-neon
 	$(if $(filter aarch64,$(shell uname -m)),,qemu-aarch64) build/kernels-neon
 
 test-fuzz: build-fuzz
@@ -198,12 +206,23 @@ test-install: test-packages build
 test-python: build-asan servers .venv/has-test develop
 	HYPERSLAB_BUILD="$(CURDIR)/build/asan" $(BIN)/python $(PYTEST)
 
+# The tests that depend most on the versions of NumPy, xarray and Dask.
+ON_XARRAY := $(addprefix tests/python/test_,xarray*.py deferred.py loader*.py)
+
 test-python-oldest: build/oldest/ready develop
-	build/oldest/bin/python $(PYTEST) -m 'not servers'
+	build/oldest/bin/python $(PYTEST) -m 'not servers and not memory' $(ON_XARRAY) \
+		-k 'not dask_array_from_the_first_release' # which a newer Dask pickled
+
+test-python-newest: build/newest/ready servers develop
+	PYTHONPATH="$(CURDIR)/python" build/newest/bin/python $(PYTEST) -m 'not memory' $(ON_XARRAY) \
+		tests/python/test_icechunk.py tests/torch
 
 # Python frees little at exit, so leaks are left to the C tests. libstdc++ must be there from the
 # start for ASan to pass on the exceptions of other packages.
+test-python-asan: ON_EXTENSION = $(addprefix tests/python/test_,$(addsuffix .py,api archives background \
+	bad_chunks codecs concurrency grib* hdf5 hdf5_damage icechunk index_files join_grids loader* \
+	more_codecs reduce rechunk_encoding selections source_objects travel))
 test-python-asan: build-asan .venv/has-test
 	$(call using,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		$(BIN)/python $(PYTEST) -m 'not servers and not slow and not memory'
+				$(BIN)/python $(PYTEST) -m 'not servers and not slow and not memory' $(ON_EXTENSION)

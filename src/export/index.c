@@ -91,7 +91,8 @@ static slab_status finish_part(writer *w, slab_part *part, slab_error *err)
         return SLAB_OK;
     }
     SLAB_TRY(check_source(w, part->source->url, err));
-    if (part->map.kind == SLAB_MAP_KEYS) return SLAB_OK; /* a store has no version */
+    /* A store has no version. */
+    if (part->map.kind == SLAB_MAP_KEYS || part->map.kind == SLAB_MAP_ICECHUNK) return SLAB_OK;
     slab_source *source = slab_arena_dup(&w->copy->arena, part->source, sizeof *source);
     if (!source) return slab_fail_memory(err);
     slab_summary_kind kind = is_of_file(part) ? SLAB_SUMMARY_DESCRIPTION : SLAB_SUMMARY_SAMPLE;

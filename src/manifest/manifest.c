@@ -16,7 +16,9 @@ slab_status slab_manifest_new(const char *format, const char *source, slab_manif
     manifest->source = slab_arena_strdup(&manifest->arena, source);
     manifest->source_count = 1;
     manifest->opened_at = manifest->made_at = slab_wall_clock();
-    if (!manifest->format || !manifest->source) {
+    /* So that loops may point into the variables of an empty one. */
+    manifest->vars = slab_calloc(manifest->var_capacity = 1, sizeof *manifest->vars);
+    if (!manifest->format || !manifest->source || !manifest->vars) {
         slab_manifest_release(manifest);
         return slab_fail_memory(err);
     }

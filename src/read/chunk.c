@@ -51,6 +51,10 @@ void slab_chunk_free(slab_chunk_read *chunk)
 slab_hash slab_chunk_hash(const slab_chunk_read *chunk, uint64_t at, uint64_t size)
 {
     slab_hash layout = chunk->part_read->layout_hash;
+    /* GRIB fields that reuse a bitmap all begin at it. */
+    slab_chain chain = chunk->pipeline.chain;
+    if (chain.count && chain.steps[chain.count - 1].id == SLAB_CODEC_GRIB)
+        layout = slab_hash_more(layout, &chunk->location.length, sizeof chunk->location.length);
     uint64_t facts[] = {KEY_GENERATION,
                         layout.low,
                         layout.high,

@@ -1,7 +1,9 @@
 /* Checks this CPU's kernels, and the portable ones, against their definitions. It needs only libc,
  * so that it can be cross-compiled and run under qemu-user. */
 #include "codec/kernels/kernels.h"
+#include "reduce/kernels.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,6 +62,41 @@ static void check_unpack(const slab_kernels *kernels, unsigned first, unsigned b
     }
     judge(kernels, "unpack", count, bits);
 }
+static void reduce_with(const slab_reduce_kernels *kernels, const slab_reduce_run *run, void *out)
+{
+    enum { WIDTH = 48, DEPTH = 3 };
+    double *cells = out, *planes[SLAB_PLANE_MAX + 1];
+    for (size_t p = 0; p <= SLAB_PLANE_MAX; p++) planes[p] = cells + p * WIDTH;
+    double *cell = planes[SLAB_PLANE_MAX] + WIDTH, *counts = cell + WIDTH;
+    for (size_t i = 0; i < WIDTH; i++) planes[SLAB_PLANE_SHIFT][i] = NAN;
+    cell[SLAB_PLANE_SHIFT] = 100;
+    for (size_t first = 0; first < 2; first++) {
+        kernels->add(run, planes, first);
+        kernels->insert(run, 1, counts + WIDTH, DEPTH, WIDTH, counts);
+    }
+    kernels->fold(run, cell);
+}
+
+/* The portable kernels of reductions are their definition. */
+static void check_reductions(void)
+{
+    float singles[40];
+    double doubles[40], weights[40];
+    for (size_t i = 0; i < 40; i++) {
+        doubles[i] = singles[i] = i % 7 == 3 ? NAN : (float)source[i] / 3;
+        weights[i] = source[i + 40] % 5 / 7.0;
+    }
+    for (size_t count = 1; count <= 40; count++) {
+        for (unsigned keep = 0; keep < 12; keep++) {
+            bool single = keep % 2;
+            slab_reduce_run run = {single ? (void *)singles : doubles, single,
+                                   keep / 2 & SLAB_KEEP_WEIGHT ? weights : NULL, count, keep / 2};
+            reduce_with(&slab_reduce_kernels_portable, &run, wanted);
+            reduce_with(slab_reduce_kernels_best(), &run, got);
+            judge(slab_kernels_best(), "reductions", count, single ? 4 : 8);
+        }
+    }
+}
 int main(void)
 {
     static const size_t counts[] = {0, 1, 15, 16, 31, 32, 33, 64, 127, 128, 129, 180, MOST};
@@ -77,6 +114,7 @@ int main(void)
         for (unsigned first = 0; first < 16; first++)
             check_unpack(first & 8 ? &slab_kernels_portable : slab_kernels_best(), first & 7, bits,
                          37);
+    check_reductions();
     printf("%s kernels: %d passed, %d failed\n", slab_kernels_best()->name, passed, failed);
     return failed != 0;
 }

@@ -26,7 +26,9 @@ def message(values, sample="regular_ll_pl_grib2", packing=None, bits=16, **keys)
             }
     for key, value in (grid | keys).items():
         eccodes.codes_set(handle, key, value)
+    last = packing and packing[0]  # ecCodes cannot set the width of a PNG field afterwards
     if packing:
+        packing = ("grid_simple", {}) if last == "grid_png" else packing
         eccodes.codes_set(handle, "bitsPerValue", 16)
         eccodes.codes_set_values(handle, np.arange(values.size, dtype=float))
         eccodes.codes_set(handle, "packingType", packing[0])
@@ -36,6 +38,8 @@ def message(values, sample="regular_ll_pl_grib2", packing=None, bits=16, **keys)
         eccodes.codes_set(handle, "bitmapPresent", 1)
     eccodes.codes_set(handle, "bitsPerValue", bits)
     eccodes.codes_set_values(handle, np.where(np.isnan(values), 9999, values).ravel())
+    if last == "grid_png":
+        eccodes.codes_set(handle, "packingType", last)
     written = eccodes.codes_get_message(handle)
     eccodes.codes_release(handle)
     return written

@@ -55,6 +55,15 @@ def test_a_flipped_bit_in_a_member_is_noticed_by_a_partial_read(tmp_path, method
         hs.open(path)["t"][0, 0, :3]
 
 
+def test_a_remote_zip_file_is_read_by_ranges_and_may_be_replaced(tmp_path, s3):
+    context = hs.Context(storage_options=s3.storage_options)
+    for first in 0, 50:
+        data, before = sample(first, (40, 100, 100)), context.stats()["bytes_fetched"]
+        path = zipped(tmp_path, data, zipfile.ZIP_STORED, encoding={"t": {"chunks": (1, 100, 100)}})
+        np.testing.assert_array_equal(hs.open(s3.upload(path), context=context)["t"][3], data.t[3])
+        assert context.stats()["bytes_fetched"] - before < path.stat().st_size / 4
+
+
 def test_a_truncated_zip_file_is_named(tmp_path):
     path = zipped(tmp_path, sample(), zipfile.ZIP_STORED)
     path.write_bytes(path.read_bytes()[:-40])

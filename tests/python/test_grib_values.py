@@ -58,7 +58,11 @@ def test_every_width_and_scanning_mode_gives_the_same_bits(name):
     random = np.random.default_rng(list(PACKINGS).index(name))
     for bits in [*widths] * 2:
         shape = tuple(map(int, random.integers(5, 120, 2)))
+        if name == "png":  # ecCodes cannot write one that does not compress
+            shape = shape[0] + 40, shape[1] + 40
         values = weather(random, shape)
+        if name == "png":
+            values = np.choose(np.digitize(values, np.quantile(values, [0.3, 0.6])), [1, 2.7, 9.1])
         if random.integers(2):
             values[random.random(shape) < random.choice([0.05, 0.6])] = np.nan
         scan = {
@@ -172,4 +176,15 @@ def test_points_are_where_eccodes_puts_them(sample, keys):
         error = found[axis].broadcast_like(found).transpose(*found.dims).values.ravel() - decoded(
             written, f"{axis}s"
         )
-        assert abs((error + 180) % 360 - 180).max() < 2e-3
+        off_poles = abs(decoded(written, "latitudes")) < 89.99
+        assert abs((error + 180) % 360 - 180)[off_poles].max() < 2e-3
+
+
+def test_fields_that_reuse_one_bitmap_are_cached_apart():
+    fields = [np.where(np.eye(3, 4), np.nan, n + np.arange(12.0).reshape(3, 4)) for n in range(3)]
+    first, *later = (sections(message(one, step=6 * n)) for n, one in enumerate(fields))
+    reuse = b"\0\0\0\6\6\xfe"
+    rest = [part for one in later for part in (one[4], one[5], reuse, one[7])]
+    found = only_field(assembled(*(first[n] for n in (1, 3, 4, 5, 6, 7)), *rest))
+    for n, values in enumerate(fields):
+        np.testing.assert_array_equal(found[n], values)

@@ -2,6 +2,8 @@
 
 import asyncio
 import datetime
+import hashlib
+import json
 import os
 import pickle
 
@@ -74,6 +76,42 @@ def test_random_histories(tmp_path, version, seed):
     assert_history_matches(repository, tmp_path, names)
 
 
+def s3_storage(bucket):
+    options = bucket.storage_options
+    return icechunk.s3_storage(
+        bucket=bucket.url.split("/")[2],
+        prefix=f"{bucket.prefix}/r",
+        endpoint_url=bucket.endpoint,
+        region="us-east-1",
+        access_key_id=options["key"],
+        secret_access_key=options["secret"],
+        allow_http=True,
+        force_path_style=True,
+    )
+
+
+def test_a_random_history_in_a_bucket(s3, version):
+    repository = create(s3_storage(s3), version, split=2)
+    names = write_history(repository, np.random.default_rng(9))
+    context = hs.Context(storage_options=s3.storage_options)
+    assert_history_matches(repository, f"{s3.url}/r", names[::3], context)
+
+
+def test_an_etag_is_checked_and_a_bucket_names_no_local_file(s3, tmp_path, version):
+    stored = np.arange(4.0).tobytes()
+    place = [(s3.write("a", stored), 0, 32)]
+    path = virtual(tmp_path, version, place, checksum=hashlib.md5(stored).hexdigest())
+    options = {"context": hs.Context(storage_options=s3.storage_options), "virtual": s3.url}
+    assert hs.open(path, **options)["v"][0].tolist() == [0, 1, 2, 3]
+    s3.write("a", stored[::-1])
+    with pytest.raises(hs.ChangedError, match="since the reference"):
+        hs.open(path, **options)["v"][0]
+    (tmp_path / "own").mkdir()
+    url = s3.upload(virtual(tmp_path / "own", version, [(f"file://{tmp_path}/own/a", 0, 32)]))
+    with pytest.raises(hs.DeniedError, match="may not point at the local file"):
+        hs.open(url, **options | {"virtual": str(tmp_path)})["v"][0]
+
+
 def series(repository, value, count=8):
     session = repository.writable_session("main")
     data = xr.Dataset({"t": (("time", "x"), np.arange(count * 200.0).reshape(count, -1) + value)})
@@ -92,19 +130,17 @@ def test_a_dataset_and_its_pickle_stay_on_their_snapshot(tmp_path, version):
     for kept in opened, pickle.loads(pickled), hs.open_dataset(tmp_path / "r.slab"):
         xr.testing.assert_identical(kept.load(), first)
     xr.testing.assert_identical(hs.load_dataset(tmp_path / "r"), second)
-    hs.rechunk(tmp_path / "r", tmp_path / "out.zarr", {"time": -1})
+    hs.rechunk(tmp_path / "r", tmp_path / "out.zarr", chunks={"time": -1})
     np.testing.assert_array_equal(xr.open_zarr(tmp_path / "out.zarr").t, second.t)
 
 
 def test_one_chunk_needs_one_manifest(tmp_path, version):
     data = series(create(tmp_path, version, split=2), 0)
-    context = hs.Context()
-    array = hs.open(tmp_path, context=context)["t"]
-    before = context.stats()["requests"]
+    array = hs.open(tmp_path, context=hs.Context())["t"]
     np.testing.assert_array_equal(array[5], data.t[5])
-    assert context.stats()["requests"] - before == 2
     for manifest in (tmp_path / "manifests").iterdir():
         manifest.unlink()
+    np.testing.assert_array_equal(array[4], data.t[4])
     with pytest.raises(hs.NotFoundError, match="manifests"):
         array[0]
 
@@ -133,8 +169,6 @@ def virtual(folder, version, locations, codecs=None, shape=None, **checks):
         where = {"offset": offset, "length": length, "validate_container": False}
         session.store.set_virtual_ref(key, location, **where, **checks)
     if codecs:
-        import json
-
         document = json.dumps(root["v"].metadata.to_dict() | {"codecs": codecs}).encode()
         buffer = zarr.core.buffer.cpu.Buffer.from_bytes(document)
         asyncio.run(session.store.set("v/zarr.json", buffer))

@@ -42,7 +42,8 @@ def test_zarr_codecs_are_declared(tmp_path):
     wanted = {"convention": "zarr3", "shards": (4, 3), "compressor": "blosc", "partial_reads": True}
     assert {name: storage[name] for name in wanted} == wanted
     declared = json.loads((tmp_path / "zarr.json").read_text())
-    assert json.loads(storage["declared"]) == {k: declared[k] for k in ("codecs", "fill_value")}
+    kept = "codecs", "fill_value", "chunk_grid"
+    assert json.loads(storage["declared"]) == {name: declared[name] for name in kept}
 
 
 def test_each_variable_follows_its_own_format(tmp_path):

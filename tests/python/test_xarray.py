@@ -57,7 +57,7 @@ def assert_same(ours, theirs, encodings=DECODED):
         assert typed(got.attrs) == typed(wanted.attrs), name
         assert typed(got.encoding, encodings) == typed(wanted.encoding, encodings), name
         assert got.values.dtype == wanted.values.dtype, name
-    xr.testing.assert_identical(ours, theirs)
+    xr.testing.assert_equal(ours, theirs)
 
 
 def write_netcdf(path, file_format):

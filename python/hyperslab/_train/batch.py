@@ -155,6 +155,7 @@ class Batch:
         shape = [len(samples), *stack.shape(samples[0])]
         context = run.context(list(stack.members))
         raw = run.memory.allocate((stack.name,), context, shape, stack.dtype)
+        groups: list[tuple[Sample, NDArray[Any]]]
         for name in stack.members:
             dims = run.recipe.variables[name].dims
             merged = _merged(samples, [*dims, *(d for d in stack.grid if d not in dims)])

@@ -273,6 +273,8 @@ def _decoded(
             continue
         if name in unreadable and array._handle.storage()["parts"] == 1:
             variable.data = Unreadable(array, variable.shape)
+        elif array.dtype.names:  # xarray cannot change the byte order of fields
+            variable.data = lazy
         elif unpacked and numbers and variable.dtype == array.decoded_dtype:
             variable.data = LazyArray(array, True, variable.dtype, lazy.selection, lazy.coordinate)
     return dict(variables), dict(attrs), coords

@@ -94,6 +94,12 @@ static void parse_angular(const uint8_t *s, size_t size, slab_grib_grid *g)
     read_pair(s + 55, 4, divisor, g->last);
     g->grid_relative = s[54] & 8;
     g->scan = s[71];
+    /* ecCodes goes by the increment of rows where it and the last row disagree. */
+    double step = (double)slab_grib_unsigned(s + 67, 4) / divisor, rows = (double)(g->nj - 1);
+    double error = fabs(step * rows - fabs(g->last[0] - g->first[0]));
+    if (g->type == SLAB_GRIB_REGULAR && s[54] & 16 && step > 0 && error > step / 2 &&
+        error > rows * 1e-5 && error < 1.5 * step)
+        g->steps[0] = copysign(step, g->last[0] - g->first[0]);
     if (g->type == SLAB_GRIB_GAUSSIAN) g->gaussian = slab_grib_unsigned(s + 67, 4);
     if (g->type == SLAB_GRIB_ROTATED) read_pair(s + 72, 4, 1e6, g->pole);
     if (g->type == SLAB_GRIB_ROTATED) g->rotation = slab_grib_ieee(s + 80);

@@ -135,9 +135,11 @@ void slab_grib_axis(const slab_grib_grid *g, int axis, double *out)
             out[i] = first + (double)(falls ? -i : i) * g->steps[axis];
     } else {
         double step = (g->last[axis] - g->first[axis]) / (double)SLAB_MAX(count - 1, 1);
+        if (!axis && g->steps[0] && g->type == SLAB_GRIB_REGULAR) step = g->steps[0];
         /* So that 0.3 is the double that people type. */
         for (int64_t i = 0; i < count; i++)
             out[i] = round((g->first[axis] + (double)i * step) * 1e10) / 1e10;
+        if (!axis && g->steps[0] && g->type == SLAB_GRIB_REGULAR) out[count - 1] = g->last[0];
     }
 }
 
