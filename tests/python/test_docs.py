@@ -60,6 +60,7 @@ def run_page(page, folder):
     script.write_text(script_of(page))
     cwd.mkdir()
     tools = [Path(sys.executable).parent, INSTALLED / "azurite/node_modules/.bin"]
+    tools.append(INSTALLED / "python/bin")
     tools.append(ROOT / "python/hyperslab")  # the command of a build in the source tree
     env = os.environ | {"PATH": os.pathsep.join([*map(str, tools), os.environ["PATH"]])}
     if "PYTHONPATH" in env:

@@ -102,7 +102,7 @@ static slab_status add_reference(page_builder *self, slab_flat ref, slab_error *
     slab_entry entry = {0, slab_flat_number(ref, OFFSET, 8), slab_flat_number(ref, LENGTH, 8),
                         (uint32_t)self->rest.size, 0};
     slab_cursor index = slab_flat_items(slab_flat_field(ref, INDEX), 4);
-    int64_t cell[SLAB_MAX_RANK];
+    int64_t cell[SLAB_MAX_RANK] = {0};
     if (slab_cursor_left(&index) != 4 * (size_t)part->layout->rank ||
         (entry.offset | entry.length) >> 62)
         return corrupt(err);
@@ -174,7 +174,7 @@ slab_status slab_icechunk_page(const slab_io *io, const slab_part *part, int64_t
                                slab_buf *out, slab_error *err)
 {
     page_list pages = pages_of(part);
-    if (page >= pages.count) return corrupt(err);
+    if (!pages.at || page >= pages.count) return corrupt(err);
     page_builder self = {part, pages.at + (size_t)page * pages.stride, pages.rules, .entries = out};
     slab_buf file = {0};
     slab_status rc = slab_icechunk_fetch(io, part->source->url, "manifests/", self.page,
