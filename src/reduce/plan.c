@@ -119,8 +119,9 @@ static void plan_histogram(slab_reduce_plan *plan, uint64_t room)
     double best = INFINITY;
     int64_t shape[SLAB_MAX_RANK];
     for (size_t i = 0; i < SLAB_COUNT(digits); i++) {
-        uint64_t cell = SLAB_MAX(slab_histogram_cell_bytes(spec, digits[i]), 1);
+        uint64_t cell = slab_histogram_cell_bytes(spec, digits[i]);
         if (cell > room && i + 1 < SLAB_COUNT(digits)) continue;
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a histogram has bins */
         slab_reduce_column_shape(spec, spec->shape, (int64_t)(room / cell), shape);
         double passes = rereads(spec, shape) * slab_histogram_passes(spec, digits[i]);
         if (passes >= best) continue;

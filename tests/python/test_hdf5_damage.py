@@ -3,6 +3,7 @@
 import re
 import struct
 
+import h5py
 import numpy as np
 import pytest
 
@@ -145,3 +146,24 @@ def test_filters_stack_to_the_limit(path):
     assert dataset["16"][...].tolist() == [1, 2, 3]
     with pytest.raises(hs.FormatError, match="more than 16 filters"):
         dataset["17"][...]
+
+
+def test_no_flipped_bit_in_a_deflated_chunk_gives_a_wrong_value(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "a.nc"
+    values = rng.normal(280, 5, (4, 60, 80)).round(1).astype("f4")
+    with h5py.File(path, "w") as file:
+        stored = file.create_dataset(
+            "t", data=values, chunks=(2, 60, 80), compression=4, shuffle=True
+        )
+        chunks = [stored.id.get_chunk_info(n) for n in range(2)]
+    good, context, noticed = path.read_bytes(), hs.Context(cache=0), 0
+    for chunk in chunks * 500:
+        damaged = bytearray(good)
+        damaged[chunk.byte_offset + rng.integers(chunk.size)] ^= 1 << rng.integers(8)
+        array = hs.open(bytes(damaged), context=context)["t"]
+        for key in ..., np.s_[::2, 0, :5]:
+            try:
+                assert np.array_equal(array[key], values[key])
+            except hs.FormatError:
+                noticed += 1
+    assert noticed > 1900
