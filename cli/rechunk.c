@@ -172,7 +172,7 @@ int cli_rechunk(int argc, char **argv)
         {"dtype", CLI_TEXT, (void *)&a.dtype, "TYPE", "convert the data variables", 0},
         {"zarr-format", CLI_INT, &o->zarr_format, "2|3", "3 unless given", 0},
         {"compressor", CLI_TEXT, (void *)&o->compressor, "NAME[:LEVEL]",
-         "blosc-zstd, blosc-lz4, zstd, gzip or none", 0},
+         "blosc-zstd, blosc-lz4, zstd, gzip, zlib, none", 0},
         {"encoding", CLI_TEXT, (void *)&o->encoding, "JSON",
          "by variable: dtype, scale_factor, keepbits, ...", 0},
         {"append", CLI_TEXT, (void *)&o->append, "DIM",

@@ -265,7 +265,42 @@ typedef struct slab_open_options {
 SLAB_API void slab_open_options_init(slab_open_options *options, size_t size);
 
 #ifdef __cplusplus
-#define SLAB_OPEN_OPTIONS_INIT {sizeof(slab_open_options)}
+#define SLAB_OPEN_OPTIONS_INIT                                                                     \
+    {sizeof(slab_open_options),                                                                    \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0,                                                                                            \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     0}
 #else
 #define SLAB_OPEN_OPTIONS_INIT {.struct_size = sizeof(slab_open_options)}
 #endif

@@ -10,6 +10,14 @@ static slab_status decompress(zfp_stream *zfp, zfp_field *field, const slab_code
 {
     size_t size = zfp_field_size(field, NULL) * zfp_type_size(zfp_field_type(field));
     if (size > output->capacity) return SLAB_CODEC_TOO_LONG;
+    /* It would read past a block that is too short for its own header. */
+    unsigned most_bits;
+    int least_exponent;
+    zfp_stream_params(zfp, NULL, &most_bits, NULL, &least_exponent);
+    zfp_type type = zfp_field_type(field);
+    unsigned header = type == zfp_type_float ? 9 : type == zfp_type_double ? 12 : 1;
+    if (most_bits < (least_exponent < ZFP_MIN_EXP ? 19 : header))
+        return slab_codec_corrupt(err, "corrupt settings");
     /* zfp does not look for the end of its input, and writes whole elements. */
     size_t most = zfp_stream_maximum_size(zfp, field) + 64;
     if (view->size > most || most / 1024 > size || (uintptr_t)output->temp % 8)

@@ -114,7 +114,7 @@ static slab_status open_source(const slab_format_request *request, const char **
     const char *url = request->manifest->source;
     bool file_first = !slab_url_is_slow(url) || named_like_file(url);
     slab_error clearest = {SLAB_ERR_NOT_FOUND, ""}, outcome;
-    slab_store_look_again(&request->io, url);
+    slab_store_invalidate(&request->io, url);
     for (int guess = 0; guess < 2; guess++) {
         bool file = (guess == 0) == file_first, found = false;
         if (file && !*slab_url_path(url)) continue; /* a bucket is no file */

@@ -108,7 +108,7 @@ typedef struct slab_io {
 
 /* Drops what is kept of a remote archive that `url` is or is in, since it may have been replaced.
  */
-void slab_store_look_again(const slab_io *io, const char *url);
+void slab_store_invalidate(const slab_io *io, const char *url);
 /* How a planner should shape its requests, in bytes. */
 typedef struct slab_store_costs {
     uint64_t gap;     /* fetching this much that is not needed beats making another request */

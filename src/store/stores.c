@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "store/archive/archive.h"
-#include "store/archive/kept.h"
+#include "store/archive/archive_cache.h"
 #include "store/listing.h"
 #include "store/remote/remote.h"
 #include "store/schemes.h"

@@ -64,6 +64,11 @@ def test_a_remote_zip_file_is_read_by_ranges_and_may_be_replaced(tmp_path, s3):
         assert context.stats()["bytes_fetched"] - before < path.stat().st_size / 4
 
 
+def test_an_array_may_have_the_name_of_the_zipped_folder(tmp_path):
+    path = zipped(tmp_path, sample(), zipfile.ZIP_STORED, "t/", consolidated=False)
+    xr.testing.assert_identical(hs.load_dataset(path), sample())
+
+
 def test_a_truncated_zip_file_is_named(tmp_path):
     path = zipped(tmp_path, sample(), zipfile.ZIP_STORED)
     path.write_bytes(path.read_bytes()[:-40])

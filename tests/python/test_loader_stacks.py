@@ -86,6 +86,16 @@ def test_every_option_gives_what_numpy_gives(path, seed):
     assert loader.channels == {"x": [label for each in labels for label in each]}
 
 
+def test_the_step_is_time_and_the_grid_is_shared(path):
+    data = hs.open_dataset(path).transpose("lat", "lon", "time", "level")
+    loader = hs.Loader(data, [{"level": [2, 0], "time": 5}], stack={"x": ["t", "rain"]})
+    assert loader.channels == {"x": ["t_850", "t_250", "rain"]}
+    (batch,) = loader
+    np.testing.assert_array_equal(batch["x"][0, 0, 0], data.t[:, :, 5, 2])
+    with pytest.raises(hs.ArgumentError, match="other channels along 'level'"):
+        list(hs.Loader(data, [{"level": [0]}, {"level": [1]}], stack={"x": ["t", "rain"]}))
+
+
 def test_statistics_come_from_reduce(path):
     data = hs.open_dataset(path)[["t"]]
     moments = hs.reduce(data, ["mean", "std"], ["time", "lat", "lon"])
@@ -174,6 +184,12 @@ print(json.dumps([[float(b["x"].sum()) for b in loader] for _ in range(2)]))"""
 
 def test_a_state_of_other_data_or_settings_is_refused(path, tmp_path):
     state = resumable(path).state_dict()
+    read_before = hs.open_dataset(path)
+    assert read_before.orography.values.any()
+    samples = resumable(path).samples
+    hs.Loader(read_before, samples, batch_size=4, stack={"x": NAMES}, fill_nan=0).load_state_dict(
+        state
+    )
     (xr.load_dataset(path) + 1).to_netcdf(tmp_path / "b.nc")
     others = {
         "data": resumable(tmp_path / "b.nc"),

@@ -92,6 +92,18 @@ def test_compound_types(tmp_path, version):
     np.testing.assert_array_equal(hs.open_dataset(tmp_path / "a.h5").v.values, values)
 
 
+def test_a_member_that_is_text_ends_at_its_nul(tmp_path):
+    text, record = h5py.h5t.C_S1.copy(), h5py.h5t.create(h5py.h5t.COMPOUND, 14)
+    text.set_size(6)
+    record.insert(b"pair", 0, h5py.h5t.py_create(np.dtype("c8")))
+    record.insert(b"name", 8, text)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        stored = h5py.h5d.create(file.id, b"v", record, h5py.h5s.create_simple((1,)))
+        raw = np.array([(1 + 2j, b"ab\0xyz")], [("pair", "c8"), ("name", "S6")])
+        stored.write(h5py.h5s.ALL, h5py.h5s.ALL, raw, record)
+    assert hs.open(tmp_path / "a.h5")["v"][:].tolist() == [(1 + 2j, b"ab")]
+
+
 def test_records_with_other_fields_do_not_join(tmp_path):
     for name in "ab":
         with h5py.File(tmp_path / f"{name}.h5", "w") as file:

@@ -21,7 +21,7 @@ from .stack import Stack
 
 
 @contextlib.contextmanager
-def _blame(sample: Sample) -> Iterator[None]:
+def _annotated(sample: Sample) -> Iterator[None]:
     """Failures keep their type, and get the sample as `.sample` and in their text."""
     try:
         yield
@@ -152,6 +152,8 @@ class Batch:
 
     def _plan_stack(self, stack: Stack) -> NDArray[Any]:
         run, samples = self._run, self._samples
+        for sample in samples if run.indexed - {stack.step} else samples[:1]:
+            stack.check(sample)
         shape = [len(samples), *stack.shape(samples[0])]
         context = run.context(list(stack.members))
         raw = run.memory.allocate((stack.name,), context, shape, stack.dtype)
@@ -238,7 +240,7 @@ class Batch:
     def _raise_for_sample(self) -> None:
         """One failure stands for all requests, so look for the sample and channel that have it."""
         for sample in self._samples:
-            with _blame(sample):
+            with _annotated(sample):
                 alone = Batch(self._run, [sample])
                 try:
                     alone._complete()
@@ -247,7 +249,7 @@ class Batch:
                         convert()
                     raise
         for sample in self._samples[1:]:  # each is right alone, but may not fit the first
-            with _blame(sample):
+            with _annotated(sample):
                 Batch(self._run, [self._samples[0], sample])._complete()
 
     def finish(self) -> dict[Any, NDArray[Any]]:

@@ -49,6 +49,8 @@ class Loader:
 
         if isinstance(samples, Mapping):
             raise ArgumentError("samples must be an iterable of dicts, not one dict")
+        if not isinstance(stack or {}, Mapping):
+            raise ArgumentError('stack must be a dict, such as {"x": ["t", "sp"]}')
         self.samples = samples
         self.batch_size = whole_number("batch_size", batch_size, 1)
         self.prefetch = whole_number("prefetch", prefetch, 0)
@@ -68,6 +70,7 @@ class Loader:
         self._static: dict[Any, NDArray[Any]] = {}
         self._progress: tuple[tuple[int, int], int] | None = None  # an epoch, and batches given
         self._resuming = False
+        self._data_digest = ""
 
     def __len__(self) -> int:
         if not isinstance(self.samples, Sized):
@@ -107,7 +110,6 @@ class Loader:
         recipe, samples = self._recipe, self.samples
         listed = list(samples) if isinstance(samples, (list, tuple)) else None
         parts = {
-            "data": sorted(recipe.variables.items(), key=lambda item: str(item[0])),
             "samples": samples.settings if isinstance(samples, Windows) else listed,
             "batch_size or drop_last": (self.batch_size, self.drop_last),
             "stack or grid": (self._members, self._grid),
@@ -115,7 +117,10 @@ class Loader:
             "normalize": list(recipe.moments.items()),
             "fill_nan or dtype": (recipe.fill_nan, recipe.dtype),
         }
-        return {name: digest(value) for name, value in parts.items()}
+        self._data_digest = self._data_digest or digest(
+            sorted(recipe.variables.items(), key=lambda item: str(item[0]))
+        )
+        return {"data": self._data_digest} | {name: digest(value) for name, value in parts.items()}
 
     def state_dict(self) -> dict[str, Any]:
         """Where the loader stands, in plain types. One rank's state serves all ranks."""
@@ -125,7 +130,10 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass over the saved epoch give the batches that remained of it."""
-        if not isinstance(state, Mapping) or state.get("version") != STATE_VERSION:
+        whole = isinstance(state, Mapping) and {"epoch", "start", "batches", "digests"} <= set(
+            state
+        )
+        if not whole or state.get("version") != STATE_VERSION:
             raise ArgumentError(f"this is not a loader's state of version {STATE_VERSION}")
         if other := [k for k, v in self._digests().items() if state["digests"].get(k) != v]:
             raise ArgumentError(f"the state is of a loader with other {'; '.join(other)}")

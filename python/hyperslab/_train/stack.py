@@ -14,7 +14,23 @@ from .recipe import Recipe, Sample, select
 
 
 def _label(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, np.floating) else str(value)
+    floating = isinstance(value, np.floating)
+    return np.format_float_positional(value, trim="-") if floating else str(value)
+
+
+def _step_of(recipe: Recipe, dims: list[Hashable], first: Sample) -> Hashable | None:
+    """A dimension of time, sampled if possible; else the leading one, if that is sampled."""
+    variables = recipe.variables
+    times = [d for d in dims if d == "time" or (d in variables and variables[d].dtype.kind in "Mm")]
+    times.sort(key=lambda dim: (dim not in first, isinstance(first.get(dim), (int, np.integer))))
+    return next(iter(times or [dim for dim in dims[:1] if dim in first]), None)
+
+
+def _grid_of(shapes: list[list[Hashable]]) -> list[Hashable]:
+    """The last two dimensions that the variables with at least two share."""
+    widest = max(shapes, key=len)
+    shared = [dim for dim in widest if all(dim in other for other in shapes if len(other) > 1)]
+    return (shared if len(shared) > 1 else widest)[-2:]
 
 
 class Stack:
@@ -31,25 +47,26 @@ class Stack:
     ) -> None:
         self.name, self._recipe = name, recipe
         self.dtype = np.result_type(*(recipe.dtype_of(member) for member in members))
-        widest = max((recipe.variables[member].dims for member in members), key=len)
-        self.grid = [dim for dim in widest[-2:] if dim != along] if grid is None else list(grid)
-        dims = dict.fromkeys(dim for member in members for dim in recipe.variables[member].dims)
-        if unknown := [dim for dim in self.grid if dim not in recipe.dataset.sizes]:
-            raise ArgumentError(f"grid names {unknown}, which are not dimensions")
-        sampled = [dim for dim in (*dims, *first) if dim in first and dim not in self.grid]
-        sampled.sort(key=lambda dim: isinstance(first[dim], (int, np.integer)))
-        self.step = along if along is not None else next(iter(sampled), None)
+        self._first = first
+        shapes = sorted((recipe.variables[name].dims for name in members), key=len, reverse=True)
+        dims = [d for d in dict.fromkeys(itertools.chain(*shapes, first)) if d not in (grid or ())]
+        self.step = _step_of(recipe, dims, first) if along is None else along
+        others = [[dim for dim in shape if dim != self.step] for shape in shapes]
+        self.grid = _grid_of(others) if grid is None else list(grid)
+        if len(set(self.grid) & recipe.dataset.sizes.keys() - {self.step}) < len(self.grid):
+            raise ArgumentError(f"grid must name dimensions other than {self.step!r}, each once")
         self.channels: list[str] = []
         # Each variable's first channel, and the sizes of the dimensions that make its channels.
         self.members: dict[Hashable, tuple[int, dict[Hashable, int]]] = {}
         for member in members:
             self._add(member, first)
+        self._channel_dims = {dim for _, sizes in self.members.values() for dim in sizes}
 
     def _add(self, member: Hashable, first: Sample) -> None:
         dataset, keys = self._recipe.dataset, self.keys(first)
         dims = self._recipe.variables[member].dims
         own = [dim for dim in dims if dim != self.step and dim not in self.grid]
-        if len(own) >= len(self.grid) > 1 and not set(self.grid) <= set(dims):
+        if own and not set(self.grid) <= set(dims):
             raise ArgumentError(f"{member!r} has {dims}, so it is not on the grid {self.grid}")
         labels = {dim: select(dataset[dim].variable, keys).values for dim in own}
         self.members[member] = len(self.channels), {dim: len(labels[dim]) for dim in own}
@@ -57,6 +74,16 @@ class Stack:
         self.channels += [
             "_".join(map(_label, (member, *each))) for each in itertools.product(*named)
         ]
+
+    def check(self, sample: Sample) -> None:
+        """Refuses a sample that would give the channels other meanings."""
+        for dim, key in sample.items():
+            if getattr(key, "dims", (dim,)) not in ((dim,), ()):
+                raise ArgumentError("samples of points cannot be stacked: select the points first")
+        for dim in self._channel_dims:
+            every = np.arange(self._recipe.dataset.sizes[dim])
+            if not np.array_equal(every[self._first.get(dim, ...)], every[sample.get(dim, ...)]):
+                raise ArgumentError(f"it takes other channels along {dim!r} than the first sample")
 
     @staticmethod
     def keys(sample: Sample) -> Sample:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 from typing import Any
@@ -10,6 +11,10 @@ import numpy as np
 import xarray as xr
 
 from .._xarray.lazy import LazyArray, unwrapped
+from ..errors import Error
+
+# A variable up to this size counts by its values, since it may or may not have been read and kept.
+SMALL = 16 << 20
 
 
 def _plain(value: Any) -> Any:
@@ -18,6 +23,9 @@ def _plain(value: Any) -> Any:
         return value.variable
     if isinstance(value, xr.Variable):
         data = unwrapped(value)
+        if value.nbytes <= SMALL:
+            with contextlib.suppress(Error):  # one that cannot be read need not be in a batch
+                data = value.copy(deep=False).values
         if isinstance(data, LazyArray):
             return (
                 value.dims,

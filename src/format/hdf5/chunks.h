@@ -29,8 +29,11 @@ typedef struct h5_index {
 /* How many of the chain's last steps are the dataset's filters. */
 static inline int h5_filter_count(slab_chain chain)
 {
-    return chain.count - (chain.count > 0 && (chain.steps[0].id == SLAB_CODEC_TEXT_PADDING ||
-                                              chain.steps[0].id == SLAB_CODEC_PRECISION));
+    int own = 0;
+    while (own < chain.count && (chain.steps[own].id == SLAB_CODEC_TEXT_PADDING ||
+                                 chain.steps[own].id == SLAB_CODEC_PRECISION))
+        own++;
+    return chain.count - own;
 }
 
 /* An entry's `skip`, from a chunk's filter mask. */

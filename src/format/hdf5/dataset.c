@@ -255,7 +255,7 @@ static slab_status read_fields(dataset_reader *reader, slab_cursor type, const c
 {
     slab_buf json = {0};
     slab_status rc = SLAB_OK;
-    if (reader->type.exotic && slab_h5_put_fields(reader->file, type, &json)) {
+    if (reader->type.exotic && slab_h5_put_fields(reader->file, type, &reader->type, &json)) {
         reader->type.exotic = NULL;
         *fields = json.failed ? NULL : slab_arena_strdup(reader->results, json.data);
         rc =

@@ -233,57 +233,92 @@ static int take_array_shape(slab_cursor *bytes, int64_t *shape)
     return rest.failed ? 0 : rank;
 }
 
-static bool put_plain_member(const h5_file *file, type_prefix type, slab_cursor *bytes,
-                             slab_buf *out)
+typedef struct compound_reader {
+    const h5_file *file;
+    slab_cursor bytes;
+    h5_type *record;
+    slab_buf *out;
+} compound_reader;
+
+/* Where a member lies in the outermost record. */
+typedef struct member_place {
+    uint32_t offset;
+    uint32_t count;
+    bool repeated; /* within an array of records */
+    int depth;
+} member_place;
+
+static bool put_plain_member(compound_reader *self, type_prefix type, member_place place)
 {
-    h5_type member = {.dtype = SLAB_DTYPE(OPAQUE, type.size)};
-    if (type.class == CLASS_VARIABLE || read_class(file, type, bytes, &member) ||
-        member.precision[0] || member.padding == H5_PADDED_WITH_SPACES)
+    slab_cursor *bytes = &self->bytes;
+    h5_type member = {.dtype = SLAB_DTYPE(OPAQUE, type.size)}, *record = self->record;
+    if (type.class == CLASS_VARIABLE || read_class(self->file, type, bytes, &member) ||
+        member.precision[0])
         return false;
+    if (member.padding != H5_PADDED_WITH_NULS) {
+        if (place.repeated || !place.count || record->text_count == (int)SLAB_COUNT(record->texts))
+            return false;
+        uint32_t text[] = {member.padding == H5_PADDED_WITH_SPACES ? ' ' : 0, place.offset,
+                           type.size, place.count};
+        memcpy(record->texts[record->text_count++], text, sizeof text);
+    }
     if (type.class == CLASS_OPAQUE) h5_skip(bytes, type.bits & 0xff);
     for (unsigned i = 0; type.class == CLASS_ENUM && i < (type.bits & 0xffff); i++)
         if (!take_member_name(type, bytes)) return false;
     if (type.class == CLASS_ENUM) h5_skip(bytes, (uint64_t)(type.bits & 0xffff) * type.size);
-    slab_json_put_dtype(out, member.dtype, member.big_endian);
+    slab_json_put_dtype(self->out, member.dtype, member.big_endian);
     return true;
 }
 
-static bool put_compound(const h5_file *file, type_prefix type, slab_cursor *bytes, int depth,
-                         slab_buf *out)
+static bool put_compound(compound_reader *self, type_prefix type, member_place place)
 {
+    slab_cursor *bytes = &self->bytes;
+    slab_buf *out = self->out;
     int width = type.version < 3 || type.size >> 24 ? 4
                 : type.size >> 16                   ? 3
                 : type.size >> 8                    ? 2
                                                     : 1;
-    if (type.size > SLAB_MAX_ITEM_SIZE || depth > MAX_NESTING || type.version > 5) return false;
+    if (type.size > SLAB_MAX_ITEM_SIZE || place.depth > MAX_NESTING || type.version > 5)
+        return false;
+    h5_type pair = {0};
+    bool is_complex = read_complex_compound(type, *bytes, &pair);
+    size_t start = out->size;
     slab_buf_text(out, "{\"fields\":[");
     for (unsigned i = 0; i < (type.bits & 0xffff); i++) {
         const char *name = take_member_name(type, bytes);
         unsigned offset = (unsigned)slab_cursor_le(bytes, width);
-        int64_t shape[SLAB_MAX_RANK];
+        int64_t shape[SLAB_MAX_RANK], count;
         slab_cursor old_shape = h5_slice(bytes, type.version == 1 ? 28 : 0);
         int rank = take_array_shape(bytes, shape);
-        if (!name || bytes->failed || h5_byte(&old_shape)) return false;
+        if (!name || bytes->failed || h5_byte(&old_shape) || !slab_product(shape, rank, 1, &count))
+            return false;
         slab_buf_text(out, i ? ",[" : "[");
         slab_json_put_name(out, name);
         slab_buf_text(out, ",");
         type_prefix member = read_prefix(bytes);
-        if (!(member.class == CLASS_COMPOUND ? put_compound(file, member, bytes, depth + 1, out)
-                                             : put_plain_member(file, member, bytes, out)))
+        member_place own = {place.offset + offset, (uint32_t)count,
+                            place.repeated || place.count > 1, place.depth + 1};
+        if (!(member.class == CLASS_COMPOUND ? put_compound : put_plain_member)(self, member, own))
             return false;
         slab_buf_printf(out, ",%u,", offset);
         slab_json_put_shape(out, shape, rank);
         slab_buf_text(out, "]");
     }
     slab_buf_printf(out, "],\"size\":%u}", type.size);
+    if (is_complex) {
+        slab_buf_truncate(out, start);
+        slab_json_put_dtype(out, pair.dtype, pair.big_endian);
+    }
     return !bytes->failed;
 }
 
-bool slab_h5_put_fields(const h5_file *file, slab_cursor bytes, slab_buf *out)
+bool slab_h5_put_fields(const h5_file *file, slab_cursor bytes, h5_type *record, slab_buf *out)
 {
-    type_prefix type = read_prefix(&bytes);
-    return type.class == CLASS_COMPOUND && put_compound(file, type, &bytes, 0, out);
+    compound_reader self = {file, bytes, record, out};
+    type_prefix type = read_prefix(&self.bytes);
+    return type.class == CLASS_COMPOUND && put_compound(&self, type, (member_place){.count = 1});
 }
+
 void slab_h5_make_native(const h5_type *type, void *elements, size_t count)
 {
     if (type->precision[0]) slab_bits_widen(type->precision, elements, elements, count);

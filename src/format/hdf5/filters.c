@@ -63,7 +63,8 @@ slab_status slab_h5_chain(h5_file *file, const h5_message *filters, const h5_typ
 {
     h5_padding padding = type->padding;
     slab_cursor bytes = {0};
-    int version = 0, first = padding != H5_PADDED_WITH_NULS || type->precision[0], count = first;
+    int first = type->text_count + (padding != H5_PADDED_WITH_NULS || type->precision[0]);
+    int version = 0, count = first;
     if (filters) {
         SLAB_TRY(slab_h5_message_bytes(file, filters, &bytes));
         version = h5_byte(&bytes);
@@ -75,10 +76,14 @@ slab_status slab_h5_chain(h5_file *file, const h5_message *filters, const h5_typ
     if (count == 0 || layout->unreadable) return SLAB_OK;
     slab_codec *steps = slab_arena_alloc(results, (size_t)count, sizeof *steps);
     if (!steps) return slab_fail_memory(file->err);
+    for (int i = 0; i < type->text_count; i++) {
+        steps[i] = (slab_codec){.id = SLAB_CODEC_TEXT_PADDING, .item_size = layout->type.size};
+        memcpy(steps[i].params, type->texts[i], sizeof steps[i].params);
+    }
     if (type->precision[0]) {
         steps[0].id = SLAB_CODEC_PRECISION;
         memcpy(steps[0].params, type->precision, sizeof type->precision);
-    } else if (first) {
+    } else if (padding != H5_PADDED_WITH_NULS) {
         steps[0] = (slab_codec){.id = SLAB_CODEC_TEXT_PADDING,
                                 .item_size = layout->type.size,
                                 .params = {padding == H5_PADDED_WITH_SPACES ? ' ' : 0}};

@@ -26,6 +26,9 @@ typedef struct h5_type {
     bool scale_list;    /* a sequence of object references, as in DIMENSION_LIST */
     h5_padding padding;
     uint32_t precision[3]; /* of an integer with spare bits, for slab_bits_widen; else zeros */
+    /* Of a compound: the `params` of SLAB_CODEC_TEXT_PADDING for each member that needs it. */
+    uint32_t texts[12][SLAB_CODEC_PARAMS];
+    int text_count;
     /* Of an enumeration: */
     unsigned member_count;
     bool padded_names;
@@ -42,7 +45,7 @@ typedef struct h5_space {
 
 SLAB_CHECK slab_status slab_h5_datatype(h5_file *file, slab_cursor bytes, h5_type *out);
 /* Appends the `fields` of slab_array_info for a compound type. False unless NumPy has them all. */
-bool slab_h5_put_fields(const h5_file *file, slab_cursor bytes, slab_buf *out);
+bool slab_h5_put_fields(const h5_file *file, slab_cursor bytes, h5_type *record, slab_buf *out);
 SLAB_CHECK slab_status slab_h5_dataspace(h5_file *file, slab_cursor bytes, h5_space *out);
 /* Puts `count` stored elements into native byte order, in place. */
 void slab_h5_make_native(const h5_type *type, void *elements, size_t count);

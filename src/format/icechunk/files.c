@@ -22,7 +22,7 @@ void slab_icechunk_put_id(slab_buf *out, const uint8_t *id)
     }
 }
 
-static slab_status inflate_all(ZSTD_DCtx *zstd, ZSTD_inBuffer in, slab_buf *out, slab_error *err)
+static slab_status decompress(ZSTD_DCtx *zstd, ZSTD_inBuffer in, slab_buf *out, slab_error *err)
 {
     size_t limit = SLAB_MIN(SLAB_MAX_METADATA, 16 * SLAB_MIB + MOST_EXPANSION * in.size);
     for (size_t left = 1; left || in.pos < in.size;) {
@@ -56,7 +56,7 @@ static slab_status unwrap(const slab_buf *file, slab_icechunk_file_type type, sl
         return slab_buf_status(out, err);
     }
     ZSTD_DCtx *zstd = ZSTD_createDCtx();
-    slab_status rc = zstd ? inflate_all(zstd, in, out, err) : slab_fail_memory(err);
+    slab_status rc = zstd ? decompress(zstd, in, out, err) : slab_fail_memory(err);
     ZSTD_freeDCtx(zstd);
     return rc;
 }

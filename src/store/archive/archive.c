@@ -3,8 +3,8 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/pool.h"
+#include "store/archive/archive_cache.h"
 #include "store/archive/expand.h"
-#include "store/archive/kept.h"
 #include "store/listing.h"
 #include "store/object.h"
 #include "store/url.h"
@@ -126,7 +126,7 @@ static void close_archive(open_member *self)
     slab_free(self->work.memory);
 }
 
-void slab_store_look_again(const slab_io *io, const char *url)
+void slab_store_invalidate(const slab_io *io, const char *url)
 {
     size_t size = slab_url_is_zip(url) ? strlen(url) : archive_size(url);
     char *own = size && !slab_url_is_local(url) ? slab_sprintf("%.*s", (int)size, url) : NULL;
@@ -167,9 +167,14 @@ static slab_status prepare(slab_object *object, void *whole, slab_error *err)
     if (work->size <= SMALL_MEMBER && !work->memory &&
         !(work->memory = slab_malloc(work->size + 1)))
         return slab_fail_memory(err);
-    SLAB_TRY(slab_expand(object->url, work, err));
-    self->member->checked = true;
-    return SLAB_OK;
+    slab_status rc = slab_expand(object->url, work, err);
+    if (rc == SLAB_OK) {
+        self->member->checked = true;
+    } else {
+        slab_free(work->memory);
+        work->memory = NULL;
+    }
+    return rc;
 }
 
 static slab_status read_member(slab_object *object, const slab_range *ranges, size_t count,
@@ -213,7 +218,7 @@ static slab_status find_member(open_member *self, const char *url, const char *n
                                slab_error *err)
 {
     const slab_zip *zip = &self->archive->zip;
-    slab_zip_member *member = slab_zip_seek(zip, "", name);
+    slab_zip_member *member = zip->top_recurs ? NULL : slab_zip_seek(zip, "", name);
     if (!member || strcmp(member->name, name) != 0) {
         member = slab_zip_seek(zip, zip->top, name);
         if (!member || strcmp(member->name + strlen(zip->top), name) != 0)
@@ -257,7 +262,7 @@ slab_status slab_archive_open(slab_object *object, slab_error *err)
 static slab_status list_members(const slab_zip *zip, const char *folder, bool recursive,
                                 slab_listing *out, slab_error *err)
 {
-    const char *top = *folder && slab_zip_seek(zip, "", folder) ? "" : zip->top;
+    const char *top = *folder && !zip->top_recurs && slab_zip_seek(zip, "", folder) ? "" : zip->top;
     const slab_zip_member *first = slab_zip_seek(zip, top, folder);
     size_t skip = strlen(top) + strlen(folder);
     slab_buf name = {0};

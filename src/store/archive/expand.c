@@ -34,7 +34,7 @@ slab_status slab_expand_check_limit(const char *url, uint64_t stored_size, uint6
                      url);
 }
 
-static slab_status give(pass *self, const uint8_t *data, size_t size, slab_error *err)
+static slab_status write_output(pass *self, const uint8_t *data, size_t size, slab_error *err)
 {
     const slab_expansion *work = self->work;
     uint64_t at = self->given;
@@ -52,7 +52,7 @@ static slab_status give(pass *self, const uint8_t *data, size_t size, slab_error
     return slab_fail(err, SLAB_ERR_STORE, "there is no room in $TMPDIR to expand %s", self->url);
 }
 
-static slab_status take(pass *self, slab_error *err)
+static slab_status fill_input(pass *self, slab_error *err)
 {
     const slab_expansion *work = self->work;
     if (self->state.avail_in || self->taken == work->stored_size) return SLAB_OK;
@@ -70,14 +70,14 @@ static slab_status inflate_stream(pass *self, slab_error *err)
     struct inflate_state *state = &self->state;
     state->crc_flag = self->work->method == SLAB_EXPAND_GZIP ? ISAL_GZIP : ISAL_DEFLATE;
     while (state->block_state != ISAL_BLOCK_FINISH) {
-        SLAB_TRY(take(self, err));
-        bool starved = !state->avail_in;
+        SLAB_TRY(fill_input(self, err));
+        bool no_input = !state->avail_in;
         state->next_out = self->output;
         state->avail_out = OUTPUT_BYTES;
         if (isal_inflate(state) != ISAL_DECOMP_OK) return corrupt(self, err);
         size_t size = OUTPUT_BYTES - state->avail_out;
-        if (starved && !size && state->block_state != ISAL_BLOCK_FINISH) return corrupt(self, err);
-        SLAB_TRY(give(self, self->output, size, err));
+        if (no_input && !size && state->block_state != ISAL_BLOCK_FINISH) return corrupt(self, err);
+        SLAB_TRY(write_output(self, self->output, size, err));
     }
     return SLAB_OK;
 }
@@ -88,7 +88,7 @@ static slab_status inflate_streams(pass *self, slab_error *err)
     struct inflate_state *state = &self->state;
     SLAB_TRY(inflate_stream(self, err));
     while (state->avail_in || self->taken < self->work->stored_size) {
-        SLAB_TRY(take(self, err));
+        SLAB_TRY(fill_input(self, err));
         for (; state->avail_in && !*state->next_in; state->avail_in--) state->next_in++;
         if (!state->avail_in) continue;
         isal_inflate_reset(state);
@@ -101,8 +101,8 @@ static slab_status run(pass *self, slab_error *err)
 {
     slab_expansion *work = self->work;
     while (work->method == SLAB_EXPAND_STORED && self->taken < work->stored_size) {
-        SLAB_TRY(take(self, err));
-        SLAB_TRY(give(self, self->input, self->state.avail_in, err));
+        SLAB_TRY(fill_input(self, err));
+        SLAB_TRY(write_output(self, self->input, self->state.avail_in, err));
         self->state.avail_in = 0;
     }
     if (work->method == SLAB_EXPAND_DEFLATED) SLAB_TRY(inflate_stream(self, err));

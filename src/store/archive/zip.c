@@ -90,7 +90,9 @@ static slab_status arrange(slab_zip *zip, slab_error *err)
     size_t size = strcspn(first, "/") + 1;
     bool shared = first[size - 1] && strncmp(first, zip->members[kept - 1].name, size) == 0;
     zip->top = slab_arena_dup(&zip->arena, first, shared ? size : 0);
-    return zip->top ? SLAB_OK : slab_fail_memory(err);
+    if (!zip->top) return slab_fail_memory(err);
+    zip->top_recurs = shared && slab_zip_seek(zip, zip->top, zip->top);
+    return SLAB_OK;
 }
 
 slab_status slab_zip_read(slab_object *file, slab_zip *zip, slab_error *err)

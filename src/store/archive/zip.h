@@ -24,6 +24,7 @@ typedef struct slab_zip {
     slab_zip_member *members; /* by name; of two with one name, the later */
     size_t count;
     const char *top; /* "name/" if all members are in that folder; else "" */
+    bool top_recurs; /* it holds a folder of its own name, so a name always counts from within it */
 } slab_zip;
 
 SLAB_CHECK slab_status slab_zip_read(slab_object *file, slab_zip *zip, slab_error *err);

@@ -1,7 +1,7 @@
 /* What a context keeps of archives, so that each is read once: directories of zip files, and
  * expanded members. The least recently used go first. */
-#ifndef SLAB_STORE_ARCHIVE_KEPT_H
-#define SLAB_STORE_ARCHIVE_KEPT_H
+#ifndef SLAB_STORE_ARCHIVE_ARCHIVE_CACHE_H
+#define SLAB_STORE_ARCHIVE_ARCHIVE_CACHE_H
 
 #include "base/spill_file.h"
 #include "store/archive/zip.h"

@@ -1,4 +1,4 @@
-#include "store/archive/kept.h"
+#include "store/archive/archive_cache.h"
 
 #include "base/mem.h"
 #include "base/pool.h"
