@@ -59,9 +59,18 @@ static slab_status assemble(pieces_ctx *ctx, size_t count, const void **pieces, 
     return slab_manifest_seal(all, err);
 }
 
+/* Whether its name says that a remote source has no pieces, which spares the others a wait. */
+static bool is_named_otherwise(const char *url)
+{
+    const char *extension = slab_url_is_slow(url) ? slab_format_extension(strrchr(url, '/')) : NULL;
+    for (const slab_format_ops *format = slab_formats; extension && format->name; format++)
+        if (format->assemble && strcasestr(format->extensions, extension)) return false;
+    return extension != NULL;
+}
 static slab_status join(pieces_ctx *ctx, size_t count, const void **pieces, slab_manifest **out,
                         slab_error *err)
 {
+    if (is_named_otherwise(ctx->urls[0])) return SLAB_OK;
     for (; ctx->model < count; ctx->model++) {
         SLAB_TRY(open_one(ctx, ctx->model, err));
         if (ctx->opened[ctx->model]) break;

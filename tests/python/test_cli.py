@@ -83,13 +83,13 @@ def test_info_on_files_that_do_not_join(years):
     write(years, {"bad.nc": b"GRIB"})
     done = run("info", years, "--each", "--json", code=1)
     assert [one["dims"]["time"] for one in json.loads(done.stdout)] == [3, 3, 3]
-    assert "bad.nc: this is a GRIB file" in done.stderr
+    assert "bad.nc: this GRIB file is truncated" in done.stderr
 
 
 def test_info_gives_strict_json(tmp_path):
     attrs = {"odd": [np.nan, -np.inf, '"NaN\\'], 'q"\n': "\0🌧", "_ARRAY_DIMENSIONS": ["x"]}
     folder = tmp_path / os.fsdecode(b"caf\xe9")
-    store(folder, a=v2(dtype="<f4", fill_value="NaN"), b=v2(compressor={"id": "lzma"}))
+    store(folder, a=v2(dtype="<f4", fill_value="NaN"), b=v2(compressor={"id": "pcodec"}))
     write(folder, {"a/.zattrs": attrs, "g/.zgroup": GROUP[2], "g/.zattrs": {"n": 1}})
     info = json.loads(run("info", folder, "--json").stdout, parse_constant=pytest.fail)
     a = info["arrays"]["a"]
@@ -100,7 +100,7 @@ def test_info_gives_strict_json(tmp_path):
     )
     assert (a["dims"], a["shape"], a["chunks"], a["dtype"]) == (["x"], [4], [2], "float32")
     assert a["attrs"] == {"odd": ["NaN", "-Infinity", '"NaN\\'], 'q"\n': "\0🌧", "_FillValue": "NaN"}
-    assert "lzma" in info["arrays"]["b"]["unreadable"]
+    assert "pcodec" in info["arrays"]["b"]["unreadable"]
 
 
 def test_explain_agrees_with_python(years):

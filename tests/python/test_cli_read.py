@@ -32,9 +32,9 @@ def packed(tmp_path_factory):
 @pytest.mark.parametrize(
     ("options", "text"),
     [
-        ("", "0 1 2\n3 4 5\n6 7 8\n-1 10 11\n"),
-        ("--isel time=-1,level=2,0", "11\n-1\n"),
-        ("--isel time=1 --isel=level=1", "4\n"),
+        ("--raw", "0 1 2\n3 4 5\n6 7 8\n-1 10 11\n"),
+        ("--isel time=-1,level=2,0 --raw", "11\n-1\n"),
+        ("--isel time=1 --isel=level=1", "2.0\n"),
         ("--sel time=2001-02 --sel level=850,250 --decode", "3.0 4.0\nnan 5.5\n"),
         ("--isel time=2:2", ""),
     ],

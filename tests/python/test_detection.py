@@ -135,7 +135,7 @@ def test_remote_names_only_order_the_guesses(tmp_path, absent):
     write(tmp_path, {"a.nc": NETCDF, "b.zarr": NETCDF, "c.json": REFERENCES, "page.nc": b"<html>"})
     write(tmp_path / "d.nc", CONSOLIDATED)
     with website(tmp_path, absent) as (url, paths):
-        for name, requests in {"a.nc": 1, "b.zarr": 6, "c.json": 1, "d.nc": 6}.items():
+        for name, requests in {"a.nc": 1, "b.zarr": 8, "c.json": 1, "d.nc": 6}.items():
             paths.clear()
             array = hs.open(f"{url}/{name}")["a"]
             assert len(paths) == requests

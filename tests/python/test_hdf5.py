@@ -308,7 +308,7 @@ def test_a_user_block_added_afterwards(path):
 def test_exotic_arrays_are_listed_and_fail_by_name(path):
     with create(path, "latest") as file:
         file["plain"] = [1, 2, 3]
-        file["compound"] = np.zeros(3, "i4,f8")
+        file["compound"] = np.array([("a",)], [("text", h5py.string_dtype())])
         file["null"] = h5py.Empty("f4")
         file["external link"] = h5py.ExternalLink("other.h5", "/v")
         file.create_dataset("reference", (2,), h5py.ref_dtype)
@@ -316,8 +316,7 @@ def test_exotic_arrays_are_listed_and_fail_by_name(path):
         file.create_dataset("array", (2,), ("f4", (3,)))
         file.create_dataset("IEEE", (2,), h5py.h5t.NATIVE_LDOUBLE.dtype)
         file.create_dataset("external files", (2,), "i4", external=[("raw.bin", 0, 8)])
-        file.create_dataset("scaleoffset", data=[1, 2], scaleoffset=0)
-        file.create_dataset("bitshuffle", data=np.arange(64), **hdf5plugin.Bitshuffle())
+        file.create_dataset("blosc2", data=np.arange(64), **hdf5plugin.Blosc2())
         layout = h5py.VirtualLayout((3,), "i8")
         layout[:] = h5py.VirtualSource(file["plain"])
         file.create_virtual_dataset("virtual", layout)

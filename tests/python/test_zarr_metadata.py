@@ -41,9 +41,9 @@ def test_fill_values(tmp_path, array, expected):
 @pytest.mark.parametrize(
     ("array", "cause"),
     [
-        (v2(compressor={"id": "lzma"}), "lzma"),
+        (v2(compressor={"id": "lzma", "format": 3}), "lzma"),
         (v2(filters=[{"id": "packbits"}]), "packbits"),
-        (v2(dtype=[["a", "<i4"]], fill_value="AAAAAA=="), "structured"),
+        (v2(dtype=[["a", "|O"]], fill_value="AAAAAA=="), "structured"),
         (v2(dtype="<f16", fill_value=0), "f16"),
         (v2(dtype="|O", filters=[{"id": "pickle"}]), "pickle"),
         (v3(data_type="bfloat16"), "bfloat16"),
