@@ -78,7 +78,8 @@ build/newest/ready: pyproject.toml | $(BIN)/uv
 	rm -rf $(@D)
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels -c conda-forge \
 		python=3.12 'pytorch=*=cpu_generic*'
-	$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test
+		$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test
+	$(call editable,$(@D))
 	@touch $@
 # rechunker works only with zarr 2, and with the xarray and Dask of that time.
 build/rechunker/ready: bench/rechunker.txt | $(BIN)/uv
@@ -214,7 +215,7 @@ test-python-oldest: build/oldest/ready develop
 		-k 'not dask_array_from_the_first_release' # which a newer Dask pickled
 
 test-python-newest: build/newest/ready servers develop
-	PYTHONPATH="$(CURDIR)/python" build/newest/bin/python $(PYTEST) -m 'not memory' $(ON_XARRAY) \
+		build/newest/bin/python $(PYTEST) -m 'not memory' $(ON_XARRAY) \
 		tests/python/test_icechunk.py tests/torch
 
 # Python frees little at exit, so leaks are left to the C tests. libstdc++ must be there from the

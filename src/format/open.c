@@ -32,8 +32,9 @@ static slab_status try_formats(const slab_format_request *request, const char **
         if (rc != SLAB_ERR_NOT_FOUND) *name = request->file ? format->name : manifest->format;
         if (rc == SLAB_OK) return rc;
         bool described = manifest->group_count || manifest->var_count;
-        if (described || (rc != SLAB_ERR_FORMAT && rc != SLAB_ERR_NOT_FOUND))
-            return slab_error_copy(err, &outcome);
+        /* To those who may not list, a bucket denies what it does not have. */
+        bool absent = rc == SLAB_ERR_NOT_FOUND || (rc == SLAB_ERR_DENIED && !request->file);
+        if (described || (rc != SLAB_ERR_FORMAT && !absent)) return slab_error_copy(err, &outcome);
         if (first.code == SLAB_ERR_NOT_FOUND && (rc != first.code || !first.message[0]))
             first = outcome;
         /* A signature that is a format's own settles it. */
