@@ -59,7 +59,7 @@ $(BIN)/uv: | build-packages
 editable = $(INSTALL) --python $1/bin/python --no-deps --reinstall-package hyperslab \
 	--config-setting wheel.cmake=false --config-setting wheel.py-api=py3 \
 	--config-setting editable.mode=inplace --editable . && \
-	echo "$(CURDIR)/python" >$$(echo $1/lib/*/site-packages/_*hyperslab*.pth)
+	echo "$(CURDIR)/python" >$$(find $1/lib -name '_*hyperslab*.pth')
 
 .venv/hyperslab: pyproject.toml | $(BIN)/uv
 	$(call editable,.venv)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import ml_dtypes
 import numpy as np
@@ -135,6 +136,16 @@ def test_no_window_crosses_a_gap_or_an_excluded_date(path):
     steps = ((data.time - data.time[0]) / np.timedelta64(6, "h")).values.astype(int)
     wanted = [n for n in range(36) if not {10, 20, 21, 22, 23} & set(range(n, n + 5))]
     assert [steps[window["time"]].tolist() for window in windows] == [[n, n + 4] for n in wanted]
+
+
+def test_long_windows_take_no_memory_by_their_length():
+    data = xr.Dataset({"time": xr.date_range("2000", periods=100_000, freq="h").delete(5000)})
+    tracemalloc.start()
+    windows = hs.Windows(data, "time", length=1000, step="2h", shuffle=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6 and len(windows) == 100_000 - 1998 - 1000
+    assert windows[1]["time"] == list(range(1, 2000, 2))
 
 
 def test_times_that_were_rounded_in_storage_lose_no_window():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,20 @@ if TYPE_CHECKING:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, np.timedelta64)
+
+
+class Spans(NamedTuple):
+    """Windows, each as the positions of its first, least and greatest value."""
+
+    first: NDArray[np.intp]
+    low: NDArray[np.intp]
+    high: NDArray[np.intp]
+    offsets: NDArray[Any]  # from the first: in the values of `axis`, or without one in positions
+    axis: Axis | None
+
+    def positions(self, window: int) -> NDArray[np.intp]:
+        first = self.first[window]
+        return self.axis.positions(first, self.offsets) if self.axis else first + self.offsets
 
 
 class Axis:
@@ -33,6 +47,8 @@ class Axis:
             values = values.astype(np.int64)
         self._order = np.argsort(values, kind="stable")
         self._values = values[self._order]
+        self._ranks = np.argsort(self._order)
+        self._tolerance = self._slack(np.diff(self._values))
 
     def distance(self, given: Any, option: str) -> Any:
         import pandas as pd
@@ -58,28 +74,53 @@ class Axis:
             return min(4 * float(np.spacing(largest)), positive.min() / 100)
         return min(np.timedelta64(1, "s"), positive.min() // 1000)
 
-    def windows(self, offsets: Sequence[Any]) -> NDArray[np.intp]:
-        """A row of positions for each value that has others at all of `offsets`."""
-        values, spacings = self._values, np.diff(self._values)
-        repeated = np.flatnonzero(values[1:] == values[:-1])
+    def _find(self, wanted: NDArray[Any]) -> NDArray[np.intp]:
+        """The rank of each value, or the count of ranks where there is none."""
+        values, slack = self._values, self._tolerance
+        found = np.searchsorted(values, wanted - slack).clip(max=len(values) - 1)
+        matches = (wanted - slack <= values[found]) & (values[found] <= wanted + slack)
+        return np.where(matches, found, len(values))
+
+    def _spans(self, whole: NDArray[np.bool_], offsets: NDArray[Any]) -> Spans:
+        repeated = np.flatnonzero(self._values[1:] == self._values[:-1])
         if repeated.size:
             first, second = self._order[repeated[0] : repeated[0] + 2]
             raise ArgumentError(
                 f"{self._dim!r} has the same value at positions {first} and {second}"
             )
-        wanted, slack = values[:, None] + (np.array(offsets) - offsets[0]), self._slack(spacings)
-        found = np.searchsorted(values, wanted - slack).clip(max=len(values) - 1)
-        found[:, 0] = np.arange(len(values))
-        matches = (wanted - slack <= values[found]) & (values[found] <= wanted + slack)
-        windows: NDArray[np.intp] = self._order[found[matches.all(axis=1)]]
-        return windows
+        ends = [self._find(self._values + offset) for offset in (offsets.min(), offsets.max())]
+        whole &= np.maximum(*ends) < len(whole)
+        low, high = (self._order[end[whole]] for end in ends)
+        return Spans(self._order[whole], low, high, offsets, self)
 
-    def _clear_of(self, windows: NDArray[np.intp], marks: NDArray[Any], past: int) -> Any:
-        ranks = np.argsort(self._order)[windows]
+    def at_offsets(self, given: Sequence[Any]) -> Spans:
+        offsets = np.array(given) - given[0]
+        whole = np.ones(len(self._values), bool)
+        for offset in offsets:
+            whole &= self._find(self._values + offset) < len(whole)
+        return self._spans(whole, offsets)
+
+    def at_steps(self, step: Any, length: int) -> Spans:
+        count = len(self._values)
+        reached, jump = np.arange(count), np.append(self._find(self._values + step), count)
+        for bit in range((length - 1).bit_length()):  # a jump is 2 ** bit steps
+            reached = jump[reached] if length - 1 >> bit & 1 else reached
+            jump = jump[jump]
+        return self._spans(reached < count, step * np.arange(length))
+
+    def positions(self, first: int, offsets: NDArray[Any]) -> NDArray[np.intp]:
+        wanted = self._values[self._ranks[first]] + offsets
+        found = np.searchsorted(self._values, wanted - self._tolerance)
+        found[0] = self._ranks[first]
+        return np.take(self._order, found)
+
+    def _clear_of(self, windows: Spans, marks: NDArray[Any], past: int) -> Spans:
+        ends = self._ranks[windows.low], self._ranks[windows.high]
         before = np.concatenate([[0], np.cumsum(marks)])
-        return windows[before[ranks.max(axis=1) + past] == before[ranks.min(axis=1)]]
+        kept = before[np.maximum(*ends) + past] == before[np.minimum(*ends)]
+        return Spans(windows.first[kept], windows.low[kept], windows.high[kept], *windows[3:])
 
-    def without_gaps(self, windows: NDArray[np.intp]) -> Any:
+    def without_gaps(self, windows: Spans) -> Spans:
         """A gap is a spacing half as long again as one beside it."""
         spacings = np.diff(self._values)
         gaps = np.zeros(len(spacings), bool)
@@ -87,7 +128,7 @@ class Axis:
         gaps[:-1] |= 2 * spacings[:-1] > 3 * spacings[1:]
         return self._clear_of(windows, gaps, 0)
 
-    def excluding(self, windows: NDArray[np.intp], labels: Any) -> Any:
+    def excluding(self, windows: Spans, labels: Any) -> Spans:
         """A label covers what it would in `sel`, so "2020-02" is a month."""
         index = self._coordinate.to_index()[self._order]
         excluded = np.zeros(len(index), bool)

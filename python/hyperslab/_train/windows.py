@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._context import whole_number
 from ..errors import ArgumentError
-from .spacing import Axis
+from .spacing import Axis, Spans
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -22,20 +22,21 @@ STREAMS = 8
 
 def _positions(
     dataset: xr.Dataset | xr.DataArray, dim: str, length: int, step: Any, offsets: Any
-) -> Any:
+) -> Spans:
     if offsets is not None:
         axis = Axis(dataset, dim, "offsets")
-        return axis.without_gaps(axis.windows([axis.distance(o, "offsets") for o in offsets]))
+        return axis.without_gaps(axis.at_offsets([axis.distance(o, "offsets") for o in offsets]))
     size = dataset.sizes[dim]
     if length > size:
         raise ArgumentError(f"{dim!r} has {size} positions, too few for windows of {length}")
     if step is None:
-        return np.lib.stride_tricks.sliding_window_view(np.arange(size), length)
+        first = np.arange(size - length + 1)
+        return Spans(first, first, first + length - 1, np.arange(length), None)
     axis = Axis(dataset, dim, "step")
     step = axis.distance(step, "step")
     if not step > step * 0:
         raise ArgumentError(f"step must be positive, not {step!r}")
-    return axis.windows(step * np.arange(length))
+    return axis.at_steps(step, length)
 
 
 def _chunk_length(dataset: xr.Dataset | xr.DataArray, dim: str) -> int:
@@ -85,7 +86,7 @@ class Windows(Sequence[Sample]):
                 raise ArgumentError(f"{name!r} has {size} positions, too few for a patch")
             self._patch[name] = count, size, size if name in wrap else size - count + 1
         length = whole_number("length", 2 if length is None else length, 1)
-        self._windows: NDArray[np.intp] = _positions(dataset, dim, length, step, offsets)
+        self._windows = _positions(dataset, dim, length, step, offsets)
         if exclude is not None:
             self._windows = Axis(dataset, dim, "exclude").excluding(self._windows, exclude)
         self._spacing = "" if step is None else f" spaced {step}"
@@ -99,10 +100,10 @@ class Windows(Sequence[Sample]):
         self._world_size = whole_number("world_size", world_size, 1)
         if rank >= world_size:
             raise ArgumentError(f"rank must be below world_size, {world_size}, not {rank}")
-        if len(self._windows) < world_size:
+        if len(self._windows.first) < world_size:
             raise ArgumentError(
-                f"{self.dim!r} has {len(self._windows)} windows of {self._windows.shape[1]}"
-                f"{self._spacing}, too few for {world_size} rank(s)"
+                f"{self.dim!r} has {len(self._windows.first)} windows of "
+                f"{len(self._windows.offsets)}{self._spacing}, too few for {world_size} rank(s)"
             )
         self.set_epoch(self.epoch, self.start)
 
@@ -115,14 +116,14 @@ class Windows(Sequence[Sample]):
     def settings(self) -> tuple[Any, ...]:
         """All but the epoch and the rank that decides the samples."""
         order = self._shuffle, self._seed, self._chunk, self._world_size
-        return self.dim, self._windows, self._patch, order
+        return self.dim, self._windows[:4], self._patch, order
 
     def _by_chunks(self, source: np.random.PCG64) -> NDArray[np.intp]:
         """Runs of neighbouring chunks in random order. Several runs advance together, each a chunk
         at a time, so that only a few chunks are in use at once.
         """
-        chunks = self._windows.min(axis=1) // self._chunk
-        spanned = int(np.ptp(self._windows, axis=1).max()) // self._chunk + 1
+        chunks = np.minimum(self._windows.low, self._windows.high) // self._chunk
+        spanned = int(np.abs(self._windows.high - self._windows.low).max()) // self._chunk + 1
         length = max(1, min(STREAMS * spanned, (int(chunks.max()) + 1) // STREAMS))
         run, place = np.divmod(chunks + int(source.random_raw()) % length, length)
         turn = np.argsort(source.random_raw(int(run.max()) + 1), kind="stable")[run]
@@ -131,7 +132,7 @@ class Windows(Sequence[Sample]):
 
     def set_epoch(self, epoch: int, start: int = 0) -> Self:
         """Reshuffles for `epoch`, and skips the first `start` of this rank's samples."""
-        total = len(self._windows)
+        total = len(self._windows.first)
         count = total // self._world_size
         if whole_number("start", start, 0) > count:
             raise ArgumentError(f"start is {start}, but an epoch has {count} samples for each rank")
@@ -151,7 +152,7 @@ class Windows(Sequence[Sample]):
         return self
 
     def _sample(self, window: int) -> Sample:
-        sample: Sample = {self.dim: self._windows[window].tolist()}
+        sample: Sample = {self.dim: self._windows.positions(window).tolist()}
         for name, (count, size, _) in self._patch.items():
             low = int(self._corners[name][window])
             over = low + count - size
@@ -177,6 +178,6 @@ class Windows(Sequence[Sample]):
 
     def __repr__(self) -> str:
         return (
-            f"<hyperslab.Windows: {len(self)} of length {self._windows.shape[1]} along "
+            f"<hyperslab.Windows: {len(self)} of length {len(self._windows.offsets)} along "
             f"{self.dim!r}, rank {self._rank} of {self._world_size}>"
         )
