@@ -111,3 +111,9 @@ def test_labels_must_fit(paths):
 def test_the_engine_ignores_how_other_engines_would_read(paths):
     first = xr.open_dataset(paths[0], engine="hyperslab", lock=False, consolidated=False)
     xr.testing.assert_identical(first, TRUTH.head(time=4))
+
+
+def test_a_variable_that_is_named_as_one_of_its_dimensions_is_a_coordinate(tmp_path):
+    data = xr.Dataset({"x": (("t", "x"), [[1, 2]])})
+    data.to_netcdf(tmp_path / "a.nc")
+    xr.testing.assert_identical(hs.open_dataset(tmp_path / "a.nc"), data)

@@ -112,7 +112,7 @@ class Axis:
         wanted = self._values[self._ranks[first]] + offsets
         found = np.searchsorted(self._values, wanted - self._tolerance)
         found[0] = self._ranks[first]
-        return np.take(self._order, found)
+        return np.asarray(self._order[found])
 
     def _clear_of(self, windows: Spans, marks: NDArray[Any], past: int) -> Spans:
         ends = self._ranks[windows.low], self._ranks[windows.high]

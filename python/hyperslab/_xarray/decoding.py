@@ -256,7 +256,7 @@ def _decoded(
         decoders = {**decoders, "decode_times": dict.fromkeys(dates, False) or True}
     variables, kept, coords = decode_cf_variables(stored, attrs, **decoders)
     attrs = dict(kept)
-    coords = {name for name, v in variables.items() if name in coords or v.dims == (name,)}
+    coords = {name for name, v in variables.items() if name in coords or name in v.dims}
     for name, variable in variables.items():
         array, lazy = arrays[name], lazies[name]
         assert isinstance(lazy, LazyArray)
