@@ -25,7 +25,7 @@ def extract(who: str, site: Site) -> Timed:
         if who == "hyperslab":
             hyperslab.extract(files, out, sel=box, context=hyperslab.Context(memory="256MB"))
         elif who == "cdo":
-            command = ["cdo", "-s", "-sellonlatbox,10,70,30,70", "-mergetime", *files, str(out)]
+            command = ["cdo", "-s", "-selindexbox,11,71,121,161", "-mergetime", *files, str(out)]
             subprocess.run(command, check=True)
         else:
             xarray.open_mfdataset(files, **NESTED).sel(box).to_netcdf(out)

@@ -1,7 +1,6 @@
 """Shows that costs follow the job: python scaling.py [append] [update] [join] [reduce]"""
 
 import os
-import resource
 import struct
 import subprocess
 import sys
@@ -25,7 +24,7 @@ def grid_of_files(folder, members, steps):
     """Small files that differ in their two coordinates."""
     marks = 1111.5, 2222.5
     model = xr.Dataset(
-        {"t": (("member", "time"), [[1.0]])}, {"member": marks[:1], "time": [marks[1]]}
+        {"t": (("member", "time"), [[1.0]])}, {"member": [marks[0]], "time": [marks[1]]}
     )
     model = bytes(model.to_netcdf(engine="scipy"))
     for member in range(members):
@@ -65,14 +64,18 @@ def measured(*arguments):
     return subprocess.check_output(command, text=True).strip()
 
 
+def peak_kb():
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def one(job, pattern):
-    before, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    before, began = peak_kb(), time.perf_counter()
     context = hs.Context(memory="64MB")
     if job == "join":
         assert hs.open(pattern, context=context)["t"].ndim == 2
     else:
         hs.reduce(hs.open_mfdataset(pattern, context=context), ["mean", "std"], "time")
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    grown = peak_kb() - before
     held = context.stats()["peak_memory"] / 1e6
     print(f"{time.perf_counter() - began:.2f} s, {grown / 1e3:.0f} MB more, {held:.0f} MB held")
 
