@@ -216,7 +216,8 @@ test-python-oldest: build/oldest/ready develop
 
 test-python-newest: build/newest/ready servers develop
 		build/newest/bin/python $(PYTEST) -m 'not memory' $(ON_XARRAY) \
-		tests/python/test_icechunk.py tests/torch
+				tests/python/test_icechunk.py tests/torch \
+		-k 'not without_dask' # it hides Dask in a way that the newest xarray sees through
 
 # Python frees little at exit, so leaks are left to the C tests. libstdc++ must be there from the
 # start for ASan to pass on the exceptions of other packages.

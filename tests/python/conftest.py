@@ -14,6 +14,14 @@ xr.set_options(use_numbagg=False, use_bottleneck=False, use_flox=False)
 SERVER_FIXTURES = {"cloud", *(f"{s}_server" for s in ("moto", "minio", "azurite", "gcs", "nginx"))}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_hdf5_plugins():
+    """h5py may have found netCDF4's plug-ins first, which are linked to another libhdf5."""
+    import hdf5plugin
+
+    assert hdf5plugin.register(force=True)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
