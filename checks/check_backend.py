@@ -72,6 +72,8 @@ def main() -> int:
             except Exception as error:
                 print(f"netcdf4 cannot read {path.name} ({mode}): {error}"[:200], flush=True)
                 continue
+            if path.parent.name == "nbit":  # netCDF-C narrows to the bits in use; we follow h5py
+                wanted = {name: group.astype("i4") for name, group in wanted.items()}
             try:
                 compare(load(path, "hyperslab", options), wanted)
                 passed += 1
