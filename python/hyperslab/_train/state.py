@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._xarray.deferred import SMALL
 from .._xarray.lazy import LazyArray, unwrapped
 from ..errors import Error
-
-# A variable up to this size counts by its values, since it may or may not have been read and kept.
-SMALL = 16 << 20
 
 
 def _plain(value: Any) -> Any:
@@ -23,7 +21,7 @@ def _plain(value: Any) -> Any:
         return value.variable
     if isinstance(value, xr.Variable):
         data = unwrapped(value)
-        if value.nbytes <= SMALL:
+        if value.nbytes <= SMALL:  # it may have been read and kept, so it counts by its values
             with contextlib.suppress(Error):  # one that cannot be read need not be in a batch
                 data = value.copy(deep=False).values
         if isinstance(data, LazyArray):
