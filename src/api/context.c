@@ -146,9 +146,11 @@ static void runtime_free(runtime *r)
     slab_free(r);
 }
 
-static void trim(void *budget)
+static void trim(void *arg)
 {
-    slab_budget_trim(budget);
+    const slab_engine *engine = arg;
+    slab_budget_trim(engine->budget);
+    slab_cache_trim(engine->cache);
 }
 
 /* The processes of a training job that share this machine; torchrun sets it. */
@@ -176,7 +178,7 @@ static slab_status runtime_init(runtime *r, const slab_context_options *o, slab_
     engine->cache_data = true;
     SLAB_TRY(slab_budget_new(memory, &engine->budget, err));
     SLAB_TRY(slab_budget_new(SLAB_MAX(threads, 1) * TRANSIT_PER_THREAD, &engine->transit, err));
-    SLAB_TRY(slab_pool_new((int)threads, trim, engine->budget, &engine->pool, err));
+    SLAB_TRY(slab_pool_new((int)threads, trim, engine, &engine->pool, err));
     slab_stores_options stores = {.storage_options = o->storage_options,
                                   .retry_timeout = o->retry_timeout,
                                   .credentials = o->credentials,

@@ -82,6 +82,11 @@ void slab_cache_free(slab_cache *cache)
     slab_free(cache);
 }
 
+void slab_cache_trim(slab_cache *cache)
+{
+    for (size_t i = 0; i < cache->shared_count; i++)
+        if (cache->shared[i]->ops->trim) cache->shared[i]->ops->trim(cache->shared[i]);
+}
 bool slab_cache_holds_data(const slab_cache *cache)
 {
     return cache->admission || cache->shared_count > 0;
@@ -117,6 +122,23 @@ bool slab_cache_peek(slab_cache *cache, const slab_cache_key *unit, slab_cache_r
     return true;
 }
 
+bool slab_cache_can_gather(const slab_cache *cache, const slab_cache_key *unit)
+{
+    return cache->shared_count && cache->shared[0]->ops->gather &&
+           slab_cache_line_count(unit->size);
+}
+
+bool slab_cache_gather(slab_cache *cache, const slab_cache_key *unit, slab_cache_lines *lines,
+                       slab_cache_stamp *stamp)
+{
+    slab_shared *shared = cache->shared[0];
+    if (!shared->ops->gather(shared, unit, lines, stamp)) return false;
+    stamp->checked = 0; /* another process's clock proves nothing */
+    slab_cache_key served = *unit;
+    served.need_size = lines->count * SLAB_CACHE_LINE;
+    count_hit(cache, &served, shared->ops->tier);
+    return true;
+}
 /* `whole` reads all of the unit, whatever the caller needs of it. */
 static bool read_shared(slab_cache *cache, slab_shared *shared, const slab_cache_key *unit,
                         bool whole, uint8_t *spare, slab_cache_ref *ref)

@@ -19,6 +19,7 @@
 #include "base/counters.h"
 #include "base/hash.h"
 #include "base/version.h"
+#include "cache/lines.h"
 #include "cache/spill.h"
 
 typedef struct slab_cache slab_cache;
@@ -38,6 +39,8 @@ typedef struct slab_cache_options {
 SLAB_CHECK slab_status slab_cache_new(const slab_cache_options *options, slab_cache **out,
                                       slab_error *err);
 void slab_cache_free(slab_cache *cache);
+/* Gives up what is only worth having while reads go on. */
+void slab_cache_trim(slab_cache *cache);
 /* Whether any tier holds decoded data. */
 bool slab_cache_holds_data(const slab_cache *cache);
 slab_spills *slab_cache_spills(const slab_cache *cache);
@@ -103,6 +106,11 @@ bool slab_cache_peek(slab_cache *cache, const slab_cache_key *unit, slab_cache_r
  */
 void slab_cache_claim(slab_cache *cache, const slab_cache_key *unit, uint8_t *spare,
                       slab_cache_ref *ref);
+/* Whether a tier could serve some lines of the unit alone. */
+bool slab_cache_can_gather(const slab_cache *cache, const slab_cache_key *unit);
+/* If so: fills `lines->data` on a hit. That needs no working memory, and fills no other tier. */
+bool slab_cache_gather(slab_cache *cache, const slab_cache_key *unit, slab_cache_lines *lines,
+                       slab_cache_stamp *stamp);
 /* After BUSY: waits until the claim has ended or expired. */
 SLAB_CHECK slab_status slab_cache_wait(slab_cache *cache, const slab_cache_key *unit,
                                        slab_error *err);

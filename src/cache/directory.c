@@ -1,14 +1,15 @@
 /* The directory tier.
  *
- * A hit copies the bytes it needs with pread and checks the copy. Mapping them takes as long, and
- * the file could then change or shrink after the check. The head is written last, so a file
- * that is unfinished is a miss. */
+ * A hit copies the bytes it needs with pread and checks the copy. Mapping them takes as long,
+ * unless they are few and far apart (mappings.h). The head is written last, so a file that is
+ * unfinished is a miss. */
 #include "cache/directory.h"
 
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
 #include "cache/ledger.h"
+#include "cache/mappings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,13 +21,14 @@
 #define STRIDE (8 * SLAB_RECORD_PIECE)
 /* Seconds before a folder that could not be opened is tried again. */
 #define RETRY_AFTER 5.0
-/* A hit marks a file as used if its last mark is this many seconds old. */
-#define TOUCH_AFTER 1
+/* Checksums of lines that are written at a time. */
+#define SUMS_AT_ONCE 8192
 
 typedef struct directory {
     slab_shared shared;
     char *path;
     slab_warner warner;
+    slab_mappings *mappings;
     atomic_bool warned;
     _Atomic(slab_directory_locks *)
         folder; /* NULL until first used; `limit` is fixed from then on */
@@ -94,7 +96,8 @@ static bool read_file(int fd, const slab_cache_key *unit, slab_record *record, u
 static void mark_used(int fd)
 {
     struct stat about;
-    if (fstat(fd, &about) == 0 && (double)(about.st_mtime + TOUCH_AFTER) < slab_wall_clock()) {
+    if (fstat(fd, &about) == 0 &&
+        (double)(about.st_mtime + SLAB_LEDGER_MARK_AFTER) < slab_wall_clock()) {
         futimens(fd, NULL);
     }
 }
@@ -118,6 +121,19 @@ static const uint8_t *directory_read(slab_shared *shared, const slab_cache_key *
     return hit ? out + unit->need_offset % SLAB_RECORD_PIECE : NULL;
 }
 
+static bool directory_gather(slab_shared *shared, const slab_cache_key *unit,
+                             slab_cache_lines *lines, slab_cache_stamp *stamp)
+{
+    directory *self = (directory *)shared;
+    slab_directory_locks *folder = folder_of(self);
+    return folder && slab_mappings_gather(self->mappings, slab_directory_folder_fd(folder), unit,
+                                          lines, stamp);
+}
+
+static void directory_trim(slab_shared *shared)
+{
+    slab_mappings_trim(((directory *)shared)->mappings);
+}
 static slab_status write_all(int fd, const void *data, size_t size, size_t offset, slab_error *err)
 {
     for (size_t done = 0; done < size;) {
@@ -128,6 +144,22 @@ static slab_status write_all(int fd, const void *data, size_t size, size_t offse
     return SLAB_OK;
 }
 
+static slab_status write_line_sums(int fd, const slab_record *record, const uint8_t *data,
+                                   slab_error *err)
+{
+    slab_cache_line_sum sums[SUMS_AT_ONCE];
+    uint64_t seed = slab_record_seed(record);
+    size_t lines = slab_cache_line_count(record->size),
+           offset = slab_ledger_line_sums_offset(record->size);
+    for (size_t first = 0; first < lines; first += SUMS_AT_ONCE) {
+        size_t count = SLAB_MIN(lines - first, SUMS_AT_ONCE);
+        for (size_t i = 0; i < count; i++)
+            sums[i] = slab_cache_line_check(seed, record->size, first + i,
+                                            data + (first + i) * SLAB_CACHE_LINE);
+        SLAB_TRY(write_all(fd, sums, count * sizeof *sums, offset + first * sizeof *sums, err));
+    }
+    return SLAB_OK;
+}
 static void directory_write(slab_shared *shared, const slab_record *record, const uint8_t *data)
 {
     directory *self = (directory *)shared;
@@ -140,6 +172,7 @@ static void directory_write(slab_shared *shared, const slab_record *record, cons
         slab_ledger_create(folder, (uint64_t)self->limit, record->key, size, &fd, &err);
     if (fd >= 0) {
         rc = write_all(fd, data, size, slab_ledger_data_offset(size), &err);
+        if (rc == SLAB_OK) rc = write_line_sums(fd, record, data, &err);
         if (rc == SLAB_OK) rc = write_all(fd, record, slab_record_size(size), 0, &err);
         if (rc != SLAB_OK) {
             unlinkat(slab_directory_folder_fd(folder), slab_ledger_name(record->key, size).text, 0);
@@ -153,7 +186,8 @@ static void directory_forget(slab_shared *shared, const slab_cache_key *unit)
 {
     slab_directory_locks *folder = folder_of((directory *)shared);
     if (folder)
-        unlinkat(slab_directory_folder_fd(folder), slab_ledger_name(unit->key, unit->size).text, 0);
+        slab_ledger_remove(slab_directory_folder_fd(folder),
+                           slab_ledger_name(unit->key, unit->size).text);
 }
 
 static slab_shared_claim directory_claim(slab_shared *shared, slab_hash key)
@@ -184,6 +218,7 @@ static void directory_free(slab_shared *shared)
 {
     directory *self = (directory *)shared;
     slab_directory_locks_close(atomic_load(&self->folder));
+    slab_mappings_free(self->mappings);
     pthread_mutex_destroy(&self->opening);
     slab_free(self->path);
     slab_free(self);
@@ -192,18 +227,21 @@ static void directory_free(slab_shared *shared)
 slab_status slab_directory_new(const slab_cache_options *options, slab_shared **out,
                                slab_error *err)
 {
-    static const slab_shared_ops ops = {SLAB_TIER_DIRECTORY, directory_read,  directory_write,
-                                        directory_forget,    directory_claim, directory_unclaim,
-                                        directory_is_taken,  directory_free};
+    static const slab_shared_ops ops = {
+        SLAB_TIER_DIRECTORY, directory_read,     directory_write, directory_forget, directory_claim,
+        directory_unclaim,   directory_is_taken, directory_free,  directory_gather, directory_trim};
     directory *self = slab_calloc(1, sizeof *self);
     char *path = slab_strdup(options->dir);
-    if (!self || !path) {
+    slab_mappings *mappings = slab_mappings_new();
+    if (!self || !path || !mappings) {
+        slab_mappings_free(mappings);
         slab_free(self);
         slab_free(path);
         return slab_fail_memory(err);
     }
     self->shared.ops = &ops;
     self->path = path;
+    self->mappings = mappings;
     self->warner = options->warner;
     self->limit = options->dir_size;
     pthread_mutex_init(&self->opening, NULL);

@@ -48,9 +48,35 @@ size_t slab_ledger_data_offset(size_t size)
     return slab_round_up(slab_record_size(size), size < SLAB_RECORD_PIECE ? 64 : BLOCK);
 }
 
+size_t slab_ledger_line_sums_offset(size_t size)
+{
+    return slab_ledger_data_offset(size) + slab_round_up(size, SLAB_CACHE_LINE);
+}
+
+size_t slab_ledger_file_size(size_t size)
+{
+    size_t lines = slab_cache_line_count(size);
+    return lines ? slab_ledger_line_sums_offset(size) + lines * sizeof(slab_cache_line_sum)
+                 : slab_ledger_data_offset(size) + size;
+}
+
 static uint64_t file_cost(size_t size)
 {
-    return slab_round_up(slab_ledger_data_offset(size) + size, BLOCK);
+    return slab_round_up(slab_ledger_file_size(size), BLOCK);
+}
+
+int slab_ledger_remove(int folder_fd, const char *name)
+{
+    int fd = openat(folder_fd, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int number = unlinkat(folder_fd, name, 0) == 0 ? 0 : errno;
+    if (fd < 0) return number;
+    /* Its space would stay in use for as long as any process has it mapped. */
+    struct stat about;
+    if (fstat(fd, &about) == 0 && S_ISREG(about.st_mode) && about.st_nlink == 0 &&
+        ftruncate(fd, 0) != 0)
+        number = errno;
+    close(fd);
+    return number;
 }
 
 /* The cost of the unit whose file has this name, or 0 if the file is not ours. */
@@ -89,9 +115,9 @@ static slab_status walk(slab_directory_locks *folder, cull *doomed, survey *foun
         int age = age_band(&about, found->now);
         if (doomed && (age > doomed->age || (age == doomed->age && doomed->bytes > 0))) {
             if (age == doomed->age) doomed->bytes -= (int64_t)cost;
-            if (unlinkat(fd, item->d_name, 0) != 0 && errno != ENOENT) {
-                rc = slab_fail_errno(err, errno, "cannot remove %s", item->d_name);
-            }
+            int number = slab_ledger_remove(fd, item->d_name);
+            if (number && number != ENOENT)
+                rc = slab_fail_errno(err, number, "cannot remove %s", item->d_name);
         } else {
             found->entries++;
             found->bytes += cost;
@@ -142,7 +168,7 @@ static slab_status write_ledger(slab_directory_locks *folder, uint64_t used, sla
 static slab_status create_locked(slab_directory_locks *folder, uint64_t limit, const char *name,
                                  uint64_t cost, int *fd, slab_error *err)
 {
-    bool replaces = unlinkat(slab_directory_folder_fd(folder), name, 0) == 0;
+    bool replaces = slab_ledger_remove(slab_directory_folder_fd(folder), name) == 0;
     uint64_t storage = limit - cost, used;
     bool known = read_ledger(folder, &used);
     if (known && replaces) known = slab_sub(used, cost, &used);

@@ -189,9 +189,9 @@ static void tier_free(slab_shared *shared)
 slab_status slab_memcached_new(const slab_cache_options *options, slab_shared **out,
                                slab_error *err)
 {
-    static const slab_shared_ops ops = {SLAB_TIER_MEMCACHED, tier_read,  tier_write,
-                                        tier_forget,         tier_claim, tier_unclaim,
-                                        tier_is_taken,       tier_free};
+    static const slab_shared_ops ops = {
+        SLAB_TIER_MEMCACHED, tier_read,     tier_write, tier_forget, tier_claim,
+        tier_unclaim,        tier_is_taken, tier_free,  NULL,        NULL};
     slab_memcached_servers *servers;
     SLAB_TRY(slab_memcached_servers_new(options->memcached, &options->warner, &servers, err));
     memcached_tier *self = slab_malloc(sizeof *self);

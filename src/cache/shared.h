@@ -28,6 +28,10 @@ typedef struct slab_shared_ops {
     void (*unclaim)(slab_shared *shared, slab_hash key, double held);
     bool (*is_taken)(slab_shared *shared, slab_hash key);
     void (*free)(slab_shared *shared);
+    /* Both are NULL unless the tier can serve lines alone. */
+    bool (*gather)(slab_shared *shared, const slab_cache_key *unit, slab_cache_lines *lines,
+                   slab_cache_stamp *stamp);
+    void (*trim)(slab_shared *shared);
 } slab_shared_ops;
 
 struct slab_shared {

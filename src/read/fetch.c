@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "read/explain.h"
 #include "read/revalidate.h"
+#include "read/scattered_hit.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -228,6 +229,20 @@ static uint64_t prefix_needed(const slab_chunk_read *chunk)
            chunk->part_read->converter.from.size;
 }
 
+/* Where a whole chunk goes if it can be decoded straight into the result, else NULL. Unshuffling is
+ * a copy in any case, and one that can bypass the CPU's cache. */
+static uint8_t *place_in_result(const item *it)
+{
+    const slab_chunk_read *chunk = it->unit.chunk;
+    const slab_chain *chain = &chunk->pipeline.chain;
+    if (chunk->units != SLAB_CHUNK_WHOLE || it->ref.outcome == SLAB_CACHE_CLAIMED ||
+        chunk->part_read->op->purpose != SLAB_READ_VALUES || !chain->count ||
+        slab_codec_ops_of(chain->steps)->leaves_shuffled)
+        return NULL;
+    uint8_t *place = slab_scatter_direct(&chunk->part_read->converter, &chunk->nest,
+                                         (slab_interval){0, chunk->elements});
+    return (uintptr_t)place % slab_chunk_item_size(chunk) ? NULL : place;
+}
 static slab_status decode(fetch_batch *batch, item *it, slab_error *err)
 {
     const slab_decode_unit *unit = &it->unit;
@@ -239,6 +254,7 @@ static slab_status decode(fetch_batch *batch, item *it, slab_error *err)
     uint8_t *stored = batch->workbuf->data + it->input_offset,
             *scratch = work->data + (batch->prepaid ? 0 : batch->input_size);
     slab_decoded view = {stored, unit->size, 0};
+    uint8_t *in_result = place_in_result(it);
     if (chunk->units == SLAB_CHUNK_BLOCKS)
         SLAB_TRY(slab_blocks_decode(&chunk->blocks, (uint32_t)(unit->at / chunk->blocks.block_size),
                                     stored, unit->length, scratch, work, &view, err));
@@ -246,12 +262,14 @@ static slab_status decode(fetch_batch *batch, item *it, slab_error *err)
         SLAB_TRY(slab_decode(
             &chunk->pipeline, stored, unit->length,
             it->ref.outcome == SLAB_CACHE_CLAIMED ? unit->size : prefix_needed(chunk),
-            (slab_workspace){scratch, work,
-                             slab_revalidator_storage(&batch->revalidator, &it->ref, unit->size)},
+            (slab_workspace){
+                scratch, work,
+                in_result ? in_result
+                          : slab_revalidator_storage(&batch->revalidator, &it->ref, unit->size)},
             &view, err));
     uint64_t size = SLAB_MIN(unit->size, view.size);
     slab_count(batch->engine->counters, SLAB_COUNT_BYTES_DECODED, size);
-    if (it->direct) return SLAB_OK;
+    if (it->direct || view.data == in_result) return SLAB_OK;
     slab_revalidator_publish(&batch->revalidator, &it->ref, &view, size, scratch + batch->scratch);
     return slab_chunk_store(chunk, view, unit->at, size, err);
 }
@@ -326,6 +344,8 @@ static slab_status peek_all(fetch_batch *batch, item *items, size_t count, slab_
     for (item *it = items; it < items + count; it++) {
         if (it->done || !it->cached) continue;
         SLAB_TRY(try_cache(batch, it, false, err));
+        if (!it->done && it->ref.outcome != SLAB_CACHE_BUSY)
+            SLAB_TRY(slab_scattered_hit(&batch->revalidator, &it->unit, &it->key, &it->done, err));
         if (it->ref.outcome != SLAB_CACHE_BUSY) continue;
         it->ref.outcome = SLAB_CACHE_BYPASS;
         SLAB_TRY(slab_revalidator_refresh(&batch->revalidator, &it->key, err));

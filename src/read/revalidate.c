@@ -58,15 +58,31 @@ static bool is_trusted(const slab_revalidator *revalidator, const slab_cache_sta
     return true;
 }
 
+static void set_version(slab_revalidator *revalidator, slab_cache_key *unit)
+{
+    if (!revalidator->known)
+        revalidator->known =
+            slab_object_pinned(revalidator->opened->object, &revalidator->stamp.version);
+    unit->version = revalidator->known ? &revalidator->stamp.version : NULL;
+    unit->remote = revalidator->opened->remote;
+}
+
+bool slab_revalidator_gather(slab_revalidator *revalidator, slab_cache_key *unit,
+                             slab_cache_lines *lines)
+{
+    slab_cache_stamp stamp;
+    set_version(revalidator, unit);
+    return slab_cache_gather(revalidator->opened->part_read->op->engine.cache, unit, lines,
+                             &stamp) &&
+           (!unit->remote || is_trusted(revalidator, &stamp));
+}
+
 void slab_revalidator_find(slab_revalidator *revalidator, slab_cache_key *unit, bool claim,
                            uint8_t *spare, slab_cache_ref *ref)
 {
     slab_open_object *opened = revalidator->opened;
     slab_cache *cache = opened->part_read->op->engine.cache;
-    if (!revalidator->known)
-        revalidator->known = slab_object_pinned(opened->object, &revalidator->stamp.version);
-    unit->version = revalidator->known ? &revalidator->stamp.version : NULL;
-    unit->remote = opened->remote;
+    set_version(revalidator, unit);
     if (claim)
         slab_cache_claim(cache, unit, spare, ref);
     else if (!slab_cache_peek(cache, unit, ref))

@@ -28,6 +28,9 @@ void slab_revalidator_init(slab_revalidator *revalidator, slab_open_object *open
  * BUSY. Sets the unit's version. */
 void slab_revalidator_find(slab_revalidator *revalidator, slab_cache_key *unit, bool claim,
                            uint8_t *spare, slab_cache_ref *ref);
+/* slab_cache_gather, but a hit that is too old to trust is a miss. */
+bool slab_revalidator_gather(slab_revalidator *revalidator, slab_cache_key *unit,
+                             slab_cache_lines *lines);
 /* After BUSY, holding nothing: waits for the other task, or asks the store for the version. */
 SLAB_CHECK slab_status slab_revalidator_refresh(slab_revalidator *revalidator, slab_cache_key *unit,
                                                 slab_error *err);

@@ -40,9 +40,12 @@ const slab_scheme *slab_scheme_named(const char *name, size_t size)
 const slab_scheme *slab_scheme_of(const char *url)
 {
     if (url[0] == '/') return &schemes[0];
-    size_t size = strcspn(url, ":/");
-    const slab_scheme *row = strncmp(url + size, "://", 3) ? NULL : slab_scheme_named(url, size);
-    return row && !row->is_path && strncmp(row->name, url, size) == 0 ? row : NULL;
+    for (const slab_scheme *row = schemes; row < schemes + SLAB_COUNT(schemes); row++) {
+        size_t size = 0;
+        while (row->name[size] && row->name[size] == url[size]) size++;
+        if (!row->name[size] && !row->is_path && strncmp(url + size, "://", 3) == 0) return row;
+    }
+    return NULL;
 }
 
 slab_status slab_scheme_require(const char *url, const slab_scheme **out, slab_error *err)

@@ -1,6 +1,8 @@
-"""Writes the first inputs of fuzz_values, fuzz_archive and fuzz_icechunk. Needs icechunk 2."""
+"""Writes the first inputs of the fuzz targets that WRITERS names. Needs icechunk 2."""
 
 import gzip
+import itertools
+import struct
 import tempfile
 import zipfile
 from pathlib import Path
@@ -42,6 +44,25 @@ def values(folder):
         file["r"] = np.zeros(2, [("a", "i2", 3), ("b", [("c", "?"), ("d", "f4")])])
 
 
+def grib_field(folder):
+    numbers = np.arange(496.0) % 37 + np.arange(496) // 100 * 50
+    packings = "simple", "complex", "complex_spatial_differencing", "ccsds", "jpeg", "png", "ieee"
+    for packing, missing in itertools.product([*packings, "run_length"], (0, 3)):
+        handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
+        eccodes.codes_set(handle, "bitmapPresent", int(missing > 0))
+        eccodes.codes_set(handle, "bitsPerValue", 12)
+        eccodes.codes_set_values(handle, np.where(np.arange(496) < missing, 9999, numbers))
+        if packing == "run_length":  # by hand, since ecCodes needs its levels given
+            settings = struct.pack(">IBIHBHHBHH", 21, 5, 9, 200, 8, 2, 2, 0, 10, 20)
+            (folder / packing).write_bytes(settings + struct.pack(">IB4B", 9, 7, 1, 9, 2, 0))
+            continue
+        eccodes.codes_set(handle, "packingType", f"grid_{packing}")
+        start = eccodes.codes_get(handle, "offsetSection5", int)
+        field = bytearray(eccodes.codes_get_message(handle)[start:-4])
+        field[-1] = field[-1] & ~3 | missing  # where the target takes that number from
+        (folder / f"{packing}-{missing}").write_bytes(field)
+
+
 def archive(folder):
     (folder / "a.gz").write_bytes(gzip.compress(b"abc" * 40, mtime=0) * 2)
     with zipfile.ZipFile(folder / "a.zip", "w") as file:
@@ -69,6 +90,7 @@ def repository(folder):
     (folder / "compressed").write_bytes(b"".join(files))
 
 
-for name, write in {"values": values, "archive": archive, "icechunk": repository}.items():
+WRITERS = {"values": values, "grib_field": grib_field, "archive": archive, "icechunk": repository}
+for name, write in WRITERS.items():
     (INPUTS / name).mkdir(exist_ok=True)
     write(INPUTS / name)

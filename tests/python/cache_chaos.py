@@ -62,6 +62,8 @@ def read_jobs(source, options, seed, count):
     for _ in itertools.count() if count is None else range(count):
         start = rng.randrange(SHAPE[0])
         key = np.s_[start : start + rng.randint(1, 4), rng.randrange(SHAPE[1]) :]
+        if rng.random() < 0.3:
+            key = np.s_[start : start + 12, rng.randrange(SHAPE[1]), rng.randrange(SHAPE[2])]
         assert np.array_equal(array[key], right[key]), f"wrong values at {key}"
         print(".", end="", flush=True)
 

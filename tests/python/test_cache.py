@@ -159,6 +159,57 @@ def test_parts_of_cached_chunks_whose_items_straddle_pieces(tmp_path, options, s
     assert context.stats()["cache_hits"] >= 20
 
 
+@pytest.fixture
+def warm(store, tmp_path):
+    time.sleep(chaos.SETTLING)
+    context = hs.Context(cache=0, cache_dir=tmp_path / "cache")
+    array = hs.open(store, context=context)[""]
+    array[:]
+    return array, context, sorted(tmp_path.glob("cache/*/*.unit"))
+
+
+def test_a_series_from_the_directory_touches_only_its_lines(warm):
+    array, context, _ = warm
+    before = context.stats()
+    assert_array_equal(array[:, 70, 9], chaos.values()[:, 70, 9])
+    after = context.stats()
+    assert after["bytes_decoded"] == before["bytes_decoded"]
+    served = after["tiers"]["directory"]["bytes"] - before["tiers"]["directory"]["bytes"]
+    assert served == 128 * chaos.SHAPE[0]
+
+
+@pytest.mark.parametrize("damage", ["truncated", "garbled", "swapped", "removed", "first release"])
+def test_damage_to_a_mapped_entry_gives_no_wrong_value(warm, damage):
+    array, context, entries = warm
+    right = chaos.values()
+    assert_array_equal(array[:, ::64, ::128], right[:, ::64, ::128])
+    contents = [entry.read_bytes() for entry in entries]
+    for entry, other in zip(entries, contents[::-1], strict=True):
+        with entry.open("r+b") as file:
+            if damage in ("truncated", "first release"):
+                file.truncate(4096 + (100 if damage == "truncated" else 4 * np.prod(chaos.CHUNKS)))
+            elif damage == "removed":
+                entry.unlink()
+            else:
+                file.seek(4096)
+                file.write(other[4096:] if damage == "swapped" else b"\x55")
+    decoded = context.stats()["bytes_decoded"]
+    assert_array_equal(array[:, ::64, ::128], right[:, ::64, ::128])
+    if damage != "removed":
+        assert (context.stats()["bytes_decoded"] == decoded) == (damage == "first release")
+
+
+def test_an_evicted_entry_frees_its_space_although_it_is_mapped(warm, tmp_path):
+    array, _, entries = warm
+    array[:, ::64, ::128]
+    with entries[0].open("rb") as held:
+        subprocess.run(
+            [sys.executable, "-m", "hyperslab", "cache", "clear", tmp_path / "cache"], check=True
+        )
+        assert os.fstat(held.fileno()).st_size == 0
+    assert_array_equal(array[:, 3, 4], chaos.values()[:, 3, 4])
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("tier", TIERS)
 def test_parent_and_child_both_work_after_a_fork(store, options):

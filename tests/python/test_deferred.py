@@ -14,6 +14,7 @@ import xarray as xr
 from dask.graph_manipulation import clone
 
 import hyperslab as hs
+from hyperslab._xarray import lazy_dask
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RNG = np.random.default_rng(0)
@@ -34,6 +35,7 @@ TRUTH = xr.Dataset(
 TRUTH.t[3, 1, :4] = np.nan
 PLANE = 30 * 60 * 4
 WAYS = {"fits": ("64MB", None), "larger": ("1MB", None), "chunks": ("64MB", {})}
+WAYS["larger, before Dask"] = WAYS["larger"]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +62,9 @@ class Opened:
 
 
 @pytest.fixture(params=WAYS)
-def opened(request, files):
+def opened(request, files, monkeypatch):
+    if request.param == "larger, before Dask":
+        monkeypatch.setattr(lazy_dask, "dask_imported", lambda: False)
     return Opened(files, request.param)
 
 
@@ -230,6 +234,31 @@ except hs.EngineWarning as warning:
 """
     said = subprocess.check_output([sys.executable, "-c", script, *files], text=True)
     assert said.startswith("0 ") and "hyperslab.reduce" in said and "hyperslab[dask]" in said
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        "t.load()",
+        "(t + 0).compute()",
+        "xr.Dataset({'a': t, 'b': t + 0}).load().a",
+        "xr.concat([t[:5], t[5:]], 'time')",
+        "pickle.loads(pickle.dumps(t))",
+    ],
+)
+def test_dask_arrays_are_not_imported_to_select_and_read(files, then):
+    script = f"""
+import pickle, sys
+import hyperslab as hs, xarray as xr
+t = hs.open_mfdataset(sys.argv[1:], context=hs.Context(memory="1MB")).t
+lazy = t.variable.transpose("level", ...).isel(time=slice(1, None))
+assert "hyperslab._xarray.dask_arrays" not in sys.modules
+plane = lazy[1, 6].values
+assert (plane == ({then}).values[7, 1]).all()
+print(float(plane[2, 3]))
+"""
+    said = subprocess.check_output([sys.executable, "-c", script, *files], text=True)
+    assert float(said) == TRUTH.t.values[7, 1, 2, 3]
 
 
 def test_a_pickle_of_a_dask_array_from_the_first_release_loads():

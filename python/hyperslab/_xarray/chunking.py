@@ -17,7 +17,7 @@ Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 Edges: TypeAlias = list[NDArray[np.int64]]
 
 # Each thread of Dask holds a task's values, their temporaries and results that wait to be merged.
-_TASKS_IN_BUDGET_PER_THREAD = 16
+_TASKS_IN_BUDGET_PER_THREAD = 8
 # Below the first, Dask's cost for each task shows. Above the second, NumPy's temporaries leave the
 # CPU's cache and come from the system each time.
 _TASK_BYTES = 1 << 20, 16 << 20
@@ -89,10 +89,13 @@ def _split(cuts: NDArray[np.int64], length: int) -> NDArray[np.int64]:
     return np.append(starts, cuts[-1])
 
 
-def fitted(edges: Edges, array: Array, dtype: np.dtype[Any]) -> Edges:
-    """Tasks of whole stored chunks, or of parts that can be read alone, sized for the budget."""
+def fitted(edges: Edges, array: Array, dtype: np.dtype[Any], growth: int = 1) -> Edges:
+    """Tasks of whole stored chunks, or of parts that can be read alone, sized for the budget.
+
+    They will hold `growth` times as much as usual.
+    """
     stats, itemsize = array.context.stats(), max(dtype.itemsize, 1)
-    share = stats["memory_limit"] // (_TASKS_IN_BUDGET_PER_THREAD * stats["threads"])
+    share = stats["memory_limit"] // (_TASKS_IN_BUDGET_PER_THREAD * growth * stats["threads"])
     total = itemsize * math.prod(int(cuts[-1]) for cuts in edges)
     least, most = _TASK_BYTES
     wanted = max(least, min(share, max(most, total // _MANY_TASKS))) // itemsize

@@ -24,12 +24,16 @@ from .._selection import Selection, outer, vectorized
 from .chunking import Chunks, Edges, chunks_of, edges_of, fitted, narrowed, times_decoded
 from .deferred import Indexer, Manner, defer, index_arrays, statistic
 from .functions import rearranged
+from .lazy_dask import EqualsDaskArray
 from .reduced import reduced
 from .views import View
 
 # Tasks of other chunks than the stored ones read for themselves, until that decodes this many
 # times as much as reading once and letting Dask move the pieces.
 _MOST_DECODED = 2
+# Rolling windows begin with these, and their temporaries are several times a task's values.
+_WINDOWING = np.pad, np.lib.stride_tricks.sliding_window_view
+_WINDOW_GROWTH = 2
 
 
 def from_values(values: NDArray[Any]) -> Any:
@@ -56,17 +60,7 @@ def scheduler_chosen() -> bool:
     return False
 
 
-class _EqualsDaskArray(type):
-    """xarray refuses to compute arrays together unless the set of their types has one member."""
-
-    def __eq__(cls, other: object) -> bool:
-        return other is cls or other is dask.array.Array
-
-    def __hash__(cls) -> int:
-        return hash(dask.array.Array)
-
-
-class DaskSelection(dask.array.Array, metaclass=_EqualsDaskArray):
+class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
     """With `edges` it has the chunks that its user chose, and its selections stay Dask arrays.
 
     None of Dask's own fields is set: they are looked up in `_tasks`, an ordinary Dask array.
@@ -199,6 +193,10 @@ class DaskSelection(dask.array.Array, metaclass=_EqualsDaskArray):
             step = rearranged(func, self.shape, args[1:], kwargs)
             if step is not None:
                 return self._select(step)
+            if func in _WINDOWING and self._edges is None and self._kept is None:
+                view = self._view
+                edges = fitted(view.edges(), view.array, view.dtype, _WINDOW_GROWTH)
+                return func(_plain(view, chunks_of(edges)), *args[1:], **kwargs)
             local = self._kept is None and not scheduler_chosen()
             if local and (view := reduced(func, self._view, args[1:], kwargs)):
                 if self._edges is None:

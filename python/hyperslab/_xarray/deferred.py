@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from xarray.namedarray.utils import is_duck_dask_array
 from .. import _pickle
 from .._selection import Selection, outer, vectorized
 from ..errors import EngineWarning
+from .arguments import leaves, replaced
 from .functions import rearranged
 from .reduced import Reduced, reduced
 from .views import View
@@ -88,26 +89,15 @@ def _selection(key: Any, shape: tuple[int, ...], like_dask: bool) -> Selection:
     return vectorized(key, shape)
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    if type(value) in (list, tuple):
-        for item in value:
-            yield from _leaves(item)
-    else:
-        yield value
-
-
-def _replaced(value: Any, change: Callable[[Deferred], Any]) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_replaced(item, change) for item in value)
-    return change(value) if isinstance(value, Deferred) else value
-
-
 def _call(func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`func` on what the arguments stand for: NumPy arrays, or Dask arrays beside another."""
-    beside_dask = any(map(is_duck_dask_array, _leaves([args, *kwargs.values()])))
+    beside_dask = any(map(is_duck_dask_array, leaves([args, *kwargs.values()])))
     change = Deferred.to_dask if beside_dask else Deferred.operand
-    others = {k: _replaced(v, Deferred.edited if k == "out" else change) for k, v in kwargs.items()}
-    return func(*_replaced(args, change), **others)
+    others = {
+        k: replaced(v, Deferred, Deferred.edited if k == "out" else change)
+        for k, v in kwargs.items()
+    }
+    return func(*replaced(args, Deferred, change), **others)
 
 
 def _through(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -211,7 +201,7 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         return Deferred(self._view.select(step), self._manner, np.asarray(of_values(self._values)))
 
     def __getitem__(self, key: Any) -> Any:
-        if any(isinstance(item, str) or is_duck_dask_array(item) for item in _leaves(key)):
+        if any(isinstance(item, str) or is_duck_dask_array(item) for item in leaves(key)):
             return _call(lambda array, items: array[items], (self, key), {})
         step = _selection(key, self.shape, self._manner.like_dask)
         if self._manner.like_dask and len(index_arrays(key)) == 1:

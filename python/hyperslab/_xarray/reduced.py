@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _STATISTICS: dict[Any, tuple[str, bool]] = {
     for prefix in ("", "nan")
 }
 _STATISTICS |= {np.amin: ("min", False), np.amax: ("max", False)}
-_SIGNATURES = {function: inspect.signature(function) for function in _STATISTICS}
+_signature = cache(inspect.signature)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ def reduced(
         return None
     given = {
         name: value
-        for name, value in _SIGNATURES[func].bind(None, *args, **kwargs).arguments.items()
+        for name, value in _signature(func).bind(None, *args, **kwargs).arguments.items()
         if value is not None
     }
     axis, keepdims = given.pop("axis", range(len(view.shape))), given.pop("keepdims", False)

@@ -13,8 +13,9 @@ import xarray as xr
 from ..errors import ArgumentError
 from .chunking import Edges, chunks_of, edges_of, fitted, narrowed, part_edges
 from .decoding import dask_chunks
-from .deferred import Manner, defer, nbytes
+from .deferred import Manner, nbytes
 from .lazy import unwrapped
+from .lazy_dask import variable_data
 from .views import Selected
 
 # As `chunks`: Dask arrays whose tasks suit the budget. It is itself after pickling.
@@ -77,7 +78,7 @@ def deferred(
         budget = views[0][1].array.context.stats()["memory_limit"]
         share = _fair_share([nbytes(view) for _, view in views], budget) if like_dask else 1.0
         for variable, view in views:
-            variable._data = defer(view, Manner(like_dask, keep, share))
+            variable._data = variable_data(view, Manner(like_dask, keep, share))
         return dataset
 
     from .dask_arrays import DaskSelection

@@ -176,6 +176,7 @@ static slab_status unpack(field *f, size_t points, float *out, slab_error *err)
         return slab_fail(err, SLAB_ERR_FORMAT, "it packs %zu values for %zu points",
                          f->packed.count, present);
     f->packed.count = present;
+    f->packed.kernels = slab_kernels_best();
     for (size_t i = 0; constant && i < present; i++) out[i] = (float)f->packed.reference;
     if (!constant && present) SLAB_TRY(f->packing->unpack(&f->packed, out, err));
     for (size_t i = points; i > present; i--)

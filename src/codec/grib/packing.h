@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "codec/grib/numbers.h"
 
+#include "codec/kernels/kernels.h"
 /* Values that are unpacked at a time, so that they stay in the CPU's cache. */
 #define SLAB_GRIB_TILE 2048
 
@@ -20,6 +21,7 @@ typedef struct slab_grib_packed {
     double binary;
     double reference;
     double decimal;
+    const slab_kernels *kernels;
 } slab_grib_packed;
 
 typedef slab_status slab_grib_unpack_fn(const slab_grib_packed *packed, float *out,
@@ -46,7 +48,16 @@ static inline uint64_t slab_grib_bits(const slab_grib_packed *packed, uint64_t a
 }
 
 /* `count` integers of up to 32 `bits` from bit `at`, each plus `add`. Writes up to 7 more. */
-void slab_grib_take(const slab_grib_packed *packed, uint64_t at, int bits, size_t count,
-                    uint32_t add, uint32_t *out);
+static inline void slab_grib_take(const slab_grib_packed *packed, uint64_t at, int bits,
+                                  size_t count, uint32_t add, uint32_t *out)
+{
+    if (bits <= SLAB_KERNEL_MAX_BITS &&
+        (at + count * (size_t)bits) / 8 + SLAB_KERNEL_OVERREAD <= packed->size) {
+        packed->kernels->unpack(out, packed->data + at / 8, at % 8, (unsigned)bits, count, add);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        out[i] = (uint32_t)slab_grib_bits(packed, at + i * (size_t)bits, bits) + add;
+}
 
 #endif

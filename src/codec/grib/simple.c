@@ -3,6 +3,8 @@
 #include "codec/grib/packing.h"
 #include "codec/kernels/kernels.h"
 
+#include <float.h>
+
 SLAB_VECTORISED static void scale(const int32_t *restrict integers, size_t count, double binary,
                                   double reference, double decimal, float *restrict out)
 {
@@ -10,25 +12,35 @@ SLAB_VECTORISED static void scale(const int32_t *restrict integers, size_t count
         out[i] = (float)((integers[i] * binary + reference) * decimal);
 }
 
+/* False if an integer has more bits than a float keeps. */
+SLAB_VECTORISED static bool scale_as_floats(const uint32_t *restrict integers, size_t count,
+                                            float binary, float reference, float *restrict out)
+{
+    uint32_t any = 0;
+    for (size_t i = 0; i < count; i++) {
+        any |= integers[i];
+        out[i] = (float)(int32_t)integers[i] * binary + reference;
+    }
+    return any >> FLT_MANT_DIG == 0;
+}
+
+/* The product is then exact, and a sum of two floats rounds the same by way of a double. */
+static bool floats_suffice(const slab_grib_packed *p)
+{
+    return p->decimal == 1 && p->binary >= 0x1p-100 && p->binary <= 0x1p100 &&
+           fabs(p->reference) <= FLT_MAX && (float)p->reference == p->reference;
+}
+
 void slab_grib_scale(const slab_grib_packed *p, const uint32_t *integers, size_t count, int bits,
                      float *out)
 {
+    if (floats_suffice(p) &&
+        scale_as_floats(integers, count, (float)p->binary, (float)p->reference, out))
+        return;
     if (bits < 32)
         scale((const int32_t *)integers, count, p->binary, p->reference, p->decimal, out);
     for (size_t i = 0; bits >= 32 && i < count; i++)
         out[i] = (float)((integers[i] * p->binary + p->reference) * p->decimal);
-}
-
-void slab_grib_take(const slab_grib_packed *p, uint64_t at, int bits, size_t count, uint32_t add,
-                    uint32_t *out)
-{
-    if (bits <= SLAB_KERNEL_MAX_BITS &&
-        (at + count * (size_t)bits) / 8 + SLAB_KERNEL_OVERREAD <= p->size) {
-        slab_kernels_best()->unpack(out, p->data + at / 8, at % 8, (unsigned)bits, count, add);
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        out[i] = (uint32_t)slab_grib_bits(p, at + i * (size_t)bits, bits) + add;
 }
 
 slab_status slab_grib_unpack_simple(const slab_grib_packed *p, float *out, slab_error *err)
