@@ -10,6 +10,7 @@
 #include "join/join.h"
 #include "join/pieces.h"
 #include "manifest/view.h"
+#include "read/revalidate.h"
 
 /* One call's options and sources. */
 typedef struct opener {
@@ -211,6 +212,8 @@ slab_status slab_open(slab_context *context, const char *const *sources, size_t 
         else if (expanded)
             rc = open_found(&self, context, out, err);
     }
+    if (rc == SLAB_OK && self.found.remote)
+        slab_revalidator_note_opening(self.engine->cache, (*out)->manifest);
     opener_release(&self);
     return rc;
 }

@@ -56,6 +56,33 @@ double slab_wall_clock(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+static slab_hash clock_identity;
+
+static bool hash_file(const char *path, slab_hash *hash)
+{
+    char text[256];
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(text, 1, sizeof text, file) : 0;
+    if (file) fclose(file);
+    *hash = slab_hash_more(*hash, text, size);
+    return size > 0;
+}
+
+/* The clock starts anew with each boot, and a time namespace shifts it. */
+static void identify_clock(void)
+{
+    hash_file("/proc/self/timens_offsets", &clock_identity);
+    if (hash_file("/proc/sys/kernel/random/boot_id", &clock_identity)) return;
+    double own[] = {getpid(), slab_wall_clock()};
+    clock_identity = slab_hash_of(own, sizeof own);
+}
+
+slab_hash slab_clock_identity(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, identify_clock);
+    return clock_identity;
+}
 void slab_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *mutex, double seconds)
 {
     double deadline = slab_system_clock() + SLAB_MAX(seconds, 0);

@@ -3,12 +3,15 @@
 #define SLAB_BASE_SYSTEM_H
 
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <pthread.h>
 
 /* Seconds on a clock that never steps, and seconds since 1970. */
 double slab_clock(void);
 double slab_wall_clock(void);
+/* Equal in two processes only if they have the same slab_clock. */
+slab_hash slab_clock_identity(void);
 /* Lets `seconds` pass on slab_clock. Nothing cuts it short. */
 void slab_clock_sleep(double seconds);
 

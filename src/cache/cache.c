@@ -133,7 +133,6 @@ bool slab_cache_gather(slab_cache *cache, const slab_cache_key *unit, slab_cache
 {
     slab_shared *shared = cache->shared[0];
     if (!shared->ops->gather(shared, unit, lines, stamp)) return false;
-    stamp->checked = 0; /* another process's clock proves nothing */
     slab_cache_key served = *unit;
     served.need_size = lines->count * SLAB_CACHE_LINE;
     count_hit(cache, &served, shared->ops->tier);
@@ -147,7 +146,6 @@ static bool read_shared(slab_cache *cache, slab_shared *shared, const slab_cache
     if (whole || !asked.need_size) asked.need_offset = 0, asked.need_size = unit->size;
     const uint8_t *data = shared->ops->read(shared, &asked, spare, &ref->stamp);
     if (!data) return false;
-    ref->stamp.checked = 0; /* another process's clock proves nothing */
     ref->outcome = SLAB_CACHE_HIT;
     ref->data = data;
     ref->offset = asked.need_offset;

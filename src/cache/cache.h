@@ -48,8 +48,8 @@ slab_spills *slab_cache_spills(const slab_cache *cache);
 /* What the bytes of an entry came from. */
 typedef struct slab_cache_stamp {
     slab_version version;
-    /* The slab_clock at which this process knew the object to have that version. It is 0 for what
-     * comes from a shared tier. */
+    /* The slab_clock at which the object was known to have that version; 0 if that was by another
+     * clock. */
     double checked;
 } slab_cache_stamp;
 

@@ -1,13 +1,13 @@
 /* The directory tier.
  *
  * A hit copies the bytes it needs with pread and checks the copy. Mapping them takes as long,
- * unless they are few and far apart (mappings.h). The head is written last, so a file that is
- * unfinished is a miss. */
+ * unless they are few and far apart (mappings.h). */
 #include "cache/directory.h"
 
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "cache/entry_file.h"
 #include "cache/ledger.h"
 #include "cache/mappings.h"
 
@@ -17,12 +17,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* Bytes copied before they are checked: few enough to be still in the core's cache. */
-#define STRIDE (8 * SLAB_RECORD_PIECE)
 /* Seconds before a folder that could not be opened is tried again. */
 #define RETRY_AFTER 5.0
-/* Checksums of lines that are written at a time. */
-#define SUMS_AT_ONCE 8192
 
 typedef struct directory {
     slab_shared shared;
@@ -73,25 +69,6 @@ static slab_directory_locks *folder_of(directory *self)
     return atomic_load(&self->folder);
 }
 
-static bool read_exactly(int fd, void *out, size_t size, size_t offset)
-{
-    return pread(fd, out, size, (off_t)offset) == (ssize_t)size;
-}
-
-static bool read_file(int fd, const slab_cache_key *unit, slab_record *record, uint8_t *out)
-{
-    if (!read_exactly(fd, record, slab_record_size(unit->size), 0)) return false;
-    if (!slab_record_matches(record, unit)) return false;
-    size_t offset = slab_ledger_data_offset(unit->size);
-    slab_record_range span = slab_record_span(unit, SLAB_RECORD_PIECE);
-    for (size_t at = span.begin; at < span.end; at += STRIDE, out += STRIDE) {
-        slab_record_range stride = {at, SLAB_MIN(at + STRIDE, span.end)};
-        if (!read_exactly(fd, out, stride.end - at, offset + at)) return false;
-        if (!slab_record_verify(record, out, stride)) return false;
-    }
-    return true;
-}
-
 /* Eviction goes by modification time, which every file system keeps. */
 static void mark_used(int fd)
 {
@@ -111,9 +88,9 @@ static const uint8_t *directory_read(slab_shared *shared, const slab_cache_key *
     int fd = openat(slab_directory_folder_fd(folder), name.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) return NULL;
     slab_record *record = slab_malloc(slab_record_size(unit->size));
-    bool hit = record && read_file(fd, unit, record, out);
+    bool hit = record && slab_entry_read(fd, unit, record, out);
     if (hit) {
-        *stamp = record->stamp;
+        *stamp = slab_entry_stamp(fd, record);
         mark_used(fd);
     }
     slab_free(record);
@@ -134,32 +111,6 @@ static void directory_trim(slab_shared *shared)
 {
     slab_mappings_trim(((directory *)shared)->mappings);
 }
-static slab_status write_all(int fd, const void *data, size_t size, size_t offset, slab_error *err)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t wrote = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
-        if (wrote < 0 && errno != EINTR) return slab_fail_errno(err, errno, "cannot write a unit");
-        if (wrote > 0) done += (size_t)wrote;
-    }
-    return SLAB_OK;
-}
-
-static slab_status write_line_sums(int fd, const slab_record *record, const uint8_t *data,
-                                   slab_error *err)
-{
-    slab_cache_line_sum sums[SUMS_AT_ONCE];
-    uint64_t seed = slab_record_seed(record);
-    size_t lines = slab_cache_line_count(record->size),
-           offset = slab_ledger_line_sums_offset(record->size);
-    for (size_t first = 0; first < lines; first += SUMS_AT_ONCE) {
-        size_t count = SLAB_MIN(lines - first, SUMS_AT_ONCE);
-        for (size_t i = 0; i < count; i++)
-            sums[i] = slab_cache_line_check(seed, record->size, first + i,
-                                            data + (first + i) * SLAB_CACHE_LINE);
-        SLAB_TRY(write_all(fd, sums, count * sizeof *sums, offset + first * sizeof *sums, err));
-    }
-    return SLAB_OK;
-}
 static void directory_write(slab_shared *shared, const slab_record *record, const uint8_t *data)
 {
     directory *self = (directory *)shared;
@@ -171,9 +122,7 @@ static void directory_write(slab_shared *shared, const slab_record *record, cons
     slab_status rc =
         slab_ledger_create(folder, (uint64_t)self->limit, record->key, size, &fd, &err);
     if (fd >= 0) {
-        rc = write_all(fd, data, size, slab_ledger_data_offset(size), &err);
-        if (rc == SLAB_OK) rc = write_line_sums(fd, record, data, &err);
-        if (rc == SLAB_OK) rc = write_all(fd, record, slab_record_size(size), 0, &err);
+        rc = slab_entry_write(fd, record, data, &err);
         if (rc != SLAB_OK) {
             unlinkat(slab_directory_folder_fd(folder), slab_ledger_name(record->key, size).text, 0);
         }

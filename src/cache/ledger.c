@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/system.h"
+#include "cache/entry_file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -42,27 +43,9 @@ slab_ledger_file_name slab_ledger_name(slab_hash key, size_t size)
     return name;
 }
 
-size_t slab_ledger_data_offset(size_t size)
-{
-    /* Aligned bytes copy faster, but a small unit should not pay a block for that. */
-    return slab_round_up(slab_record_size(size), size < SLAB_RECORD_PIECE ? 64 : BLOCK);
-}
-
-size_t slab_ledger_line_sums_offset(size_t size)
-{
-    return slab_ledger_data_offset(size) + slab_round_up(size, SLAB_CACHE_LINE);
-}
-
-size_t slab_ledger_file_size(size_t size)
-{
-    size_t lines = slab_cache_line_count(size);
-    return lines ? slab_ledger_line_sums_offset(size) + lines * sizeof(slab_cache_line_sum)
-                 : slab_ledger_data_offset(size) + size;
-}
-
 static uint64_t file_cost(size_t size)
 {
-    return slab_round_up(slab_ledger_file_size(size), BLOCK);
+    return slab_round_up(slab_entry_file_size(size), BLOCK);
 }
 
 int slab_ledger_remove(int folder_fd, const char *name)

@@ -14,11 +14,6 @@ typedef struct slab_ledger_file_name {
 
 slab_ledger_file_name slab_ledger_name(slab_hash key, size_t size);
 /* Where a unit of `size` bytes begins in its file, after the head. */
-size_t slab_ledger_data_offset(size_t size);
-/* Where the checksums of its lines are, and where the file ends. Release 0.1.0 wrote none, so its
- * files are shorter, and are only read by pieces. */
-size_t slab_ledger_line_sums_offset(size_t size);
-size_t slab_ledger_file_size(size_t size);
 
 /* A hit marks a file as used if its last mark is this many seconds old. */
 #define SLAB_LEDGER_MARK_AFTER 1

@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/mem.h"
 #include "base/system.h"
+#include "cache/entry_file.h"
 #include "cache/ledger.h"
 #include "cache/record.h"
 
@@ -56,7 +57,7 @@ slab_mappings *slab_mappings_new(void)
 static void unmap(mapping *map)
 {
     if (!map) return;
-    munmap(map->file, slab_ledger_file_size(map->size));
+    munmap(map->file, slab_entry_file_size(map->size));
     slab_free(map);
 }
 
@@ -86,19 +87,21 @@ static mapping *map_file(int folder_fd, const slab_cache_key *unit)
                     O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) return NULL;
     slab_record record;
-    size_t size = slab_ledger_file_size(unit->size);
+    size_t size = slab_entry_file_size(unit->size);
     bool sound =
         pread(fd, &record, sizeof record, 0) == sizeof record && slab_record_matches(&record, unit);
     mapping *map = sound ? slab_malloc(sizeof *map) : NULL;
     void *file = map ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
-    close(fd);
-    if (file == MAP_FAILED) {
-        slab_free(map);
-        return NULL;
+    if (file != MAP_FAILED) {
+        madvise(file, size, MADV_DONTFORK);
+        *map = (mapping){
+            unit->key, unit->size, slab_entry_stamp(fd, &record), slab_record_seed(&record),
+            file,      0};
     }
-    madvise(file, size, MADV_DONTFORK);
-    *map = (mapping){unit->key, unit->size, record.stamp, slab_record_seed(&record), file, 0};
-    return map;
+    close(fd);
+    if (file != MAP_FAILED) return map;
+    slab_free(map);
+    return NULL;
 }
 
 /* Takes the unit's mapping out of its set. */
@@ -133,8 +136,8 @@ static bool mark_used(mapping *map, int folder_fd)
 
 static bool copy_lines(slab_mappings *mappings, const mapping *map, slab_cache_lines *lines)
 {
-    uint8_t *data = map->file + slab_ledger_data_offset(map->size),
-            *sums = map->file + slab_ledger_line_sums_offset(map->size);
+    uint8_t *data = map->file + slab_entry_data_offset(map->size),
+            *sums = map->file + slab_entry_line_sums_offset(map->size);
     struct iovec from[2 * SLAB_CACHE_MOST_LINES];
     size_t runs = 0, sum_size = sizeof(slab_cache_line_sum);
     for (size_t first = 0; first < lines->count; runs++)

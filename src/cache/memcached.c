@@ -109,7 +109,9 @@ static const uint8_t *tier_read(slab_shared *shared, const slab_cache_key *unit,
     wanted_item head = {name_of(unit->key, "head"), record, slab_record_size(unit->size)};
     bool hit = get_items(self, unit->key, &head, 1) && slab_record_matches(record, unit) &&
                read_parts(self, record, slab_record_span(unit, PART), out);
-    if (hit) *stamp = record->stamp;
+    if (hit)
+        *stamp = (slab_cache_stamp){record->stamp.version,
+                                    0}; /* another machine's clock proves nothing */
     slab_free(record);
     return hit ? out + unit->need_offset % PART : NULL;
 }

@@ -255,7 +255,7 @@ static slab_status put_box(void *arg, const slab_box *box, void *const *values, 
                              v->type == NC_STRING ? (const void *)strings : values[0]);
     leave();
     slab_free((void *)strings);
-    slab_file_write_back(v->file->path);
+    slab_file_write_back(v->file->path, 0, 0);
     return check(v->file, status, v->view.var->name, err);
 }
 

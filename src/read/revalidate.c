@@ -7,15 +7,17 @@
 /* No entry has this version, so looking it up replaces what is there. */
 static const slab_version no_version = {UINT64_MAX, ""};
 
+double slab_revalidator_note_opening(slab_cache *cache, const slab_manifest *manifest)
+{
+    return slab_cache_first_seen(cache, slab_hash_of(&manifest->opened_at, sizeof(double)));
+}
 double slab_revalidator_oldest_trusted(const slab_part_read *part_read)
 {
     const slab_read_op *op = part_read->op;
     slab_request_state *request = part_read->request;
     if (!op->engine.revalidate) return op->changed_at;
-    if (request->first_read == 0) {
-        slab_hash opening = slab_hash_of(&request->manifest->opened_at, sizeof(double));
-        request->first_read = slab_cache_first_seen(op->engine.cache, opening);
-    }
+    if (request->first_read == 0)
+        request->first_read = slab_revalidator_note_opening(op->engine.cache, request->manifest);
     return SLAB_MAX(op->changed_at, request->first_read);
 }
 

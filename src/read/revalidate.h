@@ -19,8 +19,10 @@ typedef struct slab_revalidator {
     double oldest_trusted;
 } slab_revalidator;
 
-/* The slab_clock before which what a server said is in doubt: that of the dataset's first remote
- * read in this process. The time of opening will not do, since it may be from another clock. */
+/* The slab_clock at which this process opened the dataset, or for one that came from elsewhere
+ * first read it. The manifest's own time will not do, since it may be from another clock. */
+double slab_revalidator_note_opening(slab_cache *cache, const slab_manifest *manifest);
+/* The slab_clock before which what a server said is in doubt. */
 double slab_revalidator_oldest_trusted(const slab_part_read *part_read);
 
 void slab_revalidator_init(slab_revalidator *revalidator, slab_open_object *opened);

@@ -12,6 +12,7 @@
 typedef struct batch {
     slab_writer *writer;
     const uint64_t *tasks; /* rising */
+    slab_write_back *write_back;
 } batch;
 
 slab_status slab_writer_report(const slab_writer *writer, slab_error *err)
@@ -56,6 +57,7 @@ static slab_status run_task(void *arg, slab_scan_task *scan, slab_error *err)
     slab_task_init(&task, b->writer, b->tasks[scan->number]);
     task.loaded.data = scan->box;
     task.units = scan->spare;
+    task.write_back = b->write_back;
     const slab_rechunk_step *step = task.step;
     if (step->pass)
         SLAB_TRY(slab_scratch_load(&task, err));
@@ -97,13 +99,16 @@ static slab_status run_batch(slab_writer *writer, const uint64_t *tasks, size_t 
                                       .report = report};
     slab_engine engine = writer->engine;
     engine.cache_data = false;
+    batch b = {writer, tasks, slab_write_back_new()};
     slab_scan_job job = {.ops = &ops,
-                         .arg = &(batch){writer, tasks},
+                         .arg = &b,
                          .count = count,
                          .boxes = shares.boxes,
                          .reads = shares.reads,
                          .spare = shares.units};
-    return slab_scan_run(&engine, &job, err);
+    slab_status rc = slab_scan_run(&engine, &job, err);
+    slab_write_back_free(b.write_back);
+    return rc;
 }
 
 slab_status slab_writer_run(slab_writer *writer, const uint64_t *tasks, size_t count,

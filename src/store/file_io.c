@@ -49,11 +49,11 @@ slab_status slab_file_move(const char *from, char *to, slab_error *err)
     return slab_fail_errno(err, errno, "cannot move %s to %s", from, to);
 }
 
-void slab_file_write_back(const char *path)
+void slab_file_write_back(const char *path, uint64_t offset, uint64_t size)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return;
-    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    sync_file_range(fd, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
     close(fd);
 }
 

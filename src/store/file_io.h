@@ -13,8 +13,9 @@ SLAB_CHECK slab_status slab_file_close(int fd, const char *path, slab_status rc,
 /* Creates folders as needed. */
 SLAB_CHECK slab_status slab_file_move(const char *from, char *to, slab_error *err);
 
-/* Starts writing a finished file to disk, so that the sync before the commit has little to do. */
-void slab_file_write_back(const char *path);
+/* Starts writing a range of a file to disk; to its end if `size` is 0. It may sleep: see
+ * write_back.h. */
+void slab_file_write_back(const char *path, uint64_t offset, uint64_t size);
 /* Waits until all that was written to the file system of a local `url` is on disk. */
 SLAB_CHECK slab_status slab_file_system_sync(const char *url, slab_error *err);
 

@@ -1,6 +1,7 @@
 #include "cache_rig.h"
 
 #include "base/pool.h"
+#include "cache/entry_file.h"
 #include "cache/ledger.h"
 
 #include <fcntl.h>
@@ -107,7 +108,7 @@ static void damage_after_a_hit_is_a_miss(void **state)
     cache_rig *rig = directory_rig(*state, 0);
     slab_cache_key unit = rig_unit(1, UNIT), other = rig_unit(2, UNIT);
     path file = file_of(*state, unit);
-    size_t head = slab_record_size(UNIT), data = slab_ledger_data_offset(UNIT);
+    size_t head = slab_record_size(UNIT), data = slab_entry_data_offset(UNIT);
     rig_read(rig, unit);
     for (size_t at = 0; at < data + UNIT;
          at = at == head - 1 ? data : at + (at < head ? 1 : 9999)) {
@@ -130,7 +131,7 @@ static void a_hit_checks_only_what_it_needs(void **state)
     cache_rig *rig = directory_rig(*state, 0);
     slab_cache_key unit = rig_unit(1, UNIT);
     rig_read(rig, unit);
-    flip_byte(file_of(*state, unit).text, (off_t)slab_ledger_data_offset(UNIT));
+    flip_byte(file_of(*state, unit).text, (off_t)slab_entry_data_offset(UNIT));
     unit.need_offset = 40001;
     unit.need_size = UNIT - unit.need_offset;
     assert_int_equal(rig_read(rig, unit), SLAB_CACHE_HIT);

@@ -159,6 +159,20 @@ def test_parts_of_cached_chunks_whose_items_straddle_pieces(tmp_path, options, s
     assert context.stats()["cache_hits"] >= 20
 
 
+def test_what_another_context_fetched_after_the_opening_is_not_asked_about(store, tmp_path, serve):
+    server = serve(store.parent)
+    options = {"cache": 0, "cache_dir": tmp_path / "cache"}
+    ours, theirs = (
+        hs.open(f"{server.url}/{store.name}", context=hs.Context(**options))[""] for _ in "ab"
+    )
+    ours[0, 0, 0]
+    theirs[6:]
+    server.traffic()
+    assert_array_equal(ours[6:], chaos.values()[6:])
+    assert_array_equal(ours[6:, 1, 2], chaos.values()[6:, 1, 2])
+    assert not server.traffic()
+
+
 @pytest.fixture
 def warm(store, tmp_path):
     time.sleep(chaos.SETTLING)

@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 /* The disk is given each run of this length as soon as it is full. */
-#define WRITE_BACK ((off_t)256 << 10)
+#define WRITE_BACK (256 * SLAB_KIB)
 #define ALL_FILL ((uint32_t)1 << 31)
 
 /* The blocks of one task. */
@@ -104,11 +104,11 @@ static slab_status append_block(const band *b, char *path, int64_t block, struct
         rc = slab_file_write(fd, path, &start, 4, entry_of(b, block), err);
     if (rc == SLAB_OK && block + 1 == b->blocks_in_chunk && ftruncate(fd, stop) != 0)
         rc = slab_fail_errno(err, errno, "cannot write %s", path);
-    off_t from = start / WRITE_BACK * WRITE_BACK, to = stop / WRITE_BACK * WRITE_BACK;
+    uint64_t from = start / WRITE_BACK * WRITE_BACK, to = stop / WRITE_BACK * WRITE_BACK;
     if (block + 1 == b->blocks_in_chunk)
-        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        slab_write_back_add(b->task->write_back, path, 0, 0);
     else if (to > from)
-        sync_file_range(fd, from, to - from, SYNC_FILE_RANGE_WRITE);
+        slab_write_back_add(b->task->write_back, path, from, to - from);
     return slab_file_close(fd, path, rc, err);
 }
 

@@ -39,7 +39,8 @@ static slab_status put_object(put_ctx *ctx, const slab_box *cell, uint64_t numbe
     if (waits) slab_blocking_end();
     size_t size = 0;
     for (size_t i = 0; i < count; i++) size += pieces[i].size;
-    if (rc == SLAB_OK && ctx->task->checked && size >= SMALL_WRITE) slab_file_write_back(url);
+    if (rc == SLAB_OK && ctx->task->checked && size >= SMALL_WRITE)
+        slab_write_back_add(ctx->task->write_back, url, 0, 0);
     slab_free(url);
     return rc;
 }

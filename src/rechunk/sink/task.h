@@ -4,6 +4,7 @@
 
 #include "rechunk/sink/gather.h"
 #include "rechunk/writer.h"
+#include "store/write_back.h"
 
 typedef struct slab_rechunk_task {
     const slab_writer *writer;
@@ -11,6 +12,7 @@ typedef struct slab_rechunk_task {
     int64_t number; /* of its tile */
     slab_tiled_buffer loaded;
     slab_budget *units;
+    slab_write_back *write_back;
     bool checked; /* it keeps a checksum, and not just a count of its writes */
     _Atomic uint64_t checksum;
 } slab_rechunk_task;
