@@ -184,7 +184,8 @@ static slab_status runtime_init(runtime *r, const slab_context_options *o, slab_
                                   .credentials = o->credentials,
                                   .credentials_arg = o->credentials_arg,
                                   .warner = engine->warner,
-                                  .counters = engine->counters};
+                                  .counters = engine->counters,
+                                  .threads = threads};
     SLAB_TRY(slab_stores_new(&stores, &engine->stores, err));
     slab_cache_options cache = {.budget = engine->budget,
                                 .counters = engine->counters,

@@ -104,6 +104,15 @@ void *slab_pages_alloc(size_t size)
     return map + before;
 }
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; before that, pages come by faults */
+#endif
+
+void slab_pages_populate(void *start, size_t size)
+{
+    size_t before = (uintptr_t)start % (size_t)getpagesize();
+    madvise((char *)start - before, before + size, MADV_POPULATE_WRITE);
+}
 void slab_pages_free(void *pages, size_t size)
 {
     if (pages) munmap(pages, whole_pages(size));

@@ -23,6 +23,8 @@ SLAB_CHECK slab_status slab_grow(void *items, size_t *capacity, size_t needed, s
  * they are aligned and advised as huge pages. The caller charges the budget. */
 void *slab_pages_alloc(size_t size);
 void slab_pages_free(void *pages, size_t size);
+/* Has the system provide the pages of a range now, in one call. */
+void slab_pages_populate(void *start, size_t size);
 /* Pages of `size` with arbitrary contents, made of the old ones as far as they go. Those are gone
  * even after a failure. Shrinking cannot fail. */
 void *slab_pages_resize(void *pages, size_t old_size, size_t size);

@@ -99,14 +99,12 @@ static slab_memory_block *add_block(slab_memory_blocks *slots, int size_class, s
         slab_budget_release(slots->budget, charge);
         return NULL;
     }
-    bool huge = slab_paging_advise(&slots->paging, pages, mapped);
     /* The bookkeeping goes last, which leaves the data aligned to the huge pages. */
     slab_memory_block *block = (slab_memory_block *)(pages + count * slot_size);
     *block = (slab_memory_block){.owner = slots,
                                  .pages = pages,
                                  .mapped = mapped,
                                  .charge = charge,
-                                 .huge = huge,
                                  .size_class = size_class,
                                  .slot_size = slot_size,
                                  .capacity = count};
@@ -142,7 +140,7 @@ void slab_memory_blocks_prefault(slab_memory_entry *entry)
 {
     if (!entry->fresh) return;
     entry->fresh = false;
-    slab_paging_touch(&entry->block->owner->paging, entry->block->huge, entry->data, entry->size);
+    slab_pages_populate(entry->data, entry->size);
 }
 
 void slab_memory_blocks_give(slab_memory_entry *entry)

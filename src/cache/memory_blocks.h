@@ -8,7 +8,6 @@
 #define SLAB_CACHE_MEMORY_BLOCKS_H
 
 #include "cache/cache.h"
-#include "cache/paging.h"
 
 /* Sizes up to 2^40, in 16 steps to a doubling. */
 #define SLAB_MEMORY_SIZE_CLASSES 544
@@ -37,7 +36,6 @@ typedef struct slab_memory_block {
     uint8_t *pages;
     size_t mapped;
     uint64_t charge;
-    bool huge;
     int size_class;
     size_t slot_size;
     size_t capacity;
@@ -52,7 +50,6 @@ typedef struct slab_memory_blocks {
     slab_budget *budget;
     uint64_t limit; /* of `charged` */
     uint64_t charged;
-    slab_paging paging;
     struct {
         slab_memory_block *open;
         uint64_t charged;

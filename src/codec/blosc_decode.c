@@ -132,8 +132,8 @@ uint64_t slab_blocks_scratch(const slab_blocks *blocks)
     return (uint64_t)blocks->block_size * (blocks->flags & BIT_SHUFFLED ? 2 : 1);
 }
 
-static slab_status expand_stream(int format, slab_decoded in, uint8_t *out, size_t size,
-                                 slab_workbuf *workbuf, slab_error *err)
+slab_status slab_blosc_expand_stream(int format, slab_decoded in, uint8_t *out, size_t size,
+                                     slab_workbuf *workbuf, slab_error *err)
 {
     bool ok = true;
     if (in.size == size) {
@@ -168,9 +168,9 @@ static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor
     for (size_t i = 0; i < streams && rc == SLAB_OK; i++) {
         slab_decoded stream = {.size = slab_cursor_le(&in, 4), .shuffle = 1};
         stream.data = slab_cursor_take(&in, stream.size);
-        rc = stream.data
-                 ? expand_stream(blocks->flags >> 5, stream, out + i * each, each, workbuf, err)
-                 : SLAB_ERR_FORMAT;
+        rc = stream.data ? slab_blosc_expand_stream(blocks->flags >> 5, stream, out + i * each,
+                                                    each, workbuf, err)
+                         : SLAB_ERR_FORMAT;
     }
     /* If the streams reach the end, what looked like a trailer is data. */
     if (rc == SLAB_OK && differs && slab_cursor_left(&in))

@@ -45,6 +45,7 @@ static const slab_codec_ops *const codecs[] = {
     [SLAB_CODEC_ZFP] = &slab_codec_zfp,
     [SLAB_CODEC_CAST_VALUE] = &slab_codec_cast_value,
     [SLAB_CODEC_INTEGER_SCALE] = &slab_codec_integer_scale,
+    [SLAB_CODEC_BLOSC2] = &slab_codec_blosc2,
 };
 
 const slab_codec_ops *slab_codec_ops_of(const slab_codec *codec)

@@ -47,7 +47,8 @@ typedef enum slab_codec_id {
     SLAB_CODEC_JPEG_LS = 28,
     SLAB_CODEC_ZFP = 29,
     SLAB_CODEC_CAST_VALUE = 30,
-    SLAB_CODEC_INTEGER_SCALE = 31
+    SLAB_CODEC_INTEGER_SCALE = 31,
+    SLAB_CODEC_BLOSC2 = 32
 } slab_codec_id;
 
 typedef struct slab_stored_type {
@@ -126,7 +127,8 @@ extern const slab_codec_ops slab_codec_blosc, slab_codec_zstd, slab_codec_gzip, 
     slab_codec_scale_offset, slab_codec_cast, slab_codec_shard, slab_codec_hdf5_lz4, slab_codec_lzf,
     slab_codec_text_padding, slab_codec_grib, slab_codec_grib_grid, slab_codec_lzma,
     slab_codec_bitshuffle, slab_codec_precision, slab_codec_nbit, slab_codec_hdf5_scale_offset,
-    slab_codec_jpeg_ls, slab_codec_zfp, slab_codec_cast_value, slab_codec_integer_scale;
+    slab_codec_jpeg_ls, slab_codec_zfp, slab_codec_cast_value, slab_codec_integer_scale,
+    slab_codec_blosc2;
 
 /* NULL if the id is not one of those above. */
 const slab_codec_ops *slab_codec_ops_of(const slab_codec *codec);

@@ -4,6 +4,7 @@
 #include "read/explain.h"
 #include "read/revalidate.h"
 #include "read/scattered_hit.h"
+#include "read/zarr_check.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -206,7 +207,10 @@ static slab_status fetch(fetch_batch *batch, const item **failed, slab_error *er
     slab_range ranges[SLAB_READ_TASK_UNITS];
     size_t count = make_ranges(batch, batch->workbuf->data, ranges);
     if (count == 0) return SLAB_OK;
-    if (batch->opened->remote) prefault_during_fetch(batch);
+    if (batch->opened->remote) {
+        SLAB_TRY(slab_zarr_check_fetching(batch->opened->part_read, err));
+        prefault_during_fetch(batch);
+    }
     slab_status rc = batch->items[0]->unit.length == SLAB_WHOLE_OBJECT
                          ? fetch_unsized(batch, batch->items[0], err)
                          : slab_object_read_ranges(batch->opened->object, ranges, count, err);

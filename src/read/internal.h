@@ -69,6 +69,7 @@ typedef struct slab_part_read {
     slab_converter converter;
     slab_hash layout_hash; /* of what its cache entries depend on */
     slab_missing_chunks missing;
+    atomic_bool fetching; /* it has begun to fetch from a server */
     atomic_bool metadata_asked;
     _Atomic double metadata_checked; /* the slab_clock of the last look that found it unchanged */
     struct slab_part_read *next_unconfirmed;

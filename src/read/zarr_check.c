@@ -1,5 +1,7 @@
 #include "read/zarr_check.h"
 
+#include "read/error_context.h"
+
 #include "base/checked.h"
 #include "base/system.h"
 #include "manifest/chunk_key.h"
@@ -148,6 +150,19 @@ static slab_status check_since(slab_part_read *part_read, double since, slab_err
     return SLAB_OK;
 }
 
+static slab_status check_first(void *arg, size_t index, slab_error *err)
+{
+    (void)index;
+    return slab_read_add_context(arg, NULL, NULL, check_since(arg, DBL_MIN, err), err);
+}
+
+slab_status slab_zarr_check_fetching(slab_part_read *part_read, slab_error *err)
+{
+    if (!applies(part_read) || atomic_exchange(&part_read->fetching, true) ||
+        passed_since(part_read, answer_key(part_read), DBL_MIN))
+        return SLAB_OK;
+    return slab_spawn(1, check_first, part_read, NULL, err);
+}
 slab_status slab_zarr_check_fetched(slab_part_read *part_read, slab_object *chunk, slab_error *err)
 {
     if (!applies(part_read)) return SLAB_OK;

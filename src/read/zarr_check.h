@@ -2,9 +2,9 @@
  * were encoded, so those of a rewritten array might decode to wrong values.
  *
  * A disk is asked after every read: for the versions of the array's documents, and if those are new
- * for their content. A server is asked once an opening has fetched a chunk, and again whenever a
- * chunk is younger than the last answer, before that chunk is used or cached. Where replies have no
- * Last-Modified, an answer is good for a few seconds. */
+ * for their content. A server is asked while an opening fetches its first chunk, and again whenever
+ * a chunk is younger than the last answer, before that chunk is used or cached. Where replies have
+ * no Last-Modified, an answer is good for a few seconds. */
 #ifndef SLAB_READ_ZARR_CHECK_H
 #define SLAB_READ_ZARR_CHECK_H
 
@@ -16,6 +16,8 @@
 
 /* Before any chunk of the part is read. */
 SLAB_CHECK slab_status slab_zarr_check_begin(slab_part_read *part_read, slab_error *err);
+/* Before a remote chunk is fetched: has another task get the first answer meanwhile. */
+SLAB_CHECK slab_status slab_zarr_check_fetching(slab_part_read *part_read, slab_error *err);
 /* After bytes of a remote chunk have arrived. */
 SLAB_CHECK slab_status slab_zarr_check_fetched(slab_part_read *part_read, slab_object *chunk,
                                                slab_error *err);

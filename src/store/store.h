@@ -94,6 +94,7 @@ typedef struct slab_stores_options {
     void *credentials_arg;
     slab_warner warner;
     slab_counters *counters; /* may be NULL */
+    size_t threads;          /* that compute, which those that transfer are in proportion to */
 } slab_stores_options;
 
 /* Cheap: starts no thread and reads no file until a remote url is used. */

@@ -187,8 +187,8 @@ mock_client *mock_client_new(mock_handler handler, const char *options, double r
     snprintf(client->url, sizeof client->url, "%s/store/chunk", client->server.url);
     char json[1024];
     snprintf(json, sizeof json, options ? options : "{}", client->server.url, client->server.url);
-    slab_stores_options given = {json,   retry_timeout,           credentials,
-                                 client, {count_warning, client}, &client->counters};
+    slab_stores_options given = {
+        json, retry_timeout, credentials, client, {count_warning, client}, &client->counters, 12};
     assert_ok(slab_stores_new(&given, &client->io.stores, &err));
     assert_ok(slab_url_secrets_allow(&client->queries, "*", &err));
     client->io.queries = &client->queries;

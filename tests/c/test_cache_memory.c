@@ -1,7 +1,5 @@
 #include "cache_rig.h"
 
-#include "cache/paging.h"
-
 #include "base/mem.h"
 
 #include <pthread.h>
@@ -170,28 +168,6 @@ static void room_is_reserved_ahead_only_while_it_is_free(void **state)
     assert_false(slab_cache_reserve(rig->cache, &refs[0], unit.size));
     for (size_t i = 0; i < SLAB_COUNT(refs); i++) slab_cache_release(rig->cache, &refs[i]);
     rig_free(rig);
-}
-
-/* How many of 100 blocks are of huge pages, if a megabyte costs so many milliseconds. */
-static int huge_blocks(slab_paging *paging, double small_cost, double huge_cost)
-{
-    int count = 0;
-    for (int i = 0; i < 100; i++) {
-        bool huge = slab_paging_choose(paging);
-        slab_paging_note(paging, huge, 16000000, 16e-3 * (huge ? huge_cost : small_cost));
-        count += huge;
-    }
-    return count;
-}
-
-static void the_cheaper_size_of_page_is_used(void **state)
-{
-    (void)state;
-    slab_paging paging = {0};
-    assert_int_equal(huge_blocks(&paging, 0.4, 0.1), 100);
-    assert_in_range(huge_blocks(&paging, 0.4, 1.2), 1, 12);
-    assert_in_range(huge_blocks(&paging, 1.6, 1.2), 85, 99);
-    assert_in_range(huge_blocks(&paging, 0.4, 0.1), 95, 100);
 }
 
 static void a_dear_unit_of_a_scan_is_shared_with_a_waiter(void **state)
@@ -368,7 +344,6 @@ int main(void)
         cmocka_unit_test(large_local_reads_are_kept_only_when_repeated),
         cmocka_unit_test(a_scan_of_small_reads_runs_out_of_credit),
         cmocka_unit_test(room_is_reserved_ahead_only_while_it_is_free),
-        cmocka_unit_test(the_cheaper_size_of_page_is_used),
         cmocka_unit_test(a_dear_unit_of_a_scan_is_shared_with_a_waiter),
         cmocka_unit_test(a_claim_is_waited_for_and_passed_on),
         cmocka_unit_test(threads_decode_each_unit_once),

@@ -35,6 +35,7 @@ def values(folder):
         "scaleoffset": {"scaleoffset": 0},
         "bitshuffle": hdf5plugin.Bitshuffle(),
         "jpegls": hdf5plugin.FciDecomp(),
+        "blosc2": hdf5plugin.Blosc2(),
     }
     for name, options in filters.items():
         with h5py.File(folder / f"{name}.h5", "w") as file:
@@ -61,6 +62,16 @@ def grib_field(folder):
         field = bytearray(eccodes.codes_get_message(handle)[start:-4])
         field[-1] = field[-1] & ~3 | missing  # where the target takes that number from
         (folder / f"{packing}-{missing}").write_bytes(field)
+
+
+def blosc2(folder):
+    numbers = np.arange(600, dtype="f4") // 9
+    with h5py.File("memory", "w", driver="core", backing_store=False) as file:
+        for filters, shape in itertools.product(range(4), [(600,), (4, 10, 15)]):
+            name, cname = f"{len(shape)}d-{filters}", ["blosclz", "lz4", "zlib", "zstd"][filters]
+            options = hdf5plugin.Blosc2(cname, filters=filters)
+            data = file.create_dataset(name, data=numbers.reshape(shape), chunks=shape, **options)
+            (folder / name).write_bytes(data.id.read_direct_chunk((0,) * len(shape))[1])
 
 
 def archive(folder):
@@ -90,7 +101,8 @@ def repository(folder):
     (folder / "compressed").write_bytes(b"".join(files))
 
 
-WRITERS = {"values": values, "grib_field": grib_field, "archive": archive, "icechunk": repository}
+WRITERS = {"values": values, "grib_field": grib_field, "blosc2": blosc2}
+WRITERS |= {"archive": archive, "icechunk": repository}
 for name, write in WRITERS.items():
     (INPUTS / name).mkdir(exist_ok=True)
     write(INPUTS / name)

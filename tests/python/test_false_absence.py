@@ -122,6 +122,7 @@ def test_undeclared_folders_of_a_sparse_array_in_a_cloud(tmp_path, cloud):
     dataset = hs.open(url, context=context)
     before = context.stats()["requests"]
     assert dataset["flat"][3, 1] == 0
-    assert context.stats()["requests"] - before == 3  # the chunk, the metadata and one page
+    # The chunk, the metadata beside it and after its absence, and one page.
+    assert context.stats()["requests"] - before == 4
     with pytest.raises(hs.FormatError, match="nested.*dimension_separator"):
         dataset["nested"][...]

@@ -76,6 +76,26 @@ def test_plug_ins(tmp_path, dtype, plug_in):
     assert_reads_as_h5py(tmp_path / "a.h5")
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_blosc2(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    shapes = [(5,), (300_001,), (37, 50), (700, 901), (33, 70, 131), (3, 5, 61, 200)]
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for n in range(40):
+            shape = shapes[rng.integers(len(shapes))]
+            dtype = np.dtype(rng.choice(["u1", ">i2", "f4", "f8", "c16", "S3"]))
+            ramp = np.arange(np.prod(shape)).reshape(shape) // 7 % 999
+            noise = np.frombuffer(rng.bytes(ramp.size * dtype.itemsize), dtype).reshape(shape)
+            values = [ramp, ramp, noise, ramp * 0, ramp * 0 + 77][rng.integers(5)].astype(dtype)
+            cname = rng.choice(["blosclz", "lz4", "lz4hc", "zlib", "zstd"])
+            plug_in = hdf5plugin.Blosc2(cname, rng.choice([0, 1, 1, 5]), rng.integers(4))
+            chunks = [rng.integers(size // 2 + 1, size + 1) for size in shape]
+            file.create_dataset(f"v{n}", data=values, chunks=tuple(chunks), **plug_in)
+    with h5py.File(tmp_path / "a.h5") as file:
+        for name, array in hs.open(tmp_path / "a.h5").items():
+            assert array[:].tobytes() == file[name][:].astype(array.dtype).tobytes(), name
+
+
 def records(dtype=RECORD):
     values = np.zeros((37, 50), dtype)
     values["id"], values["at"]["y"], values["tag"] = numbers("i2"), numbers("f8"), b"ab"

@@ -1,6 +1,7 @@
 """Whole reads from real servers, and from one that fails."""
 
 import datetime
+import gc
 import json
 import multiprocessing
 import os
@@ -270,3 +271,23 @@ def test_a_login_page_is_not_taken_for_a_range_of_data(ranges, start):
                     array[:2]
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("threads", "concurrency", "loops"), [(2, 256, 1), (12, 256, 4), (12, 40, 1)]
+)
+def test_transfer_threads_grow_with_the_cores(tmp_path, serve, threads, concurrency, loops):
+    def event_loops():
+        links = (os.path.realpath(entry) for entry in os.scandir("/proc/self/fd"))
+        return sum("eventpoll" in link for link in links)
+
+    values = np.arange(200 * 50).reshape(200, 50)
+    zarr.create_array(tmp_path / "a.zarr", data=values, chunks=(1, 50))
+    url = serve(tmp_path, latency=0.3).url
+    gc.collect()
+    before = event_loops()
+    context = hs.Context(threads=threads, storage_options={"max_concurrency": concurrency})
+    array = hs.open(f"{url}/a.zarr", context=context)[""]
+    assert array[0, 1] == 1 and event_loops() - before == 1
+    assert (array[:] == values).all()
+    assert event_loops() - before == loops

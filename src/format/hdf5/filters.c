@@ -12,7 +12,6 @@ static const char *unsupported_name(unsigned number)
     case 6: return "scaleoffset with these settings";
     case 32017: return "sz";
     case 32024: return "sz3";
-    case 32026: return "blosc2";
     default: return NULL;
     }
 }

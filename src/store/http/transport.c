@@ -9,7 +9,6 @@
 #include <math.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define SWEEP_INTERVAL 0.1 /* seconds between looks for stalled transfers */
@@ -32,6 +31,7 @@ struct slab_transport {
     int epoll;
     int wake;
     size_t limit;
+    atomic_size_t outstanding; /* submitted and not yet collected */
 
     /* The thread's own. */
     CURLM *multi;
@@ -242,12 +242,9 @@ slab_status slab_transport_new(size_t most, slab_transport **out, slab_error *er
 {
     slab_transport *transport = slab_malloc(sizeof *transport);
     if (!transport) return slab_fail_memory(err);
-    if (!most || most > SLAB_MAX_TRANSFERS) most = SLAB_MAX_TRANSFERS;
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
     *transport = (slab_transport){
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .limit = SLAB_MAX(SLAB_MIN(files.rlim_cur / 4, most), 1),
+        .limit = most,
         .timer_due = INFINITY,
     };
     TAILQ_INIT(&transport->queued);
@@ -285,6 +282,7 @@ void slab_transport_submit(slab_transport *transport, slab_transfer *transfer,
                            slab_transport_waiter *waiter)
 {
     transfer->waiter = waiter;
+    transport->outstanding++;
     transfer->last_heard = slab_clock();
     pthread_mutex_lock(&transport->lock);
     transfer->stage = SLAB_TRANSFER_QUEUED;
@@ -313,5 +311,11 @@ slab_transfer *slab_transport_collect(slab_transport *transport, slab_transport_
     slab_transfer *transfer = TAILQ_FIRST(&waiter->finished);
     if (transfer) TAILQ_REMOVE(&waiter->finished, transfer, link);
     pthread_mutex_unlock(&transport->lock);
+    if (transfer) transport->outstanding--;
     return transfer;
+}
+
+size_t slab_transport_outstanding(const slab_transport *transport)
+{
+    return transport->outstanding;
 }

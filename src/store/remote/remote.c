@@ -22,7 +22,7 @@ slab_status slab_remote_new(const slab_stores_options *options, slab_remote **ou
 void slab_remote_free(slab_remote *remote)
 {
     if (!remote || remote->fork_generation != slab_fork_generation()) return;
-    slab_transport_free(remote->transport);
+    slab_transports_release(&remote->transports);
     for (size_t i = 0; i < SLAB_COUNT(remote->slots); i++) {
         slab_credentials_release(remote->slots[i].current);
         slab_credentials_release(remote->slots[i].fixed);
@@ -42,10 +42,8 @@ slab_status slab_remote_transport(slab_remote *remote, slab_transport **out, sla
 {
     SLAB_TRY(slab_remote_check_process(remote, err));
     pthread_mutex_lock(&remote->lock);
-    slab_status rc = remote->transport ? SLAB_OK
-                                       : slab_transport_new(remote->options.max_concurrency,
-                                                            &remote->transport, err);
-    *out = remote->transport;
+    slab_status rc = slab_transports_choose(&remote->transports, remote->given.threads,
+                                            remote->options.max_concurrency, out, err);
     pthread_mutex_unlock(&remote->lock);
     return rc;
 }

@@ -3,7 +3,7 @@
 #define SLAB_STORE_REMOTE_REMOTE_H
 
 #include "store/backend.h"
-#include "store/http/transport.h"
+#include "store/http/transports.h"
 #include "store/remote/options.h"
 
 typedef struct slab_service slab_service;
@@ -27,7 +27,7 @@ typedef struct slab_remote {
 
     pthread_mutex_t lock; /* guards the rest; never held during the callback */
     pthread_cond_t renewed;
-    slab_transport *transport;
+    slab_transports transports;
     struct slab_credentials_slot {
         slab_credentials *current;
         double renew_at;
