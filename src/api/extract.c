@@ -2,7 +2,7 @@
 #include "export/extract.h"
 #include "api/handles.h"
 #include "base/mem.h"
-#include "export/overlap.h"
+#include "export/disjoint.h"
 #include "format/open.h"
 #include "rechunk/references/references.h"
 

@@ -19,17 +19,17 @@ static slab_status spell_all(const slab_source_list *list, slab_string *urls, sl
 
 typedef struct taken_ctx {
     slab_source_list *list;
-    slab_taken taken;
+    slab_appended taken;
 } taken_ctx;
 
 static slab_status drop_if_taken(void *arg, size_t index, slab_error *err)
 {
     taken_ctx *ctx = arg;
-    slab_taken_source now = {.url = ctx->list->urls[index]};
-    const slab_taken_source *then = slab_taken_find(&ctx->taken, now.url);
+    slab_appended_source now = {.url = ctx->list->urls[index]};
+    const slab_appended_source *then = slab_appended_find(&ctx->taken, now.url);
     if (!then || !then->whole) return SLAB_OK;
-    SLAB_TRY(slab_taken_look(&(slab_io){ctx->list->stores, &ctx->list->queries}, &now, err));
-    if (slab_taken_compare(then, &now) == SLAB_TAKEN_SAME) ctx->list->urls[index] = NULL;
+    SLAB_TRY(slab_appended_look(&(slab_io){ctx->list->stores, &ctx->list->queries}, &now, err));
+    if (slab_appended_compare(then, &now) == SLAB_APPENDED_SAME) ctx->list->urls[index] = NULL;
     return SLAB_OK;
 }
 
@@ -43,7 +43,7 @@ static slab_status drop_taken(const slab_engine *engine, slab_source_list *list,
     char *url = NULL;
     slab_status rc = slab_url_resolve(target, NULL, &queries, &url, err);
     if (rc == SLAB_OK) rc = slab_append_open_target(engine, &io, url, &store, err);
-    if (rc == SLAB_OK && store) rc = slab_taken_load(engine, &io, url, store, &ctx.taken, err);
+    if (rc == SLAB_OK && store) rc = slab_appended_load(engine, &io, url, store, &ctx.taken, err);
     if (rc == SLAB_OK)
         rc = slab_parallel_bounded(engine->pool, list->count, slab_parallel_width(list->remote),
                                    drop_if_taken, &ctx, err);
@@ -51,7 +51,7 @@ static slab_status drop_taken(const slab_engine *engine, slab_source_list *list,
     for (size_t i = 0; i < list->count; i++)
         if (list->urls[i]) list->urls[kept++] = list->urls[i];
     list->count = kept;
-    slab_taken_release(&ctx.taken);
+    slab_appended_release(&ctx.taken);
     slab_manifest_release(store);
     slab_url_secrets_release(&queries);
     slab_free(url);

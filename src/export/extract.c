@@ -3,8 +3,8 @@
 #include "base/folders.h"
 #include "base/mem.h"
 #include "export/csv.h"
+#include "export/disjoint.h"
 #include "export/netcdf.h"
-#include "export/overlap.h"
 #include "store/file_io.h"
 
 #include <errno.h>

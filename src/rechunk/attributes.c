@@ -9,7 +9,7 @@
 void slab_zarr_put_dims(slab_buf *out, const slab_output *output)
 {
     slab_buf_text(out, "[");
-    for (int axis = 0; axis < output->taken->rank; axis++) {
+    for (int axis = 0; axis < output->subset->rank; axis++) {
         if (axis) slab_buf_text(out, ", ");
         slab_json_put_name(out, output->dims[axis]);
     }

@@ -63,7 +63,7 @@ static slab_status choose_type(slab_output *output, slab_dtype dtype, slab_error
     if (dtype.kind == SLAB_KIND_NONE) return SLAB_OK;
     if (!slab_dtype_valid(dtype) || !slab_dtype_is_number(dtype) || dtype.kind == SLAB_KIND_BOOL)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "dtype must be an integer or float type");
-    if (output->taken->coordinate || !slab_dtype_is_number(var->type) ||
+    if (output->subset->coordinate || !slab_dtype_is_number(var->type) ||
         var->type.kind == SLAB_KIND_BOOL || slab_var_is_time(var, NULL))
         return SLAB_OK;
     if (slab_dtype_equal(dtype, var->type) && !is_packed(var)) return SLAB_OK;

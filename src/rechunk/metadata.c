@@ -19,7 +19,7 @@ bool slab_is_document(const char *key)
 
 char *slab_object_url_of(const char *root, const slab_output *output, const int64_t *position)
 {
-    slab_layout layout = {.rank = output->taken->rank,
+    slab_layout layout = {.rank = output->subset->rank,
                           .keys = output->keys == SLAB_OUTPUT_KEYS_V2 ? SLAB_KEYS_V2 : SLAB_KEYS_V3,
                           .separator = output->keys == SLAB_OUTPUT_KEYS_V3 ? '/' : '.'};
     int64_t cell[SLAB_MAX_RANK];
@@ -40,9 +40,9 @@ static void put_array_v2(slab_buf *out, const slab_output *output, slab_compress
     slab_dtype_name(type, name);
     bool ordered = !slab_dtype_is_variable(type) && slab_dtype_word(type) > 1;
     slab_buf_text(out, "{\"zarr_format\": 2, \"shape\": ");
-    slab_json_put_shape(out, output->shape, output->taken->rank);
+    slab_json_put_shape(out, output->shape, output->subset->rank);
     slab_buf_text(out, ", \"chunks\": ");
-    slab_json_put_shape(out, output->chunk, output->taken->rank);
+    slab_json_put_shape(out, output->chunk, output->subset->rank);
     slab_buf_printf(out, ", \"dtype\": \"%c%s\", \"fill_value\": ", ordered ? '<' : '|', name);
     if (output->masked)
         slab_zarr_put_fill(out, type, output->fill);
@@ -129,12 +129,12 @@ static void put_codecs_v3(slab_buf *out, slab_dtype type, slab_compressor compre
 static void put_array_v3(slab_buf *out, const slab_output *output, slab_compressor compressor)
 {
     slab_buf_text(out, "{\"zarr_format\": 3, \"node_type\": \"array\", \"shape\": ");
-    slab_json_put_shape(out, output->shape, output->taken->rank);
+    slab_json_put_shape(out, output->shape, output->subset->rank);
     slab_buf_text(out, ", \"data_type\": ");
     put_type_v3(out, output->type);
     slab_buf_text(
         out, ", \"chunk_grid\": {\"name\": \"regular\", \"configuration\": {\"chunk_shape\": ");
-    slab_json_put_shape(out, output->object, output->taken->rank);
+    slab_json_put_shape(out, output->object, output->subset->rank);
     slab_buf_printf(out,
                     "}}, \"chunk_key_encoding\": {\"name\": \"%s\", \"configuration\": "
                     "{\"separator\": \"%c\"}}, \"fill_value\": ",

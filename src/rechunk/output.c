@@ -32,7 +32,7 @@ static slab_status init_output(slab_output *output, const slab_subset_var *taken
     static const char *const no_dim[] = {""};
     static const int64_t one[] = {1};
     bool scalar = taken->rank == 0;
-    *output = (slab_output){.taken = taken,
+    *output = (slab_output){.subset = taken,
                             .var = taken->var,
                             .index = taken->index,
                             .axes = taken->axes,

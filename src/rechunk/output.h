@@ -25,8 +25,8 @@ typedef struct slab_output_tail {
 } slab_output_tail;
 /* One array of the result. */
 typedef struct slab_output {
-    const slab_subset_var *taken;
-    /* As in `taken`, but a scalar is handled as one element along one axis, with no `axes`. */
+    const slab_subset_var *subset;
+    /* As in `subset`, but a scalar is handled as one element along one axis, with no `axes`. */
     const slab_var *var;
     const slab_index *index;
     bool scalar;

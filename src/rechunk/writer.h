@@ -18,7 +18,7 @@
 
 #define SLAB_JOURNAL_NAME ".hyperslab-journal"
 #define SLAB_WORK_NAME ".hyperslab-work"
-#define SLAB_TAKEN_NAME ".hyperslab-sources" /* see append/taken.h */
+#define SLAB_APPENDED_NAME ".hyperslab-sources" /* see append/appended.h */
 #define SLAB_RECORDS_IN_LOG 256
 
 typedef struct slab_writer {

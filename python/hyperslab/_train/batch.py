@@ -16,7 +16,7 @@ from .._context import Context
 from .._xarray.lazy import LazyArray, unwrapped
 from ..errors import ArgumentError, Error, SelectionError
 from .memory import BatchMemory
-from .recipe import Recipe, Sample, select
+from .preprocessing import Preprocessing, Sample, select
 from .stack import Stack
 
 
@@ -74,24 +74,26 @@ def _merged(samples: Sequence[Sample], dims: Sequence[Hashable]) -> tuple[Hashab
 class Run:
     """What the batches of one pass over the samples share."""
 
-    def __init__(self, recipe: Recipe, stacks: Sequence[Stack], static: dict[Any, Any]) -> None:
-        self.recipe, self.stacks, self.memory = recipe, stacks, BatchMemory()
+    def __init__(
+        self, preprocessing: Preprocessing, stacks: Sequence[Stack], static: dict[Any, Any]
+    ) -> None:
+        self.preprocessing, self.stacks, self.memory = preprocessing, stacks, BatchMemory()
         self.indexed: set[Hashable] = set()  # the dimensions that samples have named
         stacked = {name for stack in stacks for name in stack.members}
-        self.unstacked = [name for name in recipe.variables if name not in stacked]
+        self.unstacked = [name for name in preprocessing.variables if name not in stacked]
         self._static = static
 
     def whole(self, name: Hashable, dtype: np.dtype[Any]) -> NDArray[Any]:
         """A variable that is the same in every batch."""
         if (name, dtype) not in self._static:
-            values = np.empty(self.recipe.variables[name].shape, dtype)
-            self.recipe.convert(name, {}, values)
+            values = np.empty(self.preprocessing.variables[name].shape, dtype)
+            self.preprocessing.convert(name, {}, values)
             self._static[name, dtype] = values
         found: NDArray[Any] = self._static[name, dtype]
         return found
 
     def context(self, names: Sequence[Hashable]) -> Context | None:
-        arrays = (unwrapped(self.recipe.variables[name]) for name in names)
+        arrays = (unwrapped(self.preprocessing.variables[name]) for name in names)
         return next((data.source.context for data in arrays if isinstance(data, LazyArray)), None)
 
 
@@ -118,19 +120,19 @@ class Batch:
     def _plan(self) -> None:
         run = self._run
         named = set[Hashable]().union(*self._samples)
-        if not named <= run.recipe.dataset.sizes.keys():
-            run.recipe.dataset.isel(dict.fromkeys(named, 0))  # for xarray's own error
+        if not named <= run.preprocessing.dataset.sizes.keys():
+            run.preprocessing.dataset.isel(dict.fromkeys(named, 0))  # for xarray's own error
         run.indexed |= named
         self._arrays: dict[Hashable, NDArray[Any] | None] = {
             stack.name: self._plan_stack(stack) for stack in run.stacks
         }
         for name in run.unstacked:
-            sampled = run.indexed.intersection(run.recipe.variables[name].dims)
+            sampled = run.indexed.intersection(run.preprocessing.variables[name].dims)
             self._arrays[name] = self._plan_variable(name) if sampled else None
 
     def _plan_variable(self, name: Hashable) -> NDArray[Any]:
-        recipe, samples = self._run.recipe, self._samples
-        variable = recipe.variables[name]
+        preprocessing, samples = self._run.preprocessing, self._samples
+        variable = preprocessing.variables[name]
         first = select(variable, samples[0])
         order = list(range(first.ndim))
         if isinstance(data := unwrapped(first), LazyArray):
@@ -139,7 +141,7 @@ class Batch:
             order = stored if len(stored) == first.ndim else order
         shape = [len(samples), *(first.shape[d] for d in order)]
         context = self._run.context([name])
-        raw = self._run.memory.allocate(name, context, shape, recipe.dtype_of(name))
+        raw = self._run.memory.allocate(name, context, shape, preprocessing.dtype_of(name))
         result = raw.transpose(0, *(1 + order.index(d) for d in range(first.ndim)))
         merged = _merged(samples, variable.dims)
         if merged and merged[0] == variable.dims[0] and order == sorted(order):
@@ -159,7 +161,7 @@ class Batch:
         raw = run.memory.allocate((stack.name,), context, shape, stack.dtype)
         groups: list[tuple[Sample, NDArray[Any]]]
         for name in stack.members:
-            dims = run.recipe.variables[name].dims
+            dims = run.preprocessing.variables[name].dims
             merged = _merged(samples, [*dims, *(d for d in stack.grid if d not in dims)])
             if merged and merged[0] == stack.step and merged[1].size == shape[0] * shape[1]:
                 groups = [({stack.step: merged[1].ravel()}, raw.reshape(-1, *shape[2:]))]
@@ -174,7 +176,7 @@ class Batch:
     def _fill_channels(
         self, stack: Stack, name: Hashable, keys: Sample, steps: NDArray[Any]
     ) -> None:
-        variable = self._run.recipe.variables[name]
+        variable = self._run.preprocessing.variables[name]
         place = stack.place(name, steps)  # the variable's axes, then those that it lacks
         if place.ndim == variable.ndim:
             self._fill(name, keys, place)
@@ -190,26 +192,26 @@ class Batch:
     def _fill(
         self, name: Hashable, keys: Sample, out: NDArray[Any], like: xr.Variable | None = None
     ) -> None:
-        recipe = self._run.recipe
-        variable = select(recipe.variables[name], keys)
+        preprocessing = self._run.preprocessing
+        variable = select(preprocessing.variables[name], keys)
         dims = variable.dims if like is None else like.dims
         if (variable.dims, variable.shape) != (dims, out.shape):
             raise SelectionError(
                 f"it gives {name!r} the sizes {dict(variable.sizes)}, "
                 f"but the first of its batch gives {dict(zip(dims, out.shape, strict=False))}"
             )
-        in_numpy = partial(recipe.convert, name, keys, out)
+        in_numpy = partial(preprocessing.convert, name, keys, out)
         data = unwrapped(variable)
         if isinstance(data, LazyArray) and variable.size:
             plan = data.selection.plan()
             view = _engine_view(out, data, plan.order)
-            if view is not None and (name not in recipe.moments or data.selection.is_outer):
+            if view is not None and (name not in preprocessing.moments or data.selection.is_outer):
                 letter = "E" if out.dtype.name == "bfloat16" else out.dtype.kind
                 kind = (0, 0) if out.dtype == data.dtype else (ord(letter), out.itemsize)
-                norm = _norm(recipe.moments_of(name, keys, variable), data, plan.order)
-                fill = recipe.fill_nan if name in recipe.converted else None
+                norm = _norm(preprocessing.moments_of(name, keys, variable), data, plan.order)
+                fill = preprocessing.fill_nan if name in preprocessing.converted else None
                 head = data.source._handle, plan.positions, plan.points, view, data.decode
-                request = (*head, kind, norm, recipe.transforms.get(name), fill, True)
+                request = (*head, kind, norm, preprocessing.transforms.get(name), fill, True)
                 self._requests.setdefault(data.source.context, []).append(request)
                 self._by_engine.append(in_numpy)
                 return
@@ -233,7 +235,7 @@ class Batch:
             place[...] = values
         run = self._run
         return {
-            name: run.whole(name, run.recipe.dtype_of(name)) if array is None else array
+            name: run.whole(name, run.preprocessing.dtype_of(name)) if array is None else array
             for name, array in self._arrays.items()
         }
 

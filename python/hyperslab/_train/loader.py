@@ -45,7 +45,7 @@ class Loader:
         dtype: DTypeLike | None = None,
         drop_last: bool = False,
     ) -> None:
-        from .recipe import Recipe
+        from .preprocessing import Preprocessing
 
         if isinstance(samples, Mapping):
             raise ArgumentError("samples must be an iterable of dicts, not one dict")
@@ -60,11 +60,13 @@ class Loader:
             k: [v] if isinstance(v, str) else list(v) for k, v in (stack or {}).items()
         }
         stacked = [member for members in self._members.values() for member in members]
-        self._recipe = Recipe(dataset, stacked, transform or {}, normalize, fill_nan, dtype)
+        self._preprocessing = Preprocessing(
+            dataset, stacked, transform or {}, normalize, fill_nan, dtype
+        )
         for name, members in self._members.items():
             if not members or len(set(members)) < len(members):
                 raise ArgumentError(f"the stack {name!r} needs variables, and each only once")
-            if name in self._recipe.variables and name not in stacked:
+            if name in self._preprocessing.variables and name not in stacked:
                 raise ArgumentError(f"the stack {name!r} has the name of a variable")
         self._stacks: list[Stack] | None = None
         self._static: dict[Any, NDArray[Any]] = {}
@@ -84,7 +86,7 @@ class Loader:
         if self._stacks is None:
             along = self.samples.dim if isinstance(self.samples, Windows) else None
             self._stacks = [
-                Stack(name, members, self._recipe, self._grid, first, along)
+                Stack(name, members, self._preprocessing, self._grid, first, along)
                 for name, members in self._members.items()
             ]
         return self._stacks
@@ -107,18 +109,18 @@ class Loader:
     def _digests(self) -> dict[str, str]:
         from .state import digest
 
-        recipe, samples = self._recipe, self.samples
+        preprocessing, samples = self._preprocessing, self.samples
         listed = list(samples) if isinstance(samples, (list, tuple)) else None
         parts = {
             "samples": samples.settings if isinstance(samples, Windows) else listed,
             "batch_size or drop_last": (self.batch_size, self.drop_last),
             "stack or grid": (self._members, self._grid),
-            "transform": recipe.transforms,
-            "normalize": list(recipe.moments.items()),
-            "fill_nan or dtype": (recipe.fill_nan, recipe.dtype),
+            "transform": preprocessing.transforms,
+            "normalize": list(preprocessing.moments.items()),
+            "fill_nan or dtype": (preprocessing.fill_nan, preprocessing.dtype),
         }
         self._data_digest = self._data_digest or digest(
-            sorted(recipe.variables.items(), key=lambda item: str(item[0]))
+            sorted(preprocessing.variables.items(), key=lambda item: str(item[0]))
         )
         return {"data": self._data_digest} | {name: digest(value) for name, value in parts.items()}
 
@@ -152,7 +154,7 @@ class Loader:
             groups = iter(lambda: list(islice(source, self.batch_size)), [])
             for samples in islice(groups, first, None, stride):
                 if len(samples) == self.batch_size or not self.drop_last:
-                    run = run or Run(self._recipe, self._laid_out(samples[0]), self._static)
+                    run = run or Run(self._preprocessing, self._laid_out(samples[0]), self._static)
                     yield Batch(run, samples)
         except Exception as error:
             yield error

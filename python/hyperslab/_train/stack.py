@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ArgumentError
-from .recipe import Recipe, Sample, select
+from .preprocessing import Preprocessing, Sample, select
 
 
 def _label(value: Any) -> str:
@@ -18,9 +18,9 @@ def _label(value: Any) -> str:
     return np.format_float_positional(value, trim="-") if floating else str(value)
 
 
-def _step_of(recipe: Recipe, dims: list[Hashable], first: Sample) -> Hashable | None:
+def _step_of(preprocessing: Preprocessing, dims: list[Hashable], first: Sample) -> Hashable | None:
     """A dimension of time, sampled if possible; else the leading one, if that is sampled."""
-    variables = recipe.variables
+    variables = preprocessing.variables
     times = [d for d in dims if d == "time" or (d in variables and variables[d].dtype.kind in "Mm")]
     times.sort(key=lambda dim: (dim not in first, isinstance(first.get(dim), (int, np.integer))))
     return next(iter(times or [dim for dim in dims[:1] if dim in first]), None)
@@ -40,20 +40,22 @@ class Stack:
         self,
         name: Hashable,
         members: Sequence[Hashable],
-        recipe: Recipe,
+        preprocessing: Preprocessing,
         grid: Sequence[Hashable] | None,
         first: Sample,
         along: Hashable | None,
     ) -> None:
-        self.name, self._recipe = name, recipe
-        self.dtype = np.result_type(*(recipe.dtype_of(member) for member in members))
+        self.name, self._preprocessing = name, preprocessing
+        self.dtype = np.result_type(*(preprocessing.dtype_of(member) for member in members))
         self._first = first
-        shapes = sorted((recipe.variables[name].dims for name in members), key=len, reverse=True)
+        shapes = sorted(
+            (preprocessing.variables[name].dims for name in members), key=len, reverse=True
+        )
         dims = [d for d in dict.fromkeys(itertools.chain(*shapes, first)) if d not in (grid or ())]
-        self.step = _step_of(recipe, dims, first) if along is None else along
+        self.step = _step_of(preprocessing, dims, first) if along is None else along
         others = [[dim for dim in shape if dim != self.step] for shape in shapes]
         self.grid = _grid_of(others) if grid is None else list(grid)
-        if len(set(self.grid) & recipe.dataset.sizes.keys() - {self.step}) < len(self.grid):
+        if len(set(self.grid) & preprocessing.dataset.sizes.keys() - {self.step}) < len(self.grid):
             raise ArgumentError(f"grid must name dimensions other than {self.step!r}, each once")
         self.channels: list[str] = []
         # Each variable's first channel, and the sizes of the dimensions that make its channels.
@@ -63,8 +65,8 @@ class Stack:
         self._channel_dims = {dim for _, sizes in self.members.values() for dim in sizes}
 
     def _add(self, member: Hashable, first: Sample) -> None:
-        dataset, keys = self._recipe.dataset, self.keys(first)
-        dims = self._recipe.variables[member].dims
+        dataset, keys = self._preprocessing.dataset, self.keys(first)
+        dims = self._preprocessing.variables[member].dims
         own = [dim for dim in dims if dim != self.step and dim not in self.grid]
         if own and not set(self.grid) <= set(dims):
             raise ArgumentError(f"{member!r} has {dims}, so it is not on the grid {self.grid}")
@@ -81,7 +83,7 @@ class Stack:
             if getattr(key, "dims", (dim,)) not in ((dim,), ()):
                 raise ArgumentError("samples of points cannot be stacked: select the points first")
         for dim in self._channel_dims:
-            every = np.arange(self._recipe.dataset.sizes[dim])
+            every = np.arange(self._preprocessing.dataset.sizes[dim])
             if not np.array_equal(every[self._first.get(dim, ...)], every[sample.get(dim, ...)]):
                 raise ArgumentError(f"it takes other channels along {dim!r} than the first sample")
 
@@ -92,7 +94,7 @@ class Stack:
 
     def shape(self, sample: Sample) -> list[int]:
         """Of one sample."""
-        keys, sizes = self.keys(sample), self._recipe.dataset.sizes
+        keys, sizes = self.keys(sample), self._preprocessing.dataset.sizes
 
         def count(dim: Hashable) -> int:
             if dim not in keys:
@@ -109,5 +111,5 @@ class Stack:
         part = steps[:, start : start + int(np.prod(list(sizes.values())))]
         part = part.reshape(len(steps), *sizes.values(), *steps.shape[2:])  # only splits an axis
         axes = [self.step, *sizes, *self.grid]
-        own = [axes.index(dim) for dim in self._recipe.variables[member].dims]
+        own = [axes.index(dim) for dim in self._preprocessing.variables[member].dims]
         return part.transpose(*own, *(axis for axis in range(len(axes)) if axis not in own))

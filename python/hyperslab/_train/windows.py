@@ -15,7 +15,7 @@ from .spacing import Axis, Spans
 if TYPE_CHECKING:
     import xarray as xr
 
-Sample = dict[str, Any]
+WindowSample = dict[str, Any]
 # With shuffle="chunks", this many places of the data are read in turn, each for as many chunks.
 STREAMS = 8
 
@@ -45,7 +45,7 @@ def _chunk_length(dataset: xr.Dataset | xr.DataArray, dim: str) -> int:
     return int(max(map(np.max, lengths), default=1))
 
 
-class Windows(Sequence[Sample]):
+class Windows(Sequence[WindowSample]):
     """A shuffled sequence of `isel` dicts, each a window of positions along `dim`.
 
     The positions are `length` consecutive ones, or lie `step` apart, or at `offsets` from a time.
@@ -151,8 +151,8 @@ class Windows(Sequence[Sample]):
         self.epoch, self.start = int(epoch), int(start)
         return self
 
-    def _sample(self, window: int) -> Sample:
-        sample: Sample = {self.dim: self._windows.positions(window).tolist()}
+    def _sample(self, window: int) -> WindowSample:
+        sample: WindowSample = {self.dim: self._windows.positions(window).tolist()}
         for name, (count, size, _) in self._patch.items():
             low = int(self._corners[name][window])
             over = low + count - size
@@ -165,15 +165,15 @@ class Windows(Sequence[Sample]):
         return len(self._order)
 
     @overload
-    def __getitem__(self, index: int) -> Sample: ...
+    def __getitem__(self, index: int) -> WindowSample: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Sample]: ...
-    def __getitem__(self, index: int | slice) -> Sample | list[Sample]:
+    def __getitem__(self, index: slice) -> list[WindowSample]: ...
+    def __getitem__(self, index: int | slice) -> WindowSample | list[WindowSample]:
         if isinstance(index, slice):
             return list(map(self._sample, self._order[index]))
         return self._sample(self._order[index])
 
-    def __iter__(self) -> Iterator[Sample]:
+    def __iter__(self) -> Iterator[WindowSample]:
         return map(self._sample, self._order)
 
     def __repr__(self) -> str:

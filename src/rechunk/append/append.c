@@ -2,10 +2,10 @@
 
 #include "base/mem.h"
 #include "cf/values.h"
-#include "export/overlap.h"
+#include "export/disjoint.h"
 #include "format/open.h"
 #include "manifest/serial/serial.h"
-#include "rechunk/append/adopt.h"
+#include "rechunk/append/conform.h"
 #include "rechunk/append/publish.h"
 #include "rechunk/append/resize.h"
 #include "rechunk/append/steps.h"
@@ -17,7 +17,7 @@
 
 int slab_append_axis(const slab_output *output, const char *dim)
 {
-    for (int axis = 0; axis < output->taken->rank; axis++)
+    for (int axis = 0; axis < output->subset->rank; axis++)
         if (strcmp(output->dims[axis], dim) == 0) return axis;
     return -1;
 }
@@ -61,7 +61,7 @@ static const slab_output *find_coordinate(const slab_outputs *outputs, const cha
 {
     for (const slab_output *output = outputs->items; output < outputs->items + outputs->count;
          output++)
-        if (output->taken->rank == 1 && slab_append_axis(output, dim) == 0 &&
+        if (output->subset->rank == 1 && slab_append_axis(output, dim) == 0 &&
             strcmp(slab_var_base(output->var), dim) == 0)
             return output;
     return NULL;
@@ -79,9 +79,9 @@ static slab_status prepare_outputs(slab_append *append, slab_writer *writer, sla
 {
     slab_outputs *outputs = &writer->outputs;
     slab_append_labels old;
-    SLAB_TRY(slab_append_adopt(append, writer, err));
-    SLAB_TRY(slab_taken_load(&writer->engine, &writer->io, append->target, append->store,
-                             &append->recorded, err));
+    SLAB_TRY(slab_append_conform(append, writer, err));
+    SLAB_TRY(slab_appended_load(&writer->engine, &writer->io, append->target, append->store,
+                                &append->recorded, err));
     SLAB_TRY(read_old_labels(append, writer, &old, err));
     SLAB_TRY(slab_append_place(append, writer, &old, err));
     append->whole =
@@ -115,11 +115,11 @@ slab_status slab_append_prepare(slab_append *append, slab_writer *writer, slab_e
                          outputs->manifest->source, append->dim);
     SLAB_TRY(slab_check_disjoint(outputs->manifest, append->target, err));
     SLAB_TRY(slab_append_labels_read(&writer->engine, outputs->manifest, coordinate->var,
-                                     coordinate->taken, &writer->arena, &append->labels, err));
+                                     coordinate->subset, &writer->arena, &append->labels, err));
     size_t count = (size_t)append->labels.count;
     append->places = slab_arena_alloc(&writer->arena, count, sizeof *append->places);
-    append->fates = slab_arena_alloc(&writer->arena, count, sizeof *append->fates);
-    if (!append->places || !append->fates) return slab_fail_memory(err);
+    append->actions = slab_arena_alloc(&writer->arena, count, sizeof *append->actions);
+    if (!append->places || !append->actions) return slab_fail_memory(err);
     for (size_t step = 0; step < count; step++) append->places[step] = (int64_t)step;
     SLAB_TRY(slab_append_list_sources(append, writer, err));
     SLAB_TRY(
@@ -170,7 +170,7 @@ static slab_status record(slab_append *append, slab_writer *writer, slab_error *
                                       &append->store, err);
     if (rc == SLAB_OK) rc = read_old_labels(append, writer, &labels, err);
     for (size_t i = 0; rc == SLAB_OK && i < append->given.count; i++) {
-        slab_taken_source source = append->given.items[i];
+        slab_appended_source source = append->given.items[i];
         int64_t first = append->places[source.first],
                 last = append->places[source.first + source.count - 1];
         if (first > last || last >= labels.count || slab_url_is_in_process(source.url) ||
@@ -178,13 +178,13 @@ static slab_status record(slab_append *append, slab_writer *writer, slab_error *
             continue;
         source.first = first;
         source.count = last - first + 1;
-        source.labels = slab_taken_hash(&labels, source.first, source.count);
-        rc = slab_taken_put(&append->recorded, source, err);
+        source.labels = slab_appended_hash(&labels, source.first, source.count);
+        rc = slab_appended_put(&append->recorded, source, err);
     }
     slab_manifest_release(append->store);
     append->store = before;
-    return rc == SLAB_OK ? slab_taken_save(&writer->io, append->target, append->labels.var->name,
-                                           &append->recorded, err)
+    return rc == SLAB_OK ? slab_appended_save(&writer->io, append->target, append->labels.var->name,
+                                              &append->recorded, err)
                          : rc;
 }
 
@@ -207,6 +207,6 @@ void slab_append_release(slab_append *append)
 {
     slab_lock_release(append->lock);
     slab_manifest_release(append->store);
-    slab_taken_release(&append->recorded);
-    slab_taken_release(&append->given);
+    slab_appended_release(&append->recorded);
+    slab_appended_release(&append->given);
 }

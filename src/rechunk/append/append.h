@@ -8,8 +8,8 @@
 #ifndef SLAB_RECHUNK_APPEND_APPEND_H
 #define SLAB_RECHUNK_APPEND_APPEND_H
 
+#include "rechunk/append/appended.h"
 #include "rechunk/append/labels.h"
-#include "rechunk/append/taken.h"
 #include "rechunk/writer.h"
 
 typedef struct slab_append {
@@ -21,18 +21,18 @@ typedef struct slab_append {
     int64_t new_length;
     slab_append_labels labels; /* the sources' */
     int64_t *places;           /* of each of the sources' steps in the target */
-    uint8_t *fates;            /* a slab_append_fate for each */
-    slab_taken recorded;       /* what the target has taken */
-    slab_taken given;          /* the sources, with `first` and `count` among their own steps */
+    uint8_t *actions;          /* a slab_append_action for each */
+    slab_appended recorded;    /* what the target has taken */
+    slab_appended given;       /* the sources, with `first` and `count` among their own steps */
     slab_output *whole;        /* each output with all the sources' steps, for comparing */
     slab_lock *lock;
 } slab_append;
 
-typedef enum slab_append_fate {
+typedef enum slab_append_action {
     SLAB_APPEND_SKIP,    /* the target has it from these very sources */
     SLAB_APPEND_COMPARE, /* the target has it, from sources that are not known */
     SLAB_APPEND_WRITE
-} slab_append_fate;
+} slab_append_action;
 
 /* Reads the target, and turns the writer's outputs into what must be written. `append` is zeroed,
  * and is released after a failure as well. */

@@ -30,15 +30,15 @@ static slab_status add_part(slab_append *append, const slab_index *index, int ax
         inside++;
     }
     if (!inside) return SLAB_OK;
-    slab_taken_source source = {part->source->url, .whole = inside == stop - start};
-    const slab_taken_source *known = slab_taken_find(&append->given, source.url);
+    slab_appended_source source = {part->source->url, .whole = inside == stop - start};
+    const slab_appended_source *known = slab_appended_find(&append->given, source.url);
     source.first = known ? SLAB_MIN(first, known->first) : first;
     source.count = (known ? SLAB_MAX(end, known->first + known->count) : end) - source.first;
     source.whole &= !known || known->whole;
     /* References and stores say nothing of the objects that hold their values. */
     if (part->source->version && !part->map.target_count && part->map.kind != SLAB_MAP_KEYS)
         source.version = slab_version_portable(part->source->version);
-    return slab_taken_put(&append->given, source, err);
+    return slab_appended_put(&append->given, source, err);
 }
 
 slab_status slab_append_list_sources(slab_append *append, const slab_writer *writer,
@@ -50,7 +50,7 @@ slab_status slab_append_list_sources(slab_append *append, const slab_writer *wri
         for (const slab_output *output = outputs->items; output < outputs->items + outputs->count;
              output++) {
             int axis = slab_append_axis(output, append->dim);
-            if (axis < 0 || output->taken->coordinate != coordinates) continue;
+            if (axis < 0 || output->subset->coordinate != coordinates) continue;
             int own = output->axes[axis];
             for (size_t i = 0; i < output->var->part_count; i++)
                 SLAB_TRY(add_part(append, &output->index[own], own, &output->var->parts[i], err));
@@ -58,9 +58,9 @@ slab_status slab_append_list_sources(slab_append *append, const slab_writer *wri
     }
     slab_io io = {writer->engine.stores, &outputs->manifest->queries};
     for (size_t i = 0; i < append->given.count; i++) {
-        slab_taken_source *source = &append->given.items[i], now = *source;
+        slab_appended_source *source = &append->given.items[i], now = *source;
         if (!source->version.tag[0] || !slab_url_is_path(source->url)) continue;
-        SLAB_TRY(slab_taken_look(&io, &now, err));
+        SLAB_TRY(slab_appended_look(&io, &now, err));
         source->changed = now.changed;
     }
     return SLAB_OK;
@@ -70,7 +70,7 @@ static slab_status refuse_step(const slab_append *append, int64_t step, const ch
                                slab_error *err)
 {
     const char *url = "the sources";
-    for (const slab_taken_source *source = append->given.items;
+    for (const slab_appended_source *source = append->given.items;
          source < append->given.items + append->given.count; source++)
         if (step >= source->first && step < source->first + source->count) url = source->url;
     char text[64];
@@ -98,20 +98,20 @@ static int64_t find_label(const slab_append_labels *old, bool rising,
 }
 
 /* Marks the steps that the target has from one source, which is not as it was recorded. */
-static slab_status judge_source(slab_append *append, const slab_taken_source *source,
-                                const bool *claimed, bool rewrite, slab_error *err)
+static slab_status decide_overlap(slab_append *append, const slab_appended_source *source,
+                                  const bool *claimed, bool rewrite, slab_error *err)
 {
-    const slab_taken_source *then = slab_taken_find(&append->recorded, source->url);
-    slab_taken_state state = then ? slab_taken_compare(then, source) : SLAB_TAKEN_UNSURE;
+    const slab_appended_source *then = slab_appended_find(&append->recorded, source->url);
+    slab_appended_state state = then ? slab_appended_compare(then, source) : SLAB_APPENDED_UNSURE;
     for (int64_t step = source->first; step < source->first + source->count; step++) {
         int64_t place = append->places[step];
         bool own = then && place >= then->first && place < then->first + then->count;
-        if (place >= append->length || (own && state == SLAB_TAKEN_SAME)) continue;
-        if (!rewrite && own && state == SLAB_TAKEN_CHANGED)
+        if (place >= append->length || (own && state == SLAB_APPENDED_SAME)) continue;
+        if (!rewrite && own && state == SLAB_APPENDED_CHANGED)
             return refuse_step(append, step, "was taken before that source changed" ADVICE, err);
         if (!rewrite && !own && claimed[place] && source->version.tag[0])
             return refuse_step(append, step, "is there already, from another source" ADVICE, err);
-        append->fates[step] = rewrite ? SLAB_APPEND_WRITE : SLAB_APPEND_COMPARE;
+        append->actions[step] = rewrite ? SLAB_APPEND_WRITE : SLAB_APPEND_COMPARE;
     }
     return SLAB_OK;
 }
@@ -134,16 +134,16 @@ slab_status slab_append_place(slab_append *append, slab_writer *writer,
                                "lies before the target's last step; only a rechunk of all the "
                                "sources, with overwrite, can put it in",
                                err);
-        append->fates[step] = place < 0 ? SLAB_APPEND_WRITE : SLAB_APPEND_SKIP;
+        append->actions[step] = place < 0 ? SLAB_APPEND_WRITE : SLAB_APPEND_SKIP;
         append->places[step] = place < 0 ? append->new_length++ : place;
     }
-    for (const slab_taken_source *then = append->recorded.items;
+    for (const slab_appended_source *then = append->recorded.items;
          then < append->recorded.items + append->recorded.count; then++)
         if (then->whole && then->count <= old->count - then->first)
             memset(claimed + then->first, true, (size_t)then->count);
     for (size_t i = 0; i < append->given.count; i++)
         SLAB_TRY(
-            judge_source(append, &append->given.items[i], claimed, writer->options.rewrite, err));
+            decide_overlap(append, &append->given.items[i], claimed, writer->options.rewrite, err));
     return SLAB_OK;
 }
 
@@ -153,7 +153,7 @@ slab_status slab_append_narrow(const slab_append *append, slab_output *output, s
     int axis = slab_append_axis(output, append->dim), own = output->axes[axis];
     int64_t object = output->object[axis], start = append->new_length, stop = 0;
     for (int64_t step = 0; step < append->labels.count; step++) {
-        if (append->fates[step] != SLAB_APPEND_WRITE) continue;
+        if (append->actions[step] != SLAB_APPEND_WRITE) continue;
         start = SLAB_MIN(start, append->places[step] / object * object);
         stop = SLAB_MAX(stop,
                         SLAB_MIN((append->places[step] / object + 1) * object, append->new_length));
@@ -173,7 +173,7 @@ slab_status slab_append_narrow(const slab_append *append, slab_output *output, s
     int64_t any = 0;
     bool one_run = true;
     for (int64_t step = 0; step < append->labels.count; step++) {
-        if (append->fates[step] != SLAB_APPEND_WRITE) continue;
+        if (append->actions[step] != SLAB_APPEND_WRITE) continue;
         kept[append->places[step] - start] = false;
         list[append->places[step] - start] = any = position_of(&index[own], step);
     }
@@ -267,12 +267,12 @@ slab_status slab_append_compare(const slab_append *append, const slab_writer *wr
                                 slab_error *err)
 {
     for (int64_t first = 0, stop = 1; first < append->labels.count; first = stop++) {
-        if (append->fates[first] != SLAB_APPEND_COMPARE) continue;
-        while (stop < append->labels.count && append->fates[stop] == SLAB_APPEND_COMPARE &&
+        if (append->actions[first] != SLAB_APPEND_COMPARE) continue;
+        while (stop < append->labels.count && append->actions[stop] == SLAB_APPEND_COMPARE &&
                append->places[stop] == append->places[stop - 1] + 1)
             stop++;
         for (size_t i = 0; i < writer->outputs.count; i++)
-            if (!append->whole[i].taken->coordinate)
+            if (!append->whole[i].subset->coordinate)
                 SLAB_TRY(compare_run(append, writer, &append->whole[i], first, stop - first, err));
     }
     return SLAB_OK;

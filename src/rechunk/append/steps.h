@@ -7,7 +7,7 @@
 /* Sets `given`. */
 SLAB_CHECK slab_status slab_append_list_sources(slab_append *append, const slab_writer *writer,
                                                 slab_error *err);
-/* Sets `places`, `fates` and `new_length`, given the target's labels. */
+/* Sets `places`, `actions` and `new_length`, given the target's labels. */
 SLAB_CHECK slab_status slab_append_place(slab_append *append, slab_writer *writer,
                                          const slab_append_labels *old, slab_error *err);
 /* Narrows an output to the chunks that change, and says where each of its steps comes from. */

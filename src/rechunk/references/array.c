@@ -107,7 +107,7 @@ slab_status slab_referenced_array_plan(slab_referenced_array *array, const char 
             problem = check_part(array, part = &var->parts[i]);
     if (!problem) return SLAB_OK;
     /* Data must stay where it is, so only what describes it is copied. */
-    if ((!output->taken->coordinate && var->rank > 1) ||
+    if ((!output->subset->coordinate && var->rank > 1) ||
         slab_output_bytes(output, output->shape) > SLAB_REFERENCES_MAX_INLINE)
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "kerchunk's references cannot express '%s' of %s: %s; an index file can",

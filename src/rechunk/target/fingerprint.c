@@ -7,15 +7,15 @@ slab_hash slab_rechunk_request_hash(const slab_outputs *outputs,
     slab_hash hash = slab_hash_more(slab_hash_of(digest, strlen(digest)), format, sizeof format);
     for (size_t i = 0; i < outputs->count; i++) {
         const slab_output *output = &outputs->items[i];
-        int64_t facts[] = {(int64_t)output->taken->number,
+        int64_t facts[] = {(int64_t)output->subset->number,
                            output->type.kind,
                            output->type.size,
                            output->decode,
                            output->scalar,
                            output->rank};
         hash = slab_hash_more(hash, facts, sizeof facts);
-        if (!slab_hash_equal(output->taken->changes, (slab_hash){0}))
-            hash = slab_hash_more(hash, &output->taken->changes, sizeof output->taken->changes);
+        if (!slab_hash_equal(output->subset->changes, (slab_hash){0}))
+            hash = slab_hash_more(hash, &output->subset->changes, sizeof output->subset->changes);
         if (output->pack)
             hash = slab_hash_more(hash, &output->pack->rule, sizeof output->pack->rule);
         if (memcmp(&output->compressor, &outputs->compressor, sizeof output->compressor) != 0)

@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 #include "base/system.h"
-#include "export/overlap.h"
+#include "export/disjoint.h"
 #include "rechunk/target/decide.h"
 #include "rechunk/target/discard.h"
 #include "rechunk/target/disk.h"
@@ -99,7 +99,8 @@ static slab_status start(slab_writer *writer, const slab_target_decision *found,
     writer->header.workers = (uint32_t)machine.workers;
     SLAB_TRY(reset_tasks(writer, false, err));
     if (found->has_taken) {
-        const char *url = slab_arena_sprintf(&writer->arena, "%s/" SLAB_TAKEN_NAME, writer->target);
+        const char *url =
+            slab_arena_sprintf(&writer->arena, "%s/" SLAB_APPENDED_NAME, writer->target);
         SLAB_TRY(url ? slab_store_remove(&writer->io, url, err) : slab_fail_memory(err));
     }
     if (found->unfinished) SLAB_TRY(slab_writer_clear(writer, found->root.header.body, err));

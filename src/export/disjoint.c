@@ -1,4 +1,4 @@
-#include "export/overlap.h"
+#include "export/disjoint.h"
 
 #include "manifest/chunk_key.h"
 

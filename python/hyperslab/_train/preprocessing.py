@@ -75,7 +75,7 @@ def select(variable: xr.Variable, sample: Sample) -> xr.Variable:
     return variable.isel(keys) if keys else variable
 
 
-class Recipe:
+class Preprocessing:
     """What is the same for every batch."""
 
     def __init__(

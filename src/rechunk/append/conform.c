@@ -1,4 +1,4 @@
-#include "rechunk/append/adopt.h"
+#include "rechunk/append/conform.h"
 
 #include "base/dtype.h"
 #include "cf/bounds.h"
@@ -118,7 +118,7 @@ static slab_status adopt_values(const slab_append *append, const slab_manifest *
 static slab_status check_shape(const slab_append *append, const slab_manifest *manifest,
                                const slab_output *output, const slab_var *stored, slab_error *err)
 {
-    const slab_subset_var *taken = output->taken;
+    const slab_subset_var *taken = output->subset;
     for (int axis = 0; axis < SLAB_MAX(stored->rank, taken->rank); axis++) {
         char room[16];
         if (stored->rank != taken->rank ||
@@ -153,7 +153,7 @@ static slab_status check_coordinate(const slab_append *append, const slab_writer
     const slab_manifest *manifest = writer->outputs.manifest;
     slab_arena arena = {0};
     slab_append_labels ours = {0}, theirs = {0};
-    slab_status rc = slab_append_labels_read(&writer->engine, manifest, output->var, output->taken,
+    slab_status rc = slab_append_labels_read(&writer->engine, manifest, output->var, output->subset,
                                              &arena, &ours, err);
     if (rc == SLAB_OK)
         rc = slab_append_labels_read(&writer->engine, append->store, stored, NULL, &arena, &theirs,
@@ -171,7 +171,7 @@ static slab_status check_coordinate(const slab_append *append, const slab_writer
     return rc;
 }
 
-slab_status slab_append_adopt(const slab_append *append, slab_writer *writer, slab_error *err)
+slab_status slab_append_conform(const slab_append *append, slab_writer *writer, slab_error *err)
 {
     slab_outputs *outputs = &writer->outputs;
     const slab_manifest *manifest = outputs->manifest, *store = append->store;
@@ -189,7 +189,7 @@ slab_status slab_append_adopt(const slab_append *append, slab_writer *writer, sl
         if (!stored) continue;
         met[stored - store->vars] = true;
         SLAB_TRY(check_shape(append, manifest, &output, stored, err));
-        if (!grows && output.taken->coordinate &&
+        if (!grows && output.subset->coordinate &&
             !slab_attrs_find(stored->attrs, "grid_mapping_name"))
             SLAB_TRY(check_coordinate(append, writer, &output, stored, err));
         if (!grows) continue;

@@ -1,6 +1,6 @@
 /* Keeping a target clear of its sources. */
-#ifndef SLAB_EXPORT_OVERLAP_H
-#define SLAB_EXPORT_OVERLAP_H
+#ifndef SLAB_EXPORT_DISJOINT_H
+#define SLAB_EXPORT_DISJOINT_H
 
 #include "manifest/manifest.h"
 

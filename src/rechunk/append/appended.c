@@ -1,4 +1,4 @@
-#include "rechunk/append/taken.h"
+#include "rechunk/append/appended.h"
 
 #include "base/json_read.h"
 #include "base/json_write.h"
@@ -13,34 +13,38 @@
 #define VERSION 1
 enum { URL, SIZE, TAG, CHANGED, FIRST, COUNT, LABELS, WHOLE, FIELD_COUNT };
 
-slab_taken_source *slab_taken_find(const slab_taken *taken, const char *url)
+slab_appended_source *slab_appended_find(const slab_appended *appended, const char *url)
 {
     uint64_t place;
-    return slab_dict_get(&taken->by_url, url, strlen(url), &place) ? &taken->items[place] : NULL;
+    return slab_dict_get(&appended->by_url, url, strlen(url), &place) ? &appended->items[place]
+                                                                      : NULL;
 }
 
-slab_status slab_taken_put(slab_taken *taken, slab_taken_source source, slab_error *err)
+slab_status slab_appended_put(slab_appended *appended, slab_appended_source source, slab_error *err)
 {
-    slab_taken_source *known = slab_taken_find(taken, source.url);
-    if (!(source.url = slab_arena_strdup(&taken->arena, source.url))) return slab_fail_memory(err);
+    slab_appended_source *known = slab_appended_find(appended, source.url);
+    if (!(source.url = slab_arena_strdup(&appended->arena, source.url)))
+        return slab_fail_memory(err);
     if (!known) {
-        SLAB_TRY(slab_grow(&taken->items, &taken->capacity, taken->count + 1, sizeof source, err));
-        SLAB_TRY(slab_dict_put(&taken->by_url, source.url, strlen(source.url), taken->count, err));
-        known = &taken->items[taken->count++];
+        SLAB_TRY(slab_grow(&appended->items, &appended->capacity, appended->count + 1,
+                           sizeof source, err));
+        SLAB_TRY(
+            slab_dict_put(&appended->by_url, source.url, strlen(source.url), appended->count, err));
+        known = &appended->items[appended->count++];
     }
     *known = source;
     return SLAB_OK;
 }
 
-void slab_taken_release(slab_taken *taken)
+void slab_appended_release(slab_appended *appended)
 {
-    slab_arena_release(&taken->arena);
-    slab_dict_release(&taken->by_url);
-    slab_free(taken->items);
-    *taken = (slab_taken){0};
+    slab_arena_release(&appended->arena);
+    slab_dict_release(&appended->by_url);
+    slab_free(appended->items);
+    *appended = (slab_appended){0};
 }
 
-slab_status slab_taken_look(const slab_io *io, slab_taken_source *source, slab_error *err)
+slab_status slab_appended_look(const slab_io *io, slab_appended_source *source, slab_error *err)
 {
     slab_object *object = NULL;
     slab_version found = {0};
@@ -54,14 +58,15 @@ slab_status slab_taken_look(const slab_io *io, slab_taken_source *source, slab_e
     return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
 }
 
-slab_taken_state slab_taken_compare(const slab_taken_source *then, const slab_taken_source *now)
+slab_appended_state slab_appended_compare(const slab_appended_source *then,
+                                          const slab_appended_source *now)
 {
-    if (!then->version.tag[0] || !now->version.tag[0]) return SLAB_TAKEN_UNSURE;
-    if (!slab_version_equal(&then->version, &now->version)) return SLAB_TAKEN_CHANGED;
-    return then->changed == now->changed ? SLAB_TAKEN_SAME : SLAB_TAKEN_UNSURE;
+    if (!then->version.tag[0] || !now->version.tag[0]) return SLAB_APPENDED_UNSURE;
+    if (!slab_version_equal(&then->version, &now->version)) return SLAB_APPENDED_CHANGED;
+    return then->changed == now->changed ? SLAB_APPENDED_SAME : SLAB_APPENDED_UNSURE;
 }
 
-uint64_t slab_taken_hash(const slab_append_labels *labels, int64_t first, int64_t count)
+uint64_t slab_appended_hash(const slab_append_labels *labels, int64_t first, int64_t count)
 {
     slab_hash hash = {0};
     for (const slab_append_label *label = labels->items + first; count--; label++)
@@ -71,13 +76,13 @@ uint64_t slab_taken_hash(const slab_append_labels *labels, int64_t first, int64_
 }
 
 static slab_status add_record(slab_json_token record, const slab_append_labels *labels,
-                              slab_buf *texts, slab_taken *out, slab_error *err)
+                              slab_buf *texts, slab_appended *out, slab_error *err)
 {
     slab_json_token fields[FIELD_COUNT] = {0};
     for (slab_json_items items = slab_json_token_items(record);
          items.count < FIELD_COUNT && slab_json_items_next(&items);)
         fields[items.count - 1] = items.value;
-    slab_taken_source source = {.whole = slab_json_token_type(fields[WHOLE]) == 't'};
+    slab_appended_source source = {.whole = slab_json_token_type(fields[WHOLE]) == 't'};
     if (slab_json_token_type(fields[URL]) != '"' ||
         !slab_json_token_uint(fields[SIZE], &source.version.size) ||
         !slab_json_token_int(fields[CHANGED], &source.changed) ||
@@ -85,7 +90,7 @@ static slab_status add_record(slab_json_token record, const slab_append_labels *
         !slab_json_token_int(fields[COUNT], &source.count) ||
         !slab_json_token_uint(fields[LABELS], &source.labels) || source.first < 0 ||
         source.count < 0 || source.count > labels->count - source.first ||
-        source.labels != slab_taken_hash(labels, source.first, source.count))
+        source.labels != slab_appended_hash(labels, source.first, source.count))
         return SLAB_OK;
     snprintf(source.version.tag, sizeof source.version.tag, "%s",
              slab_json_token_word(fields[TAG]).text);
@@ -95,11 +100,11 @@ static slab_status add_record(slab_json_token record, const slab_append_labels *
     slab_url_unescape(&texts[1], texts[0].data, texts[0].size);
     if (texts[0].failed || texts[1].failed) return slab_fail_memory(err);
     source.url = texts[1].data;
-    return source.url ? slab_taken_put(out, source, err) : SLAB_OK;
+    return source.url ? slab_appended_put(out, source, err) : SLAB_OK;
 }
 
 static slab_status parse(const slab_engine *engine, const slab_buf *text,
-                         const slab_manifest *store, slab_taken *out, slab_error *err)
+                         const slab_manifest *store, slab_appended *out, slab_error *err)
 {
     slab_json_token all;
     int64_t version = 0;
@@ -123,10 +128,10 @@ static slab_status parse(const slab_engine *engine, const slab_buf *text,
     return rc;
 }
 
-slab_status slab_taken_load(const slab_engine *engine, const slab_io *io, const char *target,
-                            const slab_manifest *store, slab_taken *out, slab_error *err)
+slab_status slab_appended_load(const slab_engine *engine, const slab_io *io, const char *target,
+                               const slab_manifest *store, slab_appended *out, slab_error *err)
 {
-    const char *url = slab_arena_sprintf(&out->arena, "%s/" SLAB_TAKEN_NAME, target);
+    const char *url = slab_arena_sprintf(&out->arena, "%s/" SLAB_APPENDED_NAME, target);
     slab_buf text = {0};
     slab_status rc =
         url ? slab_store_get(io, url, SLAB_GIB, &text, NULL, err) : slab_fail_memory(err);
@@ -136,16 +141,16 @@ slab_status slab_taken_load(const slab_engine *engine, const slab_io *io, const 
     return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
 }
 
-slab_status slab_taken_save(const slab_io *io, const char *target, const char *coordinate,
-                            const slab_taken *taken, slab_error *err)
+slab_status slab_appended_save(const slab_io *io, const char *target, const char *coordinate,
+                               const slab_appended *appended, slab_error *err)
 {
     slab_buf text = {0};
     slab_buf_printf(&text, "{\"version\": %d, \"coordinate\": ", VERSION);
     slab_json_put_name(&text, coordinate);
     slab_buf_text(&text, ", \"sources\": [");
-    for (const slab_taken_source *source = taken->items; source < taken->items + taken->count;
-         source++) {
-        slab_buf_text(&text, source == taken->items ? "\n[\"" : ",\n[\"");
+    for (const slab_appended_source *source = appended->items;
+         source < appended->items + appended->count; source++) {
+        slab_buf_text(&text, source == appended->items ? "\n[\"" : ",\n[\"");
         slab_url_escape(&text, source->url, "/:");
         slab_buf_printf(&text, "\", %" PRIu64 ", ", source->version.size);
         slab_json_put_name(&text, source->version.tag);
@@ -154,7 +159,7 @@ slab_status slab_taken_save(const slab_io *io, const char *target, const char *c
                         source->whole ? "true" : "false");
     }
     slab_buf_text(&text, "]}\n");
-    char *url = slab_sprintf("%s/" SLAB_TAKEN_NAME, target);
+    char *url = slab_sprintf("%s/" SLAB_APPENDED_NAME, target);
     slab_put put = {.pieces = &(struct slab_piece){text.data, text.size}, .count = 1, .sync = true};
     slab_status rc =
         url && !text.failed ? slab_store_put(io, url, &put, err) : slab_fail_memory(err);
