@@ -2,6 +2,7 @@
 
 #include "base/folders.h"
 #include "base/mem.h"
+#include "base/words.h"
 #include "export/csv.h"
 #include "export/disjoint.h"
 #include "export/netcdf.h"
@@ -15,12 +16,6 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static bool ends_in(const char *path, const char *ending)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, ending) == 0;
-}
 
 static slab_status check_free(const char *path, bool overwrite, slab_error *err)
 {
@@ -39,8 +34,7 @@ static slab_status check_path(const slab_subset *subset, const char *path, slab_
         return slab_fail(err, SLAB_ERR_ARGUMENT,
                          "extract writes local files, and not %s; rechunk writes to buckets", path);
     const char *name = strrchr(path, '/');
-    if (strchr(name, '.') && !ends_in(name, ".csv") && !ends_in(name, ".nc") &&
-        !ends_in(name, ".nc4") && !ends_in(name, ".cdf"))
+    if (strchr(name, '.') && !slab_has_extension(name, ".csv .nc .nc4 .cdf"))
         return slab_fail(
             err, SLAB_ERR_ARGUMENT,
             "extract writes NetCDF or CSV, so %s must end in .nc or .csv; rechunk writes Zarr",
@@ -54,7 +48,7 @@ static slab_status write_partial(const slab_engine *engine, const slab_subset *s
 {
     int fd;
     SLAB_TRY(slab_file_open(partial, O_CREAT | O_EXCL, &fd, err));
-    slab_status rc = ends_in(path, ".csv")
+    slab_status rc = slab_has_extension(path, ".csv")
                          ? slab_csv_write(engine, subset, fd, path, err)
                          : slab_netcdf_write(engine, subset, partial, path, history, err);
     if (rc == SLAB_OK && fsync(fd) != 0) rc = slab_fail_errno(err, errno, "%s", path);

@@ -1,8 +1,10 @@
 #include "export/netcdf_attrs.h"
 
+#include "base/checked.h"
 #include "base/dtype.h"
 #include "base/json_read.h"
 #include "base/json_write.h"
+#include "base/words.h"
 #include "manifest/numbers.h"
 
 #include <netcdf.h>
@@ -18,12 +20,6 @@ int slab_netcdf_type(slab_dtype type)
         return type.size == 8 ? NC_DOUBLE : type.size == 4 ? NC_FLOAT : NC_NAT;
     if (!strchr("biuMm", (int)type.kind) || !type.kind) return NC_NAT;
     return integers[type.kind == SLAB_KIND_UINT][__builtin_ctz(type.size)];
-}
-
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && strcmp(name, *names) != 0) names++;
-    return *names;
 }
 
 static int put_strings(int group, int variable, const char *name, slab_json_token list,
@@ -108,11 +104,12 @@ static int put_attr(int group, int variable, const slab_attr *attr, slab_dtype s
                                            "CLASS",
                                            "NAME",
                                            "DIMENSION_LIST",
-                                           "REFERENCE_LIST",
-                                           NULL};
+                                           "REFERENCE_LIST"};
     static const char *const in_stored_type[] = {"missing_value", "valid_range", "valid_min",
-                                                 "valid_max", NULL};
-    if (is_among(attr->name, reserved) || strncmp(attr->name, "_nczarr", 7) == 0) return NC_NOERR;
+                                                 "valid_max"};
+    if (slab_word_in_list(attr->name, reserved, SLAB_COUNT(reserved)) ||
+        strncmp(attr->name, "_nczarr", 7) == 0)
+        return NC_NOERR;
     if (strcmp(attr->name, "_FillValue") == 0 && stored.kind) {
         /* One that no element can equal masks nothing, and netCDF-C would refuse it. */
         uint64_t fill;
@@ -121,7 +118,8 @@ static int put_attr(int group, int variable, const slab_attr *attr, slab_dtype s
                    ? nc_put_att(group, variable, attr->name, type, 1, &fill)
                    : NC_NOERR;
     }
-    bool single = slab_netcdf_type(stored) == NC_FLOAT && is_among(attr->name, in_stored_type);
+    bool single = slab_netcdf_type(stored) == NC_FLOAT &&
+                  slab_word_in_list(attr->name, in_stored_type, SLAB_COUNT(in_stored_type));
     switch (attr->kind) {
     case SLAB_ATTR_TEXT:
         return nc_put_att_text(group, variable, attr->name, attr->count, attr->data);

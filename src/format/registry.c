@@ -1,6 +1,7 @@
 #include "format/registry.h"
 #include "format/grib/grib.h"
 
+#include "base/words.h"
 #include "format/hdf5/hdf5.h"
 #include "format/icechunk/icechunk.h"
 #include "format/netcdf3.h"
@@ -41,14 +42,6 @@ const slab_format_ops slab_formats[] = {
 };
 
 /* `words` are parted by spaces, and may be NULL. */
-static bool is_among(const char *word, const char *words,
-                     int (*compare)(const char *, const char *, size_t))
-{
-    for (size_t size; words && (size = strcspn(words, " ")); words += size + (words[size] == ' '))
-        if (compare(word, words, size) == 0 && !word[size]) return true;
-    return false;
-}
-
 const slab_format_ops *slab_format_named(const char *name)
 {
     for (const slab_format_ops *format = slab_formats; format->name; format++)
@@ -58,7 +51,7 @@ const slab_format_ops *slab_format_named(const char *name)
 const char *slab_format_extension(const char *name)
 {
     const char *dot = strrchr(name, '.'), *end = strchr(name, 0);
-    if (dot && is_among(dot, ".gz .zip", strncasecmp)) {
+    if (dot && slab_has_extension(dot, ".gz .zip")) {
         end = dot;
         dot = memrchr(name, '.', (size_t)(end - name));
     }
@@ -66,14 +59,14 @@ const char *slab_format_extension(const char *name)
     if (!dot || snprintf(own, sizeof own, "%.*s", (int)(end - dot), dot) >= (int)sizeof own)
         return NULL;
     for (const slab_format_ops *format = slab_formats; format->name; format++)
-        if (is_among(own, format->extensions, strncasecmp)) return dot;
+        if (slab_has_extension(own, format->extensions)) return dot;
     return NULL;
 }
 
 bool slab_format_is_marker(const char *name)
 {
     for (const slab_format_ops *format = slab_formats; format->name; format++)
-        if (is_among(name, format->markers, strncmp)) return true;
+        if (slab_word_among(name, format->markers)) return true;
     return false;
 }
 

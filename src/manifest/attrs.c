@@ -1,6 +1,7 @@
 #include "manifest/attrs.h"
 
 #include "base/checked.h"
+#include "base/words.h"
 #include "manifest/numbers.h"
 #include "manifest/packing.h"
 
@@ -49,14 +50,6 @@ bool slab_stored_alike(const slab_var *a, const slab_var *b)
     return true;
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(name, names[i]) == 0) return true;
-    }
-    return false;
-}
-
 slab_status slab_attrs_decoded(slab_arena *arena, const slab_var *stored, bool rebased,
                                slab_attrs *out, slab_error *err)
 {
@@ -70,8 +63,8 @@ slab_status slab_attrs_decoded(slab_arena *arena, const slab_var *stored, bool r
     if (!items) return slab_fail_memory(err);
     for (size_t i = 0; i < stored->attrs.count; i++) {
         const slab_attr *attr = &stored->attrs.items[i];
-        if (is_among(attr->name, packing_names, SLAB_COUNT(packing_names))) continue;
-        if (!is_among(attr->name, ranges, stale)) items[count++] = *attr;
+        if (slab_word_in_list(attr->name, packing_names, SLAB_COUNT(packing_names))) continue;
+        if (!slab_word_in_list(attr->name, ranges, stale)) items[count++] = *attr;
     }
     *out = (slab_attrs){items, count};
     return SLAB_OK;
@@ -103,7 +96,7 @@ slab_status slab_attrs_remove(slab_arena *arena, slab_attrs *attrs, const char *
 
 bool slab_attr_is_packing(const char *name)
 {
-    return is_among(name, packing_names, SLAB_COUNT(packing_names));
+    return slab_word_in_list(name, packing_names, SLAB_COUNT(packing_names));
 }
 
 slab_attr slab_attr_of_text(const char *name, const char *text)

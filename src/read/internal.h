@@ -5,6 +5,7 @@
 #ifndef SLAB_READ_INTERNAL_H
 #define SLAB_READ_INTERNAL_H
 
+#include "manifest/chunk_key.h"
 #include "read/part_selection.h"
 #include "read/read.h"
 
@@ -75,6 +76,14 @@ typedef struct slab_part_read {
     struct slab_part_read *next_unconfirmed;
 } slab_part_read;
 
+/* The place in the part's grid of the cell that `box` is in, and that cell's number. */
+static inline uint64_t slab_read_cell_of(const slab_part_read *part_read,
+                                         const slab_box_selection *box, int64_t *cell)
+{
+    for (int axis = 0; axis < part_read->part->layout->rank; axis++)
+        cell[axis] = box->box[part_read->added + axis].index;
+    return slab_chunk_key_number(part_read->part, cell);
+}
 /* Has read.c look at the part's store once all values are stored. Call it at most once. */
 static inline void slab_read_confirm_later(slab_part_read *part_read)
 {

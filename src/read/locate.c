@@ -67,12 +67,8 @@ static slab_span box_at(const void *arg, int axis, int64_t position)
 
 static uint64_t cell_number(const slab_part_read *part_read, const slab_box_selection *box)
 {
-    const slab_part *part = part_read->part;
-    uint64_t number = 0;
-    for (int axis = 0; axis < part->layout->rank; axis++)
-        number = number * (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]) +
-                 (uint64_t)box->box[part_read->added + axis].index;
-    return number;
+    int64_t cell[SLAB_MAX_RANK];
+    return slab_read_cell_of(part_read, box, cell);
 }
 
 static address address_in(const slab_entry *entry)

@@ -68,13 +68,8 @@ static size_t list_cells(const slab_part_read *part_read, const slab_tiling *til
     int64_t page = 0, cell[SLAB_MAX_RANK];
     for (size_t i = 0; i < tiling->count; i++) {
         slab_box_selection box;
-        uint64_t number = 0;
         if (!slab_tiling_get(tiling, i, &box)) continue;
-        for (int axis = 0; axis < part->layout->rank; axis++) {
-            cell[axis] = box.box[part_read->added + axis].index;
-            number = number * (uint64_t)slab_layout_cells(part->layout, axis, part->extent[axis]) +
-                     (uint64_t)cell[axis];
-        }
+        uint64_t number = slab_read_cell_of(part_read, &box, cell);
         page = part_read->op->engine.loaders->page_of(part, cell, page);
         if (page >= 0) wanted[count++] = (wanted_cell){page, number, i};
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -18,6 +18,16 @@ from ..errors import ArgumentError, Error, SelectionError
 from .memory import BatchMemory
 from .preprocessing import Preprocessing, Sample, select
 from .stack import Stack
+
+
+class Conversion(NamedTuple):
+    """What the engine does to the values on their way: the end of a `_core._Request`."""
+
+    type: tuple[int, int]  # the letter of its kind and its size; zeros keep the type
+    norm: _core._Norm | None
+    transform: str | None
+    fill_nan: float | None
+    refuses_overflow: bool = True
 
 
 @contextlib.contextmanager
@@ -55,20 +65,16 @@ def _engine_view(out: NDArray[Any], data: LazyArray, order: list[int]) -> NDArra
     return view[tuple(slice(None) if dims else None for dims, _ in data.selection.axes)]
 
 
-def _merged(samples: Sequence[Sample], dims: Sequence[Hashable]) -> tuple[Hashable, Any] | None:
-    """If samples name just one of `dims`: that, and their positions in an array of a row each."""
-    named = [dim for dim in dims if any(dim in sample for sample in samples)]
-    if len(named) != 1:
-        return None
-    keys = [sample.get(named[0]) for sample in samples]
+def _positions(samples: Sequence[Sample], dim: Hashable) -> NDArray[Any] | None:
+    """The samples' positions along `dim`, if they make an array of a row each."""
+    keys = [sample.get(dim) for sample in samples]
     if not set(map(type, keys)) <= {int, list, np.int64, np.ndarray}:
         return None
     try:
         positions = np.array(keys)
     except ValueError:
         return None
-    plain = positions.dtype.kind in "iu" and positions.ndim <= 2
-    return (named[0], positions) if plain else None
+    return positions if positions.dtype.kind in "iu" and positions.ndim <= 2 else None
 
 
 class Run:
@@ -123,12 +129,19 @@ class Batch:
         if not named <= run.preprocessing.dataset.sizes.keys():
             run.preprocessing.dataset.isel(dict.fromkeys(named, 0))  # for xarray's own error
         run.indexed |= named
+        self._positions = {dim: _positions(self._samples, dim) for dim in named}
         self._arrays: dict[Hashable, NDArray[Any] | None] = {
             stack.name: self._plan_stack(stack) for stack in run.stacks
         }
         for name in run.unstacked:
             sampled = run.indexed.intersection(run.preprocessing.variables[name].dims)
             self._arrays[name] = self._plan_variable(name) if sampled else None
+
+    def _merged(self, dims: Sequence[Hashable]) -> tuple[Hashable, NDArray[Any]] | None:
+        """If the samples name just one of `dims`: that, and their positions."""
+        named = [dim for dim in dims if dim in self._positions]
+        positions = self._positions[named[0]] if len(named) == 1 else None
+        return None if positions is None else (named[0], positions)
 
     def _plan_variable(self, name: Hashable) -> NDArray[Any]:
         preprocessing, samples = self._run.preprocessing, self._samples
@@ -143,7 +156,7 @@ class Batch:
         context = self._run.context([name])
         raw = self._run.memory.allocate(name, context, shape, preprocessing.dtype_of(name))
         result = raw.transpose(0, *(1 + order.index(d) for d in range(first.ndim)))
-        merged = _merged(samples, variable.dims)
+        merged = self._merged(variable.dims)
         if merged and merged[0] == variable.dims[0] and order == sorted(order):
             rows = raw.reshape(merged[1].size, *variable.shape[1:])
             self._fill(name, {merged[0]: merged[1].ravel()}, rows)
@@ -162,7 +175,7 @@ class Batch:
         groups: list[tuple[Sample, NDArray[Any]]]
         for name in stack.members:
             dims = run.preprocessing.variables[name].dims
-            merged = _merged(samples, [*dims, *(d for d in stack.grid if d not in dims)])
+            merged = self._merged([*dims, *(d for d in stack.grid if d not in dims)])
             if merged and merged[0] == stack.step and merged[1].size == shape[0] * shape[1]:
                 groups = [({stack.step: merged[1].ravel()}, raw.reshape(-1, *shape[2:]))]
             elif run.indexed.isdisjoint(dims):
@@ -210,8 +223,9 @@ class Batch:
                 kind = (0, 0) if out.dtype == data.dtype else (ord(letter), out.itemsize)
                 norm = _norm(preprocessing.moments_of(name, keys, variable), data, plan.order)
                 fill = preprocessing.fill_nan if name in preprocessing.converted else None
+                conversion = Conversion(kind, norm, preprocessing.transforms.get(name), fill)
                 head = data.source._handle, plan.positions, plan.points, view, data.decode
-                request = (*head, kind, norm, preprocessing.transforms.get(name), fill, True)
+                request = (*head, *conversion)
                 self._requests.setdefault(data.source.context, []).append(request)
                 self._by_engine.append(in_numpy)
                 return

@@ -99,7 +99,9 @@ class Stack:
         def count(dim: Hashable) -> int:
             if dim not in keys:
                 return sizes.get(dim, 1)
-            return int(np.arange(sizes[dim])[keys[dim]].size)
+            if isinstance(key := keys[dim], slice):
+                return len(range(sizes[dim])[key])
+            return int(np.broadcast_to(False, sizes[dim])[key].size)
 
         return [count(self.step), len(self.channels), *map(count, self.grid)]
 

@@ -3,6 +3,7 @@
 #include "format/icechunk/icechunk.h"
 
 #include "base/checked.h"
+#include "manifest/chunk_key.h"
 
 #include <string.h>
 #include <zstd.h>
@@ -107,11 +108,11 @@ static slab_status add_reference(page_builder *self, slab_flat ref, slab_error *
         (entry.offset | entry.length) >> 62)
         return corrupt(err);
     for (int axis = 0; axis < part->layout->rank; axis++) {
-        int64_t cells = slab_layout_cells(part->layout, axis, part->extent[axis]);
         cell[axis] = (int64_t)slab_cursor_le(&index, 4);
-        if (cell[axis] >= cells) return SLAB_OK; /* the array has shrunk */
-        entry.cell = entry.cell * (uint64_t)cells + (uint64_t)cell[axis];
+        if (cell[axis] >= slab_layout_cells(part->layout, axis, part->extent[axis]))
+            return SLAB_OK; /* the array has shrunk */
     }
+    entry.cell = slab_chunk_key_number(part, cell);
     if (!holds(self->page, cell, part->layout->rank)) return SLAB_OK;
     slab_cursor held = slab_flat_items(slab_flat_field(ref, INLINE), 1);
     const uint8_t *id = slab_flat_struct(ref, CHUNK_ID, SLAB_ICECHUNK_ID);

@@ -5,7 +5,9 @@
 #include "export/disjoint.h"
 #include "format/open.h"
 #include "manifest/serial/serial.h"
+#include "rechunk/append/compare.h"
 #include "rechunk/append/conform.h"
+#include "rechunk/append/journal.h"
 #include "rechunk/append/publish.h"
 #include "rechunk/append/resize.h"
 #include "rechunk/append/steps.h"
@@ -194,7 +196,7 @@ slab_status slab_append_commit(slab_append *append, slab_writer *writer, slab_er
         if (!append->lock) return SLAB_OK;
         SLAB_TRY(slab_append_publish_chunks(append, writer, err));
         SLAB_TRY(slab_append_resize(append, writer, err));
-        SLAB_TRY(slab_append_publish_journal(append, writer, err));
+        SLAB_TRY(slab_append_update_journal(append, writer, err));
         SLAB_TRY(slab_store_remove_tree(&writer->io, writer->target, err));
     }
     SLAB_TRY(record(append, writer, err));

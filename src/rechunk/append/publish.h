@@ -7,8 +7,10 @@
 /* The chunks, which are on disk when it returns. */
 SLAB_CHECK slab_status slab_append_publish_chunks(const slab_append *append,
                                                   const slab_writer *writer, slab_error *err);
-/* Adds them to those that the target's journal knows, if it has one. */
-SLAB_CHECK slab_status slab_append_publish_journal(const slab_append *append,
-                                                   const slab_writer *writer, slab_error *err);
+
+int64_t slab_append_count_objects(const slab_output *output);
+/* Gives the first element of an output's object, and its place in the target's grid. */
+void slab_append_locate_object(const slab_output *output, int64_t number, slab_box *object,
+                               int64_t *cell);
 
 #endif

@@ -7,9 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-#define ADVICE "; overlap=\"given\" would rewrite it"
-#define LARGEST_COMPARISON (64 * SLAB_MIB)
-
 static int64_t position_of(const slab_index *index, int64_t step)
 {
     return index->list ? index->list[step] : index->start + step * index->step;
@@ -66,7 +63,7 @@ slab_status slab_append_list_sources(slab_append *append, const slab_writer *wri
     return SLAB_OK;
 }
 
-static slab_status refuse_step(const slab_append *append, int64_t step, const char *why,
+slab_status slab_append_refuse(const slab_append *append, int64_t step, const char *why,
                                slab_error *err)
 {
     const char *url = "the sources";
@@ -108,9 +105,11 @@ static slab_status decide_overlap(slab_append *append, const slab_appended_sourc
         bool own = then && place >= then->first && place < then->first + then->count;
         if (place >= append->length || (own && state == SLAB_APPENDED_SAME)) continue;
         if (!rewrite && own && state == SLAB_APPENDED_CHANGED)
-            return refuse_step(append, step, "was taken before that source changed" ADVICE, err);
+            return slab_append_refuse(
+                append, step, "was taken before that source changed" SLAB_APPEND_ADVICE, err);
         if (!rewrite && !own && claimed[place] && source->version.tag[0])
-            return refuse_step(append, step, "is there already, from another source" ADVICE, err);
+            return slab_append_refuse(
+                append, step, "is there already, from another source" SLAB_APPEND_ADVICE, err);
         append->actions[step] = rewrite ? SLAB_APPEND_WRITE : SLAB_APPEND_COMPARE;
     }
     return SLAB_OK;
@@ -130,10 +129,11 @@ slab_status slab_append_place(slab_append *append, slab_writer *writer,
         place = find_label(old, rising, labels, step, place + 1);
         if (place < 0 && rising && old->count &&
             slab_append_labels_compare(old, old->count - 1, labels, step, INFINITY) > 0)
-            return refuse_step(append, step,
-                               "lies before the target's last step; only a rechunk of all the "
-                               "sources, with overwrite, can put it in",
-                               err);
+            return slab_append_refuse(
+                append, step,
+                "lies before the target's last step; only a rechunk of all the "
+                "sources, with overwrite, can put it in",
+                err);
         append->actions[step] = place < 0 ? SLAB_APPEND_WRITE : SLAB_APPEND_SKIP;
         append->places[step] = place < 0 ? append->new_length++ : place;
     }
@@ -186,94 +186,5 @@ slab_status slab_append_narrow(const slab_append *append, slab_output *output, s
     shape[axis] = count;
     output->shape = shape;
     output->index = index;
-    return SLAB_OK;
-}
-
-/* The number of the first element that differs, or `count`. NaNs are equal. */
-static size_t first_difference(slab_dtype type, const uint8_t *a, const uint8_t *b, size_t count)
-{
-    for (size_t i = 0; i < count; i++, a += type.size, b += type.size) {
-        const slab_string *x = (const slab_string *)(const void *)a,
-                          *y = (const slab_string *)(const void *)b;
-        if (slab_dtype_is_variable(type)
-                ? x->size == y->size && (!x->size || !memcmp(x->data, y->data, x->size))
-                : !memcmp(a, b, type.size))
-            continue;
-        double reals[2] = {0};
-        for (int side = 0; side < 2 && type.kind == SLAB_KIND_FLOAT; side++)
-            slab_cast(&reals[side], SLAB_DTYPE(FLOAT, 8), side ? b : a, type, 1);
-        if (!isnan(reals[0]) || !isnan(reals[1])) return i;
-    }
-    return count;
-}
-
-static slab_status compare_box(const slab_append *append, const slab_writer *writer,
-                               const slab_output *output, const slab_box *box, uint8_t *room,
-                               slab_error *err)
-{
-    int axis = slab_append_axis(output, append->dim);
-    size_t count = (size_t)slab_volume(box->size, box->rank);
-    uint8_t *theirs = room + count * output->type.size;
-    slab_scan_view view;
-    slab_box there = *box;
-    there.start[axis] = append->places[box->start[axis]];
-    SLAB_TRY(slab_scan_view_init(
-        &view, &writer->engine,
-        &(slab_var_request){.manifest = append->store,
-                            .var = slab_manifest_find(append->store, output->var->name)},
-        err));
-    memset(room, 0, 2 * count * output->type.size);
-    slab_status rc =
-        slab_output_read(&writer->engine, writer->outputs.manifest, output, box, room, err);
-    if (rc == SLAB_OK) rc = slab_scan_view_read(&writer->engine, &view, &there, theirs, err);
-    size_t at = rc == SLAB_OK ? first_difference(output->type, room, theirs, count) : count;
-    if (slab_dtype_is_variable(output->type))
-        slab_strings_free((slab_string *)(void *)room, 2 * count);
-    if (at == count) return rc;
-    int64_t step = box->start[axis] + (int64_t)at /
-                                          slab_volume(box->size + axis + 1, box->rank - axis - 1) %
-                                          box->size[axis];
-    return refuse_step(append, step, "is there already, with other values" ADVICE, err);
-}
-
-static slab_status compare_run(const slab_append *append, const slab_writer *writer,
-                               const slab_output *output, int64_t first, int64_t count,
-                               slab_error *err)
-{
-    slab_box all = slab_box_of_shape(output->shape, output->rank), box;
-    int axis = slab_append_axis(output, append->dim);
-    all.size[axis] = count;
-    if (!slab_volume(all.size, all.rank)) return SLAB_OK;
-    int64_t shape[SLAB_MAX_RANK];
-    for (int i = 0; i < all.rank; i++) shape[i] = SLAB_MIN(output->chunk[i], all.size[i]);
-    uint64_t bytes = SLAB_MIN(slab_budget_limit(writer->engine.budget) / 8, LARGEST_COMPARISON);
-    int64_t most =
-        SLAB_MAX((int64_t)(bytes / SLAB_MAX(output->type.size, output->string_bytes)), 1);
-    slab_shape_grow(shape, all.size, all.rank, most);
-    slab_shape_cut(shape, all.rank, most);
-    uint8_t *room = slab_malloc(2 * slab_output_bytes(output, shape));
-    slab_status rc = room ? SLAB_OK : slab_fail_memory(err);
-    for (int64_t i = 0, boxes = slab_box_cells(&all, shape); rc == SLAB_OK && i < boxes; i++) {
-        slab_box_cell(&all, shape, i, &box);
-        slab_box_intersect(&box, &all, &box);
-        box.start[axis] += first;
-        rc = compare_box(append, writer, output, &box, room, err);
-    }
-    slab_free(room);
-    return rc;
-}
-
-slab_status slab_append_compare(const slab_append *append, const slab_writer *writer,
-                                slab_error *err)
-{
-    for (int64_t first = 0, stop = 1; first < append->labels.count; first = stop++) {
-        if (append->actions[first] != SLAB_APPEND_COMPARE) continue;
-        while (stop < append->labels.count && append->actions[stop] == SLAB_APPEND_COMPARE &&
-               append->places[stop] == append->places[stop - 1] + 1)
-            stop++;
-        for (size_t i = 0; i < writer->outputs.count; i++)
-            if (!append->whole[i].subset->coordinate)
-                SLAB_TRY(compare_run(append, writer, &append->whole[i], first, stop - first, err));
-    }
     return SLAB_OK;
 }

@@ -13,9 +13,10 @@ SLAB_CHECK slab_status slab_append_place(slab_append *append, slab_writer *write
 /* Narrows an output to the chunks that change, and says where each of its steps comes from. */
 SLAB_CHECK slab_status slab_append_narrow(const slab_append *append, slab_output *output,
                                           slab_arena *arena, slab_error *err);
-/* SLAB_ERR_EXISTS unless the target has the sources' own values for each step that is to be
- * compared. */
-SLAB_CHECK slab_status slab_append_compare(const slab_append *append, const slab_writer *writer,
-                                           slab_error *err);
+
+#define SLAB_APPEND_ADVICE "; overlap=\"given\" would rewrite it"
+/* SLAB_ERR_EXISTS, naming the step and its source. */
+slab_status slab_append_refuse(const slab_append *append, int64_t step, const char *why,
+                               slab_error *err);
 
 #endif

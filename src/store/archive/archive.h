@@ -6,6 +6,8 @@
 
 #include "store/backend.h"
 
+/* The length of the url of the archive that `url` would be a member of, or 0. */
+size_t slab_archive_url_size(const char *url);
 /* Whether the url may be that of a member. */
 bool slab_archive_in_url(const char *url);
 /* Sets the object's `ops` and opens it, if it is a member. */

@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/json_read.h"
 #include "base/mem.h"
+#include "base/words.h"
 #include "store/schemes.h"
 #include "store/url.h"
 
@@ -61,16 +62,6 @@ static const char ignored[] =
     "default_cache_type default_fill_cache listings_expiry_time max_paths "
     "max_pool_connections read_timeout requests_timeout retries skip_instance_cache timeout "
     "use_listings_cache";
-
-static bool is_among(const char *name, const char *names)
-{
-    while (*names) {
-        size_t size = strcspn(names, " ");
-        if (strncmp(name, names, size) == 0 && !name[size]) return true;
-        names += size + (names[size] == ' ');
-    }
-    return false;
-}
 
 /* As the name of a group: the top of what the credentials callback gave. */
 #define FROM_CALLBACK "callback"
@@ -199,7 +190,7 @@ static slab_status read_concurrency(slab_storage_options *options, slab_json_tok
 static const struct option *option_named(const char *name)
 {
     for (const struct option *option = known; option < known + SLAB_COUNT(known); option++)
-        if (is_among(name, option->names)) return option;
+        if (slab_word_among(name, option->names)) return option;
     return NULL;
 }
 
@@ -226,7 +217,7 @@ static slab_status read_option(slab_storage_options *options, const char *name,
     if (type == '{' && strcmp(name, "query") == 0) return read_queries(options, value, err);
     if (type && strcmp(name, "trusted_hosts") == 0) return read_hosts(options, value, err);
     if (type && strcmp(name, "max_concurrency") == 0) return read_concurrency(options, value, err);
-    if (is_among(name, "client_id client_secret tenant_id session") ||
+    if (slab_word_among(name, "client_id client_secret tenant_id session") ||
         (type == '{' && strcmp(name, "token") == 0))
         return slab_fail(err, SLAB_ERR_ARGUMENT,
                          "storage option \"%s\" needs the provider's library: pass an adapter from "
@@ -236,18 +227,18 @@ static slab_status read_option(slab_storage_options *options, const char *name,
     if (option && option->services & services)
         return read_setting(options, option, name, value, option->services & services, err);
     /* These are accepted where they ask for what happens anyway. */
-    if (is_among(name, ignored) ||
-        (!type && is_among(name, "headers trusted_hosts max_concurrency")) ||
+    if (slab_word_among(name, ignored) ||
+        (!type && slab_word_among(name, "headers trusted_hosts max_concurrency")) ||
         (strcmp(name, "version_aware") == 0 && (!type || type == 'f' || type == '0')) ||
         (strcmp(name, "signature_version") == 0 &&
-         is_among(slab_json_token_word(value).text, "s3v4 v4")))
+         slab_word_among(slab_json_token_word(value).text, "s3v4 v4")))
         return SLAB_OK;
     return slab_fail(err, SLAB_ERR_ARGUMENT, "unknown storage option \"%.64s\"", name);
 }
 
 static bool is_client_group(const char *name)
 {
-    return is_among(name, "client_kwargs config_kwargs");
+    return slab_word_among(name, "client_kwargs config_kwargs");
 }
 
 /* The services whose options may be nested under `name`. */
@@ -284,7 +275,7 @@ static unsigned services_meant(slab_json_token object, const char *name, unsigne
 {
     bool for_s3 = in_client || has(object, "key") || has(object, "username") ||
                   has(object, "aws_access_key_id");
-    return for_s3 && services & S3 && is_among(name, "token endpoint_url") ? S3 : services;
+    return for_s3 && services & S3 && slab_word_among(name, "token endpoint_url") ? S3 : services;
 }
 
 /* Plain names come first, so that those nested under a protocol override them. */
