@@ -39,8 +39,10 @@ static int open_in(const char *folder, uint64_t size)
 slab_spill *slab_spill_new(uint64_t size)
 {
     struct rlimit limit;
+    errno = EFBIG;
     if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) return NULL;
     slab_spill *spill = slab_malloc(sizeof *spill);
+    errno = spill ? ENOSPC : ENOMEM;
     if (!spill) return NULL;
     int fd = open_in(getenv("TMPDIR"), size);
     if (fd < 0) fd = open_in("/var/tmp", size);
@@ -53,6 +55,7 @@ slab_spill *slab_spill_new(uint64_t size)
 
 bool slab_spill_write(slab_spill *spill, uint64_t offset, const void *data, size_t size)
 {
+    errno = ENOSPC; /* which a short write does not set */
     if (offset > spill->size_limit || size > spill->size_limit - offset) return false;
     spill->written += size;
     return pwrite(spill->fd, data, size, (off_t)offset) == (ssize_t)size;

@@ -7,7 +7,8 @@
 
 typedef struct slab_spill slab_spill;
 
-/* An empty file. NULL unless there is a disk with twice `size` free. */
+/* An empty file. NULL unless there is a disk with twice `size` free. This and the next set errno if
+ * they fail. */
 slab_spill *slab_spill_new(uint64_t size);
 SLAB_CHECK bool slab_spill_write(slab_spill *spill, uint64_t offset, const void *data, size_t size);
 /* What was never written reads as zeros. */

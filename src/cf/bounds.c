@@ -8,10 +8,7 @@ const slab_var *slab_cf_bounds_parent(const slab_manifest *manifest, const slab_
     for (const slab_var *var = manifest->vars; var < manifest->vars + manifest->var_count; var++) {
         slab_cf_links links = slab_cf_links_of(var->attrs, SLAB_CF_LINK_BOUNDS);
         while (var->rank < bounds->rank && slab_cf_links_next(&links)) {
-            const slab_var *named;
-            if (slab_cf_link_find(manifest, var->name, links.name, links.size, &named, NULL) ==
-                    SLAB_OK &&
-                named == bounds)
+            if (slab_cf_link_find(manifest, var->name, links.name, links.size) == bounds)
                 return var;
         }
     }

@@ -4,6 +4,8 @@
 #include "base/checked.h"
 
 #define SPACES " \t\r\n"
+/* Room for netCDF's longest names, in groups that are nested to the limit. */
+#define MOST_PATH (65 * 257)
 
 typedef enum link_syntax {
     ONE_NAME,    /* which may hold spaces */
@@ -97,37 +99,39 @@ static size_t group_size(const char *path, size_t size)
     return size;
 }
 
-/* Extends `path`, a group with its slash, by a relative path. False if that leaves the root. */
-static bool follow(slab_buf *path, const char *name, size_t size)
+/* Extends the `used` bytes of `path`, a group with its slash, by a relative path. False if that
+ * leaves the root, or is longer than any path. */
+static bool follow(char path[MOST_PATH], size_t used, const char *name, size_t size)
 {
-    for (const char *end = name + size; name < end && !path->failed;) {
+    for (const char *end = name + size; name < end;) {
         const char *slash = memchr(name, '/', (size_t)(end - name));
         size_t step = (size_t)((slash ? slash + 1 : end) - name);
         if (step == 3 && memcmp(name, "../", 3) == 0) {
-            if (path->size == 0) return false;
-            slab_buf_truncate(path, group_size(path->data, path->size - 1));
+            if (used == 0) return false;
+            used = group_size(path, used - 1);
         } else if (name[0] != '/' && !(step == 2 && memcmp(name, "./", 2) == 0)) {
-            slab_buf_add(path, name, step);
+            if (step >= MOST_PATH - used) return false;
+            memcpy(path + used, name, step);
+            used += step;
         }
         name += step;
     }
-    return path->size > 0 && !path->failed;
+    path[used] = '\0';
+    return used > 0;
 }
 
-slab_status slab_cf_link_find(const slab_manifest *manifest, const char *from, const char *name,
-                              size_t size, const slab_var **out, slab_error *err)
+const slab_var *slab_cf_link_find(const slab_manifest *manifest, const char *from, const char *name,
+                                  size_t size)
 {
     bool anchored =
         (size > 2 && memcmp(name, "./", 2) == 0) || (size > 3 && memcmp(name, "../", 3) == 0);
-    size_t prefix = size > 0 && name[0] == '/' ? 0 : strlen(from);
-    slab_buf path = {0};
+    size_t prefix = size > 0 && name[0] == '/' ? 0 : strnlen(from, MOST_PATH - 1);
+    char path[MOST_PATH];
+    const slab_var *found;
     do {
         prefix = group_size(from, prefix);
-        slab_buf_truncate(&path, 0);
-        slab_buf_add(&path, from, prefix);
-        *out = follow(&path, name, size) ? slab_manifest_find(manifest, path.data) : NULL;
-    } while (!*out && !anchored && prefix-- > 0);
-    slab_status rc = slab_buf_status(&path, err);
-    slab_buf_release(&path);
-    return rc;
+        memcpy(path, from, prefix);
+        found = follow(path, prefix, name, size) ? slab_manifest_find(manifest, path) : NULL;
+    } while (!found && !anchored && prefix-- > 0);
+    return found;
 }

@@ -34,10 +34,9 @@ bool slab_cf_links_next(slab_cf_links *links);
 
 /* The variable that the path `name`, of `size` bytes, means to the variable called `from`; for a
  * group's attribute, `from` is its name and a slash. A path is absolute, or relative with "." and
- * "..", or else is sought in each group from the nearest outward (CF 2.7). `*out` is NULL if there
- * is none. */
-SLAB_CHECK slab_status slab_cf_link_find(const slab_manifest *manifest, const char *from,
-                                         const char *name, size_t size, const slab_var **out,
-                                         slab_error *err);
+ * "..", or else is sought in each group from the nearest outward (CF 2.7). NULL if there is none.
+ */
+const slab_var *slab_cf_link_find(const slab_manifest *manifest, const char *from, const char *name,
+                                  size_t size);
 
 #endif

@@ -85,8 +85,7 @@ static slab_status make_vars(slab_join_input *input, slab_error *err)
         for (int link = 0; link < 2; link++) {
             const char *name = slab_attrs_text(var->attrs, links[link]);
             const slab_var *bounds = NULL;
-            if (name)
-                SLAB_TRY(slab_cf_link_find(manifest, var->name, name, strlen(name), &bounds, err));
+            if (name) bounds = slab_cf_link_find(manifest, var->name, name, strlen(name));
             if (bounds && bounds->rank > var->rank)
                 input->vars[bounds - manifest->vars].parent = &input->vars[i];
         }
@@ -169,21 +168,18 @@ static slab_status classify_joined(slab_join_input *input, slab_join_input_var *
 }
 
 /* Marks the variables that the attributes name. `*lists_dim` tells if the joining one is there. */
-static slab_status mark_listed(slab_join_input *input, const char *from, slab_attrs attrs,
-                               bool *lists_dim, slab_error *err)
+static void mark_listed(slab_join_input *input, const char *from, slab_attrs attrs, bool *lists_dim)
 {
     unsigned kinds =
         SLAB_CF_LINK_COORDINATES | SLAB_CF_LINK_GRID_MAPPING | SLAB_CF_LINK_CELL_MEASURES;
     for (slab_cf_links links = slab_cf_links_of(attrs, kinds); slab_cf_links_next(&links);) {
-        const slab_var *var;
-        SLAB_TRY(slab_cf_link_find(input->manifest, from, links.name, links.size, &var, err));
+        const slab_var *var = slab_cf_link_find(input->manifest, from, links.name, links.size);
         if (!var) continue;
         slab_join_input_var *listed = &input->vars[var - input->manifest->vars];
         listed->is_coordinate = true;
         listed->is_listed |= links.kind == SLAB_CF_LINK_COORDINATES;
         *lists_dim |= strcmp(slab_var_base(var), input->dim) == 0;
     }
-    return SLAB_OK;
 }
 
 /* Whether a coordinate may depend on the scalar joining one, as a forecast's lead time and its
@@ -197,21 +193,20 @@ static bool may_vary(const slab_join_input_var *input_var, bool fresh)
 }
 
 /* Finds the coordinates. A variable that names a scalar joining one gains its dimension. */
-static slab_status mark_coordinates(slab_join_input *input, bool *any_lists, slab_error *err)
+static void mark_coordinates(slab_join_input *input, bool *any_lists)
 {
     bool unused = false;
-    SLAB_TRY(mark_listed(input, "", input->manifest->groups[0].attrs, &unused, err));
+    mark_listed(input, "", input->manifest->groups[0].attrs, &unused);
     for (size_t i = 0; i < input->manifest->var_count; i++) {
         slab_join_input_var *own = &input->vars[i];
         bool lists_dim = false;
-        SLAB_TRY(mark_listed(input, own->var->name, own->var->attrs, &lists_dim, err));
+        mark_listed(input, own->var->name, own->var->attrs, &lists_dim);
         own->is_coordinate |=
             slab_var_is_index(own->var) || slab_attrs_find(own->var->attrs, "grid_mapping_name");
         if (lists_dim && own->segment && own->role == SLAB_ROLE_SHARED)
             own->role = SLAB_ROLE_STACKED;
         *any_lists |= lists_dim;
     }
-    return SLAB_OK;
 }
 
 /* Where the joining coordinate is a scalar, data gains its dimension and the grid does not. */
@@ -308,7 +303,7 @@ slab_status slab_join_classify(const slab_join_options *options, slab_join_input
         }
     }
     bool any_lists = false;
-    SLAB_TRY(mark_coordinates(input, &any_lists, err));
+    mark_coordinates(input, &any_lists);
     if (stacks) classify_stacked(input, fresh, any_lists);
     apply_choices(options, input);
     for (size_t i = 0; i < input->segment_count; i++) {

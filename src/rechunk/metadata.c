@@ -4,6 +4,7 @@
 #include "format/zarr/zarr.h"
 #include "manifest/chunk_key.h"
 #include "rechunk/attributes.h"
+#include "rechunk/data_type.h"
 #include "rechunk/json_text.h"
 
 #include <stdlib.h>
@@ -36,14 +37,13 @@ char *slab_object_url_of(const char *root, const slab_output *output, const int6
 static void put_array_v2(slab_buf *out, const slab_output *output, slab_compressor compressor)
 {
     slab_dtype type = output->type;
-    char name[32];
-    slab_dtype_name(type, name);
-    bool ordered = !slab_dtype_is_variable(type) && slab_dtype_word(type) > 1;
     slab_buf_text(out, "{\"zarr_format\": 2, \"shape\": ");
     slab_json_put_shape(out, output->shape, output->subset->rank);
     slab_buf_text(out, ", \"chunks\": ");
     slab_json_put_shape(out, output->chunk, output->subset->rank);
-    slab_buf_printf(out, ", \"dtype\": \"%c%s\", \"fill_value\": ", ordered ? '<' : '|', name);
+    slab_buf_text(out, ", \"dtype\": ");
+    slab_zarr_put_type(out, type, output->var->storage.fields, 2);
+    slab_buf_text(out, ", \"fill_value\": ");
     if (output->masked)
         slab_zarr_put_fill(out, type, output->fill);
     else
@@ -63,38 +63,6 @@ static void put_array_v2(slab_buf *out, const slab_output *output, slab_compress
                         "{\"id\": \"blosc\", \"cname\": \"%s\", \"clevel\": %d, \"shuffle\": 1, "
                         "\"blocksize\": 0}}",
                         slab_compressor_name(compressor), compressor.level);
-}
-
-static void put_sized_type(slab_buf *out, const char *name, slab_dtype type)
-{
-    slab_buf_printf(out, "{\"name\": \"%s\", \"configuration\": {\"length_bytes\": %u}}", name,
-                    type.size);
-}
-
-static void put_type_v3(slab_buf *out, slab_dtype type)
-{
-    char *unit;
-    long scale = strtol(type.unit, &unit, 10);
-    switch (type.kind) {
-    case SLAB_KIND_BOOL: slab_buf_text(out, "\"bool\""); break;
-    case SLAB_KIND_INT: slab_buf_printf(out, "\"int%u\"", 8 * type.size); break;
-    case SLAB_KIND_UINT: slab_buf_printf(out, "\"uint%u\"", 8 * type.size); break;
-    case SLAB_KIND_FLOAT: slab_buf_printf(out, "\"float%u\"", 8 * type.size); break;
-    case SLAB_KIND_COMPLEX: slab_buf_printf(out, "\"complex%u\"", 8 * type.size); break;
-    case SLAB_KIND_STRING: slab_buf_text(out, "\"string\""); break;
-    case SLAB_KIND_BLOB: slab_buf_text(out, "\"variable_length_bytes\""); break;
-    case SLAB_KIND_CHARS: put_sized_type(out, "null_terminated_bytes", type); break;
-    case SLAB_KIND_UTF32: put_sized_type(out, "fixed_length_utf32", type); break;
-    case SLAB_KIND_DATETIME:
-    case SLAB_KIND_TIMEDELTA:
-        slab_buf_printf(out,
-                        "{\"name\": \"numpy.%s64\", \"configuration\": {\"unit\": \"%s\", "
-                        "\"scale_factor\": %ld}}",
-                        type.kind == SLAB_KIND_DATETIME ? "datetime" : "timedelta",
-                        *unit ? unit : "generic", SLAB_MAX(scale, 1));
-        break;
-    default: put_sized_type(out, "raw_bytes", type);
-    }
 }
 
 #define LITTLE_ENDIAN_BYTES "{\"name\": \"bytes\", \"configuration\": {\"endian\": \"little\"}}"
@@ -131,7 +99,7 @@ static void put_array_v3(slab_buf *out, const slab_output *output, slab_compress
     slab_buf_text(out, "{\"zarr_format\": 3, \"node_type\": \"array\", \"shape\": ");
     slab_json_put_shape(out, output->shape, output->subset->rank);
     slab_buf_text(out, ", \"data_type\": ");
-    put_type_v3(out, output->type);
+    slab_zarr_put_type(out, output->type, output->var->storage.fields, 3);
     slab_buf_text(
         out, ", \"chunk_grid\": {\"name\": \"regular\", \"configuration\": {\"chunk_shape\": ");
     slab_json_put_shape(out, output->object, output->subset->rank);

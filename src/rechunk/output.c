@@ -1,6 +1,7 @@
 #include "rechunk/output.h"
 
 #include "format/zarr/zarr.h"
+#include "rechunk/data_type.h"
 #include "rechunk/encoding.h"
 #include "rechunk/strings.h"
 #include "rechunk/wanted_encoding.h"
@@ -69,6 +70,7 @@ slab_status slab_outputs_choose(const slab_engine *engine, const slab_manifest *
     for (size_t i = 0; i < subset.var_count; i++) {
         slab_output *output = &out->items[out->count++];
         SLAB_TRY(check_name(subset.vars[i].var->name, err));
+        SLAB_TRY(slab_zarr_check_type(subset.vars[i].var, out->zarr_format, err));
         SLAB_TRY(init_output(output, &subset.vars[i], out->zarr_format, arena, err));
         SLAB_TRY(
             slab_output_encode(output, manifest, options->dtype, out->zarr_format, arena, err));

@@ -38,27 +38,25 @@ static bool go_together(const slab_var *a, const slab_var *b)
 
 /* How surely `axis` places the cells of `var`: if `var` names it, then if it is a dimension's own,
  * and then the fewer dimensions it has, since bounds have more. 0 if it cannot. */
-static slab_status rate(const slab_manifest *manifest, const slab_var *var, const slab_var *axis,
-                        int *score, slab_error *err)
+static void rate(const slab_manifest *manifest, const slab_var *var, const slab_var *axis,
+                 int *score)
 {
     const slab_var *found;
     *score = 0;
-    if (!lies_on(var, axis)) return SLAB_OK;
+    if (!lies_on(var, axis)) return;
     const char *base = slab_var_base(axis);
-    SLAB_TRY(slab_cf_link_find(manifest, var->name, base, strlen(base), &found, err));
+    found = slab_cf_link_find(manifest, var->name, base, strlen(base));
     if (found == axis) *score = 4 * slab_var_is_index(axis) + 4 - axis->rank;
     slab_cf_links links = slab_cf_links_of(var->attrs, SLAB_CF_LINK_COORDINATES);
     while (*score < 8 && slab_cf_links_next(&links)) {
-        SLAB_TRY(slab_cf_link_find(manifest, var->name, links.name, links.size, &found, err));
+        found = slab_cf_link_find(manifest, var->name, links.name, links.size);
         if (found == axis) *score += 8;
     }
-    return SLAB_OK;
 }
 
 /* The best longitude to go with `latitude`, or if that is NULL the best latitude. */
-static slab_status choose_axis(const slab_manifest *manifest, const slab_grids *grids,
-                               const slab_var *var, const slab_var *latitude, const slab_var **out,
-                               slab_error *err)
+static void choose_axis(const slab_manifest *manifest, const slab_grids *grids, const slab_var *var,
+                        const slab_var *latitude, const slab_var **out)
 {
     int best = 0, score;
     *out = NULL;
@@ -68,22 +66,21 @@ static slab_status choose_axis(const slab_manifest *manifest, const slab_grids *
                 ? axis == latitude || !slab_var_is_longitude(axis) || !go_together(latitude, axis)
                 : !slab_var_is_latitude(axis))
             continue;
-        SLAB_TRY(rate(manifest, var, axis, &score, err));
+        rate(manifest, var, axis, &score);
         if (score > best) *out = axis;
         best = SLAB_MAX(best, score);
     }
-    return SLAB_OK;
 }
 
 /* `out->longitude` is NULL if it has none. */
-static slab_status own_grid(const slab_manifest *manifest, const slab_grids *grids,
-                            const slab_var *var, slab_grid *out, slab_error *err)
+static void own_grid(const slab_manifest *manifest, const slab_grids *grids, const slab_var *var,
+                     slab_grid *out)
 {
     *out = (slab_grid){0};
-    SLAB_TRY(choose_axis(manifest, grids, var, NULL, &out->latitude, err));
-    if (!out->latitude) return SLAB_OK;
-    SLAB_TRY(choose_axis(manifest, grids, var, out->latitude, &out->longitude, err));
-    if (!out->longitude) return SLAB_OK;
+    choose_axis(manifest, grids, var, NULL, &out->latitude);
+    if (!out->latitude) return;
+    choose_axis(manifest, grids, var, out->latitude, &out->longitude);
+    if (!out->longitude) return;
     const slab_var *ends[] = {out->latitude, out->longitude};
     int axes[] = {SLAB_MAX(ends[0]->rank - 2, 0), ends[1]->rank - 1};
     for (int i = 0; i < 2; i++) {
@@ -92,7 +89,6 @@ static slab_status own_grid(const slab_manifest *manifest, const slab_grids *gri
     }
     out->rank = strcmp(out->dims[0], out->dims[1]) == 0 ? 1 : 2;
     if (out->rank == 1 && ends[0]->rank > 1) out->longitude = NULL;
-    return SLAB_OK;
 }
 
 static slab_grid *known(const slab_grids *grids, const slab_grid *grid)
@@ -104,13 +100,11 @@ static slab_grid *known(const slab_grids *grids, const slab_grid *grid)
     return NULL;
 }
 
-static slab_status add_grid_of(const slab_manifest *manifest, slab_grids *grids,
-                               const slab_var *var, slab_error *err)
+static void add_grid_of(const slab_manifest *manifest, slab_grids *grids, const slab_var *var)
 {
     slab_grid grid;
-    SLAB_TRY(own_grid(manifest, grids, var, &grid, err));
+    own_grid(manifest, grids, var, &grid);
     if (grid.longitude && !known(grids, &grid)) grids->items[grids->count++] = grid;
-    return SLAB_OK;
 }
 
 slab_status slab_grids_find(const slab_select_scope *scope, const slab_var *const *vars,
@@ -123,26 +117,25 @@ slab_status slab_grids_find(const slab_select_scope *scope, const slab_var *cons
     for (size_t i = 0; i < manifest->var_count; i++)
         if (is_axis(&manifest->vars[i])) out->axes[out->axis_count++] = &manifest->vars[i];
     for (size_t i = 0; i < count; i++)
-        if (!is_axis(vars[i])) SLAB_TRY(add_grid_of(manifest, out, vars[i], err));
+        if (!is_axis(vars[i])) add_grid_of(manifest, out, vars[i]);
     for (size_t i = 0; i < manifest->var_count && !out->count; i++)
-        if (!is_axis(&manifest->vars[i]))
-            SLAB_TRY(add_grid_of(manifest, out, &manifest->vars[i], err));
+        if (!is_axis(&manifest->vars[i])) add_grid_of(manifest, out, &manifest->vars[i]);
     for (size_t i = 0; i < out->axis_count && !out->count; i++)
-        SLAB_TRY(add_grid_of(manifest, out, out->axes[i], err));
+        add_grid_of(manifest, out, out->axes[i]);
     return SLAB_OK;
 }
 
-slab_status slab_grids_of(const slab_select_scope *scope, const slab_grids *grids,
-                          const slab_var *var, slab_grid **out, slab_error *err)
+slab_grid *slab_grids_of(const slab_select_scope *scope, const slab_grids *grids,
+                         const slab_var *var)
 {
     slab_grid own = {0}, *end = grids->items + grids->count;
-    if (!is_axis(var)) SLAB_TRY(own_grid(scope->manifest, grids, var, &own, err));
-    *out = known(grids, &own);
-    for (slab_grid *grid = grids->items; grid < end && !*out; grid++)
-        if (grid->latitude == var || grid->longitude == var) *out = grid;
-    for (slab_grid *grid = grids->items; grid < end && !*out; grid++)
+    if (!is_axis(var)) own_grid(scope->manifest, grids, var, &own);
+    slab_grid *found = known(grids, &own);
+    for (slab_grid *grid = grids->items; grid < end && !found; grid++)
+        if (grid->latitude == var || grid->longitude == var) found = grid;
+    for (slab_grid *grid = grids->items; grid < end && !found; grid++)
         if (has_dim(var, grid->dims[0], grid->shape[0]) ||
             has_dim(var, grid->dims[1], grid->shape[1]))
-            *out = grid;
-    return SLAB_OK;
+            found = grid;
+    return found;
 }

@@ -30,8 +30,8 @@ typedef struct slab_grids {
 SLAB_CHECK slab_status slab_grids_find(const slab_select_scope *scope, const slab_var *const *vars,
                                        size_t count, slab_grids *out, slab_error *err);
 /* The variable's own grid, or else the first with one of its dimensions, or NULL. */
-SLAB_CHECK slab_status slab_grids_of(const slab_select_scope *scope, const slab_grids *grids,
-                                     const slab_var *var, slab_grid **out, slab_error *err);
+slab_grid *slab_grids_of(const slab_select_scope *scope, const slab_grids *grids,
+                         const slab_var *var);
 bool slab_grid_is_regular(const slab_grid *grid);
 
 #endif

@@ -23,27 +23,25 @@ slab_status slab_select_indexer_check(const slab_indexer *indexer, slab_error *e
                      "an indexer needs a name, and values to suit its kind");
 }
 
-slab_status slab_select_indexer_bind(const slab_manifest *manifest, const slab_var *var,
-                                     const slab_indexer *indexer, slab_select_binding *out,
-                                     slab_error *err)
+void slab_select_indexer_bind(const slab_manifest *manifest, const slab_var *var,
+                              const slab_indexer *indexer, slab_select_binding *out)
 {
     const char *name = indexer->name, *dot = strrchr(name, '.');
     size_t size = strlen(name);
     *out = (slab_select_binding){.indexer = indexer, .dim = name};
-    if (!indexer->by_value) return SLAB_OK;
-    SLAB_TRY(slab_cf_link_find(manifest, var->name, name, size, &out->coordinate, err));
-    if (slab_var_axis(var, name, size) >= 0) return SLAB_OK;
+    if (!indexer->by_value) return;
+    out->coordinate = slab_cf_link_find(manifest, var->name, name, size);
+    if (slab_var_axis(var, name, size) >= 0) return;
     if (!out->coordinate && dot &&
         slab_calendar_field_parse(dot + 1, strlen(dot + 1), &out->field)) {
         out->by_field = true;
         size = (size_t)(dot - name);
         if (size > 3 && memcmp(dot - 3, ".dt", 3) == 0) size -= 3;
-        SLAB_TRY(slab_cf_link_find(manifest, var->name, name, size, &out->coordinate, err));
+        out->coordinate = slab_cf_link_find(manifest, var->name, name, size);
     }
     const slab_var *coordinate = out->coordinate;
     if (coordinate && coordinate->dims && slab_var_label_rank(coordinate) == 1)
         out->dim = coordinate->dims[0];
-    return SLAB_OK;
 }
 
 static slab_status integer_of(const slab_value *value, __int128 *out, slab_error *err)

@@ -33,9 +33,8 @@ typedef struct slab_select_taken {
 
 /* Checks the form of a caller's indexer. */
 SLAB_CHECK slab_status slab_select_indexer_check(const slab_indexer *indexer, slab_error *err);
-SLAB_CHECK slab_status slab_select_indexer_bind(const slab_manifest *manifest, const slab_var *var,
-                                                const slab_indexer *indexer,
-                                                slab_select_binding *out, slab_error *err);
+void slab_select_indexer_bind(const slab_manifest *manifest, const slab_var *var,
+                              const slab_indexer *indexer, slab_select_binding *out);
 /* Reads the coordinate if it selects by value. */
 SLAB_CHECK slab_status slab_select_indexer_resolve(const slab_select_scope *scope,
                                                    const slab_select_binding *binding,

@@ -131,7 +131,7 @@ slab_status slab_point_axis_apply(slab_point_axis *self, const slab_select_scope
     bool seen[2] = {0};
     *applied = false;
     if (!self->points.count || var == self->names) return SLAB_OK;
-    SLAB_TRY(slab_grids_of(scope, &self->grids, var, &grid, err));
+    grid = slab_grids_of(scope, &self->grids, var);
     if (grid && !grid->positions[0]) SLAB_TRY(slab_grid_locate(scope, grid, &self->points, err));
     for (int axis = 0; var->dims && axis < var->rank; axis++) {
         const char *dim = var->dims[axis];

@@ -8,6 +8,8 @@
 #include <math.h>
 
 #define MAX_POINTS ((size_t)1 << 24)
+/* A table with this many lines more than points may have is refused before it is parsed. */
+#define MOST_HEADER_LINES ((size_t)1000)
 #define MAX_CSV_BYTES (256 * SLAB_MIB)
 #define NO_COLUMN SIZE_MAX
 
@@ -113,11 +115,16 @@ static slab_status read_point(const header *h, const slab_csv_row *row, slab_poi
     return SLAB_OK;
 }
 
+static slab_status check_count(size_t count, slab_error *err)
+{
+    return count > MAX_POINTS
+               ? slab_fail(err, SLAB_ERR_ARGUMENT, "the table has more than %zu rows", MAX_POINTS)
+               : SLAB_OK;
+}
 static slab_status make_room(size_t count, slab_arena *arena, slab_points *out, slab_error *err)
 {
     if (count == 0) return slab_fail(err, SLAB_ERR_ARGUMENT, "the table has no rows");
-    if (count > MAX_POINTS)
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "the table has more than %zu rows", MAX_POINTS);
+    SLAB_TRY(check_count(count, err));
     *out = (slab_points){slab_arena_alloc(arena, count, sizeof *out->items), 0};
     return out->items ? SLAB_OK : slab_fail_memory(err);
 }
@@ -238,6 +245,14 @@ static slab_status choose_separator(const char *text, size_t size, char *out, sl
     return SLAB_OK;
 }
 
+/* Those that are not empty. */
+static size_t count_lines(const char *text, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < size; i++)
+        count += (text[i] == '\n' || text[i] == '\r') && text[i - 1] != '\n' && text[i - 1] != '\r';
+    return count;
+}
 slab_status slab_points_from_csv(const char *text, size_t size, slab_arena *arena, slab_points *out,
                                  slab_error *err)
 {
@@ -247,6 +262,8 @@ slab_status slab_points_from_csv(const char *text, size_t size, slab_arena *aren
     if (size > MAX_CSV_BYTES)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "the table is larger than 256 MiB");
     SLAB_TRY(slab_csv_decode(&text, &size, arena, err));
+    SLAB_TRY(
+        check_count(SLAB_MAX(count_lines(text, size), MOST_HEADER_LINES) - MOST_HEADER_LINES, err));
     SLAB_TRY(choose_separator(text, size, &separator, err));
     if (!separator) return refuse_headings(err);
     SLAB_TRY(slab_csv_parse(text, size, separator, arena, &table, err));

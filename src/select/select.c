@@ -203,8 +203,7 @@ slab_status slab_select_apply(slab_select_plan *plan, const slab_var *var, slab_
     bool selected[SLAB_MAX_RANK] = {0}, by_points;
     *out = (slab_select_result){.var = var};
     for (size_t i = 0; i < plan->count; i++)
-        SLAB_TRY(slab_select_indexer_bind(scope->manifest, var, &plan->indexers[i],
-                                          &plan->bindings[i], err));
+        slab_select_indexer_bind(scope->manifest, var, &plan->indexers[i], &plan->bindings[i]);
     for (int axis = 0; axis < var->rank; axis++) {
         char room[16];
         const char *dim = slab_var_dim(var, axis, room);

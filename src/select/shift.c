@@ -6,18 +6,16 @@
 
 #include <math.h>
 
-static slab_status holds_longitudes(const slab_manifest *manifest, const slab_var *longitude,
-                                    const slab_var *var, bool *out, slab_error *err)
+static void holds_longitudes(const slab_manifest *manifest, const slab_var *longitude,
+                             const slab_var *var, bool *out)
 {
     *out = var == longitude;
     slab_cf_links links = slab_cf_links_of(longitude->attrs, SLAB_CF_LINK_BOUNDS);
     while (!*out && slab_dtype_is_number(var->type) && slab_cf_links_next(&links)) {
-        const slab_var *bounds;
-        SLAB_TRY(
-            slab_cf_link_find(manifest, longitude->name, links.name, links.size, &bounds, err));
+        const slab_var *bounds =
+            slab_cf_link_find(manifest, longitude->name, links.name, links.size);
         *out = bounds == var;
     }
-    return SLAB_OK;
 }
 
 /* The decoded type, unless that cannot hold longitudes of both signs. */
@@ -33,8 +31,7 @@ slab_status slab_select_shift(const slab_select_scope *scope, const slab_select_
 {
     bool shifts = false;
     *out = var;
-    if (taken->turns)
-        SLAB_TRY(holds_longitudes(scope->manifest, taken->longitude, var, &shifts, err));
+    if (taken->turns) holds_longitudes(scope->manifest, taken->longitude, var, &shifts);
     if (!shifts) return SLAB_OK;
     void *stored;
     SLAB_TRY(slab_select_read_coordinate(scope, var, &stored, err));

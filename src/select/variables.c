@@ -34,35 +34,33 @@ static bool has_dims_of(const slab_var *var, const slab_var *other)
 
 /* xarray lists coordinates in a group's attributes, and gives each to all variables that have its
  * dimensions. */
-static slab_status mark_from_group(marking_ctx *ctx, const slab_var *var, slab_error *err)
+static void mark_from_group(marking_ctx *ctx, const slab_var *var)
 {
     size_t prefix = (size_t)(slab_var_base(var) - var->name);
     uint64_t number;
-    if (!slab_dict_get(&ctx->groups, var->name, prefix ? prefix - 1 : 0, &number)) return SLAB_OK;
+    if (!slab_dict_get(&ctx->groups, var->name, prefix ? prefix - 1 : 0, &number)) return;
     slab_attrs attrs = ctx->manifest->groups[number].attrs;
     for (slab_cf_links links = slab_cf_links_of(attrs, SLAB_CF_LINK_COORDINATES);
          slab_cf_links_next(&links);) {
-        const slab_var *found;
-        SLAB_TRY(slab_cf_link_find(ctx->manifest, var->name, links.name, links.size, &found, err));
+        const slab_var *found = slab_cf_link_find(ctx->manifest, var->name, links.name, links.size);
         if (found && has_dims_of(var, found)) mark(ctx, found, true);
     }
-    return SLAB_OK;
 }
 
-static slab_status mark_needs(marking_ctx *ctx, const slab_var *var, slab_error *err)
+static void mark_needs(marking_ctx *ctx, const slab_var *var)
 {
     const slab_var *found;
     for (int axis = 0; var->dims && axis < var->rank; axis++) {
         const char *dim = var->dims[axis];
-        SLAB_TRY(slab_cf_link_find(ctx->manifest, var->name, dim, strlen(dim), &found, err));
+        found = slab_cf_link_find(ctx->manifest, var->name, dim, strlen(dim));
         if (found) mark(ctx, found, true);
     }
     for (slab_cf_links links = slab_cf_links_of(var->attrs, SLAB_CF_LINK_ANY);
          slab_cf_links_next(&links);) {
-        SLAB_TRY(slab_cf_link_find(ctx->manifest, var->name, links.name, links.size, &found, err));
+        found = slab_cf_link_find(ctx->manifest, var->name, links.name, links.size);
         if (found) mark(ctx, found, links.kind & COORDINATE_LINKS);
     }
-    return mark_from_group(ctx, var, err);
+    mark_from_group(ctx, var);
 }
 
 static slab_status mark_all(marking_ctx *ctx, const char *const *names, size_t count,
@@ -81,7 +79,7 @@ static slab_status mark_all(marking_ctx *ctx, const char *const *names, size_t c
         mark(ctx, var, false);
     }
     for (size_t i = 0; !count && i < manifest->var_count; i++) mark(ctx, &manifest->vars[i], false);
-    for (size_t i = 0; i < ctx->queued; i++) SLAB_TRY(mark_needs(ctx, ctx->queue[i], err));
+    for (size_t i = 0; i < ctx->queued; i++) mark_needs(ctx, ctx->queue[i]);
     return SLAB_OK;
 }
 

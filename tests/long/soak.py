@@ -1,11 +1,13 @@
-"""Mixed reads, opens, forks and faults, with memory and descriptors watched.
+"""Reads of every format, jobs, opens, forks and faults, with memory and descriptors watched.
 
 python tests/long/soak.py [SECONDS]
 """
 
+import gzip
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,15 +19,21 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import icechunk
 import numcodecs
 import numpy as np
 import xarray as xr
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
+import gribs
 import hyperslab as hs
 
 SERVER = Path(__file__).resolve().parents[2] / "bench/object_server.py"
 VALUES = np.random.default_rng(0).integers(0, 999, (12, 600, 900)).astype("f4")
 MEMORY = 48_000_000
+# How often each is done.
+ACTIONS = {"read": 60, "series": 12, "reopen": 6, "cancel": 6, "fault": 6, "fork": 2}
+ACTIONS |= {"reduce": 3, "load": 3, "write": 2}
 
 
 def write_sources(folder):
@@ -40,13 +48,54 @@ def write_sources(folder):
     data.to_netcdf(folder / "classic.nc", format="NETCDF3_CLASSIC")
     data.to_zarr(folder / "broken.zarr", zarr_format=2, encoding={"v": blosc})
     os.truncate(folder / "broken.zarr/v/0.0.0", 5000)
-    return ["blosc.zarr", "shards.zarr", "deflate.nc", "classic.nc"]
+    shutil.make_archive(folder / "shards.zarr", "zip", folder / "shards.zarr")
+    (folder / "classic.nc.gz").write_bytes(gzip.compress((folder / "classic.nc").read_bytes(), 1))
+    storage = icechunk.local_filesystem_storage(str(folder / "repository"))
+    session = icechunk.Repository.create(storage).writable_session("main")
+    data.to_zarr(session.store, consolidated=False)
+    session.commit("all")
+    grid = {"latitudeOfLastGridPointInDegrees": 0.1, "longitudeOfLastGridPointInDegrees": 99.9}
+    grid |= {"iDirectionIncrementInDegrees": 0.1, "jDirectionIncrementInDegrees": 0.1}
+    fields = [gribs.message(plane, shortName="v", step=n, **grid) for n, plane in enumerate(VALUES)]
+    (folder / "forecast.grib2").write_bytes(b"".join(fields))
+    plain = ["blosc.zarr", "shards.zarr", "deflate.nc", "classic.nc", "repository"]
+    return [*plain, "shards.zarr.zip", "classic.nc.gz", "forecast.grib2"]
 
 
 def read(array, rng):
     y, x = rng.randrange(500), rng.randrange(800)
     key = np.s_[rng.sample(range(12), 2), y : y + rng.randrange(1, 600), x :: rng.choice([1, 1, 5])]
     assert np.array_equal(array.oindex[key], VALUES[key])
+
+
+def series(array, rng):
+    y, x = rng.randrange(600), rng.randrange(900)
+    assert np.array_equal(array[:, y, x], VALUES[:, y, x])
+
+
+def window(source, context, rng):
+    """A band of rows, in xarray and in NumPy."""
+    rows = slice(first := rng.randrange(500), first + 40)
+    return hs.open_mfdataset(source, context=context).v[:, rows], VALUES[:, rows]
+
+
+def reduce(lazy, right):
+    assert np.array_equal(hs.reduce(lazy, "max", lazy.dims[0]), right.max(0))
+
+
+def load(lazy, right):
+    samples = [{lazy.dims[0]: n} for n in range(4)]
+    batches = [batch["v"].copy() for batch in hs.Loader(lazy, samples, batch_size=2)]
+    assert np.array_equal(np.concatenate(batches), right[:4])
+
+
+def write(source, context, rng):
+    with tempfile.TemporaryDirectory() as folder:
+        dataset = hs.open(source, context=context)
+        band = {dataset["v"].dims[1]: slice(40)}
+        job, name = rng.choice([(hs.extract, "a.nc"), (hs.rechunk, "a.zarr")])
+        job(dataset, f"{folder}/{name}", isel=band)
+        assert np.array_equal(hs.open(f"{folder}/{name}", context=context)["v"][:], VALUES[:, :40])
 
 
 def fork(array, rng):
@@ -73,9 +122,13 @@ def work(seed, sources, broken, context, stop):
     arrays = [hs.open(source, context=context)["v"] for source in sources]
     while not stop.is_set():
         number = rng.randrange(len(arrays))
-        action = rng.choices(["read", "reopen", "cancel", "fault", "fork"], [80, 6, 6, 6, 2])[0]
+        (action,) = rng.choices(list(ACTIONS), list(ACTIONS.values()))
         if action == "reopen":
             arrays[number] = hs.open(sources[number], context=context)["v"]
+        elif action in ("reduce", "load"):
+            {"reduce": reduce, "load": load}[action](*window(sources[number], context, rng))
+        elif action == "write":
+            write(sources[number], context, rng)
         elif action == "fault":
             try:
                 hs.open(rng.choice(broken), context=context)["v"][3]
@@ -83,18 +136,21 @@ def work(seed, sources, broken, context, stop):
             except (hs.FormatError, hs.NotFoundError):
                 pass
         else:
-            {"read": read, "cancel": cancel, "fork": fork}[action](arrays[number], rng)
+            {"read": read, "series": series, "cancel": cancel, "fork": fork}[action](
+                arrays[number], rng
+            )
         done[action] += 1
     return done
 
 
 def usage():
-    resident = int(re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    resident = int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     return resident * 1024 / 1e6, len(os.listdir("/proc/self/fd"))
 
 
 def soak(folder, names, url, seconds):
-    context, stop = hs.Context(memory=MEMORY), threading.Event()
+    context = hs.Context(memory=MEMORY, cache_dir=f"{folder}/cache", cache_dir_size="150MB")
+    stop = threading.Event()
     sources = [f"{root}/{name}" for root in (folder, url) for name in names]
     broken = [f"{root}/{name}" for root in (folder, url) for name in ("broken.zarr", "absent.nc")]
     samples, deadline = [], time.monotonic() + seconds

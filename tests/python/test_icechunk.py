@@ -7,12 +7,14 @@ import json
 import os
 import pickle
 
+import gribberish
 import icechunk
 import numpy as np
 import pytest
 import xarray as xr
 import zarr
 
+import gribs
 import hyperslab as hs
 
 NEW = icechunk.__version__ >= "2"
@@ -181,7 +183,7 @@ def test_virtual_chunks_are_followed_only_where_allowed(tmp_path, version):
         (tmp_path / name).parent.mkdir()
         np.arange(8000.0).tofile(tmp_path / name)
     places = [(f"file://{tmp_path}/in/a%20b", 32 * n, 32) for n in range(1500)]
-    if version == 2:
+    if NEW:
         places[7] = ("vcc://files/in/a%20b", 32 * 7, 32)
     places.append((f"file://{tmp_path}/inner/a", 0, 32))
     path = virtual(tmp_path, version, places)
@@ -202,14 +204,22 @@ def test_a_virtual_chunk_that_was_modified_is_refused(tmp_path, version):
         hs.open(path, virtual=str(tmp_path))["v"][0]
 
 
-def test_a_virtual_chunk_may_be_a_grib_message(tmp_path, version):
-    import eccodes
-
-    handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
-    shape = eccodes.codes_get(handle, "Nj"), eccodes.codes_get(handle, "Ni")
-    values = np.arange(np.prod(shape), dtype="f8")
-    eccodes.codes_set_values(handle, values)
-    size = (tmp_path / "a.grib2").write_bytes(eccodes.codes_get_message(handle))
-    codecs = [{"name": "gribberish", "configuration": {"var": "t"}}]
-    path = virtual(tmp_path, version, [(f"file://{tmp_path}/a.grib2", 0, size)], codecs, shape)
-    np.testing.assert_array_equal(hs.open(path, virtual=str(tmp_path))["v"][0].ravel(), values)
+@pytest.mark.parametrize("north_up", [False, True])
+@pytest.mark.parametrize("from_date_line", [False, True])
+@pytest.mark.parametrize(
+    "packing", ["grid_simple", "grid_ccsds", "grid_complex_spatial_differencing"]
+)
+def test_a_virtual_chunk_may_be_a_grib_message(
+    tmp_path, version, packing, north_up, from_date_line
+):
+    values = np.random.default_rng(0).normal(101_325, 90, (5, 12))
+    values[1, 2] = np.nan
+    grid = {"jScansPositively": 1, "iDirectionIncrementInDegrees": 30}
+    grid |= {"longitudeOfFirstGridPointInDegrees": 0, "longitudeOfLastGridPointInDegrees": 330}
+    written = gribs.message(values, packing=(packing, {}), bits=20, **grid)
+    size = (tmp_path / "a.grib2").write_bytes(written)
+    options = {"var": "t", "north_up": north_up, "adjust_longitude_range": from_date_line}
+    codecs = [{"name": "gribberish", "configuration": options}]
+    path = virtual(tmp_path, version, [(f"file://{tmp_path}/a.grib2", 0, size)], codecs, (5, 12))
+    right = gribberish.parse_grib_array(written, 0, from_date_line, north_up).reshape(5, 12)
+    np.testing.assert_allclose(hs.open(path, virtual=str(tmp_path))["v"][0], right, rtol=1e-15)

@@ -124,6 +124,29 @@ def test_a_member_that_is_text_ends_at_its_nul(tmp_path):
     assert hs.open(tmp_path / "a.h5")["v"][:].tolist() == [(1 + 2j, b"ab")]
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("align", [False, True])
+def test_a_rechunk_keeps_the_fields_of_records(tmp_path, version, align):
+    dtype = np.dtype([("id", "<i2"), ("y", "<f8"), ("tag", "S3")], align=align)
+    values = np.array([(3, 4.5, b"abc"), (5, 6.5, b""), (7, 8.5, b"d")], dtype)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["v"] = values
+    hs.rechunk(tmp_path / "a.h5", tmp_path / "a.zarr", zarr_format=version)
+    for stored in hs.open(tmp_path / "a.zarr")["v"][:], zarr.open(tmp_path / "a.zarr")["v"][:]:
+        assert stored[list(dtype.names)].tolist() == values.tolist()
+
+
+def test_records_that_only_zarr_2_can_describe(tmp_path):
+    values = records(np.dtype([("row", "<u2", (2, 3)), *RECORD.descr]))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["v"] = values
+    with pytest.raises(hs.UnsupportedError, match="'v'.*zarr_format 2"):
+        hs.rechunk(tmp_path / "a.h5", tmp_path / "a.zarr")
+    hs.rechunk(tmp_path / "a.h5", tmp_path / "a.zarr", zarr_format=2)
+    np.testing.assert_array_equal(hs.open(tmp_path / "a.zarr")["v"][:], values)
+
+
 def test_records_with_other_fields_do_not_join(tmp_path):
     for name in "ab":
         with h5py.File(tmp_path / f"{name}.h5", "w") as file:

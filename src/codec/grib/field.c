@@ -6,6 +6,8 @@
 
 #define NO_BITMAP 255
 #define EARLIER_BITMAP 254
+/* Settings of at least this size have a reference value and scales. */
+#define SCALED_SETTINGS 20
 #define truncated(err) slab_fail(err, SLAB_ERR_FORMAT, "the message is truncated or corrupt")
 
 static const struct packing {
@@ -119,7 +121,7 @@ static slab_status read_packing(slab_cursor settings, slab_cursor data, field *o
     if (size < out->packing->settings_size) return truncated(err);
     out->packed = (slab_grib_packed){s, size, data.at + 5, slab_cursor_left(&data) - 5,
                                      .count = slab_load_be(s + 5, 4)};
-    if (out->packing->settings_size < 20) return SLAB_OK;
+    if (out->packing->settings_size < SCALED_SETTINGS) return SLAB_OK;
     out->packed.bits = s[19];
     out->packed.reference = slab_grib_ieee(s + 11);
     out->packed.binary = ldexp(1, (int)slab_grib_signed(s + 15, 2));
@@ -211,10 +213,36 @@ static slab_status rearrange(const field *f, unsigned layout, size_t points, flo
     return SLAB_OK;
 }
 
+/* Has the field unpack to its bare integers, which floats hold exactly up to 24 bits. Returns how
+ * they are to be scaled. */
+static slab_grib_packed defer_scaling(field *f)
+{
+    slab_grib_packed scaling = f->packed;
+    bool constant = f->packing->has_width && !f->packed.bits;
+    if (constant || f->packing->settings_size < SCALED_SETTINGS)
+        return (slab_grib_packed){.binary = 1, .decimal = 1};
+    f->packed.binary = f->packed.decimal = 1;
+    f->packed.reference = 0;
+    return scaling;
+}
+
+/* The floats are the second half of `out`. */
+static void widen(const slab_grib_packed *scaling, size_t points, uint8_t *out)
+{
+    for (size_t i = 0; i < points; i++) {
+        float integer;
+        memcpy(&integer, out + (points + i) * sizeof integer, sizeof integer);
+        double value = (integer * scaling->binary + scaling->reference) * scaling->decimal;
+        memcpy(out + i * sizeof value, &value, sizeof value);
+    }
+}
 static slab_status decode(const slab_codec *codec, const slab_codec_output *output,
                           slab_decoded *view, slab_error *err)
 {
-    size_t points = output->capacity / sizeof(float), row = codec->params[SLAB_GRIB_ROW];
+    unsigned layout = codec->params[SLAB_GRIB_LAYOUT] & ~(unsigned)SLAB_GRIB_DOUBLES;
+    bool doubles = codec->params[SLAB_GRIB_LAYOUT] & SLAB_GRIB_DOUBLES;
+    size_t item = doubles ? sizeof(double) : sizeof(float), points = output->capacity / item,
+           row = codec->params[SLAB_GRIB_ROW];
     slab_cursor in = slab_cursor_over(view->data, view->size);
     bool whole = view->size >= 8 && memcmp(view->data, "GRIB", 4) == 0;
     field f = {.edition = whole && view->data[7] == 1 ? 1 : 2};
@@ -224,13 +252,14 @@ static slab_status decode(const slab_codec *codec, const slab_codec_output *outp
     /* A caller's buffer need not be aligned. */
     bool aligned = (uintptr_t)output->data % sizeof(float) == 0;
     if (!aligned) return slab_fail(err, SLAB_ERR_ARGUMENT, "the result must be aligned for floats");
-    float *values = (float *)(void *)output->data;
+    float *values = (float *)(void *)output->data + (doubles ? points : 0);
+    slab_grib_packed scaling = doubles ? defer_scaling(&f) : f.packed;
     SLAB_TRY(unpack(&f, points, values, err));
     for (size_t first = row; row && first + row <= points; first += 2 * row)
         reverse(values + first, row);
-    if (codec->params[SLAB_GRIB_LAYOUT])
-        SLAB_TRY(rearrange(&f, codec->params[SLAB_GRIB_LAYOUT], points, values, err));
-    *view = (slab_decoded){output->data, points * sizeof(float), 1};
+    if (layout) SLAB_TRY(rearrange(&f, layout, points, values, err));
+    if (doubles) widen(&scaling, points, output->data);
+    *view = (slab_decoded){output->data, points * item, 1};
     return SLAB_OK;
 }
 

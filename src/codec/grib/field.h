@@ -15,7 +15,7 @@ enum {
     SLAB_GRIB_WORK_KIB, /* that its packings allocate */
     SLAB_GRIB_LAYOUT    /* for Zarr's "gribberish": the bits below */
 };
-enum { SLAB_GRIB_NORTH_UP = 1, SLAB_GRIB_FROM_DATE_LINE = 2 };
+enum { SLAB_GRIB_NORTH_UP = 1, SLAB_GRIB_FROM_DATE_LINE = 2, SLAB_GRIB_DOUBLES = 4 };
 
 /* The lengths of the sections of an edition 1 message. */
 typedef struct slab_grib1_sizes {

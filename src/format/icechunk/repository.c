@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/json_read.h"
 #include "base/mem.h"
+#include "format/icechunk/config.h"
 #include "format/icechunk/flatbuffer.h"
 #include "store/url.h"
 
@@ -22,32 +23,13 @@ static slab_status no_such_name(const slab_format_options *options, slab_error *
                      options->tag ? "tag" : "branch", name_of(options));
 }
 
-static void add_container(slab_buf *rules, slab_cursor name, slab_cursor prefix)
-{
-    slab_cursor both[] = {name, prefix};
-    for (size_t i = 0; i < 2; i++) {
-        size_t size = slab_cursor_left(&both[i]);
-        if (!size || size > SLAB_MAX_PATH || memchr(both[i].at, 0, size)) return;
-    }
-    for (size_t i = 0; i < 2 && rules->size < SLAB_MIB; i++) {
-        slab_buf_add(rules, both[i].at, slab_cursor_left(&both[i]));
-        slab_buf_le(rules, 0, 1);
-    }
-}
-
 static slab_status resolve_2(const slab_format_options *options, slab_cursor bytes, slab_buf *id,
                              slab_buf *rules, slab_error *err)
 {
     slab_flat repo = slab_flat_root(&bytes);
     if (slab_flat_number(slab_flat_field(repo, STATUS), 0, 1) == OFFLINE)
         return slab_fail(err, SLAB_ERR_DENIED, "the repository is marked as offline");
-    slab_cursor config = slab_flat_items(slab_flat_field(repo, CONFIG), 1);
-    slab_flex containers = slab_flex_get(slab_flex_root(&config), "virtual_chunk_containers");
-    for (size_t i = 0, count = slab_flex_count(containers); i < count; i++) {
-        slab_flex container = slab_flex_value(containers, i);
-        add_container(rules, slab_flex_text(slab_flex_get(container, "name")),
-                      slab_flex_text(slab_flex_get(container, "url_prefix")));
-    }
+    slab_icechunk_containers_2(slab_flat_items(slab_flat_field(repo, CONFIG), 1), rules);
     slab_flat refs = slab_flat_field(repo, options->tag ? TAGS : BRANCHES);
     const char *wanted = name_of(options);
     for (size_t i = 0, count = slab_flat_count(refs); i < count && !id->size; i++) {
@@ -101,6 +83,19 @@ static slab_status resolve_1(const slab_format_request *request, slab_buf *text,
     return SLAB_OK;
 }
 
+/* Containers only matter where virtual chunks may be followed. */
+static slab_status add_containers_1(const slab_format_request *request, slab_buf *text,
+                                    slab_buf *rules, slab_error *err)
+{
+    if (!request->options.virtual_count) return SLAB_OK;
+    char *url = slab_sprintf("%s/config.yaml", request->manifest->source);
+    slab_buf_truncate(text, 0);
+    slab_status rc =
+        url ? slab_store_get(&request->io, url, SLAB_MIB, text, NULL, err) : slab_fail_memory(err);
+    slab_free(url);
+    if (rc == SLAB_OK && text->size) slab_icechunk_containers_1(text->data, rules);
+    return rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_DENIED ? SLAB_OK : rc;
+}
 slab_status slab_icechunk_resolve(const slab_format_request *request, slab_buf *id, slab_buf *rules,
                                   slab_error *err)
 {
@@ -113,8 +108,9 @@ slab_status slab_icechunk_resolve(const slab_format_request *request, slab_buf *
                                          SLAB_ICECHUNK_REPO, &file, err);
     if (rc == SLAB_OK)
         rc = resolve_2(options, slab_cursor_over(file.data, file.size), id, rules, err);
-    else if (rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_DENIED)
-        rc = resolve_1(request, &file, id, err);
+    else if ((rc == SLAB_ERR_NOT_FOUND || rc == SLAB_ERR_DENIED) &&
+             (rc = resolve_1(request, &file, id, err)) == SLAB_OK)
+        rc = add_containers_1(request, &file, rules, err);
     slab_buf_release(&file);
     if (rc != SLAB_OK) return rc == SLAB_ERR_NOT_FOUND ? slab_format_other(err) : rc;
     SLAB_TRY(slab_buf_status(id, err));

@@ -133,7 +133,8 @@ static slab_status add_grib(slab_pipeline *p, slab_json_token config, slab_error
         grib.params[SLAB_GRIB_LAYOUT] |= SLAB_GRIB_NORTH_UP;
     if (slab_json_token_type(slab_json_token_get(config, "adjust_longitude_range")) == 't')
         grib.params[SLAB_GRIB_LAYOUT] |= SLAB_GRIB_FROM_DATE_LINE;
-    if (p->type.size != 4) SLAB_TRY(slab_pipeline_add(p, &widen, err));
+    if (p->type.size == 8) grib.params[SLAB_GRIB_LAYOUT] |= SLAB_GRIB_DOUBLES;
+    if (p->type.size == 2) SLAB_TRY(slab_pipeline_add(p, &widen, err));
     return slab_pipeline_add(p, &grib, err);
 }
 /* Takes a codec that turns elements into bytes, if it is one. */

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/pool.h"
 
+#include <errno.h>
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 #include <string.h>
@@ -25,6 +26,13 @@ typedef struct pass {
 #define corrupt(self, err)                                                                         \
     slab_fail(err, SLAB_ERR_FORMAT, "%s is truncated or corrupt in its archive", (self)->url)
 
+slab_status slab_expand_fail_spill(const char *url, slab_error *err)
+{
+    if (errno == ENOMEM) return slab_fail_memory(err);
+    char room[128]; /* not slab_fail_errno, for which a missing folder is a missing source */
+    return slab_fail(err, SLAB_ERR_STORE, "cannot expand %s in $TMPDIR: %s", url,
+                     strerror_r(errno, room, sizeof room));
+}
 slab_status slab_expand_check_limit(const char *url, uint64_t stored_size, uint64_t size,
                                     slab_error *err)
 {
@@ -49,7 +57,7 @@ static slab_status write_output(pass *self, const uint8_t *data, size_t size, sl
     if (!work->spill || (!data[0] && memcmp(data, data + 1, size - 1) == 0) ||
         slab_spill_write(work->spill, at, data, size))
         return SLAB_OK;
-    return slab_fail(err, SLAB_ERR_STORE, "there is no room in $TMPDIR to expand %s", self->url);
+    return slab_expand_fail_spill(self->url, err);
 }
 
 static slab_status fill_input(pass *self, slab_error *err)

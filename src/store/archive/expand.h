@@ -29,4 +29,6 @@ SLAB_CHECK slab_status slab_expand_check_limit(const char *url, uint64_t stored_
 /* `url` is the member's. */
 SLAB_CHECK slab_status slab_expand(const char *url, slab_expansion *work, slab_error *err);
 
+/* After a temporary file could not be made or written. */
+slab_status slab_expand_fail_spill(const char *url, slab_error *err);
 #endif

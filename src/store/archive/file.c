@@ -13,7 +13,7 @@ slab_status slab_archive_new_spill(slab_kept_archive *kept, const char *url, uin
                                    slab_error *err)
 {
     if ((kept->spill = slab_spill_new(size))) return SLAB_OK;
-    return slab_fail(err, SLAB_ERR_STORE, "there is no room in $TMPDIR to expand %s", url);
+    return slab_expand_fail_spill(url, err);
 }
 
 static slab_status load_archive(slab_kept_archive *kept, void *arg, slab_error *err)
