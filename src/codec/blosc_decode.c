@@ -155,19 +155,27 @@ slab_status slab_blosc_expand_stream(int format, slab_decoded in, uint8_t *out, 
     return ok ? SLAB_OK : SLAB_ERR_FORMAT;
 }
 
-/* Decompresses a block to `out`, leaving it shuffled. */
+static bool is_split(const slab_blocks *blocks, size_t size)
+{
+    return !(blocks->flags & UNSPLIT) && size == blocks->block_size &&
+           blocks->item_size <= MAX_STREAMS && size / blocks->item_size >= MIN_SPLIT_STREAM;
+}
+
+/* Decompresses a block to `out`, leaving it shuffled. With `planes`, it says where each stream is.
+ */
 static slab_status expand(const slab_blocks *blocks, uint32_t index, slab_cursor in, uint8_t *out,
-                          slab_workbuf *workbuf, slab_error *err)
+                          slab_workbuf *workbuf, slab_planes *planes, slab_error *err)
 {
     bool differs = slab_blosc_trailer_differs(blocks, index, in.at, slab_cursor_left(&in));
     size_t size = size_of(blocks, index);
-    bool split = !(blocks->flags & UNSPLIT) && size == blocks->block_size &&
-                 blocks->item_size <= MAX_STREAMS && size / blocks->item_size >= MIN_SPLIT_STREAM;
-    size_t streams = split ? blocks->item_size : 1, each = size / streams;
+    size_t streams = is_split(blocks, size) ? blocks->item_size : 1, each = size / streams;
     slab_status rc = size % streams ? SLAB_ERR_FORMAT : SLAB_OK;
     for (size_t i = 0; i < streams && rc == SLAB_OK; i++) {
         slab_decoded stream = {.size = slab_cursor_le(&in, 4), .shuffle = 1};
         stream.data = slab_cursor_take(&in, stream.size);
+        bool stays = planes && stream.data && stream.size == each;
+        if (planes) planes->at[i] = stays ? stream.data : out + i * each;
+        if (stays) continue;
         rc = stream.data ? slab_blosc_expand_stream(blocks->flags >> 5, stream, out + i * each,
                                                     each, workbuf, err)
                          : SLAB_ERR_FORMAT;
@@ -223,7 +231,7 @@ static slab_status decode(const slab_blocks *blocks, uint32_t index, slab_cursor
 {
     size_t size = size_of(blocks, index);
     bool bits = bit_shuffled(blocks, size);
-    SLAB_TRY(expand(blocks, index, in, bits ? spare : out, workbuf, err));
+    SLAB_TRY(expand(blocks, index, in, bits ? spare : out, workbuf, NULL, err));
     if (bits) slab_bits_to_planes(spare, out, size, blocks->item_size);
     *view = (slab_decoded){out, size, bits || byte_shuffled(blocks) ? blocks->item_size : 1};
     return SLAB_OK;
@@ -238,6 +246,19 @@ slab_status slab_blocks_decode(const slab_blocks *blocks, uint32_t index, const 
                  err);
 }
 
+bool slab_blocks_have_planes(const slab_blocks *blocks, uint32_t index, size_t size)
+{
+    return blocks->item_size == size && slab_planes_suit(size) && byte_shuffled(blocks) &&
+           is_split(blocks, size_of(blocks, index));
+}
+
+slab_status slab_blocks_decode_planes(const slab_blocks *blocks, uint32_t index,
+                                      const uint8_t *encoded, size_t size, uint8_t *scratch,
+                                      slab_workbuf *workbuf, slab_planes *out, slab_error *err)
+{
+    return named(expand(blocks, index, slab_cursor_over(encoded, size), scratch, workbuf, out, err),
+                 err);
+}
 static slab_status decode_frame(const slab_codec *codec, const slab_codec_output *output,
                                 slab_decoded *view, slab_error *err)
 {

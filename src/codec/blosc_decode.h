@@ -3,6 +3,7 @@
 #define SLAB_CODEC_BLOSC_DECODE_H
 
 #include "codec/chain.h"
+#include "codec/kernels/kernels.h"
 
 #define SLAB_BLOCKS_HEADER 16
 
@@ -38,6 +39,13 @@ SLAB_CHECK slab_status slab_blocks_decode(const slab_blocks *blocks, uint32_t in
                                           slab_workbuf *workbuf, slab_decoded *out,
                                           slab_error *err);
 
+/* Whether block `index` has a stream for each byte of elements of `size`, and planes suit those. */
+bool slab_blocks_have_planes(const slab_blocks *blocks, uint32_t index, size_t size);
+/* If so: slab_blocks_decode, but a stream that was not compressed stays where it is. */
+SLAB_CHECK slab_status slab_blocks_decode_planes(const slab_blocks *blocks, uint32_t index,
+                                                 const uint8_t *encoded, size_t size,
+                                                 uint8_t *scratch, slab_workbuf *workbuf,
+                                                 slab_planes *out, slab_error *err);
 /* Decompresses one stream of a block. `format` is the top three bits of the header's flags. Leaves
  * the message for corrupt data to the caller. */
 SLAB_CHECK slab_status slab_blosc_expand_stream(int format, slab_decoded in, uint8_t *out,

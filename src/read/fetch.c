@@ -247,6 +247,34 @@ static uint8_t *place_in_result(const item *it)
                                          (slab_interval){0, chunk->elements});
     return (uintptr_t)place % slab_chunk_item_size(chunk) ? NULL : place;
 }
+static uint32_t block_of(const slab_decode_unit *unit)
+{
+    return (uint32_t)(unit->at / unit->chunk->blocks.block_size);
+}
+
+/* The noisy bytes of numbers are stored as they are, and unless a cache wants the block those are
+ * unshuffled from where they were fetched to. */
+static bool goes_by_planes(const item *it)
+{
+    const slab_chunk_read *chunk = it->unit.chunk;
+    return chunk->units == SLAB_CHUNK_BLOCKS && it->ref.outcome != SLAB_CACHE_CLAIMED &&
+           chunk->part_read->op->purpose == SLAB_READ_VALUES &&
+           slab_blocks_have_planes(&chunk->blocks, block_of(&it->unit),
+                                   slab_chunk_item_size(chunk));
+}
+
+static slab_status decode_planes(const slab_decode_unit *unit, const uint8_t *stored,
+                                 uint8_t *scratch, slab_workbuf *work, slab_error *err)
+{
+    const slab_chunk_read *chunk = unit->chunk;
+    uint64_t size = slab_chunk_item_size(chunk);
+    slab_planes planes;
+    SLAB_TRY(slab_blocks_decode_planes(&chunk->blocks, block_of(unit), stored, unit->length,
+                                       scratch, work, &planes, err));
+    slab_count(chunk->part_read->op->engine.counters, SLAB_COUNT_BYTES_DECODED, unit->size);
+    return slab_scatter_planes(&chunk->part_read->converter, &chunk->nest, &planes,
+                               (int64_t)(unit->at / size), (int64_t)(unit->size / size), err);
+}
 static slab_status decode(fetch_batch *batch, item *it, slab_error *err)
 {
     const slab_decode_unit *unit = &it->unit;
@@ -259,9 +287,10 @@ static slab_status decode(fetch_batch *batch, item *it, slab_error *err)
             *scratch = work->data + (batch->prepaid ? 0 : batch->input_size);
     slab_decoded view = {stored, unit->size, 0};
     uint8_t *in_result = place_in_result(it);
+    if (goes_by_planes(it)) return decode_planes(unit, stored, scratch, work, err);
     if (chunk->units == SLAB_CHUNK_BLOCKS)
-        SLAB_TRY(slab_blocks_decode(&chunk->blocks, (uint32_t)(unit->at / chunk->blocks.block_size),
-                                    stored, unit->length, scratch, work, &view, err));
+        SLAB_TRY(slab_blocks_decode(&chunk->blocks, block_of(unit), stored, unit->length, scratch,
+                                    work, &view, err));
     else if (chunk->units == SLAB_CHUNK_WHOLE)
         SLAB_TRY(slab_decode(
             &chunk->pipeline, stored, unit->length,

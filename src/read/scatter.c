@@ -15,8 +15,8 @@ typedef struct scatter {
     const slab_converter *converter;
     const slab_kernels *kernels;
     slab_decoded view;
-    size_t plane;  /* items in the view, if its elements are exactly its shuffled items; else 0 */
-    int64_t first; /* the position of the view's first element */
+    const slab_planes *planes; /* unless NULL, they stand for the view */
+    int64_t first;             /* the position of the view's first element */
     uint8_t *tiles[2];
     int64_t tile_count;
     bool swap;
@@ -28,8 +28,8 @@ typedef struct scatter {
 static inline void fetch_run(const scatter *s, int64_t at, int64_t count, uint8_t *out, bool stream)
 {
     size_t size = s->converter->from.size, index = (size_t)(at - s->first);
-    if (s->plane)
-        s->kernels->unshuffle(out, s->view.data + index, s->plane, (size_t)count, size, stream);
+    if (s->planes)
+        s->kernels->interleave(out, s->planes, index, (size_t)count, size, stream);
     else if (s->view.shuffle > 1)
         slab_decoded_copy(s->view, index * size, (size_t)count * size, out, stream);
     else if (stream)
@@ -54,11 +54,11 @@ static inline
 {
     const slab_loop loop = *row->loop;
     const uint8_t *data = s->view.data;
-    size_t plane = s->plane;
+    const slab_planes *planes = s->planes;
     for (int64_t i = row->first, end = i + row->count; i < end; i++, tile += size) {
         size_t index = (size_t)(row->at - s->first + slab_loop_at(&loop, i));
-        if (plane)
-            for (size_t b = 0; b < size; b++) tile[b] = data[b * plane + index];
+        if (planes)
+            for (size_t b = 0; b < size; b++) tile[b] = planes->at[b][index];
         else if (s->view.shuffle <= 1)
             memcpy(tile, data + index * size, size);
         else
@@ -223,8 +223,17 @@ slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *
                          slab_decoded view, int64_t first, int64_t count, slab_error *err)
 {
     scatter s = {.converter = converter, .view = view, .first = first, .swap = converter->swap};
-    if (view.shuffle > 1 && view.shuffle == converter->from.size)
-        s.plane = view.size / view.shuffle;
+    if (view.shuffle != converter->from.size || !slab_planes_suit(view.shuffle))
+        return run(&s, nest, count, err);
+    slab_planes planes = slab_planes_spaced(view.data, view.size / view.shuffle, view.shuffle);
+    return slab_scatter_planes(converter, nest, &planes, first, count, err);
+}
+
+slab_status slab_scatter_planes(const slab_converter *converter, const slab_loop_nest *nest,
+                                const slab_planes *planes, int64_t first, int64_t count,
+                                slab_error *err)
+{
+    scatter s = {.converter = converter, .planes = planes, .first = first, .swap = converter->swap};
     return run(&s, nest, count, err);
 }
 

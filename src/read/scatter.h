@@ -3,6 +3,7 @@
 #ifndef SLAB_READ_SCATTER_H
 #define SLAB_READ_SCATTER_H
 
+#include "codec/kernels/kernels.h"
 #include "read/convert.h"
 #include "read/loop_nest.h"
 
@@ -11,6 +12,10 @@
 SLAB_CHECK slab_status slab_scatter(const slab_converter *converter, const slab_loop_nest *nest,
                                     slab_decoded view, int64_t first, int64_t count,
                                     slab_error *err);
+/* The same from planes, which must suit the stored type. */
+SLAB_CHECK slab_status slab_scatter_planes(const slab_converter *converter,
+                                           const slab_loop_nest *nest, const slab_planes *planes,
+                                           int64_t first, int64_t count, slab_error *err);
 /* Stores one native element of the stored type, or zeros if it is NULL, throughout a loop nest. */
 SLAB_CHECK slab_status slab_scatter_fill(const slab_converter *converter,
                                          const slab_loop_nest *nest, const void *value,

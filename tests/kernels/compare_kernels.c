@@ -32,6 +32,13 @@ static void check(const slab_kernels *kernels, size_t count, size_t size, size_t
     kernels->unshuffle(got + at, source + 1, plane, count, size, stream);
     judge(kernels, "unshuffle", count, size);
 
+    if (slab_planes_suit(size)) {
+        slab_planes planes; /* in falling order */
+        for (size_t b = 0; b < size; b++) planes.at[b] = source + (size - 1 - b) * plane;
+        for (size_t i = 0; i < bytes; i++) wanted[at + i] = planes.at[i % size][1 + i / size];
+        kernels->interleave(got + at, &planes, 1, count, size, stream);
+        judge(kernels, "interleave", count, size);
+    }
     memcpy(wanted + at, source + 1, bytes);
     kernels->copy(got + at, source + 1, bytes, stream);
     judge(kernels, "copy", count, size);

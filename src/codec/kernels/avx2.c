@@ -33,11 +33,12 @@ INLINE __m256i zip(__m256i a, __m256i b, size_t width, bool high)
 /* Gathers 32 items of 2, 4 or 8 bytes. Each round interleaves neighbouring groups of vectors at
  * twice the width of the round before; the low lanes end up with items 0-15, the high with 16-31.
  */
-INLINE void gather32(uint8_t *dst, const uint8_t *src, size_t plane, size_t size, bool stream)
+INLINE void gather32(uint8_t *dst, const slab_planes *planes, size_t first, size_t size,
+                     bool stream)
 {
     __m256i now[8], next[8];
 #pragma GCC unroll 8
-    for (size_t b = 0; b < size; b++) now[b] = load(src + b * plane);
+    for (size_t b = 0; b < size; b++) now[b] = load(planes->at[b] + first);
 #pragma GCC unroll 3
     for (size_t width = 1; width < size; width *= 2) {
 #pragma GCC unroll 8
@@ -56,29 +57,42 @@ INLINE void gather32(uint8_t *dst, const uint8_t *src, size_t plane, size_t size
         store(dst + 16 * (size + v), _mm256_permute2x128_si256(now[v], now[v + 1], 0x31), stream);
 }
 
-INLINE void gather(uint8_t *dst, const uint8_t *src, size_t plane, size_t count, size_t size,
+/* At least 32 items. The planes are a copy, which stores cannot be taken to change. */
+INLINE void gather(uint8_t *dst, slab_planes planes, size_t first, size_t count, size_t size,
                    bool stream)
 {
     size_t i = 0;
     if (stream && count >= 128 && (uintptr_t)dst % size == 0) {
+        const slab_planes ends = planes;
         i = -(uintptr_t)dst % LINE / size;
-        slab_kernels_portable.unshuffle(dst, src, plane, i, size, false);
-        for (; i + 32 <= count; i += 32) gather32(dst + i * size, src + i, plane, size, true);
-        slab_kernels_portable.unshuffle(dst + i * size, src + i, plane, count - i, size, false);
+        slab_kernels_portable.interleave(dst, &ends, first, i, size, false);
+        for (; i + 32 <= count; i += 32) gather32(dst + i * size, &planes, first + i, size, true);
+        slab_kernels_portable.interleave(dst + i * size, &ends, first + i, count - i, size, false);
         return;
     }
-    for (; i + 32 <= count; i += 32) gather32(dst + i * size, src + i, plane, size, false);
-    if (i < count) gather32(dst + (count - 32) * size, src + count - 32, plane, size, false);
+    for (; i + 32 <= count; i += 32) gather32(dst + i * size, &planes, first + i, size, false);
+    if (i < count) gather32(dst + (count - 32) * size, &planes, first + count - 32, size, false);
+}
+
+AVX2 static void interleave(uint8_t *dst, const slab_planes *planes, size_t first, size_t count,
+                            size_t size, bool stream)
+{
+    switch (count < 32 ? 0 : size) {
+    case 2: gather(dst, *planes, first, count, 2, stream); break;
+    case 4: gather(dst, *planes, first, count, 4, stream); break;
+    case 8: gather(dst, *planes, first, count, 8, stream); break;
+    default: slab_kernels_portable.interleave(dst, planes, first, count, size, false); break;
+    }
 }
 
 AVX2 static void unshuffle(uint8_t *dst, const uint8_t *src, size_t plane, size_t count,
                            size_t size, bool stream)
 {
-    switch (count < 32 ? 0 : size) {
-    case 2: gather(dst, src, plane, count, 2, stream); break;
-    case 4: gather(dst, src, plane, count, 4, stream); break;
-    case 8: gather(dst, src, plane, count, 8, stream); break;
-    default: slab_kernels_portable.unshuffle(dst, src, plane, count, size, false); break;
+    if (slab_planes_suit(size)) {
+        slab_planes planes = slab_planes_spaced(src, plane, size);
+        interleave(dst, &planes, 0, count, size, stream);
+    } else {
+        slab_kernels_portable.unshuffle(dst, src, plane, count, size, false);
     }
 }
 
@@ -160,7 +174,7 @@ AVX2 static void unpack(uint32_t *dst, const uint8_t *src, unsigned first, unsig
             _mm256_add_epi32(_mm256_srlv_epi32(_mm256_sllv_epi32(words, left), right), base));
     }
 }
-const slab_kernels slab_kernels_avx2 = {"avx2", unshuffle, copy,   swap,
-                                        fence,  narrow,    unpack, slab_lz4_expand_avx2};
+const slab_kernels slab_kernels_avx2 = {
+    "avx2", unshuffle, copy, swap, fence, narrow, unpack, slab_lz4_expand_avx2, interleave};
 
 #endif

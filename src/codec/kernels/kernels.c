@@ -12,23 +12,35 @@
 #endif
 
 /* Inlined with a constant size, so that the compiler can unroll it. */
-static inline void gather(uint8_t *restrict dst, const uint8_t *restrict src, size_t plane,
-                          size_t count, size_t size)
+static inline void gather(uint8_t *restrict dst, slab_planes planes, size_t first, size_t count,
+                          size_t size)
 {
     for (size_t i = 0; i < count; i++) {
-        for (size_t b = 0; b < size; b++) dst[i * size + b] = src[b * plane + i];
+        for (size_t b = 0; b < size; b++) dst[i * size + b] = planes.at[b][first + i];
+    }
+}
+
+static void interleave(uint8_t *dst, const slab_planes *planes, size_t first, size_t count,
+                       size_t size, bool stream)
+{
+    (void)stream;
+    switch (size) {
+    case 2: gather(dst, *planes, first, count, 2); break;
+    case 4: gather(dst, *planes, first, count, 4); break;
+    default: gather(dst, *planes, first, count, 8); break;
     }
 }
 
 static void unshuffle(uint8_t *dst, const uint8_t *src, size_t plane, size_t count, size_t size,
                       bool stream)
 {
-    (void)stream;
-    switch (size) {
-    case 2: gather(dst, src, plane, count, 2); break;
-    case 4: gather(dst, src, plane, count, 4); break;
-    case 8: gather(dst, src, plane, count, 8); break;
-    default: gather(dst, src, plane, count, size); break;
+    if (slab_planes_suit(size)) {
+        slab_planes planes = slab_planes_spaced(src, plane, size);
+        interleave(dst, &planes, 0, count, size, stream);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (size_t b = 0; b < size; b++) dst[i * size + b] = src[b * plane + i];
     }
 }
 
@@ -87,8 +99,8 @@ static void fence(void)
 {
 }
 
-const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy,   swap,
-                                            fence,      narrow,    unpack, NULL};
+const slab_kernels slab_kernels_portable = {"portable", unshuffle, copy, swap,      fence,
+                                            narrow,     unpack,    NULL, interleave};
 
 static const slab_kernels *best = &slab_kernels_portable;
 

@@ -18,6 +18,23 @@
 
 #define SLAB_KERNEL_MAX_BITS 25
 #define SLAB_KERNEL_OVERREAD 64
+/* Byte b of item i is at[b][i]. */
+typedef struct slab_planes {
+    const uint8_t *at[8];
+} slab_planes;
+
+static inline bool slab_planes_suit(size_t size)
+{
+    return size == 2 || size == 4 || size == 8;
+}
+
+/* Planes that are `plane` bytes apart. */
+static inline slab_planes slab_planes_spaced(const uint8_t *src, size_t plane, size_t size)
+{
+    slab_planes planes = {{0}};
+    for (size_t b = 0; b < size; b++) planes.at[b] = src + b * plane;
+    return planes;
+}
 typedef struct slab_kernels {
     const char *name;
     /* Gathers `count` items of `size` bytes, whose byte b is at src[b * plane + i]. With `stream`
@@ -37,6 +54,9 @@ typedef struct slab_kernels {
                    uint32_t add);
     /* Decodes an LZ4 block, which must give exactly `size` bytes. NULL where liblz4 is used. */
     bool (*lz4)(const uint8_t *in, size_t in_size, uint8_t *out, size_t size);
+    /* `unshuffle` for items of 2, 4 or 8 bytes, from item `first` of planes that lie anywhere. */
+    void (*interleave)(uint8_t *dst, const slab_planes *planes, size_t first, size_t count,
+                       size_t size, bool stream);
 } slab_kernels;
 
 /* The best table for this CPU. HYPERSLAB_KERNELS=portable forces the portable one. */

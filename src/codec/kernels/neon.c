@@ -8,12 +8,12 @@
 #include <string.h>
 
 /* Sixteen items of eight bytes: pairs of planes become 16-bit words, stored four abreast. */
-static inline void gather8(uint8_t *dst, const uint8_t *src, size_t plane)
+static inline void gather8(uint8_t *dst, const slab_planes *planes, size_t first)
 {
     uint16x8x4_t low, high;
     for (size_t pair = 0; pair < 4; pair++) {
-        uint8x16_t even = vld1q_u8(src + 2 * pair * plane);
-        uint8x16_t odd = vld1q_u8(src + (2 * pair + 1) * plane);
+        uint8x16_t even = vld1q_u8(planes->at[2 * pair] + first);
+        uint8x16_t odd = vld1q_u8(planes->at[2 * pair + 1] + first);
         low.val[pair] = vreinterpretq_u16_u8(vzip1q_u8(even, odd));
         high.val[pair] = vreinterpretq_u16_u8(vzip2q_u8(even, odd));
     }
@@ -21,19 +21,32 @@ static inline void gather8(uint8_t *dst, const uint8_t *src, size_t plane)
     vst4q_u16((uint16_t *)(void *)(dst + 64), high);
 }
 
+static void interleave(uint8_t *dst, const slab_planes *planes, size_t first, size_t count,
+                       size_t size, bool stream)
+{
+    const slab_planes from = *planes; /* which stores cannot be taken to change */
+    size_t i = 0;
+    for (; size == 2 && i + 16 <= count; i += 16)
+        vst2q_u8(dst + 2 * i, ((uint8x16x2_t){{vld1q_u8(from.at[0] + first + i),
+                                               vld1q_u8(from.at[1] + first + i)}}));
+    for (; size == 4 && i + 16 <= count; i += 16) {
+        uint8x16x4_t bytes;
+        for (size_t b = 0; b < 4; b++) bytes.val[b] = vld1q_u8(from.at[b] + first + i);
+        vst4q_u8(dst + 4 * i, bytes);
+    }
+    for (; size == 8 && i + 16 <= count; i += 16) gather8(dst + 8 * i, &from, first + i);
+    slab_kernels_portable.interleave(dst + i * size, planes, first + i, count - i, size, stream);
+}
+
 static void unshuffle(uint8_t *dst, const uint8_t *src, size_t plane, size_t count, size_t size,
                       bool stream)
 {
-    size_t i = 0;
-    for (; size == 2 && i + 16 <= count; i += 16)
-        vst2q_u8(dst + 2 * i, ((uint8x16x2_t){{vld1q_u8(src + i), vld1q_u8(src + plane + i)}}));
-    for (; size == 4 && i + 16 <= count; i += 16) {
-        uint8x16x4_t planes;
-        for (size_t b = 0; b < 4; b++) planes.val[b] = vld1q_u8(src + b * plane + i);
-        vst4q_u8(dst + 4 * i, planes);
+    if (slab_planes_suit(size)) {
+        slab_planes planes = slab_planes_spaced(src, plane, size);
+        interleave(dst, &planes, 0, count, size, stream);
+    } else {
+        slab_kernels_portable.unshuffle(dst, src, plane, count, size, stream);
     }
-    for (; size == 8 && i + 16 <= count; i += 16) gather8(dst + 8 * i, src + i, plane);
-    slab_kernels_portable.unshuffle(dst + i * size, src + i, plane, count - i, size, stream);
 }
 
 static void copy(uint8_t *dst, const uint8_t *src, size_t bytes, bool stream)
@@ -92,6 +105,7 @@ static void unpack(uint32_t *dst, const uint8_t *src, unsigned first, unsigned b
                   vaddq_u32(vshlq_u32(words, vdupq_n_s32((int)bits - 32)), vdupq_n_u32(add)));
     }
 }
-const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap, fence, narrow, unpack, NULL};
+const slab_kernels slab_kernels_neon = {"neon", unshuffle, copy, swap,      fence,
+                                        narrow, unpack,    NULL, interleave};
 
 #endif
