@@ -178,6 +178,18 @@ def jobs(processes: bool, who: str, site: Site) -> Timed:
     return lambda: sum(pool.map(_job, starts))
 
 
+def warm_points(who: str, site: Site) -> Timed:
+    """2,000 time series from a warm cache, which for hyperslab is a directory."""
+    _start_worker(who, site, True)
+    series: Any = _read_steps
+    series(np.s_[:])
+    keys = [
+        np.s_[:, z, y, x]
+        for z, y, x in np.random.default_rng(0).integers(0, (8, 180, 360), (2000, 3)).tolist()
+    ]
+    return lambda: float(np.sum([series(key) for key in keys], dtype="f8"))
+
+
 def layer(who: str, site: Site) -> Timed:
     """The top layer (507 MB) of a 30 GB variable that the references describe as one chunk."""
     import resource

@@ -148,6 +148,12 @@ static uint64_t cgroup_limit(const char *controller, uint64_t (*limit_in)(const 
     return least;
 }
 
+long slab_thread_disk_reads(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_inblock;
+}
 int slab_usable_cores(void)
 {
     cpu_set_t set;

@@ -28,6 +28,8 @@ double slab_system_clock(void);
 /* Waits on a default-initialised condition for at most `seconds`. */
 void slab_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *mutex, double seconds);
 
+/* A count that rises whenever this thread reads from a disk, and not from the page cache. */
+long slab_thread_disk_reads(void);
 /* The cores and bytes this process may use, cgroup limits considered. */
 int slab_usable_cores(void);
 uint64_t slab_usable_memory(void);

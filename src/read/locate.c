@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "base/system.h"
 #include "manifest/chunk_key.h"
 #include "read/confirm.h"
 #include "read/error_context.h"
@@ -9,6 +10,7 @@
 #include "read/missing.h"
 #include "read/paged_table.h"
 #include "read/plan_chunk.h"
+#include "read/read_ahead.h"
 #include "read/tiling.h"
 
 #include <inttypes.h>
@@ -236,8 +238,16 @@ static slab_status locate_boxes(void *arg, size_t number, slab_error *err)
     size_t first = number * level->per_task,
            end = SLAB_MIN(first + level->per_task, level->tiling.count);
     slab_status rc = SLAB_OK;
-    for (size_t index = first; index < end && rc == SLAB_OK; index++)
+    const slab_part *part = level->part_read->part;
+    bool many_files = end - first > 2 && !level->depth && part->map.kind == SLAB_MAP_KEYS &&
+                      slab_url_is_path(part->source->url);
+    long disk_reads = many_files ? slab_thread_disk_reads() : 0;
+    for (size_t index = first; index < end && rc == SLAB_OK; index++) {
+        /* By now the first file has been read. If that was from the disk, so will the others be. */
+        if (many_files && index == first + 2 && slab_thread_disk_reads() > disk_reads)
+            slab_read_ahead(level->part_read, &level->tiling, index, end);
         rc = locate_box(&task, index, err);
+    }
     if (rc == SLAB_OK) rc = finish_object(&task, true, err);
     if (rc == SLAB_OK && task.found_missing)
         rc = slab_read_add_context(level->part_read, NULL, NULL,

@@ -15,6 +15,8 @@
 
 /* A long read looks for a cancellation this often. */
 #define READ_STEP (64 * SLAB_MIB)
+/* No less than a chunk that shares its task with others. */
+#define MOST_READ_AHEAD (256 * SLAB_KIB)
 
 static slab_status fail_open(const char *path, int number, slab_error *err)
 {
@@ -104,6 +106,15 @@ static slab_status local_read(slab_object *object, const slab_range *ranges, siz
     return SLAB_OK;
 }
 
+void slab_store_read_ahead(const slab_io *io, const char *path)
+{
+    /* Where opening is what takes long, calls overlap on threads already. */
+    if (io->stores->latency.unslotted_calls > 0) return;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) return;
+    posix_fadvise(fd, 0, MOST_READ_AHEAD, POSIX_FADV_WILLNEED);
+    close(fd);
+}
 const slab_store_ops slab_local_ops = {.open = local_open,
                                        .close = local_close,
                                        .read = local_read,

@@ -110,6 +110,8 @@ typedef struct slab_io {
 /* Drops what is kept of a remote archive that `url` is or is in, since it may have been replaced.
  */
 void slab_store_invalidate(const slab_io *io, const char *url);
+/* Has the system start to read the beginning of a local file. */
+void slab_store_read_ahead(const slab_io *io, const char *path);
 /* How a planner should shape its requests, in bytes. */
 typedef struct slab_store_costs {
     uint64_t gap;     /* fetching this much that is not needed beats making another request */

@@ -1,6 +1,7 @@
 """Zarr layouts, types and codecs, against zarr-python and tensorstore."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -295,3 +296,14 @@ def test_fill_values_mask_as_in_xarray(tmp_path, version):
     ours = xr.open_dataset(tmp_path, engine="hyperslab")
     xr.testing.assert_identical(ours, xr.open_dataset(tmp_path, engine="zarr"))
     np.testing.assert_array_equal(hs.open(tmp_path)["a"].read(..., decode=True), data)
+
+
+def test_small_chunks_that_are_not_in_the_page_cache(tmp_path):
+    values = np.arange(40 * 30).reshape(40, 30)
+    values[8:12] = 0  # not stored
+    zarr.create_array(tmp_path, data=values, chunks=(2, 3))
+    for path in tmp_path.glob("c/*/*"):
+        with path.open("rb") as file:
+            os.fdatasync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    np.testing.assert_array_equal(hs.open(tmp_path)[""][1:, ::2], values[1:, ::2])
