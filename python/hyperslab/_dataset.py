@@ -25,7 +25,7 @@ class Contents:
     however many of the arrays it has, and it comes back as a `Dataset`.
     """
 
-    __slots__ = ("_digest", "context", "handle")
+    __slots__ = ("__weakref__", "_digest", "context", "handle")
 
     def __init__(self, handle: _core.Dataset, context: Context) -> None:
         self.handle, self.context = handle, context

@@ -60,12 +60,14 @@ def lazy_array(
     return LazyArray(array, decode, dtype, Selection(shape, axes))
 
 
-def selected(version: int, data: Any, array: Array, shape: tuple[int, ...], axes: Any) -> View:
+def selected(
+    version: int, data: Any, array: Array, shape: tuple[int, ...], axes: Any, edges: Any = None
+) -> View:
     from ._selection import Selection
     from ._xarray.views import Selected
 
     _check(version)
-    return Selected(data, array, Selection(shape, axes))
+    return Selected(data, array, Selection(shape, axes), edges.copy if edges else None)
 
 
 def deferred(

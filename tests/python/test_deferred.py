@@ -11,6 +11,7 @@ import dask.array
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 from dask.graph_manipulation import clone
 
 import hyperslab as hs
@@ -145,6 +146,73 @@ def test_variables_that_fit_only_one_by_one_are_streamed(tmp_path):
     xr.Dataset({name: ("x", np.ones(75_000)) for name in "abc"}).to_netcdf(tmp_path / "a.nc")
     data = hs.open_mfdataset(tmp_path / "a.nc", context=hs.Context(memory="1MB"))
     assert all(dask.is_dask_collection(array) for array in (data * 2).values())
+
+
+WHOLE_DATASETS = {
+    "chunks": lambda d, _: d.isel(time=slice(10, 70), x=slice(95)).assign(n=len(d.chunksizes) * 0),
+    "anomaly": lambda d, _: d.groupby("time.season") - d.groupby("time.season").mean(),
+    "map_blocks": lambda d, _: d.map_blocks(lambda block: block + 1),
+    "derived": lambda d, _: d.assign(e=d.a * d.b).transpose(..., "time").map_blocks(abs),
+    "selected": lambda d, _: (
+        d[["a"]].assign(e=d.a + 1).isel(time=slice(7, None), level=[0, 2]).map_blocks(abs)
+    ),
+    "pickle": lambda d, _: pickle.loads(pickle.dumps(d)).map_blocks(abs),
+    "to_zarr": lambda d, path: (d.to_zarr(path), xr.open_zarr(path))[1],
+}
+STORED = {
+    "contiguous": {},
+    "deflated": {"zlib": True, "chunksizes": (1,)},
+    "blosc": {"chunks": (40,), "compressors": [zarr.codecs.BloscCodec()]},
+    "sharded": {"chunks": (1,), "shards": (8,)},
+}
+
+
+@pytest.fixture(scope="module", params=STORED)
+def unlike(request, tmp_path_factory):
+    """Variables of different ranks and types, whose own best tasks would differ."""
+    folder, values = tmp_path_factory.mktemp("unlike"), RNG.integers(0, 99, (80, 4, 100, 100))
+    dims = "time", "level", "y", "x"
+    data = xr.Dataset(
+        {"a": (dims, values.astype("f4"))}, {"time": xr.date_range("2001", periods=80, freq="219h")}
+    )
+    data["b"], data["c"] = data.a[:, 0].astype("f8"), data.a[:, 1].astype("i2")
+    for year in "2001", "2002":
+        encoding = {
+            name: {
+                k: v + array.shape[1:] if isinstance(v, tuple) else v
+                for k, v in STORED[request.param].items()
+            }
+            for name, array in data.items()
+        }
+        write = xr.Dataset.to_zarr if "chunks" in STORED[request.param] else xr.Dataset.to_netcdf
+        write(data.sel(time=year), folder / year, encoding=encoding)
+    return data, sorted(folder.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("name", WHOLE_DATASETS)
+def test_the_variables_of_a_dataset_have_tasks_that_go_together(unlike, name, tmp_path):
+    truth, sources = unlike
+    data = hs.open_mfdataset(sources, context=hs.Context(memory="4MB", threads=1))
+    assert len(data.chunks["time"]) > 2
+    call = WHOLE_DATASETS[name]
+    xr.testing.assert_allclose(call(data, tmp_path / "a"), call(truth, tmp_path / "b"), atol=1e-3)
+
+
+def test_a_selection_keeps_its_tasks_beside_a_derived_variable(files):
+    data = hs.open_mfdataset(files, context=hs.Context(memory="1MB", threads=1))[["t"]]
+    both = data.assign(e=data.t + 1).isel(time=slice(3, None)).transpose(..., "time")
+    assert len(both.chunks["time"]) == 2
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_zarr_chunks_that_the_budget_can_hold_are_written_again(tmp_path):
+    data = xr.Dataset({"v": (("time", "x"), np.ones((24, 400_000), "f4"))})
+    data.to_zarr(tmp_path / "a", encoding={"v": {"chunks": (1, 1000), "shards": (3, 400_000)}})
+    lazy = hs.open_zarr(tmp_path / "a", chunks=None, context=hs.Context(memory="20MB", threads=1))
+    assert lazy.v.chunks[0] == (3,) * 8
+    lazy.to_zarr(tmp_path / "b")
+    assert xr.open_zarr(tmp_path / "b").v.encoding["shards"] == (3, 400_000)
 
 
 def test_a_small_selection_is_read_once_and_handed_out_as_a_copy(files):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +18,10 @@ Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 Edges: TypeAlias = list[NDArray[np.int64]]
 
 # Each thread of Dask holds a task's values, their temporaries and results that wait to be merged.
-_TASKS_IN_BUDGET_PER_THREAD = 8
+# A rolling window of five takes all of this.
+_TASKS_IN_BUDGET_PER_THREAD = 16
+# A Zarr chunk is not cut while the budget has room for this many on each thread.
+_WHOLE_CHUNKS_PER_THREAD = 4
 # Below the first, Dask's cost for each task shows. Above the second, NumPy's temporaries leave the
 # CPU's cache and come from the system each time.
 _TASK_BYTES = 1 << 20, 16 << 20
@@ -78,24 +82,36 @@ def _merged(cuts: NDArray[np.int64], length: int) -> NDArray[np.int64]:
     return np.union1d(cuts[::group], cuts[-1:])
 
 
-def _split(cuts: NDArray[np.int64], length: int) -> NDArray[np.int64]:
-    """The cuts, and more between any that are over `length` apart."""
-    gaps = np.diff(cuts)
-    counts = -(-gaps // length)
-    nth = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    starts = np.repeat(cuts[:-1], counts) + nth * np.repeat(gaps, counts) // np.repeat(
-        counts, counts
-    )
-    return np.append(starts, cuts[-1])
+def fits_whole(array: Array) -> bool:
+    """Whether these are Zarr's chunks or shards, and the budget allows tasks of whole ones."""
+    storage, stats = array._handle.storage(), array.context.stats()
+    size = math.prod(storage["shards"] or array.chunks) * array.dtype.itemsize
+    room = stats["memory_limit"] // (_WHOLE_CHUNKS_PER_THREAD * stats["threads"])
+    return storage["convention"] in ("zarr2", "zarr3") and size <= room
 
 
-def fitted(edges: Edges, array: Array, dtype: np.dtype[Any], growth: int = 1) -> Edges:
-    """Tasks of whole stored chunks, or of parts that can be read alone, sized for the budget.
+def outer_edges(array: Array) -> Edges:
+    """Of the shards if there are any, else of the chunks."""
+    storage = array._handle.storage()
+    if storage["shards"] is None:
+        return stored_edges(array)
+    return [
+        np.unique(
+            np.concatenate([start + _every(shard, stop - start) for start, stop in pairwise(cuts)])
+        )
+        for shard, cuts in zip(storage["shards"], part_edges(array), strict=True)
+    ]
 
-    They will hold `growth` times as much as usual.
+
+def fitted(
+    edges: Edges, array: Array, dtype: np.dtype[Any], scale: int = 1, cut: bool = True
+) -> Edges:
+    """Tasks of whole chunks, or with `cut` of parts that can be read alone, sized for the budget.
+
+    `scale` allows them to be so many times as large.
     """
     stats, itemsize = array.context.stats(), max(dtype.itemsize, 1)
-    share = stats["memory_limit"] // (_TASKS_IN_BUDGET_PER_THREAD * growth * stats["threads"])
+    share = scale * stats["memory_limit"] // (_TASKS_IN_BUDGET_PER_THREAD * stats["threads"])
     total = itemsize * math.prod(int(cuts[-1]) for cuts in edges)
     least, most = _TASK_BYTES
     wanted = max(least, min(share, max(most, total // _MANY_TASKS))) // itemsize
@@ -106,10 +122,12 @@ def fitted(edges: Edges, array: Array, dtype: np.dtype[Any], growth: int = 1) ->
         for axis in reversed(range(len(edges))):
             edges[axis] = _merged(edges[axis], lengths[axis] * (wanted // math.prod(lengths)))
             lengths = _longest(edges)
-    elif math.prod(lengths) > 2 * wanted and array._handle.storage()["partial_reads"]:
+    elif cut and math.prod(lengths) > 2 * wanted and array._handle.storage()["partial_reads"]:
         for axis in range(len(edges)):
             inner = math.prod(lengths[axis + 1 :])
-            edges[axis] = _split(edges[axis], max(wanted // inner, 1))
+            if (pieces := -(-lengths[axis] // max(wanted // inner, 1))) > 1:
+                # All of one length, since `to_zarr` takes no others.
+                edges[axis] = _every(-(-lengths[axis] // pieces), int(edges[axis][-1]))
             if inner <= wanted:
                 break
     return edges

@@ -21,7 +21,8 @@ from numpy.typing import DTypeLike, NDArray
 from .. import _pickle
 from .._dask import block_slices, read_layer
 from .._selection import Selection, outer, vectorized
-from .chunking import Chunks, Edges, chunks_of, edges_of, fitted, narrowed, times_decoded
+from .agreement import note_derived, selected
+from .chunking import Chunks, Edges, chunks_of, edges_of, narrowed, times_decoded
 from .deferred import Indexer, Manner, defer, index_arrays, statistic
 from .functions import rearranged
 from .lazy_dask import EqualsDaskArray
@@ -31,9 +32,6 @@ from .views import View
 # Tasks of other chunks than the stored ones read for themselves, until that decodes this many
 # times as much as reading once and letting Dask move the pieces.
 _MOST_DECODED = 2
-# Rolling windows begin with these, and their temporaries are several times a task's values.
-_WINDOWING = np.pad, np.lib.stride_tricks.sliding_window_view
-_WINDOW_GROWTH = 2
 
 
 def from_values(values: NDArray[Any]) -> Any:
@@ -83,9 +81,8 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
 
     @cached_property
     def _tasks(self) -> dask.array.Array:
-        view = self._view
-        edges = self._edges() if self._edges else fitted(view.edges(), view.array, view.dtype)
-        return _plain(view, chunks_of(edges))
+        edges = self._edges() if self._edges else self._view.task_edges()
+        return _plain(self._view, chunks_of(edges))
 
     def __getattr__(self, name: str) -> Any:
         if not hasattr(dask.array.Array, name):
@@ -113,10 +110,9 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
     def _select(self, step: Selection) -> Any:
         if self._kept is not None:
             return step.take(self._kept)
-        view, edges = self._view.select(step), self._edges
-        if edges is None:
-            return defer(view, self._manner)
-        return DaskSelection(view, self._manner, lambda: narrowed(edges(), step))
+        if (edges := self._edges) is None:
+            return defer(selected(self._view, step), self._manner)
+        return DaskSelection(self._view.select(step), self._manner, lambda: narrowed(edges(), step))
 
     def __getitem__(self, key: Any) -> Any:
         items = key if isinstance(key, tuple) else (key,)
@@ -193,10 +189,6 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
             step = rearranged(func, self.shape, args[1:], kwargs)
             if step is not None:
                 return self._select(step)
-            if func in _WINDOWING and self._edges is None and self._kept is None:
-                view = self._view
-                edges = fitted(view.edges(), view.array, view.dtype, _WINDOW_GROWTH)
-                return func(_plain(view, chunks_of(edges)), *args[1:], **kwargs)
             local = self._kept is None and not scheduler_chosen()
             if local and (view := reduced(func, self._view, args[1:], kwargs)):
                 if self._edges is None:
@@ -233,6 +225,11 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
 
     def item(self, *position: int) -> Any:
         return np.asarray(self).item(*position)
+
+    def __dask_layers__(self) -> Any:
+        """Dask asks when it builds on this array."""
+        note_derived(self._view)
+        return self._tasks.__dask_layers__()
 
     def __dask_keys__(self) -> Any:
         return self._tasks.__dask_keys__()

@@ -64,7 +64,7 @@ class LazyDask(indexing.ExplicitlyIndexedNDArrayMixin, metaclass=EqualsDaskArray
     @property
     def _made(self) -> bool:
         """If so, the Dask array may have been changed in place, and it alone has the values."""
-        return "_array" in vars(self)
+        return "_array" in vars(self) or dask_imported()
 
     @property
     def shape(self) -> tuple[int, ...]:

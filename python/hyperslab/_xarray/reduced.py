@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._array import Array
 from .._reduce.job import reduce_axes, result_dtype
 from .._selection import Axis, Selection
-from .chunking import Edges, narrowed
+from .chunking import Edges, fitted, narrowed
 from .views import Selected, View
 
 _STATISTICS: dict[Any, tuple[str, bool]] = {
@@ -87,6 +87,9 @@ class Reduced:
     def edges(self) -> Edges:
         kept = [cuts for axis, cuts in enumerate(self.source.edges()) if axis not in self.axes]
         return narrowed(kept, self.selection)
+
+    def task_edges(self) -> Edges:
+        return fitted(self.edges(), self.array, self.dtype, cut=False)
 
     def excerpt(self) -> Reduced:
         own = self._narrowed()

@@ -11,9 +11,10 @@ import numpy as np
 import xarray as xr
 
 from ..errors import ArgumentError
-from .chunking import Edges, chunks_of, edges_of, fitted, narrowed, part_edges
+from .agreement import agreed
+from .chunking import Edges, chunks_of, edges_of, narrowed, part_edges
 from .decoding import dask_chunks
-from .deferred import Manner, nbytes
+from .deferred import Deferred, Manner, fits, nbytes
 from .lazy import unwrapped
 from .lazy_dask import variable_data
 from .views import Selected
@@ -37,7 +38,7 @@ def _chosen_edges(view: Selected, dims: tuple[Hashable, ...], wanted: Any) -> Ed
     import dask.array
 
     if wanted is FITTED:
-        return fitted(view.edges(), view.array, view.dtype)
+        return view.task_edges()
     normalize: Any = dask.array.core.normalize_chunks
     rank = len(view.selection.axes)
     whole = edges_of(normalize(tuple(dask_chunks(view.array)[:rank]), view.array.shape[:rank]))
@@ -77,13 +78,17 @@ def deferred(
     if chunks is None:
         budget = views[0][1].array.context.stats()["memory_limit"]
         share = _fair_share([nbytes(view) for _, view in views], budget) if like_dask else 1.0
+        manner = Manner(like_dask, keep, share)
+        for variable, view in agreed([pair for pair in views if not fits(pair[1], manner)]):
+            variable._data = variable_data(view, manner)
         for variable, view in views:
-            variable._data = variable_data(view, Manner(like_dask, keep, share))
+            if fits(view, manner):
+                variable._data = Deferred(view, manner)
         return dataset
 
     from .dask_arrays import DaskSelection
 
-    for variable, view in views:
+    for variable, view in agreed(views) if chunks is FITTED else views:
         edges = partial(_chosen_edges, view, variable.dims, chunks)
         variable._data = array = DaskSelection(view, Manner(True, False, 1.0), edges)
         if chunks:

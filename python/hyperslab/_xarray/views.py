@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +14,7 @@ from .. import _pickle
 from .._array import Array
 from .._dataset import Dataset
 from .._selection import Selection
-from .chunking import Edges, narrowed, stored_edges
+from .chunking import Edges, fits_whole, fitted, narrowed, outer_edges, stored_edges
 from .lazy import LazyArray, with_source
 
 
@@ -31,6 +32,9 @@ class View(Protocol):
     def edges(self) -> Edges:
         """Where the stored chunks begin, along each axis of the view."""
 
+    def task_edges(self) -> Edges:
+        """Where Dask's tasks begin, unless the user has chosen."""
+
     def excerpt(self) -> View:
         """The same values from a dataset that knows no others, and so pickles small."""
 
@@ -42,6 +46,7 @@ class Selected:
     data: Any
     array: Array
     selection: Selection
+    fixed_edges: Callable[[], Edges] | None = None  # of its tasks, if they must agree with others
 
     @staticmethod
     def of(data: Any) -> Selected | None:
@@ -76,7 +81,12 @@ class Selected:
         )
 
     def select(self, step: Selection) -> Selected:
-        return Selected(self.data, self.array, self.selection.then(step))
+        fixed = self.fixed_edges
+        kept = None if fixed is None else lambda: narrowed(fixed(), step)
+        return Selected(self.data, self.array, self.selection.then(step), kept)
+
+    def with_edges(self, edges: Callable[[], Edges]) -> Selected:
+        return Selected(self.data, self.array, self.selection, edges)
 
     def read(self) -> NDArray[Any]:
         if (lazy := self.lazy) is not None:
@@ -95,15 +105,24 @@ class Selected:
     def edges(self) -> Edges:
         return narrowed(stored_edges(self.array)[: len(self.selection.axes)], self.selection)
 
+    def task_edges(self, scale: int = 1) -> Edges:
+        if self.fixed_edges:
+            return self.fixed_edges()
+        if not fits_whole(self.array):
+            return fitted(self.edges(), self.array, self.dtype, scale)
+        edges = narrowed(outer_edges(self.array)[: len(self.selection.axes)], self.selection)
+        return fitted(edges, self.array, self.dtype, scale, cut=False)
+
     def excerpt(self) -> Selected:
         array, (start, stop) = self.array, self.selection.bounds()
         joined = array.shape[len(start) :]  # the axis of characters that xarray made strings of
         handle = array._handle.excerpt(start + (0,) * len(joined), stop + joined)
         (excerpt,) = Dataset(handle, array.context).values()
-        return replace(self, data=with_source(self.data, array, excerpt), array=excerpt)
+        return Selected(with_source(self.data, array, excerpt), excerpt, self.selection)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _pickle.selected, (_pickle.VERSION, self.data, self.array, *self.selection)
+        state = self.data, self.array, *self.selection, self.fixed_edges and self.fixed_edges()
+        return _pickle.selected, (_pickle.VERSION, *state)
 
     def __dask_tokenize__(self) -> object:
         from dask.base import normalize_token
