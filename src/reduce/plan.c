@@ -33,6 +33,12 @@ static uint64_t least_read(const slab_reduce_spec *spec)
     return spec->chunk.view.var ? slab_read_memory_estimate(spec->chunk.view.var).least : 0;
 }
 
+/* Where a chunk leaves next to nothing, sums and boxes take this much of that eighth. With less,
+ * the chunk would be decoded again for every few values. */
+static uint64_t least_room(const slab_reduce_plan *plan)
+{
+    return plan->spec.chunk.compressed ? plan->memory / 32 : 0;
+}
 static int64_t chunk_cells(const slab_reduce_spec *spec)
 {
     int64_t shape[SLAB_MAX_RANK];
@@ -57,6 +63,7 @@ static void choose_column(slab_reduce_plan *plan)
     const slab_reduce_spec *spec = &plan->spec;
     const slab_reduce_order *order = &plan->order;
     uint64_t room = less(usable(plan->memory), least_read(spec) + 4 * SLAB_WORKBUF_STATE);
+    room = SLAB_MAX(room, least_room(plan));
     room = spec->wanted[SLAB_STAT_QUANTILE] ? room / 4 : room - room / 4;
     uint64_t cell = slab_sums_size(spec, 1) * sizeof(double);
     uint64_t task = cell * (uint64_t)order->most_touched, merged = cell * (uint64_t)order->slots;
@@ -95,7 +102,8 @@ static void size_tasks(slab_reduce_plan *plan, uint64_t room, uint64_t copies)
         plan->sums_bytes + slab_round_up((uint64_t)spec->asked.group_count * sizeof(int32_t), 64);
     uint64_t fair =
         spec->chunk.compressed && !spec->chunk.divided ? room : room / (uint64_t)threads;
-    cut_box(plan, less(fair - fair / 16, slab_workbuf_cost(fixed, 0)) / copies);
+    cut_box(plan, SLAB_MAX(less(fair - fair / 16, slab_workbuf_cost(fixed, 0)), least_room(plan)) /
+                      copies);
     plan->task_bytes = fixed + copies * plan->box_bytes;
     uint64_t tasks = (uint64_t)plan->order.segments;
     for (int axis = 0; axis < spec->rank; axis++)

@@ -1,8 +1,10 @@
 """Reductions have the same bits whatever the threads, the budget or the executor."""
 
+import contextlib
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import numcodecs
 import numpy as np
 import pytest
 import xarray as xr
@@ -134,3 +136,25 @@ def test_a_result_larger_than_memory_is_refused(tmp_path):
     )
     with pytest.raises(hs.BudgetError, match="the result would take"):
         hs.reduce(opened(tmp_path)[0], "mean", "time")
+
+
+@pytest.mark.parametrize("codec", [numcodecs.Blosc("zstd"), numcodecs.LZ4()])
+def test_a_budget_that_barely_holds_a_chunk_is_refused_or_decodes_it_a_few_times(tmp_path, codec):
+    values = np.random.default_rng(0).integers(0, 99, (16, 4, 100, 100)).astype("f4")
+    names = ["time", "level", "y", "x"]
+    zarr.open_group(tmp_path, zarr_format=2).create_array(
+        "t",
+        data=values,
+        chunks=values.shape,
+        compressors=codec,
+        attributes={"_ARRAY_DIMENSIONS": names},
+    )
+    done = 0
+    for memory in range(2_000_000, 10_000_000, 250_000):
+        context = hs.Context(memory=memory, threads=1)
+        with contextlib.suppress(hs.BudgetError):
+            sums = hs.reduce(hs.open_dataset(tmp_path, context=context).t, "sum", "time")
+            np.testing.assert_array_equal(sums, values.sum(0))
+            assert context.stats()["bytes_decoded"] < 60 * values.nbytes
+            done += 1
+    assert done > 8
