@@ -108,7 +108,7 @@ static slab_status decode_blocks(const slab_blosc2_chunk *chunk, const boxes *b,
     for (size_t at = 0; at < chunk->size; at += chunk->block_size) {
         uint8_t *out = first + (b->rank ? SLAB_MIN(at, chunk->block_size) : at);
         SLAB_TRY(slab_blosc2_block(chunk, at, first, out, spare, output->workbuf, err));
-        if (b->rank) place(b, at / chunk->block_size, out, chunk->block_size, output->data);
+        if (b->rank > 0) place(b, at / chunk->block_size, out, chunk->block_size, output->data);
     }
     return SLAB_OK;
 }

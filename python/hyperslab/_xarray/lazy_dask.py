@@ -98,7 +98,11 @@ class LazyDask(indexing.ExplicitlyIndexedNDArrayMixin, metaclass=EqualsDaskArray
             return self._select(key, vectorized(key.tuple, self.shape, points_first=True))
         return self._select(key, outer(key.tuple, self.shape))
 
-    _oindex_get = _vindex_get = __getitem__
+    def _oindex_get(self, indexer: indexing.OuterIndexer) -> Any:
+        return self[indexer]
+
+    def _vindex_get(self, indexer: indexing.VectorizedIndexer) -> Any:
+        return self[indexer]
 
     def transpose(self, order: Sequence[int]) -> Any:
         if self._made:
@@ -137,7 +141,11 @@ class LazyDask(indexing.ExplicitlyIndexedNDArrayMixin, metaclass=EqualsDaskArray
     def __setitem__(self, key: Any, value: Any) -> None:
         indexing.set_with_indexer(indexing.as_indexable(self._array), key, value)
 
-    _oindex_set = _vindex_set = __setitem__
+    def _oindex_set(self, indexer: indexing.OuterIndexer, value: Any) -> None:
+        self[indexer] = value
+
+    def _vindex_set(self, indexer: indexing.VectorizedIndexer, value: Any) -> None:
+        self[indexer] = value
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         return self.__array_function__(getattr(ufunc, method), (), inputs, kwargs)
