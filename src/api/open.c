@@ -212,7 +212,7 @@ slab_status slab_open(slab_context *context, const char *const *sources, size_t 
         else if (expanded)
             rc = open_found(&self, context, out, err);
     }
-    if (rc == SLAB_OK && self.found.remote)
+    if (rc == SLAB_OK && *out && self.found.remote)
         slab_revalidator_note_opening(self.engine->cache, (*out)->manifest);
     opener_release(&self);
     return rc;
