@@ -113,6 +113,14 @@ void slab_pages_populate(void *start, size_t size)
     size_t before = (uintptr_t)start % (size_t)getpagesize();
     madvise((char *)start - before, before + size, MADV_POPULATE_WRITE);
 }
+
+void *slab_pages_map(int fd, size_t size)
+{
+    void *map = refused(size) ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+    if (map == MAP_FAILED) return NULL;
+    madvise(map, size, MADV_DONTFORK);
+    return map;
+}
 void slab_pages_free(void *pages, size_t size)
 {
     if (pages) munmap(pages, whole_pages(size));

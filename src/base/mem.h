@@ -22,6 +22,8 @@ SLAB_CHECK slab_status slab_grow(void *items, size_t *capacity, size_t needed, s
 /* Whole pages straight from the system, so freeing lowers resident memory at once. From 2 MiB up
  * they are aligned and advised as huge pages. The caller charges the budget. */
 void *slab_pages_alloc(size_t size);
+/* The start of a file, read-only and left out of forks. NULL on failure. */
+void *slab_pages_map(int fd, size_t size);
 void slab_pages_free(void *pages, size_t size);
 /* Has the system provide the pages of a range now, in one call. */
 void slab_pages_populate(void *start, size_t size);

@@ -12,7 +12,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -57,7 +56,7 @@ slab_mappings *slab_mappings_new(void)
 static void unmap(mapping *map)
 {
     if (!map) return;
-    munmap(map->file, slab_entry_file_size(map->size));
+    slab_pages_free(map->file, slab_entry_file_size(map->size));
     slab_free(map);
 }
 
@@ -91,15 +90,14 @@ static mapping *map_file(int folder_fd, const slab_cache_key *unit)
     bool sound =
         pread(fd, &record, sizeof record, 0) == sizeof record && slab_record_matches(&record, unit);
     mapping *map = sound ? slab_malloc(sizeof *map) : NULL;
-    void *file = map ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
-    if (file != MAP_FAILED) {
-        madvise(file, size, MADV_DONTFORK);
+    void *file = map ? slab_pages_map(fd, size) : NULL;
+    if (file) {
         *map = (mapping){
             unit->key, unit->size, slab_entry_stamp(fd, &record), slab_record_seed(&record),
             file,      0};
     }
     close(fd);
-    if (file != MAP_FAILED) return map;
+    if (file) return map;
     slab_free(map);
     return NULL;
 }
