@@ -333,3 +333,78 @@ def test_a_pickle_of_a_dask_array_from_the_first_release_loads():
     whole, culled = pickle.loads((FIXTURES / "pickle-v1-dask.pickle").read_bytes())
     assert whole.chunks == ((3, 1),) and (whole + 1).values.tolist() == [3, 5, 7, 9]
     assert culled.compute().tolist() == [4, 6]
+
+
+def write_after_assignment(data):
+    data.a[0, 0] = 5
+    data.a.values[1, 0] = 7
+    return data.a
+
+
+def assignment_after_values(data):
+    values = data.a.values
+    data.a[3:4, :, [5, 2]] = np.arange(800.0).reshape(4, 2, 100)
+    return data.a.copy(data=values)
+
+
+def write_after_a_result(data):
+    values = data.a.values
+    results = data.a * 2, np.sqrt(data.a), data.a.mean("time"), data.a + data.b
+    values[0] = 5
+    return sum(results)
+
+
+def write_to_a_result(data):
+    result = (np.sqrt(data.a.where(data.a > 3)) - data.b).astype("f4").isel(time=slice(3, None))
+    result.values[result.values < -50] = 0
+    return result
+
+
+def write_after_an_update(data):
+    data["a"] += 1
+    data.a.values[1, 0] = 7
+    return data.a
+
+
+def write_to_a_copy(data):
+    doubled = data.a * 2
+    for other in doubled.copy(), doubled.astype(float), copy.deepcopy(doubled):
+        other[0] = -1
+    return doubled
+
+
+WRITES = [write_after_assignment, assignment_after_values, write_after_a_result]
+WRITES += [write_to_a_result, write_after_an_update, write_to_a_copy]
+
+
+@pytest.fixture(scope="module")
+def one_file(tmp_path_factory):
+    path, values = tmp_path_factory.mktemp("one") / "a.nc", RNG.random((41, 4, 100, 100)) * 99
+    data = xr.Dataset({"a": (("time", "level", "y", "x"), values)})
+    data["b"] = data.a[:, ::-1].astype("f4")
+    data.to_netcdf(path, encoding={"b": {"chunksizes": (2, 4, 100, 100)}})
+    return path
+
+
+@pytest.mark.parametrize("script", WRITES)
+def test_writes_to_a_file_larger_than_the_budget_act_as_on_numpy_arrays(one_file, script):
+    data = hs.open_dataset(one_file, context=hs.Context(memory="2MB", threads=1))
+    assert data.a.chunks
+    xr.testing.assert_allclose(script(data), script(xr.load_dataset(one_file)))
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("time", [np.s_[3:], np.s_[::3], np.s_[::-1], np.r_[1:9, 20:40]], ids=str)
+@pytest.mark.parametrize("derived", [False, True])
+def test_a_selection_of_one_file_is_written_to_zarr(one_file, time, derived, tmp_path):
+    def script(data):
+        if derived and isinstance(time, slice):
+            data["e"] = data.b * 2
+        return data.isel(time=time)
+
+    data = script(hs.open_dataset(one_file, context=hs.Context(memory="2MB", threads=1)))
+    data.to_zarr(tmp_path / "a")
+    assert data.chunks["time"]
+    xr.testing.assert_identical(
+        xr.load_dataset(tmp_path / "a", engine="zarr"), script(xr.load_dataset(one_file))
+    )

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .._dataset import Contents
 from .._selection import Selection
-from .chunking import Edges, fits_whole, narrowed, outer_edges
+from .chunking import Edges, evened, fits_whole
 from .views import Selected, View
 
 Pair: TypeAlias = tuple[Any, Selected]  # with its xarray.Variable
@@ -32,46 +32,57 @@ def note_derived(view: View) -> None:
     _derived_from.add(view.array._contents)
 
 
-def selected(view: View, step: Selection) -> View:
+def task_edges(view: View, like_dask: bool) -> Edges:
+    """A script that had NumPy arrays from xarray never had to rechunk them for `to_zarr`."""
+    return view.task_edges() if like_dask else evened(view.task_edges())
+
+
+def _moves_first_axis_last(step: Selection) -> bool:
+    return len(step.shape) == len(step.axes) > 1 and step.axes[0][0] == (len(step.shape) - 1,)
+
+
+def selected(view: View, step: Selection, like_dask: bool) -> View:
     """A selection has tasks that suit it, unless it may stand beside the same selection of a
     derived array, which keeps the tasks that it came from.
     """
-    if isinstance(view, Selected) and view.fixed_edges is None:
-        if view.array._contents in _derived_from:
-            view = view.with_edges(view.task_edges)
-        elif len(step.shape) == len(step.axes) > 1 and step.axes[0][0] == (len(step.shape) - 1,):
+    if isinstance(view, Selected):
+        if view.fixed_edges or view.array._contents in _derived_from:
+            view = view.with_edges(partial(task_edges, view, like_dask))
+        elif _moves_first_axis_last(step):
             view = view.with_edges(partial(view.task_edges, _SCALE_ALONG_AXIS))
     return view.select(step)
 
 
-def _outer(view: Selected) -> Edges:
-    return narrowed(outer_edges(view.array)[: len(view.selection.axes)], view.selection)
-
-
 def _shared(pairs: list[Pair]) -> list[Edges]:
-    """Along a dimension that variables are stored alike in, they take the finest of their cuts."""
+    """Along a dimension, each takes the finest cuts of all, or else of those stored like it."""
     own = [view.task_edges() for _, view in pairs]
     keys = [
-        [(dim, cuts.tobytes()) for dim, cuts in zip(variable.dims, _outer(view), strict=True)]
+        [(dim, cuts.tobytes()) for dim, cuts in zip(variable.dims, view.outer_edges(), strict=True)]
         for variable, view in pairs
     ]
     finest: dict[Hashable, NDArray[np.int64]] = {}
     for names, edges in zip(keys, own, strict=True):
         for key, cuts in zip(names, edges, strict=True):
-            finest[key] = max(finest.get(key, cuts), cuts, key=len)
+            for among in key, key[:1]:
+                finest[among] = max(finest.get(among, cuts), cuts, key=len)
     for (_, view), names, edges in zip(pairs, keys, own, strict=True):
         anywhere = view.array._handle.storage()["partial_reads"]
-        for axis, stored in enumerate(view.edges()):
+        # Zarr's chunks are to be written again as they are.
+        at_will = anywhere and not fits_whole(view.array)
+        for axis, (stored, outer) in enumerate(zip(view.edges(), view.outer_edges(), strict=True)):
+            alike, of_all = finest[names[axis]], finest[names[axis][:1]]
             # Else a chunk would be decoded again for each task in it.
-            if anywhere or np.isin(finest[names[axis]], stored).all():
-                edges[axis] = finest[names[axis]]
+            if at_will or np.isin(of_all, outer).all():
+                edges[axis] = of_all
+            elif anywhere or np.isin(alike, stored).all():
+                edges[axis] = alike
     return own
 
 
 def _cuts_chunks(view: Selected) -> bool:
     if view.fixed_edges is None:
         return not fits_whole(view.array)
-    pairs = zip(view.fixed_edges(), _outer(view), strict=True)
+    pairs = zip(view.fixed_edges(), view.outer_edges(), strict=True)
     return not all(np.isin(tasks, chunks).all() for tasks, chunks in pairs)
 
 

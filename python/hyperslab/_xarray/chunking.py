@@ -72,6 +72,14 @@ def narrowed(edges: Edges, selection: Selection) -> Edges:
     return result
 
 
+def evened(edges: Edges) -> Edges:
+    """Tasks of one length along each axis but for the last, since `to_zarr` takes no others."""
+    return [
+        _every(length, int(cuts[-1])) if cuts[-1] else cuts
+        for cuts, length in zip(edges, _longest(edges), strict=True)
+    ]
+
+
 def _longest(edges: Edges) -> list[int]:
     return [int(np.diff(cuts).max(initial=1)) for cuts in edges]
 

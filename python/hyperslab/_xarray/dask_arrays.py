@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import sys
-import uuid
 import weakref
 from collections.abc import Callable
 from functools import cache, cached_property, partial, partialmethod
@@ -16,29 +15,22 @@ from dask.base import get_scheduler, tokenize
 from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from .. import _pickle
 from .._dask import block_slices, read_layer
-from .._selection import Selection, outer, vectorized
-from .agreement import note_derived, selected
+from .._selection import Selection, vectorized
+from .agreement import note_derived, selected, task_edges
 from .chunking import Chunks, Edges, chunks_of, edges_of, narrowed, times_decoded
-from .deferred import Indexer, Manner, defer, index_arrays, statistic
+from .deferred import Indexer, Manner, defer, statistic
 from .functions import rearranged
-from .lazy_dask import EqualsDaskArray
+from .keeping import KeepingArray
 from .reduced import reduced
 from .views import View
 
 # Tasks of other chunks than the stored ones read for themselves, until that decodes this many
 # times as much as reading once and letting Dask move the pieces.
 _MOST_DECODED = 2
-
-
-def from_values(values: NDArray[Any]) -> Any:
-    """One chunk that is `values` itself, which `from_array` would copy and hash."""
-    name = f"array-{uuid.uuid4().hex}"
-    chunks = tuple((size,) for size in values.shape)
-    return dask.array.Array({(name, *[0] * values.ndim): values}, name, chunks, meta=values)
 
 
 def _plain(view: View, chunks: Chunks) -> dask.array.Array:
@@ -58,17 +50,12 @@ def scheduler_chosen() -> bool:
     return False
 
 
-class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
-    """With `edges` it has the chunks that its user chose, and its selections stay Dask arrays.
-
-    None of Dask's own fields is set: they are looked up in `_tasks`, an ordinary Dask array.
-    """
+class DaskSelection(KeepingArray):
+    """With `edges` it has the chunks that its user chose, and its selections stay Dask arrays."""
 
     __slots__ = ()
     _view: View
-    _manner: Manner
     _edges: Callable[[], Edges] | None
-    _kept: NDArray[Any] | None = None
     _wholes: list[weakref.ref[NDArray[Any]]]
 
     def __new__(
@@ -80,54 +67,28 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
         return self
 
     @cached_property
-    def _tasks(self) -> dask.array.Array:
-        edges = self._edges() if self._edges else self._view.task_edges()
+    def _tasks(self) -> dask.array.Array:  # type: ignore[override]
+        edges = self._edges() if self._edges else task_edges(self._view, self._manner.like_dask)
         return _plain(self._view, chunks_of(edges))
-
-    def __getattr__(self, name: str) -> Any:
-        if not hasattr(dask.array.Array, name):
-            raise AttributeError(f"'Array' object has no attribute {name!r}")
-        return getattr(self._tasks, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        """Dask changes an array in place, as for an assignment. It is then an ordinary one."""
-        state: Any = object.__getstate__(self._tasks)
-        vars(self).clear()
-        object.__setattr__(self, "__class__", dask.array.Array)
-        for field, content in [*state[1].items(), (name, value)]:
-            object.__setattr__(self, field, content)
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._view.dtype
 
     @property
-    def unread(self) -> View | None:
-        return self._view if self._kept is None else None
+    def unread(self) -> View:
+        return self._view
 
     # ---- Selecting ----
 
     def _select(self, step: Selection) -> Any:
-        if self._kept is not None:
-            return step.take(self._kept)
         if (edges := self._edges) is None:
-            return defer(selected(self._view, step), self._manner)
+            return defer(selected(self._view, step, self._manner.like_dask), self._manner)
         return DaskSelection(self._view.select(step), self._manner, lambda: narrowed(edges(), step))
 
     def __getitem__(self, key: Any) -> Any:
-        items = key if isinstance(key, tuple) else (key,)
-        lists = [items[n] for n in index_arrays(key)]
-        fields = any(isinstance(item, (str, dask.array.Array)) for item in items)
-        if fields or len(lists) > 1 or any(np.ndim(item) != 1 for item in lists):
-            return self._tasks[key]
-        step = outer(key, self.shape)
-        if lists and not self._manner.like_dask and _moves_axis(key, step, self.shape):
-            # On this error xarray indexes one axis at a time.
-            raise NotImplementedError(
-                "NumPy and Dask order the axes differently where a slice stands between an integer "
-                "and a list: index one axis at a time"
-            )
-        return self._select(step)
+        step = self._step(key)
+        return self._result(self._tasks[key]) if step is None else self._select(step)
 
     @property
     def vindex(self) -> Any:
@@ -151,11 +112,9 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
             or scheduler_chosen()
             or not reduced(getattr(np, name), self._view, args, kwargs)
         )
-        return (
-            getattr(self._tasks, name)(*args, **kwargs)
-            if of_dask or self._kept is not None
-            else getattr(np, name)(self, *args, **kwargs)
-        )
+        if of_dask:
+            return self._result(getattr(self._tasks, name)(*args, **kwargs))
+        return getattr(np, name)(self, *args, **kwargs)
 
     mean, std, var, min, max, sum = (
         partialmethod(_statistic, "mean"),
@@ -167,7 +126,7 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
     )
 
     def rechunk(self, chunks: Any = "auto", *args: Any, **kwargs: Any) -> Any:
-        if self._kept is None and not args and not any(kwargs.values()):
+        if not args and not any(kwargs.values()):
             wanted = chunks
             if isinstance(chunks, dict):
                 wanted = tuple(chunks.get(k, chunks.get(k - self.ndim)) for k in range(self.ndim))
@@ -181,16 +140,16 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
                 not view.array._handle.storage()["compressed"]
                 or times_decoded(view.edges(), edges) <= _MOST_DECODED
             ):
-                return DaskSelection(view, self._manner, lambda: edges)
-        return self._tasks.rechunk(chunks, *args, **kwargs)
+                manner = self._manner._replace(like_dask=True, keep=False)
+                return DaskSelection(view, manner, lambda: edges)
+        return self._tasks.rechunk(chunks, *args, **kwargs).copy()
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if args and args[0] is self:
             step = rearranged(func, self.shape, args[1:], kwargs)
             if step is not None:
                 return self._select(step)
-            local = self._kept is None and not scheduler_chosen()
-            if local and (view := reduced(func, self._view, args[1:], kwargs)):
+            if not scheduler_chosen() and (view := reduced(func, self._view, args[1:], kwargs)):
                 if self._edges is None:
                     return statistic(view, self._manner)
                 chosen = self._edges
@@ -202,44 +161,26 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
                         view.selection,
                     ),
                 )
-        return super().__array_function__(func, types, args, kwargs)  # type: ignore[no-untyped-call]
+        return super().__array_function__(func, types, args, kwargs)
 
     # ---- Reading ----
 
     def compute(self, **kwargs: Any) -> Any:
-        if self._kept is not None:
-            return self._kept
         if kwargs or scheduler_chosen():
             return self._tasks.compute(**kwargs)
         return self._view.read()[()]
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: Any = None, **kwargs: Any) -> Any:
-        values = np.asarray(self.compute())
-        if not self._manner.keep:
-            return np.asarray(values, dtype)
-        # As in xarray the values stay, and so does what is written to them.
-        vars(self).update(_kept=values, _tasks=from_values(values))
-        for stale in "numblocks", "npartitions":
-            vars(self).pop(stale, None)
-        return np.array(values, dtype) if copy else np.asarray(values, dtype)
-
-    def item(self, *position: int) -> Any:
-        return np.asarray(self).item(*position)
 
     def __dask_layers__(self) -> Any:
         """Dask asks when it builds on this array."""
         note_derived(self._view)
         return self._tasks.__dask_layers__()
 
-    def __dask_keys__(self) -> Any:
-        return self._tasks.__dask_keys__()
-
     def __dask_optimize__(self, graph: Any, keys: Any, **kwargs: Any) -> Any:
         """Dask calls this only to compute the whole array, as `load()` does. One read then serves
         all blocks, which need no second copy to join them.
         """
         ours = list(flatten(keys)) == list(flatten(self.__dask_keys__()))
-        if not ours or self._kept is not None or scheduler_chosen():
+        if not ours or scheduler_chosen():
             return dask.array.optimize(graph, keys, **kwargs)
         whole, edges = f"whole-{self.name}", edges_of(self.chunks)
         tasks = {
@@ -258,22 +199,11 @@ class DaskSelection(dask.array.Array, metaclass=EqualsDaskArray):
     # ---- Copies ----
 
     def copy(self) -> Any:
-        if self._kept is not None:
-            return self._kept.copy()
         return DaskSelection(self._view, self._manner, self._edges)
 
-    def __copy__(self) -> Any:
-        return self.copy()
-
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._kept is not None:
-            return np.asarray, (self._kept,)
         chunks = self.chunks if self._edges else None
         return _pickle.deferred, (_pickle.VERSION, self._view, *self._manner, chunks)
-
-
-def _moves_axis(key: Any, step: Selection, shape: tuple[int, ...]) -> bool:
-    return vectorized(key, shape).plan().order != step.plan().order
 
 
 def _read_whole(view: View, wholes: list[weakref.ref[NDArray[Any]]]) -> NDArray[Any]:

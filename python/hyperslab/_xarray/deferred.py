@@ -178,7 +178,8 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         return values
 
     def to_dask(self) -> Any:
-        from .dask_arrays import DaskSelection, from_values
+        from .dask_arrays import DaskSelection
+        from .keeping import from_values
 
         if self._values is not None:
             return from_values(self._values)

@@ -19,6 +19,7 @@ from xarray.core import indexing
 
 from .._selection import Selection, outer, vectorized
 from .arguments import replaced
+from .dask_type import EqualsDaskArray, dask_array_type
 from .deferred import Manner, defer, fits, has_dask, nbytes
 from .views import View
 
@@ -32,21 +33,6 @@ def variable_data(view: View, manner: Manner) -> Any:
     if dask_imported() or fits(view, manner) or not has_dask():
         return defer(view, manner)
     return LazyDask(view, manner)
-
-
-class EqualsDaskArray(type):
-    """xarray refuses to compute arrays together unless the set of their types has one member."""
-
-    def __eq__(cls, other: object) -> bool:
-        return other is cls or other is _dask_array_type()
-
-    def __hash__(cls) -> int:
-        return hash(_dask_array_type())
-
-
-def _dask_array_type() -> Any:
-    """Until it is imported there are no Dask arrays to be equal to."""
-    return getattr(sys.modules.get("dask.array"), "Array", ...)
 
 
 def _resolved(value: Any) -> Any:
@@ -131,7 +117,7 @@ class LazyDask(indexing.ExplicitlyIndexedNDArrayMixin, metaclass=EqualsDaskArray
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """What `isinstance` falls back on."""
-        return LazyDask if _dask_array_type() is ... else type(self._array)
+        return LazyDask if dask_array_type() is ... else type(self._array)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("array", "to_numpy", "__array_namespace__"):  # xarray only asks

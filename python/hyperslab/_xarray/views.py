@@ -105,13 +105,15 @@ class Selected:
     def edges(self) -> Edges:
         return narrowed(stored_edges(self.array)[: len(self.selection.axes)], self.selection)
 
+    def outer_edges(self) -> Edges:
+        return narrowed(outer_edges(self.array)[: len(self.selection.axes)], self.selection)
+
     def task_edges(self, scale: int = 1) -> Edges:
         if self.fixed_edges:
             return self.fixed_edges()
         if not fits_whole(self.array):
             return fitted(self.edges(), self.array, self.dtype, scale)
-        edges = narrowed(outer_edges(self.array)[: len(self.selection.axes)], self.selection)
-        return fitted(edges, self.array, self.dtype, scale, cut=False)
+        return fitted(self.outer_edges(), self.array, self.dtype, scale, cut=False)
 
     def excerpt(self) -> Selected:
         array, (start, stop) = self.array, self.selection.bounds()
