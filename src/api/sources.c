@@ -17,41 +17,42 @@ static slab_status spell_all(const slab_source_list *list, slab_string *urls, sl
     return SLAB_OK;
 }
 
-typedef struct taken_ctx {
+typedef struct appended_filter {
     slab_source_list *list;
-    slab_appended taken;
-} taken_ctx;
+    slab_appended appended;
+} appended_filter;
 
-static slab_status drop_if_taken(void *arg, size_t index, slab_error *err)
+static slab_status drop_if_appended(void *arg, size_t index, slab_error *err)
 {
-    taken_ctx *ctx = arg;
+    appended_filter *ctx = arg;
     slab_appended_source now = {.url = ctx->list->urls[index]};
-    const slab_appended_source *then = slab_appended_find(&ctx->taken, now.url);
+    const slab_appended_source *then = slab_appended_find(&ctx->appended, now.url);
     if (!then || !then->whole) return SLAB_OK;
     SLAB_TRY(slab_appended_look(&(slab_io){ctx->list->stores, &ctx->list->queries}, &now, err));
     if (slab_appended_compare(then, &now) == SLAB_APPENDED_SAME) ctx->list->urls[index] = NULL;
     return SLAB_OK;
 }
 
-static slab_status drop_taken(const slab_engine *engine, slab_source_list *list, const char *target,
-                              slab_error *err)
+static slab_status drop_appended(const slab_engine *engine, slab_source_list *list,
+                                 const char *target, slab_error *err)
 {
-    taken_ctx ctx = {.list = list};
+    appended_filter ctx = {.list = list};
     slab_url_secrets queries = {0};
     slab_io io = {engine->stores, &queries};
     slab_manifest *store = NULL;
     char *url = NULL;
     slab_status rc = slab_url_resolve(target, NULL, &queries, &url, err);
     if (rc == SLAB_OK) rc = slab_append_open_target(engine, &io, url, &store, err);
-    if (rc == SLAB_OK && store) rc = slab_appended_load(engine, &io, url, store, &ctx.taken, err);
+    if (rc == SLAB_OK && store)
+        rc = slab_appended_load(engine, &io, url, store, &ctx.appended, err);
     if (rc == SLAB_OK)
         rc = slab_parallel_bounded(engine->pool, list->count, slab_parallel_width(list->remote),
-                                   drop_if_taken, &ctx, err);
+                                   drop_if_appended, &ctx, err);
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++)
         if (list->urls[i]) list->urls[kept++] = list->urls[i];
     list->count = kept;
-    slab_appended_release(&ctx.taken);
+    slab_appended_release(&ctx.appended);
     slab_manifest_release(store);
     slab_url_secrets_release(&queries);
     slab_free(url);
@@ -77,7 +78,7 @@ slab_status slab_find_new_sources(slab_context *context, const char *const *sour
     *urls = NULL;
     slab_status rc = slab_source_list_find(&list, sources, count, err);
     if (rc == SLAB_OK) rc = slab_source_list_expand_remote(&list, &expanded, err);
-    if (rc == SLAB_OK && target) rc = drop_taken(engine, &list, target, err);
+    if (rc == SLAB_OK && target) rc = drop_appended(engine, &list, target, err);
     if (rc == SLAB_OK) {
         *urls = slab_calloc(list.count, sizeof **urls);
         rc = *urls ? spell_all(&list, *urls, err) : slab_fail_memory(err);

@@ -33,8 +33,8 @@ static uint64_t least_read(const slab_reduce_spec *spec)
     return spec->chunk.view.var ? slab_read_memory_estimate(spec->chunk.view.var).least : 0;
 }
 
-/* Where a chunk leaves next to nothing, sums and boxes take this much of that eighth. With less,
- * the chunk would be decoded again for every few values. */
+/* Where a chunk leaves next to nothing of the budget, sums and boxes still get this much. With
+ * less, the chunk would be decoded again for every few values. */
 static uint64_t least_room(const slab_reduce_plan *plan)
 {
     return plan->spec.chunk.compressed ? plan->memory / 32 : 0;

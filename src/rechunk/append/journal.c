@@ -14,6 +14,25 @@ static uint64_t renumber(uint64_t number, const int64_t *old, const int64_t *gri
     return result;
 }
 
+/* `stored` has a flag for each of `total` objects, and then a false one. */
+static slab_status set_runs(slab_target_node *node, const bool *stored, uint64_t total,
+                            slab_arena *arena, slab_error *err)
+{
+    slab_buf runs = {0};
+    node->run_count = 0;
+    for (uint64_t number = 0, first = 0; number <= total; number++) {
+        if (stored[number]) continue;
+        if (number > first) {
+            uint64_t run[] = {first, number - first};
+            slab_buf_add(&runs, run, sizeof run);
+            node->run_count++;
+        }
+        first = number + 1;
+    }
+    node->runs = runs.failed ? NULL : slab_arena_dup(arena, runs.size ? runs.data : "", runs.size);
+    slab_buf_release(&runs);
+    return node->runs ? SLAB_OK : slab_fail_memory(err);
+}
 static slab_status grow_node(slab_target_node *node, const slab_output *output, int64_t length,
                              slab_arena *arena, slab_error *err)
 {
@@ -39,17 +58,8 @@ static slab_status grow_node(slab_target_node *node, const slab_output *output, 
         for (int i = 0; i < rank; i++) place = place * grid[i] + cell[i];
         stored[place] = true;
     }
-    slab_buf runs = {0};
-    for (uint64_t number = 0, first = 0; number <= total; number++) {
-        if (stored[number]) continue;
-        if (number > first) slab_buf_add(&runs, (uint64_t[]){first, number - first}, 16);
-        first = number + 1;
-    }
     node->grid = grid;
-    node->run_count = runs.size / 16;
-    node->runs = runs.failed ? NULL : slab_arena_dup(arena, runs.size ? runs.data : "", runs.size);
-    slab_buf_release(&runs);
-    return node->runs ? SLAB_OK : slab_fail_memory(err);
+    return set_runs(node, stored, total, arena, err);
 }
 
 slab_status slab_append_update_journal(const slab_append *append, const slab_writer *writer,
@@ -70,10 +80,11 @@ slab_status slab_append_update_journal(const slab_append *append, const slab_wri
         if (node && node->grid && node->rank == output->rank)
             rc = grow_node(node, output, append->new_length, &nodes.arena, err);
     }
-    slab_target_nodes_encode(&nodes, &body);
-    header.body = slab_cursor_over(body.data, body.size);
-    if (known && rc == SLAB_OK)
+    if (known && rc == SLAB_OK) {
+        slab_target_nodes_encode(&nodes, &body);
+        header.body = slab_cursor_over(body.data, body.size);
         rc = body.failed ? slab_fail_memory(err) : slab_journal_write(writer, url, &header, err);
+    }
     slab_target_nodes_release(&nodes);
     slab_buf_release(&body);
     slab_buf_release(&bytes);
