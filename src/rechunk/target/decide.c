@@ -43,7 +43,7 @@ static slab_status read_root(slab_writer *writer, slab_target_decision *out, sla
         has_journal |= strcmp(name, SLAB_JOURNAL_NAME) == 0;
         out->has_work |= strcmp(name, SLAB_WORK_NAME) == 0;
         out->is_zarr |= slab_is_document(name) && strcmp(name, ".zattrs") != 0;
-        out->has_taken |= strcmp(name, SLAB_APPENDED_NAME) == 0;
+        out->has_appended |= strcmp(name, SLAB_APPENDED_NAME) == 0;
         out->has_others |= strcmp(name, SLAB_JOURNAL_NAME) != 0 &&
                            strcmp(name, SLAB_APPENDED_NAME) != 0 &&
                            strcmp(name, SLAB_WORK_NAME) != 0 &&

@@ -26,9 +26,9 @@ typedef struct slab_target_decision {
     bool unfinished;      /* the root's journal is that of a rechunk which may have left chunks */
     const char *restarts; /* why this same rechunk is not resumed, or NULL */
     bool has_work;
-    bool has_taken;  /* the record of what appends put there */
-    bool is_zarr;    /* its root has metadata */
-    bool has_others; /* files beside the journal and the work folder */
+    bool has_appended; /* the record of what appends put there */
+    bool is_zarr;      /* its root has metadata */
+    bool has_others;   /* files beside the journal and the work folder */
     slab_target_journal root;
     slab_target_journal overwrite;
 } slab_target_decision;

@@ -98,7 +98,7 @@ static slab_status start(slab_writer *writer, const slab_target_decision *found,
     writer->header.threads = (uint32_t)machine.threads;
     writer->header.workers = (uint32_t)machine.workers;
     SLAB_TRY(reset_tasks(writer, false, err));
-    if (found->has_taken) {
+    if (found->has_appended) {
         const char *url =
             slab_arena_sprintf(&writer->arena, "%s/" SLAB_APPENDED_NAME, writer->target);
         SLAB_TRY(url ? slab_store_remove(&writer->io, url, err) : slab_fail_memory(err));
