@@ -316,7 +316,9 @@ def test_exotic_arrays_are_listed_and_fail_by_name(path):
         file.create_dataset("array", (2,), ("f4", (3,)))
         file.create_dataset("IEEE", (2,), h5py.h5t.NATIVE_LDOUBLE.dtype)
         file.create_dataset("external files", (2,), "i4", external=[("raw.bin", 0, 8)])
-        file.create_dataset("sz3", data=np.arange(640.0), **hdf5plugin.SZ3(absolute=0.1))
+        file.create_dataset(
+            "sz3", (640,), "f8", **hdf5plugin.SZ3(absolute=0.1)
+        ).id.write_direct_chunk((0,), b"x" * 9)
         layout = h5py.VirtualLayout((3,), "i8")
         layout[:] = h5py.VirtualSource(file["plain"])
         file.create_virtual_dataset("virtual", layout)

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import pickle
+import sys
 
 import gribberish
 import icechunk
@@ -204,8 +205,12 @@ def test_a_virtual_chunk_that_was_modified_is_refused(tmp_path, version):
         hs.open(path, virtual=str(tmp_path))["v"][0]
 
 
-@pytest.mark.parametrize("north_up", [False, True])
-@pytest.mark.parametrize("from_date_line", [False, True])
+# gribberish has these options in its releases for Python 3.12.
+SWITCH = [False, True] if sys.version_info >= (3, 12) else [False]
+
+
+@pytest.mark.parametrize("north_up", SWITCH)
+@pytest.mark.parametrize("from_date_line", SWITCH)
 @pytest.mark.parametrize(
     "packing", ["grid_simple", "grid_ccsds", "grid_complex_spatial_differencing"]
 )
@@ -221,5 +226,6 @@ def test_a_virtual_chunk_may_be_a_grib_message(
     options = {"var": "t", "north_up": north_up, "adjust_longitude_range": from_date_line}
     codecs = [{"name": "gribberish", "configuration": options}]
     path = virtual(tmp_path, version, [(f"file://{tmp_path}/a.grib2", 0, size)], codecs, (5, 12))
-    right = gribberish.parse_grib_array(written, 0, from_date_line, north_up).reshape(5, 12)
+    switches = (from_date_line, north_up) if from_date_line or north_up else ()
+    right = gribberish.parse_grib_array(written, 0, *switches).reshape(5, 12)
     np.testing.assert_allclose(hs.open(path, virtual=str(tmp_path))["v"][0], right, rtol=1e-15)
