@@ -27,6 +27,7 @@ typedef struct mapping {
     slab_cache_stamp stamp;
     uint64_t seed;
     uint8_t *file;
+    ino_t inode;
     double marked; /* the slab_clock when the file was last marked as used */
 } mapping;
 
@@ -87,14 +88,19 @@ static mapping *map_file(int folder_fd, const slab_cache_key *unit)
     if (fd < 0) return NULL;
     slab_record record;
     size_t size = slab_entry_file_size(unit->size);
-    bool sound =
-        pread(fd, &record, sizeof record, 0) == sizeof record && slab_record_matches(&record, unit);
+    struct stat status;
+    bool sound = fstat(fd, &status) == 0 && pread(fd, &record, sizeof record, 0) == sizeof record &&
+                 slab_record_matches(&record, unit);
     mapping *map = sound ? slab_malloc(sizeof *map) : NULL;
     void *file = map ? slab_pages_map(fd, size) : NULL;
     if (file) {
-        *map = (mapping){
-            unit->key, unit->size, slab_entry_stamp(fd, &record), slab_record_seed(&record),
-            file,      0};
+        *map = (mapping){unit->key,
+                         unit->size,
+                         slab_entry_stamp(fd, &record),
+                         slab_record_seed(&record),
+                         file,
+                         status.st_ino,
+                         0};
     }
     close(fd);
     if (file) return map;
@@ -122,14 +128,17 @@ static void put_first(mapping_set *set, mapping *map)
     set->ways[0] = map;
 }
 
-/* False if the file has been removed. */
+/* False if the file has been removed or replaced. Its number is not reused while it is mapped. */
 static bool mark_used(mapping *map, int folder_fd)
 {
     double now = slab_clock();
     if (map->marked && now < map->marked + SLAB_LEDGER_MARK_AFTER) return true;
     map->marked = now;
-    return utimensat(folder_fd, slab_ledger_name(map->key, map->size).text, NULL,
-                     AT_SYMLINK_NOFOLLOW) == 0;
+    slab_ledger_file_name name = slab_ledger_name(map->key, map->size);
+    struct stat status;
+    return fstatat(folder_fd, name.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           status.st_ino == map->inode &&
+           utimensat(folder_fd, name.text, NULL, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool copy_lines(slab_mappings *mappings, const mapping *map, slab_cache_lines *lines)

@@ -43,6 +43,11 @@ static slab_status check_features(const uint8_t *head, slab_error *err)
     return SLAB_OK;
 }
 
+/* Of the blocks' starts, which follow the header. */
+static size_t table_size(const slab_blosc2_chunk *chunk)
+{
+    return 4 * ((chunk->size + chunk->block_size - 1) / chunk->block_size);
+}
 slab_status slab_blosc2_chunk_parse(slab_cursor in, slab_blosc2_chunk *out, slab_error *err)
 {
     size_t left = slab_cursor_left(&in);
@@ -56,10 +61,8 @@ slab_status slab_blosc2_chunk_parse(slab_cursor in, slab_blosc2_chunk *out, slab
         return slab_codec_corrupt(err, "a corrupt header, or truncated data");
     out->block_size = SLAB_MIN(out->block_size, SLAB_MAX(out->size, 1));
     int run = run_of(out);
-    size_t least = run ? (run == ONE_VALUE) * out->item_size
-                   : head[FLAGS] & COPIED
-                       ? out->size
-                       : 4 * ((out->size + out->block_size - 1) / out->block_size);
+    size_t least = head[FLAGS] & COPIED ? out->size : table_size(out);
+    if (run) least = run == ONE_VALUE ? out->item_size : 0;
     bool floats = out->item_size == sizeof(float) || out->item_size == sizeof(double);
     return least > out->stored - HEADER || (run == NANS && !floats) ||
                    (run == ONE_VALUE && least != out->stored - HEADER)
@@ -83,7 +86,9 @@ static slab_status expand(const slab_blosc2_chunk *chunk, size_t at, size_t size
                           slab_workbuf *workbuf)
 {
     slab_cursor in = slab_cursor_over(chunk->bytes, chunk->stored);
-    slab_cursor_take(&in, slab_load_le(chunk->bytes + HEADER + 4 * (at / chunk->block_size), 4));
+    size_t start = slab_load_le(chunk->bytes + HEADER + 4 * (at / chunk->block_size), 4);
+    if (start < HEADER + table_size(chunk)) return SLAB_ERR_FORMAT;
+    slab_cursor_take(&in, start);
     bool split = !(chunk->bytes[FLAGS] & UNSPLIT) && size == chunk->block_size;
     size_t each = split ? size / chunk->item_size : size;
     if (split && size % chunk->item_size) return SLAB_ERR_FORMAT;

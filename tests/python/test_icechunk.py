@@ -226,6 +226,19 @@ def test_a_virtual_chunk_may_be_a_grib_message(
     options = {"var": "t", "north_up": north_up, "adjust_longitude_range": from_date_line}
     codecs = [{"name": "gribberish", "configuration": options}]
     path = virtual(tmp_path, version, [(f"file://{tmp_path}/a.grib2", 0, size)], codecs, (5, 12))
-    switches = (from_date_line, north_up) if from_date_line or north_up else ()
-    right = gribberish.parse_grib_array(written, 0, *switches).reshape(5, 12)
+    if from_date_line or north_up:
+        right = gribberish.parse_grib_array(written, 0, from_date_line, north_up).reshape(5, 12)
+    else:
+        right = gribs.decoded(written).reshape(5, 12)
     np.testing.assert_allclose(hs.open(path, virtual=str(tmp_path))["v"][0], right, rtol=1e-15)
+
+
+def test_a_grib_chunk_of_32_bits_keeps_values_near_zero(tmp_path, version):
+    values = np.linspace(-1024, 1023, 60).reshape(5, 12)
+    values[2, :3] = 5e-5, -3e-4, 1e-3
+    written = gribs.message(values, packing=("grid_simple", {}), bits=32)
+    size = (tmp_path / "a.grib2").write_bytes(written)
+    codecs = [{"name": "gribberish", "configuration": {"var": "t"}}]
+    path = virtual(tmp_path, version, [(f"file://{tmp_path}/a.grib2", 0, size)], codecs, (5, 12))
+    found = hs.open(path, virtual=str(tmp_path))["v"][0]
+    np.testing.assert_allclose(found, gribs.decoded(written).reshape(5, 12), rtol=1e-7)

@@ -92,10 +92,14 @@ static slab_status read_start(unpacker *u, size_t *size, slab_error *err)
     return SLAB_OK;
 }
 
+size_t slab_grib_group_count(const slab_grib_packed *p)
+{
+    return slab_load_be(p->settings + 31, 4);
+}
 slab_status slab_grib_unpack_complex(const slab_grib_packed *p, float *out, slab_error *err)
 {
     const uint8_t *s = p->settings;
-    size_t groups = slab_load_be(s + 31, 4), start, left = p->count;
+    size_t groups = slab_grib_group_count(p), start, left = p->count;
     for (size_t i = 0; !groups && i < p->count; i++) out[i] = (float)p->reference;
     if (!groups) return SLAB_OK;
     unpacker u = {.packed = p, .out = out};

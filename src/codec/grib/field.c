@@ -213,17 +213,31 @@ static slab_status rearrange(const field *f, unsigned layout, size_t points, flo
     return SLAB_OK;
 }
 
-/* Has the field unpack to its bare integers, which floats hold exactly up to 24 bits. Returns how
- * they are to be scaled. */
-static slab_grib_packed defer_scaling(field *f)
+static bool is_scaled(const field *f)
 {
-    slab_grib_packed scaling = f->packed;
-    bool constant = f->packing->has_width && !f->packed.bits;
-    if (constant || f->packing->settings_size < SCALED_SETTINGS)
-        return (slab_grib_packed){.binary = 1, .decimal = 1};
-    f->packed.binary = f->packed.decimal = 1;
-    f->packed.reference = 0;
-    return scaling;
+    bool constant =
+        (f->packing->has_width && !f->packed.bits) ||
+        (f->packing->unpack == slab_grib_unpack_complex && !slab_grib_group_count(&f->packed));
+    return !constant && f->packing->settings_size >= SCALED_SETTINGS;
+}
+
+/* Unpacks the bare integers if floats hold them exactly, and else the values. `scaling` gets what
+ * is still to be applied. */
+static slab_status unpack_for_doubles(field *f, size_t points, float *out,
+                                      slab_grib_packed *scaling, slab_error *err)
+{
+    if (is_scaled(f)) {
+        field bare = *f;
+        bare.packed.binary = bare.packed.decimal = 1;
+        bare.packed.reference = 0;
+        SLAB_TRY(unpack(&bare, points, out, err));
+        bool rounded = false;
+        for (size_t i = 0; i < points; i++) rounded |= fabsf(out[i]) >= 0x1p24F;
+        *scaling = f->packed;
+        if (!rounded) return SLAB_OK;
+    }
+    *scaling = (slab_grib_packed){.binary = 1, .decimal = 1};
+    return unpack(f, points, out, err);
 }
 
 /* The floats are the second half of `out`. */
@@ -253,8 +267,9 @@ static slab_status decode(const slab_codec *codec, const slab_codec_output *outp
     bool aligned = (uintptr_t)output->data % sizeof(float) == 0;
     if (!aligned) return slab_fail(err, SLAB_ERR_ARGUMENT, "the result must be aligned for floats");
     float *values = (float *)(void *)output->data + (doubles ? points : 0);
-    slab_grib_packed scaling = doubles ? defer_scaling(&f) : f.packed;
-    SLAB_TRY(unpack(&f, points, values, err));
+    slab_grib_packed scaling = {0};
+    SLAB_TRY(doubles ? unpack_for_doubles(&f, points, values, &scaling, err)
+                     : unpack(&f, points, values, err));
     for (size_t first = row; row && first + row <= points; first += 2 * row)
         reverse(values + first, row);
     if (layout) SLAB_TRY(rearrange(&f, layout, points, values, err));

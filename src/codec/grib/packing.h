@@ -60,4 +60,7 @@ static inline void slab_grib_take(const slab_grib_packed *packed, uint64_t at, i
         out[i] = (uint32_t)slab_grib_bits(packed, at + i * (size_t)bits, bits) + add;
 }
 
+/* Of complex packing. With none, every value is the reference. */
+size_t slab_grib_group_count(const slab_grib_packed *p);
+
 #endif

@@ -14,7 +14,8 @@ static void add_container(slab_buf *rules, slab_cursor name, slab_cursor prefix)
         size_t size = slab_cursor_left(&both[i]);
         if (!size || size > SLAB_MAX_PATH || memchr(both[i].at, 0, size)) return;
     }
-    for (size_t i = 0; i < 2 && rules->size < SLAB_MIB; i++) {
+    if (rules->size >= SLAB_MIB) return;
+    for (size_t i = 0; i < 2; i++) {
         slab_buf_add(rules, both[i].at, slab_cursor_left(&both[i]));
         slab_buf_le(rules, 0, 1);
     }

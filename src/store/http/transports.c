@@ -31,9 +31,13 @@ slab_status slab_transports_choose(slab_transports *transports, size_t threads, 
         if (load < least) *out = transports->started[i], least = load;
     }
     if (least < LIGHT_LOAD || transports->count == transports->most) return SLAB_OK;
-    SLAB_TRY(slab_transport_new(transports->exchanges, out, err));
-    transports->started[transports->count++] = *out;
-    return SLAB_OK;
+    slab_transport *further;
+    slab_status rc =
+        slab_transport_new(transports->exchanges, &further, transports->count ? NULL : err);
+    if (rc == SLAB_OK) *out = transports->started[transports->count++] = further;
+    /* Without room for another thread, those that run carry on. */
+    if (rc != SLAB_OK && transports->count) transports->most = transports->count;
+    return transports->count ? SLAB_OK : rc;
 }
 
 void slab_transports_release(slab_transports *transports)
