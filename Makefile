@@ -32,7 +32,7 @@ CTEST := ctest --output-on-failure --no-tests=error --timeout 600 -j $(JOBS) --t
 .PHONY: build develop demo check test lint lint-quick format bench wheel fuzz clean \
 	build-packages test-packages servers build-dev build-asan build-tsan build-fuzz \
 	test-c test-threads test-neon test-fuzz test-install test-python test-python-asan \
-		test-python-oldest test-python-newest
+	test-python-oldest test-python-newest
 
 # ---- What the targets need ----
 
@@ -78,7 +78,7 @@ build/newest/ready: pyproject.toml | $(BIN)/uv
 	rm -rf $(@D)
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels -c conda-forge \
 		python=3.12 'pytorch=*=cpu_generic*'
-		$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test
+	$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test
 	$(call editable,$(@D))
 	@touch $@
 # rechunker works only with zarr 2, and with the xarray and Dask of that time.
@@ -215,8 +215,8 @@ test-python-oldest: build/oldest/ready develop
 		-k 'not dask_array_from_the_first_release' # which a newer Dask pickled
 
 test-python-newest: build/newest/ready servers develop
-		build/newest/bin/python $(PYTEST) -m 'not memory' $(ON_XARRAY) \
-				tests/python/test_icechunk.py tests/torch \
+	build/newest/bin/python $(PYTEST) -m 'not memory' $(ON_XARRAY) \
+		tests/python/test_icechunk.py tests/torch \
 		-k 'not without_dask' # it hides Dask in a way that the newest xarray sees through
 
 # Python frees little at exit, so leaks are left to the C tests. libstdc++ must be there from the
@@ -227,4 +227,4 @@ test-python-asan: ON_EXTENSION = $(addprefix tests/python/test_,$(addsuffix .py,
 test-python-asan: build-asan .venv/has-test
 	$(call using,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-				$(BIN)/python $(PYTEST) -m 'not servers and not slow and not memory' $(ON_EXTENSION)
+		$(BIN)/python $(PYTEST) -m 'not servers and not slow and not memory' $(ON_EXTENSION)

@@ -192,6 +192,20 @@ def test_a_series_from_the_directory_touches_only_its_lines(warm):
     assert served == 128 * chaos.SHAPE[0]
 
 
+def test_a_mapped_entry_that_was_replaced_is_let_go(store, serve, tmp_path):
+    url = f"{serve(store.parent).url}/{store.name}"
+    options = {"cache": 0, "cache_dir": tmp_path / "cache", "revalidate": "never"}
+    ours, theirs = (hs.open(url, context=hs.Context(**options))[""] for _ in range(2))
+    theirs[:]
+    assert_array_equal(ours[:5, 3, 9], chaos.values()[:5, 3, 9])
+    chaos.write_chunk(store, (0, 0, 0), chaos.values(1))
+    for entry in tmp_path.glob("cache/*/*.unit"):
+        entry.unlink()
+    theirs[:]
+    time.sleep(1.1)  # a mapping looks at its file once a second
+    assert_array_equal(ours[:5, 3, 9], chaos.values(1)[:5, 3, 9])
+
+
 @pytest.mark.parametrize("damage", ["truncated", "garbled", "swapped", "removed", "first release"])
 def test_damage_to_a_mapped_entry_gives_no_wrong_value(warm, damage):
     array, context, entries = warm

@@ -96,6 +96,22 @@ def test_blosc2(tmp_path, seed):
             assert array[:].tobytes() == file[name][:].astype(array.dtype).tobytes(), name
 
 
+def test_a_blosc2_block_that_starts_in_the_header_is_refused(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        values = np.arange(4000, dtype="i4") // 7
+        stored = file.create_dataset(
+            "v", data=values, chunks=(4000,), **hdf5plugin.Blosc2("zlib")
+        ).id
+        frame = bytearray(stored.read_direct_chunk((0,))[1])
+        table = int.from_bytes(frame[11:15], "big") + 32  # past the frame's header and the chunk's
+        assert frame[table : table + 4] == (36).to_bytes(4, "little")
+        frame[table - 30] |= 16  # one stream, not one for each byte of an item
+        frame[table] = 24
+        stored.write_direct_chunk((0,), bytes(frame))
+    with pytest.raises(hs.FormatError):
+        hs.open(tmp_path / "a.h5")["v"][:]
+
+
 def records(dtype=RECORD):
     values = np.zeros((37, 50), dtype)
     values["id"], values["at"]["y"], values["tag"] = numbers("i2"), numbers("f8"), b"ab"
