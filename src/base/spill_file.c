@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/mem.h"
+#include "base/write_all.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,10 +56,10 @@ slab_spill *slab_spill_new(uint64_t size)
 
 bool slab_spill_write(slab_spill *spill, uint64_t offset, const void *data, size_t size)
 {
-    errno = ENOSPC; /* which a short write does not set */
+    errno = ENOSPC;
     if (offset > spill->size_limit || size > spill->size_limit - offset) return false;
     spill->written += size;
-    return pwrite(spill->fd, data, size, (off_t)offset) == (ssize_t)size;
+    return (errno = slab_write_all(spill->fd, data, size, offset)) == 0;
 }
 
 slab_status slab_spill_read(const slab_spill *spill, uint64_t offset, void *out, size_t size,

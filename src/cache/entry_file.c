@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/system.h"
+#include "base/write_all.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -41,12 +42,8 @@ static uint64_t clock_mark(const slab_record *record)
 
 static slab_status write_all(int fd, const void *data, size_t size, size_t offset, slab_error *err)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t wrote = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
-        if (wrote < 0 && errno != EINTR) return slab_fail_errno(err, errno, "cannot write a unit");
-        if (wrote > 0) done += (size_t)wrote;
-    }
-    return SLAB_OK;
+    int failure = slab_write_all(fd, data, size, offset);
+    return failure ? slab_fail_errno(err, failure, "cannot write a unit") : SLAB_OK;
 }
 
 static slab_status write_line_sums(int fd, const slab_record *record, const uint8_t *data,

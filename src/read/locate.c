@@ -238,13 +238,11 @@ static slab_status locate_boxes(void *arg, size_t number, slab_error *err)
     size_t first = number * level->per_task,
            end = SLAB_MIN(first + level->per_task, level->tiling.count);
     slab_status rc = SLAB_OK;
-    const slab_part *part = level->part_read->part;
-    bool many_files = end - first > 2 && !level->depth && part->map.kind == SLAB_MAP_KEYS &&
-                      slab_url_is_path(part->source->url);
-    long disk_reads = many_files ? slab_thread_disk_reads() : 0;
+    bool ahead = !level->depth && slab_read_ahead_suits(level->part_read->part, end - first);
+    long disk_reads = ahead ? slab_thread_disk_reads() : 0;
     for (size_t index = first; index < end && rc == SLAB_OK; index++) {
-        /* By now the first file has been read. If that was from the disk, so will the others be. */
-        if (many_files && index == first + 2 && slab_thread_disk_reads() > disk_reads)
+        if (ahead && index == first + SLAB_READ_AHEAD_AFTER &&
+            slab_thread_disk_reads() > disk_reads)
             slab_read_ahead(level->part_read, &level->tiling, index, end);
         rc = locate_box(&task, index, err);
     }

@@ -1,5 +1,11 @@
 #include "read/read_ahead.h"
 
+bool slab_read_ahead_suits(const slab_part *part, size_t boxes)
+{
+    return boxes > SLAB_READ_AHEAD_AFTER && part->map.kind == SLAB_MAP_KEYS &&
+           slab_url_is_path(part->source->url);
+}
+
 void slab_read_ahead(const slab_part_read *part_read, const slab_tiling *tiling, size_t first,
                      size_t end)
 {

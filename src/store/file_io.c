@@ -1,6 +1,7 @@
 #include "store/file_io.h"
 
 #include "base/folders.h"
+#include "base/write_all.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -27,13 +28,8 @@ slab_status slab_file_open(char *path, int flags, int *fd, slab_error *err)
 slab_status slab_file_write(int fd, const char *path, const void *data, size_t size,
                             uint64_t offset, slab_error *err)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t wrote = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
-        if (wrote < 0 && errno != EINTR)
-            return slab_fail_errno(err, errno, "cannot write %s", path);
-        if (wrote > 0) done += (size_t)wrote;
-    }
-    return SLAB_OK;
+    int failure = slab_write_all(fd, data, size, offset);
+    return failure ? slab_fail_errno(err, failure, "cannot write %s", path) : SLAB_OK;
 }
 
 slab_status slab_file_close(int fd, const char *path, slab_status rc, slab_error *err)

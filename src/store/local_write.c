@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/pool.h"
 #include "base/system.h"
+#include "base/write_all.h"
 #include "store/backend.h"
 #include "store/local_list.h"
 
@@ -21,12 +22,8 @@
 static int write_pieces(int fd, const slab_put *put, uint64_t *total)
 {
     for (size_t i = 0; i < put->count; i++) {
-        for (size_t done = 0; done < put->pieces[i].size;) {
-            ssize_t wrote =
-                write(fd, (const char *)put->pieces[i].data + done, put->pieces[i].size - done);
-            if (wrote < 0 && errno != EINTR) return errno;
-            if (wrote > 0) done += (size_t)wrote;
-        }
+        int failure = slab_write_all(fd, put->pieces[i].data, put->pieces[i].size, *total);
+        if (failure) return failure;
         *total += put->pieces[i].size;
     }
     return put->sync && fsync(fd) != 0 ? errno : 0;
