@@ -65,6 +65,10 @@ def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" or dtype.name == "bfloat16"
 
 
+def _is_plain(variable: xr.Variable) -> bool:
+    return isinstance(variable.dtype, np.dtype) and not variable.dtype.hasobject
+
+
 def select(variable: xr.Variable, sample: Sample) -> xr.Variable:
     # A Variable would ignore the dimensions of a DataArray of points.
     keys = {
@@ -89,9 +93,12 @@ class Preprocessing:
     ) -> None:
         self.dataset = dataset = _as_dataset(source, "data", "dataset")
         self.variables = {name: v.to_base_variable() for name, v in dataset.variables.items()}
-        for variable in self.variables.values():
+        # Bare arrays are the quickest to index.
+        for name, variable in self.variables.items():
             if isinstance(data := unwrapped(variable), LazyArray):
-                variable.data = data  # which is the quickest to index
+                variable.data = data
+            elif isinstance(dataset.variables[name], xr.IndexVariable) and _is_plain(variable):
+                variable.data = variable.values
         self.dtype = None if dtype is None else _number_type(dtype)
         self.fill_nan = None if fill_nan is None else float(fill_nan)
         self.converted = {name for name, v in dataset.data_vars.items() if v.dtype.kind in "biuf"}
@@ -103,6 +110,7 @@ class Preprocessing:
             if function not in TRANSFORMS:
                 raise ArgumentError(f"the transform of {name!r} is none of {TRANSFORMS}")
         self.moments: dict[Hashable, Moments] = {}
+        self._unselected_moments: dict[Hashable, list[NDArray[Any]]] = {}
         if normalize is not None:
             self._find_moments(normalize)
         if (self.moments or transform) and self.dtype is not None and not is_float(self.dtype):
@@ -146,7 +154,13 @@ class Preprocessing:
 
     def moments_of(self, name: Hashable, sample: Sample, like: xr.Variable) -> list[NDArray[Any]]:
         """Mean and std with the axes of the sample `like`; empty if there are none."""
-        return [select(m, sample).set_dims(like.dims).values for m in self.moments.get(name, ())]
+        moments = self.moments.get(name, ())
+        if moments and not sample.keys().isdisjoint(moments[0].dims):
+            return [select(m, sample).set_dims(like.dims).values for m in moments]
+        key = name, like.dims
+        if key not in self._unselected_moments:
+            self._unselected_moments[key] = [m.set_dims(like.dims).values for m in moments]
+        return self._unselected_moments[key]
 
     def _channel(self, name: Hashable, sample: Sample, like: xr.Variable, bad: Any) -> str:
         """The variable, and the labels of its first bad value."""
