@@ -48,7 +48,7 @@ def climatology(who: str, site: Site) -> Timed:
 
     def ours() -> float:
         years = hyperslab.open_mfdataset(files, context=hyperslab.Context(memory="256MB"))
-        return float(hyperslab.reduce(years.tasmax, "mean", "time", by="time.month").mean())
+        return float(hyperslab.reduce(years.tasmax, "mean", "time", by="time.month").values.mean())
 
     def cdo() -> Timed:
         subprocess.run(["cdo", "-s", "-ymonmean", "-mergetime", *files, out], check=True)
