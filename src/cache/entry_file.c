@@ -4,7 +4,6 @@
 #include "base/system.h"
 #include "base/write_all.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #define PAGE ((size_t)4096)

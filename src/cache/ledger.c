@@ -2,6 +2,7 @@
 
 #include "base/checked.h"
 #include "base/system.h"
+#include "base/write_all.h"
 #include "cache/entry_file.h"
 
 #include <dirent.h>
@@ -142,10 +143,8 @@ static bool read_ledger(slab_directory_locks *folder, uint64_t *used)
 static slab_status write_ledger(slab_directory_locks *folder, uint64_t used, slab_error *err)
 {
     uint64_t stored[2] = {used, slab_hash_of(&used, sizeof used).low};
-    if (pwrite(slab_directory_ledger_fd(folder), stored, sizeof stored, 0) == sizeof stored) {
-        return SLAB_OK;
-    }
-    return slab_fail_errno(err, errno, "cannot write the ledger");
+    int failure = slab_write_all(slab_directory_ledger_fd(folder), stored, sizeof stored, 0);
+    return failure ? slab_fail_errno(err, failure, "cannot write the ledger") : SLAB_OK;
 }
 
 static slab_status create_locked(slab_directory_locks *folder, uint64_t limit, const char *name,
