@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections.abc import Mapping
 
 import fsspec
 import numpy as np
@@ -55,6 +56,48 @@ def test_alone_and_in_lists(tmp_path, form):
     xr.testing.assert_identical(xr.open_dataset(first, engine="hyperslab"), TRUTH.head(time=4))
     joined = hs.open_mfdataset([second, first], concat_dim="time")
     xr.testing.assert_identical(pickle.loads(pickle.dumps(joined)), TRUTH)
+
+
+def test_a_lazy_mapper_whose_chunks_are_all_inlined(tmp_path):
+    refs = half(tmp_path, 0)
+    whole = mapper(refs)
+    inlined = {key: whole[key] for key in refs}
+    unused = LazyReferenceMapper(parquet(inlined, tmp_path / "r.parq"))
+    xr.testing.assert_identical(hs.open_dataset(unused), TRUTH.head(time=4))
+
+
+def test_edits_to_a_lazy_mapper_are_seen_before_they_are_flushed(tmp_path):
+    refs = half(tmp_path, 0)
+    folder = parquet(refs, tmp_path / "r.parq")
+    edited = LazyReferenceMapper(folder)
+    edited["pressure/0.0.0"] = refs["pressure/2.0.0"]
+    np.testing.assert_array_equal(hs.open(edited)["pressure"], TRUTH.pressure[[2, 1, 2, 3]])
+    edited = LazyReferenceMapper(folder)
+    edited["pressure/.zattrs"] = json.dumps(json.loads(edited["pressure/.zattrs"]) | {"note": "x"})
+    assert hs.open(edited)["pressure"].attrs["note"] == "x"
+
+
+class Fetching(Mapping):
+    """A mapping that is no dict, with its keys in the order given."""
+
+    def __init__(self, items):
+        self.held = dict(items)
+
+    def __getitem__(self, key):
+        return self.held[key]
+
+    def __iter__(self):
+        return iter(self.held)
+
+    def __len__(self):
+        return len(self.held)
+
+
+def test_references_are_told_from_a_store_in_any_order_of_keys(tmp_path):
+    items = [(k, v.encode() if isinstance(v, str) else v) for k, v in half(tmp_path, 0).items()]
+    for first in range(len(items)):
+        turned = Fetching(items[first:] + items[:first])
+        xr.testing.assert_identical(hs.open_dataset(turned), TRUTH.head(time=4))
 
 
 def test_a_glob_of_parquet_folders_and_a_mixed_list(tmp_path):

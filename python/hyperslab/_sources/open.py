@@ -23,6 +23,7 @@ from ..errors import (
     StoreError,
     UnsupportedError,
 )
+from .kinds import is_fsspec_mapper, is_lazy_references
 from .options import OpenOptions
 from .urls import is_fsspec_url, through_fsspec
 
@@ -154,7 +155,7 @@ def _open_named(sources: list[Any], context: Context | None, options: OpenOption
     first = sources[0] if sources else None
     if context is None and isinstance(first, Dataset):
         context = first.context
-    elif context is None and hasattr(first, "fs") and isinstance(first, Mapping):
+    elif context is None and (is_fsspec_mapper(first) or is_lazy_references(first)):
         from .references import mapper_context
 
         context = mapper_context(first)

@@ -15,6 +15,7 @@ from .._args import location
 from .._context import Context, shared_context
 from .._dataset import Dataset
 from ..errors import ArgumentError, FormatError, UnsupportedError
+from .kinds import is_fsspec_mapper, is_lazy_references
 from .options import OpenOptions
 
 
@@ -44,9 +45,24 @@ def _open_dict(
     )
 
 
+def _has_unwritten_edits(references: Any) -> bool:
+    """fsspec has no public word for this. Its pending chunks are under keys that are pairs."""
+    held = references._items
+    if any(isinstance(key, tuple) and value for key, value in held.items()):
+        return True
+    return json.dumps(references.zmetadata) != json.dumps(
+        json.loads(held.get(".zmetadata", "{}")).get("metadata")
+    )
+
+
 def _open_lazy(references: Any, context: Context, group: str = "") -> _core.Dataset:
-    """fsspec's LazyReferenceMapper is a view of a Parquet folder."""
+    """fsspec's LazyReferenceMapper is a view of a Parquet folder, with the edits made to it."""
     from .parquet import open_parquet
+
+    if _has_unwritten_edits(references):
+        keys = (key for key in references if isinstance(key, str) and key != ".zmetadata")
+        present = {key: value for key in keys if (value := references.get(key)) is not None}
+        return _open_dict(present, context, group)
 
     return open_parquet(
         references.fs.unstrip_protocol(references.root), context, OpenOptions(group=group or None)
@@ -58,7 +74,7 @@ def _open_mapper(mapper: Any, context: Context, options: OpenOptions) -> Iterato
     references = getattr(system, "references", None)
     if references is None:
         yield from open_members(system.unstrip_protocol(mapper.root), context, options)
-    elif not isinstance(references, dict):
+    elif is_lazy_references(references):
         yield _open_lazy(references, context, mapper.root)
     else:
         if system.target:
@@ -98,9 +114,9 @@ def open_members(source: object, context: Context, options: OpenOptions) -> Iter
         raise ArgumentError(
             f"a source is a path, a URL or a dict of references, not a {type(source).__name__}"
         )
-    elif hasattr(source, "open_refs"):
+    elif is_lazy_references(source):
         yield _open_lazy(source, context)
-    elif hasattr(source, "fs"):
+    elif is_fsspec_mapper(source):
         yield from _open_mapper(source, context, options)
     else:
         yield _open_dict(source, context)

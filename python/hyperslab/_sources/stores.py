@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import io
 import json
-import mmap
 import os
 import sys
-from collections import ChainMap, UserDict
+from collections import ChainMap, UserDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from types import MappingProxyType
@@ -19,12 +18,23 @@ from typing import Any, NamedTuple, TypeVar
 
 from .._context import Context, shared_context
 from ..errors import ArgumentError, DeniedError, UnsupportedError
-from .adapters import DOCUMENTS, Adapter, Bytes, File, Keys, Mapper, ZarrStore, plain_file
+from .adapters import (
+    BUFFERS,
+    DOCUMENTS,
+    Adapter,
+    Bytes,
+    File,
+    Keys,
+    Mapper,
+    ZarrStore,
+    is_stored_value,
+    plain_file,
+)
+from .kinds import is_a, is_fsspec_mapper, is_lazy_references, is_zarr
 from .urls import FSSPEC_ONLY
 
 T = TypeVar("T")
 
-_BUFFERS = (bytearray, memoryview, mmap.mmap)
 _LONGEST_PATH = 4096
 # The file systems whose URLs the engine reads. A subclass may read them in some other way.
 _SCHEMES = {
@@ -60,27 +70,13 @@ class Remote(NamedTuple):
     indirect: Callable[[], Stored]
 
 
-def _is_a(source: object, module: str, *names: str) -> bool:
-    """Imports nothing: a class whose module is not loaded has no instances."""
-    loaded = sys.modules.get(module)
-    return any(isinstance(source, getattr(loaded, name, ())) for name in names)
-
-
-def _is_zarr(source: object) -> bool:
-    return (
-        _is_a(source, "zarr.abc.store", "Store")
-        or _is_a(source, "zarr.storage", "StorePath")
-        or _is_a(source, "zarr", "Group", "Array", "AsyncGroup", "AsyncArray")
-    )
-
-
 def is_object(source: object) -> bool:
     """Whether `source` is one source, although it may be iterable."""
     return (
-        isinstance(source, _BUFFERS)
+        isinstance(source, BUFFERS)
         or hasattr(source, "read")
-        or _is_a(source, "fsspec.core", "OpenFile")
-        or _is_zarr(source)
+        or is_a(source, "fsspec.core", "OpenFile")
+        or is_zarr(source)
     )
 
 
@@ -92,20 +88,20 @@ def _is_content(data: bytes) -> bool:
     return text.startswith(b"{") and text.endswith(b"}") and not os.path.lexists(data)
 
 
-def _is_stored_value(value: object) -> bool:
-    if isinstance(value, bytes):
-        return not value.startswith(b"base64:")
-    return isinstance(value, _BUFFERS) or hasattr(value, "as_numpy_array")
-
-
 def _holds_bytes(mapping: Mapping[str, Any]) -> bool:
     """Tells a Zarr store from references, some of which are not bytes."""
     if isinstance(mapping, (dict, UserDict, ChainMap, MappingProxyType)):
-        return len(mapping) > 0 and all(map(_is_stored_value, mapping.values()))
-    # Any other mapping may fetch its values, so one document and one chunk must do.
-    is_document = {key: str(key).rpartition("/")[2] in DOCUMENTS for key in mapping}
-    samples = {kind: key for key, kind in is_document.items()}
-    return bool(samples) and all(_is_stored_value(mapping[key]) for key in samples.values())
+        return len(mapping) > 0 and all(map(is_stored_value, mapping.values()))
+    # Any other mapping may fetch its values, so two must do. Small arrays are often inlined among
+    # references, so the chunk is one of the array that has the most.
+    documents: list[str] = []
+    chunks: dict[str, list[str]] = defaultdict(list)
+    for key in mapping:
+        folder, _, leaf = str(key).rpartition("/")
+        (documents if leaf in DOCUMENTS else chunks[folder]).append(key)
+    longest = max(sorted(chunks), key=lambda folder: len(chunks[folder]), default="")
+    samples = [min(keys, key=str) for keys in (documents, chunks[longest]) if keys]
+    return bool(samples) and all(is_stored_value(mapping[key]) for key in samples)
 
 
 def _by_name(system: Any, path: str, indirect: Callable[[], Stored]) -> str | Remote | Stored:
@@ -136,7 +132,7 @@ def _local_path(file: Any) -> str | None:
 
 
 def _from_file(file: Any) -> str | Remote | Stored:
-    if _is_a(file, "fsspec.implementations.local", "LocalFileOpener") and not file.compression:
+    if is_a(file, "fsspec.implementations.local", "LocalFileOpener") and not file.compression:
         file = file.f
     if isinstance(file, io.TextIOBase):
         raise ArgumentError("a file must be opened in binary mode, with 'rb'")
@@ -154,7 +150,7 @@ def _from_file(file: Any) -> str | Remote | Stored:
     def indirect() -> Stored:
         return Stored(File(file), File.KEY)
 
-    if _is_a(file, "fsspec.spec", "AbstractBufferedFile"):
+    if is_a(file, "fsspec.spec", "AbstractBufferedFile"):
         # A file may have options of its own, such as a version or headers.
         own = {
             k: v for k, v in (file.kwargs or {}).items() if v is not None and k not in FSSPEC_ONLY
@@ -168,7 +164,7 @@ def _from_file(file: Any) -> str | Remote | Stored:
 def _from_zarr(source: Any) -> object:
     place = getattr(source, "store_path", source)
     store, key = (
-        (place.store, place.path) if _is_a(place, "zarr.storage", "StorePath") else (place, "")
+        (place.store, place.path) if is_a(place, "zarr.storage", "StorePath") else (place, "")
     )
 
     def indirect() -> Stored:
@@ -191,24 +187,24 @@ def _classify(source: Any) -> Any:
         return source
     if isinstance(source, list):
         return [_classify(item) for item in source]
-    if isinstance(source, _BUFFERS) or (isinstance(source, bytes) and _is_content(source)):
+    if isinstance(source, BUFFERS) or (isinstance(source, bytes) and _is_content(source)):
         return Stored(Bytes(source))
-    if _is_zarr(source):
+    if is_zarr(source):
         return _from_zarr(source)
-    if _is_a(source, "fsspec.core", "OpenFile"):
+    if is_a(source, "fsspec.core", "OpenFile"):
         if source.compression:
             return _from_file(source.open())
         return _by_name(
             source.fs, source.path, lambda: Stored(File(source.fs.open(source.path)), File.KEY)
         )
-    if _is_a(source, "fsspec.mapping", "FSMap"):
+    if is_fsspec_mapper(source):
         if hasattr(source.fs, "references"):
             return source
         return _by_name(source.fs, source.root, lambda: Stored(Mapper(source)))
     if hasattr(source, "read"):
         return _from_file(source)
     ours = type(source).__module__.startswith(("hyperslab.", "xarray."))
-    if isinstance(source, Mapping) and not ours and not hasattr(source, "open_refs"):
+    if isinstance(source, Mapping) and not ours and not is_lazy_references(source):
         return Stored(Keys(source)) if _holds_bytes(source) else source
     return source
 
