@@ -373,8 +373,72 @@ def write_to_a_copy(data):
     return doubled
 
 
+def write_to_slices_of_data(data):
+    data.a.data[0][0, 0] = 5
+    data.a.data[1:][2][1][3:9] = np.arange(100)
+    data.a.data[2:40, :, :, :][5] = -1
+    return data.a
+
+
+def write_to_slices_by_numpy(data):
+    rows = [data.a.data[n] for n in range(5)]
+    data.a.data[0, 0, 0, 0] = 1000
+    rows[0] -= 3
+    rows[0] *= 2
+    rows[1].fill(7)
+    np.copyto(rows[2], 8, where=rows[2] > 50)
+    np.clip(rows[3], 10, 20, out=rows[3])
+    np.add.at(rows[4], [0, 0, 1], 1)
+    return data.a + rows[1] * rows[3]
+
+
+def write_to_slices_of_a_result(data):
+    doubled = data.a * 2
+    doubled.isel(time=3)[1] = -1
+    late = doubled[20:]
+    late -= data.b[20:]
+    late[1][2] = 4
+    return doubled + late.sum("time")
+
+
+def write_to_selections(data):
+    """These are no views in xarray either."""
+    for part in data.a.isel(time=0), data.a[1:], data.a.data[[1, 2]]:
+        part[0] = -1
+        part += 1
+    return data.a
+
+
+def write_to_slice_after_slice(data):
+    doubled = data.b * 2
+    for time in range(41):
+        step = doubled.isel(time=time)
+        step -= time
+    assert isinstance(doubled.data[0], np.ndarray)
+    return doubled
+
+
+def update_inside_dask(data):
+    rows = data.a.data[:, 0, 0].astype("f4") * 2, (data.a * 2)[:, 0, 0].data
+    return xr.DataArray(np.asarray(np.cov(rows[1])) + np.asarray(rows[1] - rows[0])[:, :41])
+
+
+def update_under_another_name(data):
+    single, values = data.b.data, data.a.data
+    single -= values
+    values *= 3
+    with pytest.raises(TypeError):
+        single += 1j
+    with pytest.raises(ValueError, match="shape"):
+        single += np.ones((2, 1, 1, 1, 1))
+    assert data.b.dtype == "f4"
+    return data.a + data.b
+
+
 WRITES = [write_after_assignment, assignment_after_values, write_after_a_result]
-WRITES += [write_to_a_result, write_after_an_update, write_to_a_copy]
+WRITES += [write_to_a_result, write_after_an_update, write_to_a_copy, write_to_selections]
+WRITES += [write_to_slices_of_data, write_to_slices_by_numpy, write_to_slices_of_a_result]
+WRITES += [write_to_slice_after_slice, update_inside_dask, update_under_another_name]
 
 
 @pytest.fixture(scope="module")
@@ -386,11 +450,13 @@ def one_file(tmp_path_factory):
     return path
 
 
+@pytest.mark.parametrize("memory", ["2MB", "64MB"])
 @pytest.mark.parametrize("script", WRITES)
-def test_writes_to_a_file_larger_than_the_budget_act_as_on_numpy_arrays(one_file, script):
-    data = hs.open_dataset(one_file, context=hs.Context(memory="2MB", threads=1))
-    assert data.a.chunks
-    xr.testing.assert_allclose(script(data), script(xr.load_dataset(one_file)))
+def test_writes_to_one_file_act_as_in_xarray(one_file, script, memory):
+    data = hs.open_dataset(one_file, context=hs.Context(memory=memory, threads=1))
+    assert bool(data.a.chunks) == (memory == "2MB")
+    with xr.open_dataset(one_file) as theirs:
+        xr.testing.assert_allclose(script(data), script(theirs))
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")

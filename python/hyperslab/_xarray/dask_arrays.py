@@ -26,6 +26,7 @@ from .deferred import Indexer, Manner, defer, statistic
 from .functions import rearranged
 from .keeping import KeepingArray
 from .reduced import reduced
+from .slices import indexed_by_xarray
 from .views import View
 
 # Tasks of other chunks than the stored ones read for themselves, until that decodes this many
@@ -88,7 +89,10 @@ class DaskSelection(KeepingArray):
 
     def __getitem__(self, key: Any) -> Any:
         step = self._step(key)
-        return self._result(self._tasks[key]) if step is None else self._select(step)
+        if step is None:
+            return self._result(self._tasks[key])
+        part = self._select(step)
+        return self._as_slice(part, key) if self._base or not indexed_by_xarray() else part
 
     @property
     def vindex(self) -> Any:

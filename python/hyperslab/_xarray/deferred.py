@@ -26,6 +26,7 @@ from ..errors import EngineWarning
 from .arguments import leaves, replaced
 from .functions import rearranged
 from .reduced import Reduced, reduced
+from .slices import Base, gives_view, indexed_by_xarray
 from .views import View
 
 # A selection of at most this many bytes is kept once it is computed with.
@@ -36,6 +37,7 @@ _TINY = 1 << 20
 _DASK_MEMBERS = {"blocks", "chunksize", "npartitions", "numblocks", "partitions", "rechunk", "topk"}
 _DASK_MEMBERS |= {"map_blocks", "map_overlap", "store", "visualize"}
 _DASK_MEMBERS |= {"to_dask_dataframe", "to_delayed", "to_hdf5", "to_zarr"}
+_WRITING = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
 
 
 class Manner(NamedTuple):
@@ -111,11 +113,12 @@ def _of_values(name: str) -> Callable[..., Any]:
 # xarray's `.data` reads whatever is ExplicitlyIndexed, and its `load()` leaves any other array
 # unread, but for this one base class.
 class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter):
-    __slots__ = ("_manner", "_values", "_view")
+    __slots__ = ("_base", "_manner", "_values", "_view")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, view: View, manner: Manner, values: NDArray[Any] | None = None) -> None:
         self._view, self._manner, self._values = view, manner, values
+        self._base: Base | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -177,6 +180,25 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         self._manner = self._manner._replace(keep=True)
         return values
 
+    def _write(self, write: Callable[[NDArray[Any]], Any]) -> Any:
+        if self._base is not None:
+            self._base.write(write, in_numpy=True)
+        return write(self.edited())
+
+    def write_back(self, key: Any, part: Any) -> None:
+        self[key] = part
+
+    def _write_by(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Calls a function that writes to this array, which is among its arguments."""
+
+        def write(values: NDArray[Any]) -> Any:
+            def own(value: Any) -> Any:
+                return replaced(value, Deferred, lambda array: values if array is self else array)
+
+            return _call(func, own(args), {name: own(value) for name, value in kwargs.items()})
+
+        return self._write(write)
+
     def to_dask(self) -> Any:
         from .dask_arrays import DaskSelection
         from .keeping import from_values
@@ -207,10 +229,14 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         step = _selection(key, self.shape, self._manner.like_dask)
         if self._manner.like_dask and len(index_arrays(key)) == 1:
             return self._select(step, step.take)
-        return self._select(step, lambda values: values[key])
+        part = self._select(step, lambda values: values[key])
+        is_view = self._manner.keep and not self._manner.like_dask and gives_view(key)
+        if is_view and isinstance(part, Deferred) and (self._base or not indexed_by_xarray()):
+            part._base = Base(self, key)
+        return part
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.edited()[key] = value
+        self._write(lambda values: operator.setitem(values, key, value))
 
     @property
     def vindex(self) -> Indexer:
@@ -238,9 +264,12 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "at" and isinstance(inputs[0], Deferred):
-            inputs[0].edited()
+            return inputs[0]._write_by(ufunc.at, inputs, kwargs)
         if any(map(is_duck_dask_array, inputs)) and kwargs.get("out", (None,))[0] is self:
             del kwargs["out"]  # `+=` with a Dask array gives one, as it does between those
+        if isinstance(out := kwargs.get("out", (None,))[0], Deferred):
+            result = out._write_by(getattr(ufunc, method), inputs, kwargs)
+            return out if out._base and result is out._values else result
         return _call(getattr(ufunc, method), inputs, kwargs)
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -256,15 +285,10 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
                 and (view := reduced(func, self._view, args[1:], kwargs))
             ):
                 return statistic(view, self._manner)
-            if func in (
-                np.copyto,
-                np.put,
-                np.place,
-                np.putmask,
-                np.put_along_axis,
-                np.fill_diagonal,
-            ):
-                self.edited()
+            if func in _WRITING:
+                return self._write_by(func, args, kwargs)
+        if kwargs.get("out") is self:
+            return self._write_by(func, args, kwargs)
         return _call(func, args, kwargs)
 
     mean, std, var = _through(np.mean), _through(np.std), _through(np.var)
@@ -285,8 +309,10 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
             return getattr(self.to_dask(), name)
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        if name in ("fill", "partition", "put", "sort", "flat"):
-            return getattr(self.edited(), name)
+        if name in ("fill", "partition", "put", "sort"):
+            return lambda *args, **kwargs: self._write(operator.methodcaller(name, *args, **kwargs))
+        if name == "flat":
+            return self.edited().flat
         if callable(getattr(np.ndarray, name)):
             return partial(_of_values(name), self)
         return getattr(self.operand(), name)

@@ -8,21 +8,28 @@ from __future__ import annotations
 
 import copy
 import math
+import operator
 import uuid
 from collections.abc import Callable
+from functools import partial, partialmethod
 from typing import Any
 
 import dask.array
 import numpy as np
+import xarray as xr
 from numpy.typing import DTypeLike, NDArray
 
 from .._selection import Selection, outer, vectorized
 from .arguments import leaves, replaced
 from .chunking import chunks_of, edges_of, evened
 from .dask_type import EqualsDaskArray
-from .deferred import Manner, index_arrays
+from .deferred import Deferred, Manner, index_arrays
+from .slices import Base, gives_view, updated_by_dask
 
 _KEEPING = Manner(like_dask=False, keep=True, share=1.0)
+# Each write is a layer of the graph, which every later read walks. A script that writes to slice
+# after slice has the array in NumPy from this many on, as it had with xarray.
+_MOST_WRITTEN_BACK = 32
 
 
 def from_values(values: NDArray[Any]) -> Any:
@@ -39,6 +46,8 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
     _tasks: dask.array.Array
     _manner: Manner = _KEEPING
     _kept: NDArray[Any] | None = None
+    _base: Base | None = None
+    _written_back = 0
 
     def __new__(cls, tasks: dask.array.Array) -> KeepingArray:
         self = object.__new__(cls)
@@ -47,9 +56,10 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
 
     def _become(self, tasks: dask.array.Array, kept: NDArray[Any] | None = None) -> None:
         manner = self._manner if self._manner.like_dask else _KEEPING
+        links = {"_base": self._base, "_written_back": self._written_back}
         vars(self).clear()
         object.__setattr__(self, "__class__", KeepingArray)
-        vars(self).update(_tasks=tasks, _manner=manner, _kept=kept)
+        vars(self).update(_tasks=tasks, _manner=manner, _kept=kept, **links)
 
     def __getattr__(self, name: str) -> Any:
         if not hasattr(dask.array.Array, name):
@@ -100,9 +110,52 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         tasks = self._tasks[key]
         if step is not None and not index_arrays(key):
             tasks = tasks.rechunk(chunks_of(evened(edges_of(tasks.chunks))))
-        return self._result(tasks.copy())
+        return self._as_slice(self._result(tasks.copy()), key)
+
+    def _as_slice(self, part: Any, key: Any) -> Any:
+        is_view = self._manner.keep and not self._manner.like_dask and gives_view(key)
+        if is_view and isinstance(part, (Deferred, KeepingArray)):
+            object.__setattr__(part, "_base", Base(self, key))
+        return part
+
+    # ---- Writing ----
+
+    def write_back(self, key: Any, part: Any) -> None:
+        count = self._written_back + 1
+        if count > _MOST_WRITTEN_BACK:
+            np.asarray(self)
+        self[key] = part
+        vars(self).update(_written_back=count)
+
+    def _update(self, name: str, other: Any) -> Any:
+        """`+=` and its kin. Dask has none, so Python gives a new array, of any shape and type."""
+        if self._manner.like_dask or updated_by_dask():
+            return NotImplemented
+        if isinstance(other, (xr.DataArray, xr.Variable)):
+            other = other.data
+        if not (np.isscalar(other) or isinstance(other, (Deferred, dask.array.Array))):
+            other = np.asarray(other)
+        in_place = getattr(operator, f"__i{name}__")
+        if self._base is not None:
+            self._base.write(lambda part: in_place(part, other), in_numpy=self._kept is not None)
+        if self._kept is not None:
+            in_place(self._kept, other if np.isscalar(other) else np.asarray(other))
+            return self
+        # NumPy raises here where it would on the values.
+        in_place(np.empty(0, self.dtype), other if np.isscalar(other) else np.empty(0, other.dtype))
+        if np.broadcast_shapes(self.shape, np.shape(other)) != self.shape:
+            raise ValueError(f"an array of shape {np.shape(other)} does not fit into {self.shape}")
+        result = getattr(operator, f"__{name}__")(self, other).astype(self.dtype, copy=False)
+        if isinstance(result, np.ndarray):
+            self._become(from_values(result), result)
+        else:
+            self._become(getattr(result, "_tasks", result))
+        return self
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if self._base is not None:
+            write = partial(_assign, key=key, value=value)
+            self._base.write(write, in_numpy=self._kept is not None)
         if self._kept is not None:
             self._kept[key] = value
             return
@@ -168,6 +221,10 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         return self._tasks.__reduce__() if self._kept is None else (np.asarray, (self._kept,))
 
 
+def _assign(array: Any, key: Any, value: Any) -> None:
+    array[key] = value
+
+
 def _operand(array: KeepingArray) -> Any:
     return array if array._kept is None else array._kept
 
@@ -196,3 +253,5 @@ for _name in (
     *_STATISTICS,
 ):
     setattr(KeepingArray, _name, _shared_method(_name))
+for _name in set(_BINARY) - {"matmul"}:
+    setattr(KeepingArray, f"__i{_name}__", partialmethod(KeepingArray._update, _name))
