@@ -1,10 +1,9 @@
 /* The HDF5 plug-in bitshuffle: blocks of transposed bits, each compressed by LZ4, zstd or nothing.
  */
 #include "base/checked.h"
-#include "codec/blosc_decode.h"
+#include "codec/bit_planes.h"
 #include "codec/codec.h"
 #include "codec/decoder_state.h"
-#include "codec/kernels/kernels.h"
 #include "codec/lz4.h"
 #include "codec/zstd_api.h"
 
@@ -42,8 +41,7 @@ static slab_status decode(const slab_codec *codec, const slab_codec_output *outp
         uint8_t *out = output->data + done;
         if (!expand(codec, output, &in, out, count * item))
             return slab_codec_corrupt(err, "corrupt or truncated data");
-        slab_bits_to_planes(out, output->temp, count * item, item);
-        slab_kernels_best()->unshuffle(out, output->temp, count, count, item, false);
+        slab_bits_unshuffle(out, output->temp, count, item);
         done += count * item;
     }
     if (slab_cursor_left(&in) != size - done) return slab_codec_corrupt(err, "a wrong length");

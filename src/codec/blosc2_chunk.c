@@ -1,8 +1,8 @@
 #include "codec/blosc2_chunk.h"
 
 #include "base/checked.h"
+#include "codec/bit_planes.h"
 #include "codec/blosc_decode.h"
-#include "codec/kernels/kernels.h"
 
 #include <math.h>
 #include <string.h>
@@ -113,11 +113,13 @@ static void unshuffle(uint8_t *block, uint8_t *spare, size_t size, size_t item_s
 {
     size_t count = size / item_size / (bits ? 8 : 1) * (bits ? 8 : 1);
     if (!count) return;
-    if (bits)
-        slab_bits_to_planes(block, spare, count * item_size, item_size);
-    else
-        memcpy(spare, block, count * item_size);
-    slab_kernels_best()->unshuffle(block, spare, count, count, item_size, false);
+    if (bits) {
+        slab_bits_unshuffle(block, spare, count, item_size);
+    } else {
+        slab_decoded planes = {memcpy(spare, block, count * item_size), count * item_size,
+                               item_size};
+        slab_decoded_copy(planes, 0, planes.size, block, false);
+    }
 }
 
 /* Words of the first block are XORed with the word before, and all others with the first block. */

@@ -51,7 +51,5 @@ SLAB_CHECK slab_status slab_blocks_decode_planes(const slab_blocks *blocks, uint
 SLAB_CHECK slab_status slab_blosc_expand_stream(int format, slab_decoded in, uint8_t *out,
                                                 size_t size, slab_workbuf *workbuf,
                                                 slab_error *err);
-/* Turns a bit-shuffled block, which it spoils, into a byte-shuffled one. Each plane of bytes is
- * stored as eight rows, one for each bit. */
-void slab_bits_to_planes(uint8_t *bits, uint8_t *planes, size_t size, size_t item_size);
+
 #endif

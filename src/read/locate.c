@@ -18,23 +18,15 @@
 /* Small chunks are not worth a task each, even when that leaves cores idle. */
 #define LEAST_TASK_BYTES ((uint64_t)128 << 10)
 
-/* Where a table or a shard index says that a box is stored. */
-typedef struct address {
-    uint64_t offset;
-    uint64_t length;
-    uint32_t target;
-    uint32_t filter_mask;
-} address;
-
-static const address not_stored = {UINT64_MAX, UINT64_MAX, 0, 0};
+static const slab_entry not_stored = {.offset = UINT64_MAX, .length = UINT64_MAX};
 
 /* The touched cells of a part (level 0), or the touched inner chunks of one shard. */
 typedef struct grid_level {
     slab_part_read *part_read;
     int depth;
     size_t per_task;
-    address *addresses; /* for each box, where they were looked up beforehand */
-    slab_paged_cells paged;
+    slab_entry *addresses; /* for each box, where they were looked up beforehand */
+    slab_buf paged;        /* what those of a paged table point into */
     slab_chunk_location shard;
     int64_t cell[SLAB_MAX_RANK]; /* that holds the shard */
     int64_t extent[SLAB_MAX_RANK];
@@ -73,9 +65,14 @@ static uint64_t cell_number(const slab_part_read *part_read, const slab_box_sele
     return slab_read_cell_of(part_read, box, cell);
 }
 
-static address address_in(const slab_entry *entry)
+static bool is_paged(const grid_level *level)
 {
-    return entry ? (address){entry->offset, entry->length, entry->target, entry->skip} : not_stored;
+    return level->depth == 0 && level->part_read->part->map.kind == SLAB_MAP_ICECHUNK;
+}
+
+static slab_entry address_in(const slab_entry *entry)
+{
+    return entry ? *entry : not_stored;
 }
 
 /* Copies the touched cells' addresses out of a table that is not in the manifest, so that it is
@@ -122,7 +119,8 @@ static slab_status look_up_in_shard(grid_level *level, slab_error *err)
                            "the shard is truncated or corrupt: its index puts inner chunk %" PRIu64
                            " past its end",
                            number);
-        level->addresses[i] = (address){level->shard.offset + pair[0], pair[1], 0, 0};
+        level->addresses[i] =
+            (slab_entry){.offset = level->shard.offset + pair[0], .length = pair[1]};
     }
     slab_cached_index_release(&table);
     return rc;
@@ -179,17 +177,15 @@ static slab_status open_target(locate_task *task, uint32_t target, slab_error *e
     return slab_open_object_new(part_read, source->url, &confirmed, &task->opened, err);
 }
 
-static address address_of(const grid_level *level, size_t index, const slab_box_selection *box)
+static slab_entry address_of(const grid_level *level, size_t index, const slab_box_selection *box)
 {
     const slab_map *map = &level->part_read->part->map;
     if (level->addresses) return level->addresses[index];
-    const slab_entry *paged = level->paged.entries ? &level->paged.entries[index] : NULL;
-    if (paged) return (address){paged->offset, paged->length, paged->target, 0};
-    if (map->kind == SLAB_MAP_KEYS) return (address){0, SLAB_WHOLE_OBJECT, 0, 0};
+    if (map->kind == SLAB_MAP_KEYS) return (slab_entry){.length = SLAB_WHOLE_OBJECT};
     uint64_t number = cell_number(level->part_read, box);
     if (map->kind == SLAB_MAP_TABLE)
         return address_in(slab_entries_find(map->entries, map->entry_count, number));
-    return (address){map->offset + number * map->stride, map->length, 0, 0};
+    return (slab_entry){.offset = map->offset + number * map->stride, .length = map->length};
 }
 
 static slab_status locate_box(locate_task *task, size_t index, slab_error *err)
@@ -204,16 +200,15 @@ static slab_status locate_box(locate_task *task, size_t index, slab_error *err)
     for (int axis = 0; axis < layout->rank; axis++)
         cell[axis] = level->depth ? level->cell[axis] : box.box[part_read->added + axis].index;
 
-    address at = address_of(level, index, &box);
+    slab_entry at = address_of(level, index, &box);
     bool stored = at.offset != UINT64_MAX, by_key = part_read->part->map.kind == SLAB_MAP_KEYS;
     slab_status rc = SLAB_OK;
     if (stored && level->depth == 0 && (by_key || !task->opened || task->target != at.target)) {
         SLAB_TRY(finish_object(task, false, err));
         task->target = at.target;
-        rc = by_key ? open_key(task, cell, err)
-             : level->paged.entries
-                 ? slab_paged_open(part_read, &level->paged, index, &task->opened, err)
-                 : open_target(task, at.target, err);
+        rc = by_key            ? open_key(task, cell, err)
+             : is_paged(level) ? slab_paged_open(part_read, &level->paged, &at, &task->opened, err)
+                               : open_target(task, at.target, err);
         if (rc != SLAB_OK) return slab_read_add_context(part_read, NULL, cell, rc, err);
     }
     if (!stored || !task->opened) {
@@ -223,7 +218,8 @@ static slab_status locate_box(locate_task *task, size_t index, slab_error *err)
         if (rc != SLAB_OK) return slab_read_add_context(part_read, NULL, cell, rc, err);
         return store_fill(part_read, &box, layout->fill, err);
     }
-    slab_chunk_location location = {task->opened, at.offset, at.length, at.filter_mask};
+    slab_chunk_location location = {task->opened, at.offset, at.length,
+                                    is_paged(level) ? 0 : at.skip};
     if (level->depth < layout->shard_count)
         return start_level(part_read, &box, level->depth + 1, cell, location, err);
     return slab_plan_chunk(part_read, &box, cell, location, &task->list, err);
@@ -266,7 +262,7 @@ static size_t boxes_per_task(const grid_level *level)
                                                : part->source->url;
     bool remote = !slab_url_is_local(url);
     if (level->depth < layout->shard_count ||
-        (remote && !level->depth && (part->map.kind == SLAB_MAP_KEYS || level->paged.entries)))
+        (remote && !level->depth && (part->map.kind == SLAB_MAP_KEYS || is_paged(level))))
         return 1;
     int64_t size;
     if (!slab_product(slab_layout_chunk(layout), layout->rank, layout->type.size, &size)) return 1;
@@ -284,18 +280,19 @@ static void level_free(void *arg)
     slab_open_object_close(level->shard.opened);
     slab_tiling_release(&level->tiling);
     slab_free(level->addresses);
-    slab_paged_cells_release(&level->paged);
+    slab_buf_release(&level->paged);
     slab_free(level);
 }
 
 static slab_status look_up_addresses(grid_level *level, slab_error *err)
 {
     slab_map_kind kind = level->part_read->part->map.kind;
-    if (level->depth == 0 && kind == SLAB_MAP_ICECHUNK)
-        return slab_paged_look_up(level->part_read, &level->tiling, &level->paged, err);
-    if (level->depth == 0 && !slab_map_is_lazy(kind)) return SLAB_OK;
+    if (level->depth == 0 && !slab_map_is_lazy(kind) && !is_paged(level)) return SLAB_OK;
     level->addresses = slab_calloc(level->tiling.count, sizeof *level->addresses);
     if (!level->addresses) return slab_fail_memory(err);
+    if (is_paged(level))
+        return slab_paged_look_up(level->part_read, &level->tiling, level->addresses, &level->paged,
+                                  err);
     return level->depth ? look_up_in_shard(level, err) : look_up_in_table(level, err);
 }
 
@@ -309,7 +306,7 @@ static slab_status start_level(slab_part_read *part_read, const slab_box_selecti
     level->part_read = part_read;
     level->depth = depth;
     level->addresses = NULL;
-    level->paged = (slab_paged_cells){0};
+    level->paged = (slab_buf){0};
     level->shard = shard;
     if (shard.opened) slab_open_object_retain(shard.opened);
     for (int axis = 0; axis < selected->rank; axis++)

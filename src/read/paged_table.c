@@ -34,7 +34,7 @@ static slab_cursor bytes_of(const slab_entry *entry, slab_cursor rest)
 }
 
 static slab_status copy_out(slab_cursor page, const wanted_cell *wanted, size_t count,
-                            slab_paged_cells *cells, slab_error *err)
+                            slab_entry *found, slab_buf *rest, slab_error *err)
 {
     uint64_t entry_count = (uint32_t)slab_cursor_le(&page, 8);
     const slab_entry *entries =
@@ -48,16 +48,16 @@ static slab_status copy_out(slab_cursor page, const wanted_cell *wanted, size_t 
         bool held = entry->target == SLAB_IN_BLOB;
         if (held || !before || before->target != entry->target || before->skip != entry->skip) {
             slab_cursor bytes = bytes_of(entry, page);
-            if (!bytes.at || cells->rest.size >= UINT32_MAX) return corrupt(err);
-            place = (uint32_t)cells->rest.size;
-            slab_buf_le(&cells->rest, held, 1);
-            slab_buf_add(&cells->rest, bytes.at, slab_cursor_left(&bytes));
+            if (!bytes.at || rest->size >= UINT32_MAX) return corrupt(err);
+            place = (uint32_t)rest->size;
+            slab_buf_le(rest, held, 1);
+            slab_buf_add(rest, bytes.at, slab_cursor_left(&bytes));
         }
-        cells->entries[wanted[i].box] =
+        found[wanted[i].box] =
             (slab_entry){entry->cell, held ? 0 : entry->offset, entry->length, place, entry->skip};
         before = entry;
     }
-    return slab_buf_status(&cells->rest, err);
+    return slab_buf_status(rest, err);
 }
 
 static size_t list_cells(const slab_part_read *part_read, const slab_tiling *tiling,
@@ -78,12 +78,11 @@ static size_t list_cells(const slab_part_read *part_read, const slab_tiling *til
 }
 
 slab_status slab_paged_look_up(const slab_part_read *part_read, const slab_tiling *tiling,
-                               slab_paged_cells *cells, slab_error *err)
+                               slab_entry *found, slab_buf *rest, slab_error *err)
 {
-    cells->entries = slab_calloc(tiling->count, sizeof *cells->entries);
-    wanted_cell *wanted = cells->entries ? slab_calloc(tiling->count, sizeof *wanted) : NULL;
+    wanted_cell *wanted = slab_calloc(tiling->count, sizeof *wanted);
     if (!wanted) return slab_fail_memory(err);
-    for (size_t i = 0; i < tiling->count; i++) cells->entries[i].offset = UINT64_MAX;
+    for (size_t i = 0; i < tiling->count; i++) found[i].offset = UINT64_MAX;
     size_t count = list_cells(part_read, tiling, wanted);
     slab_status rc = SLAB_OK;
     for (size_t first = 0, end = 0; first < count && rc == SLAB_OK; first = end) {
@@ -92,18 +91,17 @@ slab_status slab_paged_look_up(const slab_part_read *part_read, const slab_tilin
         rc = slab_chunk_page_get(part_read, wanted[first].page, &table, err);
         if (rc == SLAB_OK)
             rc = copy_out(slab_cursor_over(table.data, table.size), wanted + first, end - first,
-                          cells, err);
+                          found, rest, err);
         slab_cached_index_release(&table);
     }
     slab_free(wanted);
     return rc;
 }
 
-slab_status slab_paged_open(slab_part_read *part_read, const slab_paged_cells *cells, size_t box,
-                            slab_open_object **out, slab_error *err)
+slab_status slab_paged_open(slab_part_read *part_read, const slab_buf *rest,
+                            const slab_entry *entry, slab_open_object **out, slab_error *err)
 {
-    const slab_entry *entry = &cells->entries[box];
-    const char *held = cells->rest.data + entry->target, *target = held + 1;
+    const char *held = rest->data + entry->target, *target = held + 1;
     *out = NULL;
     if (*held) return slab_open_object_copy(part_read, target, entry->length, out, err);
     if (!*target) return corrupt(err);
@@ -116,10 +114,4 @@ slab_status slab_paged_open(slab_part_read *part_read, const slab_paged_cells *c
     slab_free(url);
     SLAB_TRY(rc);
     return slab_object_check_origin((*out)->object, strchr(target, 0) + 1, entry->skip, err);
-}
-
-void slab_paged_cells_release(slab_paged_cells *cells)
-{
-    slab_free(cells->entries);
-    slab_buf_release(&cells->rest);
 }

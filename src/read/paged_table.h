@@ -5,18 +5,15 @@
 #include "read/open_object.h"
 #include "read/tiling.h"
 
-/* What the touched cells need of the pages, so that those can be evicted. */
-typedef struct slab_paged_cells {
-    slab_entry *entries; /* for each box; the offset is UINT64_MAX if it is not stored */
-    slab_buf rest;       /* as in a page */
-} slab_paged_cells;
-
+/* Copies what the touched cells need of the pages, so that those can be evicted: an entry for each
+ * box, with the offset UINT64_MAX if it is not stored, and into `rest` what the entries point at.
+ */
 SLAB_CHECK slab_status slab_paged_look_up(const slab_part_read *part_read,
-                                          const slab_tiling *tiling, slab_paged_cells *cells,
-                                          slab_error *err);
+                                          const slab_tiling *tiling, slab_entry *found,
+                                          slab_buf *rest, slab_error *err);
 /* Opens the object of a box's entry. One that holds an inline chunk has it at offset 0. */
-SLAB_CHECK slab_status slab_paged_open(slab_part_read *part_read, const slab_paged_cells *cells,
-                                       size_t box, slab_open_object **out, slab_error *err);
-void slab_paged_cells_release(slab_paged_cells *cells);
+SLAB_CHECK slab_status slab_paged_open(slab_part_read *part_read, const slab_buf *rest,
+                                       const slab_entry *entry, slab_open_object **out,
+                                       slab_error *err);
 
 #endif
