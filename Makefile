@@ -73,11 +73,17 @@ build/oldest/ready: pyproject.toml | $(BIN)/uv
 	$(call editable,$(@D))
 	@touch $@
 
-# The newest xarray and Icechunk need a newer Python, and conda-forge has PyTorch's build for CPUs.
+# The newest xarray and Icechunk need a newer Python. conda-forge has PyTorch's build for CPUs,
+# which is gigabytes smaller than the one that pip installs.
 build/newest/ready: pyproject.toml | $(BIN)/uv
 	rm -rf $(@D)
+ifeq ($(shell command -v micromamba),)
+	$(BIN)/uv venv --quiet --system-certs --python 3.12 $(@D)
+	$(INSTALL) --python $(@D)/bin/python torch
+else
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels -c conda-forge \
 		python=3.12 'pytorch=*=cpu_generic*'
+endif
 	$(INSTALL) --python $(@D)/bin/python --requirement $< --extra test
 	$(call editable,$(@D))
 	@touch $@

@@ -146,6 +146,7 @@ static slab_status run(cli_session *session, void *arg)
                 "hyperslab: warning: %s will be a Zarr store; 'hyperslab extract' writes NetCDF "
                 "and CSV\n",
                 a->target);
+    session->open_options.keep_dim = o->append;
     CLI_TRY(o->append ? open_new(session, a->target) : cli_open(session));
     if (!session->dataset) return SLAB_OK;
     slab_rechunker *rechunker;

@@ -259,6 +259,9 @@ typedef struct slab_open_options {
     const char *snapshot;
     const char *const *virtual_prefixes; /* where its virtual chunks may point */
     size_t virtual_count;
+    /* For GRIB: "number", "time" or "step" stays a dimension though it has one value, so that one
+     * run can be appended to others. */
+    const char *keep_dim;
 } slab_open_options;
 
 /* Sets the defaults. `size` is sizeof *options. */
@@ -300,7 +303,8 @@ SLAB_API void slab_open_options_init(slab_open_options *options, size_t size);
      NULL,                                                                                         \
      NULL,                                                                                         \
      NULL,                                                                                         \
-     0}
+     0,                                                                                            \
+     NULL}
 #else
 #define SLAB_OPEN_OPTIONS_INIT {.struct_size = sizeof(slab_open_options)}
 #endif
@@ -762,9 +766,10 @@ typedef struct slab_array_spec {
     const int64_t *shape;
     const char *const *dims; /* or NULL */
     slab_attrs attrs;        /* CF's masking and packing among them say how it is decoded */
+    const char *fields;      /* as in slab_array_info, for values that are records; or NULL */
 } slab_array_spec;
 
-#define SLAB_ARRAY_SPEC_INIT {sizeof(slab_array_spec), NULL, 0, NULL, NULL, {NULL, 0}}
+#define SLAB_ARRAY_SPEC_INIT {sizeof(slab_array_spec), NULL, 0, NULL, NULL, {NULL, 0}, NULL}
 
 /* The dataset will have the format and the source of `origin`, or if that is NULL, "memory". */
 SLAB_API SLAB_CHECK slab_status slab_builder_new(slab_context *context, const slab_dataset *origin,

@@ -7,6 +7,7 @@ import ctypes
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import eccodes
@@ -39,6 +40,9 @@ LETTERS = {
     "scaledValueOfUpperWavePeriodLimit": "t", "typeOfWavelengthInterval": "u",
     "scaleFactorOfFirstWavelength": "v", "scaledValueOfFirstWavelength": "w",
     "typeOfSizeInterval": "x", "scaledValueOfFirstSize": "y", "scaledValueOfSecondSize": "z",
+    "tablesVersion": "<", "productionStatusOfProcessedData": "=", "marsClass": ">",
+    "YearOfModelVersion": "[", "forecastProbabilityNumber": "]", "modeNumber": "^",
+    "typeOfDistributionFunction": "_",
 }  # fmt: skip
 EDITION_1 = {
     "indicatorOfTypeOfLevel": "A",
@@ -46,8 +50,14 @@ EDITION_1 = {
     "topLevel": "C",
     "bottomLevel": "F",
     "timeRangeIndicator": "R",
+    "table2Version": "<",
+    "indicatorOfParameter": "=",
+    "centre": ">",
 }
-CURRENT, TO_VERSION_33, LEGACY = 1, 2, 4
+# The bits of slab_grib_names, by the endings of the files that hold those names.
+VARIANTS = {"": 1, ".lte33": 2, ".chemsplit": 8}
+LEGACY = 4
+ANY = sum(VARIANTS.values())
 
 files = ctypes.CDLL(str(Path(gribapi.bindings.library_path).with_name("libeccodes_memfs.so")))
 files.codes_memfs_open.restype = ctypes.c_void_p
@@ -64,8 +74,13 @@ def text_of(name: str) -> str:
     return re.sub(r"(?m)^\s*#.*|(?<=[;}])\s*#.*", "", room.raw[:size].decode(errors="replace"))
 
 
+@cache
 def rules_of(name: str) -> Rules:
-    found = re.findall(r"""(?m)^\s*['"](.*?)['"]\s*=\s*\{([^}]*)\}""", text_of(name))
+    return rules_in(text_of(name))
+
+
+def rules_in(text: str) -> Rules:
+    found = re.findall(r"""(?m)^\s*['"](.*?)['"]\s*=\s*\{([^}]*)\}""", text)
     return [
         (value, frozenset(re.findall(r"(\w+)\s*=\s*([^;]*?)\s*;", body))) for value, body in found
     ]
@@ -99,19 +114,30 @@ def parameter_lines(edition: int, folder: str, variant: str) -> dict[str, list[s
         else ("discipline", "parameterCategory", "parameterNumber")
     )
     shared = [folder, f"grib{edition}", *["grib1/localConcepts/ecmf"] * (edition == 1)]
-    own = {
-        name: by_parameter(rules_of(f"{folder}/{name}{variant}.def"), keys)
-        for name in ("paramId", "shortName", "units", "name")
-    }
-    for name in "cfVarName", "cfName":
-        own[name] = by_parameter(
-            [rule for each in shared for rule in rules_of(f"{each}/{name}.def")], keys
-        )
+
+    def rules_from(folders: list[str], name: str) -> dict[tuple[str | None, ...], Rules]:
+        return by_parameter([rule for each in folders for rule in rules_of(f"{each}/{name}")], keys)
+
+    def tables(folders: list[str]) -> list[dict[tuple[str | None, ...], Rules]]:
+        names = "paramId", "shortName", "units", "name"
+        return [rules_from(folders, f"{name}{variant}.def") for name in names] + [
+            rules_from(shared, f"{name}.def") for name in ("cfVarName", "cfName")
+        ]
+
+    own, wider = tables([folder]), tables(shared[:2])
+    variables = rules_from([folder], "cfVarName.def")
     lines = defaultdict(list)
-    for numbers, rules in own["paramId"].items():
-        for number, conditions in rules if all(numbers) else []:
+    for numbers in filter(all, dict.fromkeys([*own[0], *variables])):
+        # A variable's name may tell apart what the parameter's number does not, as in mx2t3.
+        known = {conditions for _, conditions in own[0][numbers]}
+        finer = [
+            (number, conditions, wider)
+            for _, conditions in variables[numbers]
+            if conditions not in known and (number := best(wider[0][numbers], conditions))
+        ]
+        for number, conditions, table in finer + [(*rule, own) for rule in own[0][numbers]]:
             short, units, name, cf_variable, cf_name = (
-                best(own[each][numbers], conditions) or "" for each in list(own)[1:]
+                best(each[numbers], conditions) or "" for each in table[1:]
             )
             cf_variable = cf_variable or (short if short[:1].isalpha() else f"p{number}")
             if (tests := spelt(conditions, edition, keys)) is not None:
@@ -136,7 +162,7 @@ def level_lines(edition: int, folder: str) -> dict[str, list[str]]:
     first = "indicatorOfTypeOfLevel" if edition == 1 else "typeOfFirstFixedSurface"
     lines = defaultdict(list)
     for name, conditions in rules_of(f"{folder}/typeOfLevel{'Concept' * (edition == 2)}.def"):
-        tests = spelt(conditions, edition, (first, "pressureUnits"))
+        tests = spelt(conditions, edition, (first, "pressureUnits", "NV", "genVertHeightCoords"))
         if tests is not None and (edition == 1 or name != "isobaricInPa"):
             lines[f"V{edition:02x}{int(dict(conditions)[first]):04x}"].append(f"{tests}\t{name}")
     return lines
@@ -150,25 +176,44 @@ def rule_lines(centres: dict[int, tuple[str, str]]) -> Iterator[str]:
         for centre, folder in (folders | {0: f"grib{edition}"}).items():
             if not text_of(f"{folder}/paramId.def"):
                 continue
-            current = parameter_lines(edition, folder, "") | level_lines(edition, folder)
-            older = (
-                parameter_lines(edition, folder, ".lte33")
-                if edition == 2 and centre in (0, 98)
-                else current
-            )
-            older = older | level_lines(edition, folder)
-            for key in {*current, *older}:
-                alike = current.get(key) == older.get(key)
-                for variants, lines in (
-                    [(CURRENT | TO_VERSION_33, current)]
-                    if alike
-                    else [(CURRENT, current), (TO_VERSION_33, older)]
-                ):
-                    yield from (
-                        f"{key}\t{centre}\t{variants}\t{line}" for line in lines.get(key, [])
-                    )
+            sharing: dict[tuple[str, tuple[str, ...]], int] = defaultdict(int)
+            for ending, bit in VARIANTS.items():
+                own = ending if edition == 2 and centre in (0, 98) else ""
+                lines = parameter_lines(edition, folder, own) | level_lines(edition, folder)
+                for key, rows in lines.items():
+                    sharing[key, tuple(rows)] |= bit
+            for (key, shared), bits in sharing.items():
+                yield from (f"{key}\t{centre}\t{bits}\t{line}" for line in shared)
             for key, rows in parameter_lines(edition, folder, ".legacy").items():
                 yield from (f"{key}\t{centre}\t{LEGACY}\t{line}" for line in rows)
+
+
+def step_type_lines(centres: dict[int, tuple[str, str]]) -> Iterator[str]:
+    folders = {n: f"grib1/localConcepts/{name}" for n, (name, _) in centres.items()}
+    for centre, folder in (folders | {0: "grib1"}).items():
+        for name, conditions in rules_of(f"{folder}/stepType.def"):
+            indicator = dict(conditions).get("timeRangeIndicator")
+            tests = spelt(conditions, 1, ("timeRangeIndicator",))
+            if indicator and tests is not None:
+                yield f"S{int(indicator):06x}\t{centre}\t{ANY}\t{tests}\t{name}"
+
+
+def variant_lines() -> Iterator[str]:
+    """Which names ECMWF's data takes after tables version 33. ecCodes has part of that in code, so
+    it is asked for each class."""
+    bits = [VARIANTS[ending] for ending in (".lte33", "", ".chemsplit")]
+    handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
+    eccodes.codes_set_key_vals(handle, "setLocalDefinition=1,localDefinitionNumber=1")
+    eccodes.codes_set(handle, "tablesVersion", 34)
+    for number in range(1, 100):
+        eccodes.codes_set(handle, "marsClass", number)
+        read = eccodes.codes_new_from_message(eccodes.codes_get_message(handle))
+        if (switch := eccodes.codes_get(read, "MTG2Switch")) != 1:
+            yield f"M000000\t98\t{ANY}\t{LETTERS['marsClass']}{number}\t{bits[switch]}"
+    text = text_of("grib2/localConcepts/ecmf/MTG2SwitchConcept.def")
+    for switch, conditions in rules_in(re.sub(r"(?m)^(\d)", r"'\1'", text)):
+        if (tests := spelt(conditions, 2, ())) is not None:
+            yield f"M000000\t98\t{ANY}\t{tests}\t{bits[int(switch)]}"
 
 
 def places(handle: int, name: str, start: int) -> str:
@@ -216,7 +261,7 @@ def template_lines() -> Iterator[str]:
 def main() -> None:
     rows = re.findall(r"(?m)^(\d+) +([a-z]\w*) +(.*\S)", text_of("common/c-11.table"))
     centres = {int(number): (name, title) for number, name, title in rows if int(number)}
-    lines = [*rule_lines(centres), *template_lines()]
+    lines = [*rule_lines(centres), *step_type_lines(centres), *variant_lines(), *template_lines()]
     lines += [f"C{number:06x}\t{name}\t{title}" for number, (name, title) in centres.items()]
     credit = f"#000000\tFrom the definitions of ecCodes {eccodes.codes_get_api_version()}, "
     credit += "(C) ECMWF, under the Apache License 2.0"

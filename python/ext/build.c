@@ -156,8 +156,8 @@ static int add_array(slab_builder *builder, PyObject *held, PyObject *item)
     int64_t shape[SLAB_MAX_RANK];
     PyObject *lengths, *dims, *attrs, *content;
     size_t rank;
-    if (!PyArg_ParseTuple(item, "yOOOO!", &spec.name, &lengths, &dims, &attrs, &PyTuple_Type,
-                          &content) ||
+    if (!PyArg_ParseTuple(item, "yOOOO!z", &spec.name, &lengths, &dims, &attrs, &PyTuple_Type,
+                          &content, &spec.fields) ||
         !(spec.dims = parse_texts(held, dims, &rank)) || parse_attrs(held, attrs, &spec.attrs) < 0)
         return -1;
     if (rank > SLAB_MAX_RANK) return refuse("an array has more than 32 dimensions");

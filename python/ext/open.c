@@ -39,6 +39,7 @@ static const struct option {
     OPTION(from_names, OPTION_TEXT),
     OPTION(from_attr, OPTION_TEXT),
     OPTION(filter_by_keys, OPTION_TEXTS),
+    OPTION(keep_dim, OPTION_TEXT),
     OPTION(branch, OPTION_TEXT),
     OPTION(tag, OPTION_TEXT),
     OPTION(snapshot, OPTION_TEXT),

@@ -43,9 +43,9 @@ _NewAttr: TypeAlias = tuple[bytes, int, _DType, bool, _Elements]
 _NewGroup: TypeAlias = tuple[bytes, tuple[_NewAttr, ...], tuple[tuple[bytes, int, bool], ...]]
 # Values, or the `array`, `index` and `axes` of slab_builder_add_view.
 _Content: TypeAlias = tuple[_DType, _Elements] | tuple[Array, _Index, tuple[int, ...]]
-# name, shape, dimensions, attributes, content
+# name, shape, dimensions, attributes, content, and the fields of records
 _NewArray: TypeAlias = tuple[
-    bytes, tuple[int, ...], tuple[bytes, ...], tuple[_NewAttr, ...], _Content
+    bytes, tuple[int, ...], tuple[bytes, ...], tuple[_NewAttr, ...], _Content, str | None
 ]
 
 class _Storage(TypedDict):

@@ -25,3 +25,18 @@ def record_type(fields: str | None, plain: np.dtype[Any]) -> np.dtype[Any]:
     except (KeyError, TypeError, ValueError):
         return plain
     return built if built.itemsize == plain.itemsize and not built.hasobject else plain
+
+
+def _described(dtype: np.dtype[Any]) -> Any:
+    if dtype.fields is None:
+        return dtype.str
+    fields = [(name, *dtype.fields[name][:2]) for name in dtype.names or ()]
+    return {
+        "size": dtype.itemsize,
+        "fields": [[name, _described(own.base), at, own.shape] for name, own, at in fields],
+    }
+
+
+def record_fields(dtype: np.dtype[Any]) -> str | None:
+    """What `record_type` takes, for a type of records."""
+    return None if dtype.fields is None else json.dumps(_described(dtype))

@@ -45,6 +45,7 @@ static slab_status format_options_of(const slab_open_options *options, const cha
                                  .zarr_format = (int)options->zarr_format,
                                  .filters = options->filter_by_keys,
                                  .filter_count = options->filter_count,
+                                 .keep_dim = options->keep_dim,
                                  .branch = options->branch,
                                  .tag = options->tag,
                                  .snapshot = options->snapshot,

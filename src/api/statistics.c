@@ -281,7 +281,7 @@ static slab_status copy_var(statistics_ctx *s, const slab_subset_var *taken, sla
     void *values;
     SLAB_TRY(read_all(s, taken, false, &values, err));
     slab_array_spec spec = {sizeof spec,  var->name,   taken->rank,
-                            taken->shape, taken->dims, var->attrs};
+                            taken->shape, taken->dims, .attrs = var->attrs};
     slab_status rc = slab_builder_add_values(s->builder, &spec, var->type, values, err);
     if (slab_dtype_is_variable(var->type))
         slab_strings_free(values, (size_t)slab_volume(taken->shape, taken->rank));

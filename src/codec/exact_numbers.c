@@ -38,7 +38,9 @@ static slab_status unscale(const slab_codec *codec, const uint8_t *in, uint8_t *
     return SLAB_OK;
 }
 
-/* If params[0] is set, the stored value `scale` stands for `offset`. */
+/* If params[0] is set, the stored value `scale` stands for `offset`. With params[1] the rounding is
+ * not ours, so none may be needed, as it is not for what the array held. With params[2] integers
+ * wrap. */
 static slab_status cast(const slab_codec *codec, uint8_t *in, uint8_t *out, size_t count,
                         slab_error *err)
 {
@@ -54,7 +56,18 @@ static slab_status cast(const slab_codec *codec, uint8_t *in, uint8_t *out, size
             return slab_codec_corrupt(err, "%g is stored for an integer", stored[i]);
     }
     slab_cast(out, to, in, from, count);
-    if (slab_cast_check(out, to, in, from, count, NULL) != SLAB_OK)
+    if (codec->params[1]) {
+        double decoded[TILE];
+        slab_cast(decoded, SLAB_DTYPE(FLOAT, 8), out, to, count);
+        for (size_t i = 0; i < count; i++)
+            if (!mapped[i] && !isnan(stored[i]) &&
+                (decoded[i] != stored[i] ||
+                 (from.kind != SLAB_KIND_FLOAT && fabs(stored[i]) >= 0x1p53)))
+                return slab_fail(err, SLAB_ERR_UNSUPPORTED,
+                                 "cast_value would round %.17g, which is only done to the nearest",
+                                 stored[i]);
+    }
+    if (!codec->params[2] && slab_cast_check(out, to, in, from, count, NULL) != SLAB_OK)
         return slab_codec_corrupt(err, "a stored value does not fit the array's type");
     for (size_t i = 0; i < count; i++)
         if (mapped[i]) slab_cast(out + i * to.size, to, &codec->offset, SLAB_DTYPE(FLOAT, 8), 1);
@@ -87,5 +100,6 @@ static uint64_t bound(const slab_codec *codec, uint64_t size)
 }
 
 #define NUMBERS .decode = decode, .valid = valid, .bound = bound, .role = SLAB_CODEC_ROLE_NUMBERS
-const slab_codec_ops slab_codec_cast_value = {.name = "cast_value", .params = {"maps"}, NUMBERS};
+const slab_codec_ops slab_codec_cast_value = {
+    .name = "cast_value", .params = {"maps", "exact", "wraps"}, NUMBERS};
 const slab_codec_ops slab_codec_integer_scale = {.name = "scale_offset", NUMBERS};

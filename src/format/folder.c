@@ -102,6 +102,8 @@ slab_status slab_folder_find_others(const slab_io *io, const char *url, const sl
 static bool may_be_pile(const struct slab_listed *item, bool remote)
 {
     const char *url = item->name;
+    if (slab_url_is_zip(url) && !strcasestr(url, ".zarr.zip") && !item->is_folder)
+        return remote || slab_url_is_local(url);
     if (!slab_url_is_local(url)) return remote && !slab_format_extension(url);
     struct stat about;
     if (!item->is_folder && slab_format_extension(url)) return false;

@@ -33,6 +33,7 @@ typedef struct slab_format_options {
     /* These are as in slab_open_options. */
     const char *const *filters;
     size_t filter_count;
+    const char *keep_dim;
     const char *branch;
     const char *tag;
     const char *snapshot;

@@ -8,5 +8,7 @@
 const char *slab_signature_problem(const uint8_t *head, size_t size);
 /* Whether the head is that of an HTML or XML page. */
 bool slab_signature_is_markup(const uint8_t *head, size_t size);
+/* Whether the file is a zip file, or compressed as a whole. What it holds may show in places. */
+bool slab_signature_is_archive(const uint8_t *head, size_t size);
 
 #endif

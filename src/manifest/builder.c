@@ -115,6 +115,9 @@ slab_status slab_manifest_build_values(slab_manifest *manifest, slab_dict *group
         slab_arena_dup(arena, &(slab_source){.url = manifest->source}, sizeof *source);
     if (!slab_dtype_is_variable(type)) values = slab_arena_dup(arena, size ? values : "", size);
     if (!source || (size > 0 && !values)) return slab_fail_memory(err);
+    if (spec->fields && type.kind == SLAB_KIND_OPAQUE &&
+        !(var.storage.fields = slab_arena_strdup(arena, spec->fields)))
+        return slab_fail_memory(err);
     SLAB_TRY(slab_var_inline(arena, &var, source, values, err));
     return add_var(manifest, group_names, &var, err);
 }
@@ -183,6 +186,7 @@ slab_status slab_manifest_build_view(slab_manifest *manifest, slab_dict *group_n
         SLAB_TRY(slab_manifest_keep(manifest, from, err));
     manifest->opened_at = SLAB_MAX(manifest->opened_at, from->opened_at);
     view.fill = var->fill;
+    view.storage.fields = var->storage.fields;
     view.row_axis = var->rank ? SLAB_MAX(where.axes[var->row_axis].shown_as, 0) : 0;
     slab_part_list list = {.arena = &manifest->arena};
     slab_status rc = slab_part_list_add(&list, var, &where, err);

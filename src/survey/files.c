@@ -50,22 +50,26 @@ static slab_status walk(slab_survey_files *files, const char *url, int depth, sl
     bool first, is_store = false, is_path = slab_url_is_path(url);
     if (!depth && is_path && stat(url, &about) != 0)
         return slab_fail(err, SLAB_ERR_NOT_FOUND, "%s: no such file or folder", url);
-    if (!depth && is_path && !S_ISDIR(about.st_mode)) return add_file(files, url, NULL, err);
+    bool is_zip = slab_url_is_zip(url);
+    if (!depth && is_path && !is_zip && !S_ISDIR(about.st_mode))
+        return add_file(files, url, NULL, err);
     SLAB_TRY(first_visit(files, url, &first, err));
     if (!first || depth > MAX_DEPTH) return SLAB_OK;
     slab_listing names = {0};
     slab_status rc = slab_store_list(&(slab_io){files->engine->stores, &files->queries}, url, false,
                                      &names, err);
     if (rc == SLAB_ERR_DENIED && depth) rc = add_file(files, url, err->message, err);
+    if (rc == SLAB_ERR_FORMAT && is_zip) rc = add_file(files, url, NULL, err);
     for (size_t i = 0; i < names.count; i++) is_store |= slab_format_is_marker(names.items[i].name);
     if (rc == SLAB_OK && (is_store || (!depth && !is_path && !names.count)))
         rc = add_file(files, url, NULL, err);
     for (size_t i = 0; rc == SLAB_OK && !is_store && i < names.count; i++) {
         if (names.items[i].name[0] == '.') continue;
         const char *child = slab_arena_sprintf(&files->arena, "%s/%s", url, names.items[i].name);
-        rc = !child                     ? slab_fail_memory(err)
-             : names.items[i].is_folder ? walk(files, child, depth + 1, err)
-                                        : add_file(files, child, NULL, err);
+        rc = !child ? slab_fail_memory(err)
+             : names.items[i].is_folder || slab_url_is_zip(child)
+                 ? walk(files, child, depth + 1, err)
+                 : add_file(files, child, NULL, err);
     }
     slab_listing_release(&names);
     return rc == SLAB_OK ? slab_check_cancel(err) : rc;
@@ -178,13 +182,16 @@ static slab_status describe(const slab_engine *engine, const slab_manifest *mani
 /* By its name, or else by its first bytes. A folder is a store. */
 static slab_status may_be_source(const slab_io *io, const char *url, bool *out, slab_error *err)
 {
-    if ((*out = slab_format_extension(strrchr(url, '/')))) return SLAB_OK;
+    if ((*out = slab_format_extension(strrchr(url, '/')) || slab_url_is_zip(url))) return SLAB_OK;
+    char *content = slab_url_of_content(url);
+    if (!content) return slab_fail_memory(err);
     slab_object *object = NULL;
     uint8_t head[HEAD];
     size_t size = 0;
-    slab_status rc = slab_object_open(io, url, NULL, &object, err);
+    slab_status rc = slab_object_open(io, content, NULL, &object, err);
     if (rc == SLAB_OK) rc = slab_object_read_head(object, sizeof head, head, &size, err);
     slab_object_close(object);
+    slab_free(content);
     *out = rc == SLAB_ERR_NOT_FOUND || slab_format_is_data(head, size);
     return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
 }

@@ -130,3 +130,12 @@ def test_a_file_that_expands_too_far_is_refused_under_a_memory_cap(tmp_path):
     command = [shutil.which("prlimit"), "--data=400000000", sys.executable, "-c", script]
     result = subprocess.run([*command, tmp_path / "a.nc.gz"], capture_output=True, text=True)
     assert "expands past the limit" in result.stderr
+
+
+def test_a_zipped_store_is_surveyed_and_references_cannot_point_into_it(tmp_path):
+    xr.Dataset({"t": (("y", "x"), np.ones((3, 4)))}).to_zarr(tmp_path / "w/s", consolidated=False)
+    (tmp_path / "w/.DS_Store").write_bytes(b"")
+    path = shutil.make_archive(tmp_path / "in/store", "zip", tmp_path / "w")
+    assert [each["variables"] for each in hs.survey(tmp_path / "in")["datasets"]] == [["t"]]
+    with pytest.raises(hs.UnsupportedError, match="cannot point into a zip"):
+        hs.open(path).to_references(tmp_path / "r.json")

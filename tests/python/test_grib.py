@@ -2,7 +2,9 @@
 
 import json
 import pickle
+import zipfile
 
+import eccodes
 import numpy as np
 import pytest
 import xarray as xr
@@ -108,6 +110,145 @@ def test_names_that_would_clash_say_what_differs():
     for keys, text in ({"shortname": "t"}, "shortName"), ({"level": 7}, "no GRIB field"):
         with pytest.raises(hs.ArgumentError, match=text):
             hs.open(b"".join(messages), filter_by_keys=keys)
+
+
+def corners(messages, **keywords):
+    data = hs.open_dataset(b"".join(messages), **keywords)
+    return {name: np.nan_to_num(v[..., 0, 0].values, nan=-1).tolist() for name, v in data.items()}
+
+
+@pytest.mark.parametrize(
+    ("periods", "wanted"),
+    [
+        ("0-1 0-2 1-2 0-3 2-3", {"tp": [1, 102, 203], "tp_since_start": [1, 2, 3]}),
+        ("0-3 0-3 0-6 0-6 6-9 0-9", {"tp": [3, 6, 609], "tp_since_start": [3, 6, 9]}),
+        ("0-12 0-18 12-18", {"tp": [-1, 1218], "tp_since_start": [12, 18]}),
+        ("0-12 0-12 6-12", {"tp": 612, "tp_since_start": 12}),
+        ("4-5 5-6 0-6 11-12 6-12", {"tp_1h": [405, 506, 1112], "tp_6h": [-1, 6, 612]}),
+        ("0-6 6-12", {"tp": [6, 612]}),
+    ],
+)
+def test_the_first_period_belongs_to_both_series(periods, wanted):
+    ends = [[int(hour) for hour in period.split("-")] for period in periods.split()]
+    keys = {"productDefinitionTemplateNumber": 8, "shortName": "tp"}
+    messages = [message(field(100 * a + b), SURFACE, **keys, stepRange=f"{a}-{b}") for a, b in ends]
+    assert corners(messages) == wanted
+
+
+def test_a_models_version_and_a_probabilitys_number_part_only_fields_of_one_cell():
+    def reforecast(day, year=2020):
+        keys = {"productDefinitionTemplateNumber": 60, "shortName": "2t"}
+        keys |= {"YearOfModelVersion": year, "MonthOfModelVersion": 1, "DayOfModelVersion": day}
+        return message(field(day + year - 2020), SURFACE, **keys, dataDate=20100100 + day)
+
+    assert corners(map(reforecast, (1, 4, 8))) == {"t2m": [1, 4, 8]}
+    assert corners([reforecast(1), reforecast(1, 2021)]) == {"t2m": 1, "t2m_2": 2}
+    keys = {"productDefinitionTemplateNumber": 5, "shortName": "2t", "probabilityType": 1}
+    messages = [
+        message(field(n), SURFACE, **keys, totalNumberOfForecastProbabilities=n, step=n)
+        for n in (4, 5)
+    ]
+    assert corners(messages) == {"t2m": [4, 5]}
+
+
+def test_steps_of_minutes_are_exact(tmp_path):
+    for minutes in 60, 65, 130:
+        keys = {"shortName": "2t", "indicatorOfUnitForForecastTime": 0, "forecastTime": minutes}
+        (tmp_path / f"{minutes:03}.grib2").write_bytes(message(field(minutes), SURFACE, **keys))
+    pile = sorted(tmp_path.glob("*.grib2"))
+    hs.rechunk(pile, tmp_path / "z")
+    nested = hs.open_mfdataset(pile, combine="nested", concat_dim="step")
+    for data in hs.open_mfdataset(pile), nested, hs.open_zarr(tmp_path / "z"):
+        np.testing.assert_array_equal(data.step, np.array([60, 65, 130], "m8[m]"))
+        assert data.t2m.sel(step="65min")[0, 0] == 65
+    for keys in {"stepRange": "65m"}, {"step": "3900s", "bottomLevel": 2}:
+        assert hs.open(pile, filter_by_keys=keys)["t2m"][0, 0] == 65
+    assert hs.open(pile, filter_by_keys={"stepRange": 1})["t2m"][0, 0] == 60
+
+
+@pytest.mark.parametrize("centre", [7, 34, 78, 98])
+def test_time_ranges_of_edition_1_are_those_of_eccodes(centre):
+    keys = {"centre": centre, "table2Version": 2, "indicatorOfParameter": 61}
+    written = bytearray(message(field(0), "regular_ll_sfc_grib1", **keys))
+    own = {34: [128, 129, 130, 131, 132], 78: [13], 98: [120, 128, 130, 133]}.get(centre, [])
+    for indicator in [0, 1, 2, 3, 4, 5, 10, 113, 118, 119, 123, 124, *own]:
+        written[26:29] = 6, 24, indicator
+        handle = eccodes.codes_new_from_message(bytes(written))
+        kind, start, end = (
+            eccodes.codes_get(handle, k) for k in ("stepType", "startStep", "endStep")
+        )
+        eccodes.codes_release(handle)
+        narrowed = {"stepType": kind, "startStep": start, "endStep": end}
+        assert hs.open(bytes(written), filter_by_keys=narrowed)["step"][...] == end
+
+
+@pytest.mark.parametrize("version", [33, 35])
+@pytest.mark.parametrize(("mars_class", "process"), [(1, 158), (1, 161), (19, 158)])
+def test_names_and_levels_of_newer_tables_are_those_of_eccodes(version, mars_class, process):
+    keys = {"setLocalDefinition": 1, "marsClass": mars_class, "tablesVersion": version}
+    ozone = {"productDefinitionTemplateNumber": 40, "constituentType": 0, "parameterCategory": 20}
+    highest = {"productDefinitionTemplateNumber": 8, "typeOfStatisticalProcessing": 2}
+    highest |= {"lengthOfTimeRange": 3, "typeOfFirstFixedSurface": 103}
+    highest |= {"scaleFactorOfFirstFixedSurface": 0, "scaledValueOfFirstFixedSurface": 2}
+    for more in ozone | {"parameterNumber": 2}, highest:
+        made_by = {"backgroundProcess": 255, "generatingProcessIdentifier": process}
+        written = message(field(0), SURFACE, **keys, **more, **made_by)
+        handle = eccodes.codes_new_from_message(written)
+        assert list(hs.open_dataset(written)) == [eccodes.codes_get(handle, "cfVarName")]
+        eccodes.codes_release(handle)
+
+
+def test_icons_levels_have_their_name():
+    keys = {"typeOfFirstFixedSurface": 150, "typeOfSecondFixedSurface": 150}
+    data = hs.open_dataset(message(field(0), SURFACE, **keys))
+    assert "generalVerticalLayer" in data.coords
+
+
+def test_runs_are_appended_one_at_a_time(tmp_path):
+    def write(day, step, value):
+        keys = {"shortName": "2t", "step": step, "dataDate": 20200100 + day}
+        (tmp_path / f"r{day}.f{step}.grib2").write_bytes(message(field(value), SURFACE, **keys))
+
+    for day in 1, 2, 3:
+        for step in 0, 6:
+            write(day, step, 10 * day + step)
+        if day < 3:
+            hs.rechunk(tmp_path / f"r{day}.*", tmp_path / "z", append="time")
+    run("rechunk", tmp_path / "r3.*", "-o", tmp_path / "z", "--append", "time")
+    xr.testing.assert_equal(hs.load_dataset(tmp_path / "z"), hs.load_dataset(tmp_path / "r*"))
+    write(2, 6, 99)
+    with pytest.raises(hs.Error, match="2020-01-02.* of the sources"):
+        hs.rechunk(tmp_path / "r*", tmp_path / "z", append="time")
+
+
+def test_a_pattern_leaves_out_the_sidecars_that_it_matches(tmp_path):
+    for file, ending in zip(sorted(forecast(tmp_path).iterdir()), ("a", "b", "c"), strict=True):
+        name = {"a": f"{file}.idx", "b": f"{file}.5b7b6.idx", "c": file.with_suffix(".index")}
+        with open(name[ending], "w") as sidecar:
+            sidecar.write("1:0:d=2007032312:TMP:surface:anl:\n")
+    for sources in tmp_path / "run*", sorted(tmp_path.iterdir()):
+        assert hs.open(sources)["step"][...].tolist() == [0, 6, 12]
+
+
+@pytest.mark.parametrize("methods", ["888", "080", "800"])
+def test_a_zip_file_stands_for_all_its_members(tmp_path, methods):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for file, method in zip(sorted(forecast(tmp_path / "p").iterdir()), methods, strict=True):
+            archive.write(file, file.name, int(method))
+    xr.testing.assert_equal(hs.load_dataset(tmp_path / "a.zip"), hs.load_dataset(tmp_path / "p"))
+    assert [len(each["sources"]) for each in hs.survey(tmp_path / "a.zip")["datasets"]] == [3]
+    with pytest.raises(hs.FormatError, match="zip archive"):
+        hs.open((tmp_path / "a.zip").read_bytes())
+
+
+def test_keywords_that_only_cfgrib_obeys_go_to_it(tmp_path):
+    path = forecast(tmp_path, [6]) / "run.f006.grib2"
+    keywords = {"filter_by_keys": {"shortName": "2t"}, "indexpath": ""}
+    for opener in hs.open_dataset, hs.open_mfdataset:
+        assert opener(path, squeeze=False, **keywords).t2m.ndim > 2
+    assert hs.open_dataset(path, squeeze=True, **keywords).t2m.ndim == 2
+    with pytest.raises(hs.ArgumentError, match="time_dims needs engine='cfgrib'"):
+        xr.open_dataset(path, engine="hyperslab", backend_kwargs={"time_dims": ["valid_time"]})
 
 
 def test_two_fields_in_one_cell(tmp_path):

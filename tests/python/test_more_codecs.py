@@ -201,6 +201,15 @@ def through(folder, dtype, stored, **codecs):
     return pickle.loads(pickle.dumps(hs.open(folder)[""]))[:]
 
 
+def test_cast_value_that_wraps_or_rounds_otherwise(tmp_path):
+    wrap = {"data_type": "int8", "out_of_range": "wrap"}
+    assert through(tmp_path, "uint8", np.int8([1, -56]), cast_value=wrap).tolist() == [1, 200]
+    cut = {"data_type": "int32", "rounding": "towards-zero"}
+    assert through(tmp_path, "float32", np.int32([1, 2**30]), cast_value=cut).tolist() == [1, 2**30]
+    with pytest.raises(hs.UnsupportedError, match="would round 16777219"):
+        through(tmp_path, "float32", np.int32([2**24 + 3]), cast_value=cut)
+
+
 def test_scale_offset_and_cast_value(tmp_path):
     cast = {"data_type": "int16", "scalar_map": {"decode": [[-9, "NaN"]]}}
     scale = {"offset": 270, "scale": "0x40800000"}

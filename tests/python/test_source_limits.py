@@ -47,6 +47,21 @@ def test_grib_grids(tmp_path, inside, outside, stated):
     assert stated in refusal("read", tmp_path / "a")
 
 
+@pytest.mark.slow
+def test_grib_fields_in_one_message(tmp_path):
+    parts = sections(message(np.ones((3, 4))))
+    head, field = parts[1] + parts[3], parts[4] + b"\0\0\0\x0b" + parts[5][4:11] + parts[6]
+    batch = (field + b"\0\0\0\5\7") * 100_001
+    with (tmp_path / "a").open("wb") as file:
+        # The length is of far more fields than follow, so the refusal must come on the way.
+        file.write(b"GRIB\0\0\0\2" + (2**32).to_bytes(8) + head)
+        file.writelines([batch] * 40)
+        file.truncate(2**32)
+    said = run("info", tmp_path / "a", code=1, limits=["--data=2000000000"]).stderr
+    (tmp_path / "a").unlink()
+    assert "more than 4000000 fields" in said
+
+
 def test_grib_valid_times(tmp_path):
     parts = sections(message(np.ones((3, 4))))
 
@@ -113,6 +128,20 @@ def test_a_table_of_points(maps, tmp_path):
     with (tmp_path / "a.csv").open("r+") as file:
         file.truncate(1 << 30)
     assert "256 MiB" in refusal("extract", maps, "--points", tmp_path / "a.csv", code=2)
+
+
+def test_cells_that_are_searched_for_points(tmp_path):
+    def array(**attrs):
+        grid = v2(shape=[2**13, 2**13 + 1], chunks=[2**10, 2**10], dtype="<f4", fill_value=0)
+        return grid, {"_ARRAY_DIMENSIONS": ["y", "x"], **attrs}
+
+    files = {".zgroup": {"zarr_format": 2}}
+    files["lat/.zarray"], files["lat/.zattrs"] = array(units="degrees_north")
+    files["lon/.zarray"], files["lon/.zattrs"] = array(units="degrees_east")
+    files["v/.zarray"], files["v/.zattrs"] = array(coordinates="lat lon")
+    (tmp_path / "a.csv").write_text("lat,lon\n0,0\n")
+    said = refusal("extract", write(tmp_path / "s", files), "--points", tmp_path / "a.csv")
+    assert "more than 67108864 values" in said
 
 
 def test_periods(maps, tmp_path):

@@ -3,6 +3,7 @@
 import pickle
 
 import fsspec
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -175,3 +176,15 @@ def test_a_statistic_of_a_selection_is_the_engine_s(large, monkeypatch, chunks, 
             xr.testing.assert_allclose(
                 pickle.loads(pickle.dumps(found)).compute(), getattr(exact, stat)(dim).isel(key)
             )
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_records_keep_their_fields(tmp_path, loaded):
+    records = np.array(
+        [(1, (2.5, 3)), (4, (5, 6))], [("a", "i4"), ("b", [("c", "f4"), ("d", "u1")])]
+    )
+    with h5py.File(tmp_path / "r.h5", "w") as file:
+        file["r"] = records
+    data = (hs.load_dataset if loaded else hs.open_dataset)(tmp_path / "r.h5")
+    hs.rechunk(data, tmp_path / "z")
+    np.testing.assert_array_equal(hs.open(tmp_path / "z")["r"][:], records, strict=True)

@@ -103,6 +103,7 @@ def open(
     consolidated: bool | None = None,
     zarr_format: int | None = None,
     filter_by_keys: Mapping[str, Any] | None = None,
+    keep_dim: str | None = None,
     branch: str | None = None,
     tag: str | None = None,
     snapshot: str | None = None,

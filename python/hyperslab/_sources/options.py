@@ -15,6 +15,7 @@ _OF_FORMAT = (
     "consolidated",
     "zarr_format",
     "filter_by_keys",
+    "keep_dim",
     "branch",
     "tag",
     "snapshot",
@@ -49,6 +50,7 @@ class OpenOptions:
     zarr_format: int | None = None
     reuse_index: str | None = None
     filter_by_keys: tuple[str, ...] = ()
+    keep_dim: str | None = None
     branch: str | None = None
     tag: str | None = None
     snapshot: str | None = None

@@ -16,6 +16,7 @@ from .._args import engine_name
 from .._array import Array
 from .._context import Context, resolve_context
 from .._dataset import Dataset
+from .._records import record_fields
 from .._selection import Selection
 from .._xarray.lazy import LazyArray, unwrapped
 from .._xarray.views import Selected
@@ -44,6 +45,8 @@ def _elements(values: NDArray[Any], what: object) -> tuple[_DType, _Elements]:
         return (ord("T"), _TEXT_SIZE, ""), tuple(
             item.encode() if isinstance(item, str) else b"" for item in items
         )
+    if values.dtype.hasobject:
+        raise ArgumentError(f"the records of {what!r} hold Python objects, which cannot be stored")
     dtype = values.dtype.newbyteorder("=")
     unit = dtype.str.partition("[")[2][:-1]
     return (ord(dtype.kind), dtype.itemsize, unit), values.astype(dtype, copy=False).tobytes()
@@ -187,7 +190,9 @@ class Converter:
             )
             path = prefix.encode() + engine_name("a variable", name)
             dims = tuple(engine_name("a dimension", dim) for dim in variable.dims)
-            arrays[name] = path, variable.shape, dims, _new_attrs(attrs), content
+            dtype = variable.dtype
+            fields = record_fields(dtype.newbyteorder("=")) if dtype.kind == "V" else None
+            arrays[name] = path, variable.shape, dims, _new_attrs(attrs), content, fields
         return [arrays[name] for name in variables], [
             str(name) for name in described if name in unlisted
         ]

@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 from .. import _core
 from .._args import Executor, location, names
 from .._context import Context, refuse_context_options, resolve_context, whole_number
+from .._dataset import Dataset
 from .._sources.open import Sources, flattened
 from .._sources.open import open as open_dataset
 from .._sources.urls import is_fsspec_url
@@ -42,6 +43,8 @@ def _job(
         workers = whole_number("workers", workers, 1)
     elif executor is not None:
         workers = count_workers(executor)
+    if isinstance(options["append"], str) and not isinstance(sources, Dataset):
+        open_options = {"keep_dim": options["append"], **open_options}
     dataset = open_dataset(sources, context=context, **open_options)
     rewrite = open_options.get("overlap") == "given"
     return Job(dataset, target, workers=workers or 0, rewrite=rewrite, **options)

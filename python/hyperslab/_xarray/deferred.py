@@ -236,7 +236,7 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         return part
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._write(lambda values: operator.setitem(values, key, value))
+        self._write(operator.methodcaller("__setitem__", key, value))
 
     @property
     def vindex(self) -> Indexer:

@@ -45,6 +45,18 @@ _IDLE |= {
     "indexpath",
     "decode_vlen_strings",
 }
+# These have cfgrib lay the fields out in another way, unless they are at their defaults.
+_OF_CFGRIB: dict[str, object] = {
+    "squeeze": True,
+    "time_dims": ("time", "step"),
+    "read_keys": [],
+    "ignore_keys": [],
+    "encode_cf": ("parameter", "time", "geography", "vertical"),
+    "extra_coords": {},
+    "coords_as_attributes": {},
+    "values_dtype": "float32",
+}
+_IDLE |= {"cache_geo_coords", *_OF_CFGRIB}
 # They change how variables are presented, in decoding.py.
 _PRESENTING = ("phony_dims", "auto_complex", "use_zarr_fill_value_as_mask")
 _OPENING = frozenset(inspect.signature(open).parameters) - {"sources"}
@@ -66,6 +78,10 @@ def take_fsspec_options(sources: Any, keywords: dict[str, Any]) -> Any:
     return through_fsspec(sources, keywords.pop("storage_options"))
 
 
+def _asked_of_cfgrib(given: Mapping[str, Any]) -> list[str]:
+    return [name for name, default in _OF_CFGRIB.items() if given.get(name, default) != default]
+
+
 def sort_keywords(function: str, given: Mapping[str, Any]) -> Keywords:
     rest = dict(given)
     if rest.pop("mode", "r") != "r":
@@ -76,6 +92,8 @@ def sort_keywords(function: str, given: Mapping[str, Any]) -> Keywords:
         )
     if not isinstance(rest.get("cache"), bool | None):
         refuse_context_options(rest)
+    if asked := _asked_of_cfgrib(rest):
+        raise ArgumentError(f"{asked[0]} needs engine='cfgrib'")
     rest = {name: value for name, value in rest.items() if value is not None and name not in _IDLE}
     decoders = {name: rest.pop(name) for name in DECODERS if name in rest}
     if rest.pop("decode_cf", True) is False:
@@ -96,7 +114,13 @@ def sort_keywords(function: str, given: Mapping[str, Any]) -> Keywords:
     return Keywords(rest, decoders, presenting)
 
 
-def is_for_xarray(engine: object, chunked_array_type: object, from_array_kwargs: object) -> bool:
-    """Whether only xarray itself can do what these ask."""
-    ours = engine in ENGINES or getattr(engine, "__name__", "") == "HyperslabBackend"
-    return not ours or chunked_array_type not in (None, "dask") or bool(from_array_kwargs)
+def engine_for_xarray(keywords: Mapping[str, Any]) -> Any:
+    """The engine with which xarray itself is to open, if only it can do what the keywords ask."""
+    engine = keywords.get("engine")
+    given = {**keywords, **(keywords.get("backend_kwargs") or {})}
+    if engine in (None, "cfgrib") and _asked_of_cfgrib(given):
+        return "cfgrib"
+    if engine not in ENGINES and getattr(engine, "__name__", "") != "HyperslabBackend":
+        return engine
+    other_arrays = keywords.get("chunked_array_type") not in (None, "dask")
+    return "hyperslab" if other_arrays or keywords.get("from_array_kwargs") else None

@@ -12,7 +12,7 @@ from .._context import Context
 from .._sources.open import Sources, flattened, nested_options, open_listed
 from .._sources.options import OpenOptions
 from ..errors import ArgumentError, CombineError, NotFoundError
-from .keywords import ENGINES, Keywords, is_for_xarray, sort_keywords, take_fsspec_options
+from .keywords import Keywords, engine_for_xarray, sort_keywords, take_fsspec_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,17 +118,12 @@ def open_mfdataset(
     sources = paths if sources is None else sources
     if sources is None:
         raise TypeError("open_mfdataset() needs the sources to open")
-    if is_for_xarray(engine, chunked_array_type, from_array_kwargs):
-        given: dict[str, Any] = {
-            "chunked_array_type": chunked_array_type,
-            "from_array_kwargs": from_array_kwargs,
-            "combine": combine,
-            "parallel": parallel,
-        }
+    given = {"chunked_array_type": chunked_array_type, "from_array_kwargs": from_array_kwargs}
+    if (engine := engine_for_xarray({"engine": engine, **given, **keywords})) is not None:
+        given |= {"combine": combine, "parallel": parallel}
         given |= {"chunks": chunks, "concat_dim": concat_dim, "preprocess": preprocess} | (
             {"compat": compat} if compat else {}
         )
-        engine = "hyperslab" if engine in ENGINES else engine
         return xr.open_mfdataset(sources, engine=engine, **given, **keywords)  # type: ignore[arg-type]
     if compat is None and xr.get_options().get("use_new_combine_kwarg_defaults"):
         compat = "override"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .._dataset import Dataset
 from .._sources.open import open
 from ..errors import ArgumentError
-from .keywords import ENGINES, is_for_xarray, sort_keywords, take_fsspec_options
+from .keywords import engine_for_xarray, sort_keywords, take_fsspec_options
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -61,12 +61,10 @@ def _groups(
 
 
 def _for_xarray(keywords: dict[str, Any]) -> bool:
-    """Also points xarray to our engine, if that reads the format."""
-    if not is_for_xarray(*map(keywords.get, ("engine", "chunked_array_type", "from_array_kwargs"))):
-        return False
-    if keywords.get("engine") in ENGINES:
-        keywords["engine"] = "hyperslab"
-    return True
+    """Also tells xarray the engine."""
+    if (engine := engine_for_xarray(keywords)) is not None:
+        keywords["engine"] = engine
+    return engine is not None
 
 
 def open_dataset(filename_or_obj: Any, **keywords: Any) -> xr.Dataset:

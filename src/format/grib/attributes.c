@@ -139,6 +139,8 @@ void slab_grib_coordinate_attrs(const char *name, slab_grib_attrs *attrs)
         {"valid_time", EPOCH, "time", "time", NULL, "proleptic_gregorian"},
         {"step", "hours", "forecast_period", "time since forecast_reference_time", NULL, NULL,
          "timedelta64[ns]"},
+        {"seconds", "seconds", "forecast_period", "time since forecast_reference_time", NULL, NULL,
+         "timedelta64[ns]"},
         {"isobaricInhPa", "hPa", "air_pressure", "pressure", "down"},
         {"isobaricInPa", "Pa", "air_pressure", "pressure", "down"},
         {"heightAboveGround", "m", "height", "height above the surface", "up"},

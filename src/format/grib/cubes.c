@@ -23,10 +23,12 @@ typedef struct axis {
     double *values;   /* rising */
     int64_t count;
     bool falls; /* as it is shown */
+    bool kept;  /* as a dimension, though it has one value */
 } axis;
 
 typedef struct cubes {
     slab_manifest *manifest;
+    const char *keep_dim;
     slab_grib_variables variables;
     axis shared[SLAB_GRIB_AXIS_COUNT];
     axis *levels; /* for each variable */
@@ -34,6 +36,11 @@ typedef struct cubes {
     slab_grib_plane planes[MAX_GRIDS];
     uint32_t *places; /* for each file: among the targets of the variable in hand, plus 1 */
 } cubes;
+
+static bool is_dimension(const axis *a)
+{
+    return a->count > 1 || a->kept;
+}
 
 static int by_value(const void *a, const void *b)
 {
@@ -53,22 +60,31 @@ static slab_status gather_axis(cubes *c, const slab_grib_variable *variables, si
             *at++ = variables[i].items[k].field->at[id] + 0.0;
     qsort(values, total, sizeof *values, by_value);
     *out = (axis){.name = axis_names[id], .values = values};
+    out->kept = c->keep_dim && out->name && strcmp(c->keep_dim, out->name) == 0;
     for (size_t i = 0; i < total; i++)
         if (!i || values[i] != values[out->count - 1]) values[out->count++] = values[i];
     return SLAB_OK;
+}
+
+/* Hours, as in cfgrib, unless a double cannot hold some step in those exactly. */
+static bool counts_hours(const axis *steps)
+{
+    for (int64_t i = 0; i < steps->count; i++)
+        if (fmod(steps->values[i], 225) != 0) return false;
+    return true;
 }
 
 static slab_status add_axis(cubes *c, const axis *a, int id, const char *kind, slab_error *err)
 {
     double *shown = slab_arena_alloc(&c->variables.arena, (size_t)a->count, sizeof *shown);
     if (!shown) return slab_fail_memory(err);
+    bool hours = id == SLAB_GRIB_AXIS_STEP && counts_hours(a);
     for (int64_t i = 0; i < a->count; i++)
-        shown[i] =
-            a->values[a->falls ? a->count - 1 - i : i] / (id == SLAB_GRIB_AXIS_STEP ? 3600 : 1);
+        shown[i] = a->values[a->falls ? a->count - 1 - i : i] / (hours ? 3600 : 1);
     slab_grib_attrs attrs = {.arena = &c->manifest->arena};
-    slab_grib_coordinate_attrs(kind, &attrs);
+    slab_grib_coordinate_attrs(id == SLAB_GRIB_AXIS_STEP && !hours ? "seconds" : kind, &attrs);
     bool whole = id != SLAB_GRIB_AXIS_STEP && id != SLAB_GRIB_AXIS_LEVEL;
-    return slab_grib_add_values(c->manifest, a->name, a->count > 1, &a->name, &a->count, shown,
+    return slab_grib_add_values(c->manifest, a->name, is_dimension(a), &a->name, &a->count, shown,
                                 whole, &attrs, err);
 }
 
@@ -84,10 +100,10 @@ static slab_status add_valid_time(cubes *c, slab_error *err)
     for (int64_t i = 0; i < time->count * step->count; i++)
         values[i] = time->values[i / step->count] + step->values[i % step->count];
     const char *dims[] = {time->name, step->name};
-    int64_t shape[] = {time->count, step->count}, first = time->count == 1;
+    int64_t shape[] = {time->count, step->count}, first = !is_dimension(time);
     slab_grib_attrs attrs = {.arena = &c->manifest->arena};
     slab_grib_coordinate_attrs("valid_time", &attrs);
-    return slab_grib_add_values(c->manifest, "valid_time", (time->count > 1) + (step->count > 1),
+    return slab_grib_add_values(c->manifest, "valid_time", is_dimension(time) + is_dimension(step),
                                 dims + first, shape + first, values, true, &attrs, err);
 }
 
@@ -256,7 +272,7 @@ static slab_status describe(cubes *c, const slab_grib_variable *variable, const 
     slab_grib_field_attrs(variable->items->field, &attrs);
     if (levels && levels->count == 1) slab_grib_attr_reals(&attrs, "GRIB_level", levels->values, 1);
     for (int id = 0; id < SLAB_GRIB_AXIS_COUNT; id++)
-        if (axes[id] && axes[id]->name && axes[id]->count == 1)
+        if (axes[id] && axes[id]->name && !is_dimension(axes[id]))
             slab_buf_printf(&names, "%s ", axes[id]->name);
     slab_buf_printf(&names, "valid_time%s", plane->coordinates);
     slab_grib_attr_text(&attrs, "coordinates", names.data);
@@ -278,7 +294,7 @@ static slab_status add_variable(cubes *c, const slab_grib_variable *variable, co
         axes[id] = isnan(variable->items->field->at[id]) ? NULL
                    : id == SLAB_GRIB_AXIS_LEVEL          ? levels
                                                          : &c->shared[id];
-        if (!axes[id] || axes[id]->count == 1) continue;
+        if (!axes[id] || !is_dimension(axes[id])) continue;
         a->dims[var.rank] = axes[id]->name;
         a->shape[var.rank] = axes[id]->count;
         a->cell[var.rank++] = 1;
@@ -330,7 +346,9 @@ slab_status slab_grib_assemble(const slab_io *io, const slab_format_options *opt
                                const void *const *files, size_t count, slab_manifest *manifest,
                                slab_error *err)
 {
-    cubes c = {.manifest = manifest, .variables.files = (const slab_grib_file *const *)files};
+    cubes c = {.manifest = manifest,
+               .keep_dim = options->keep_dim,
+               .variables.files = (const slab_grib_file *const *)files};
     slab_status rc = slab_grib_variables_find(&c.variables, count, io, options, err);
     if (rc == SLAB_OK) rc = build(&c, count, err);
     slab_dict_release(&c.known);

@@ -2,6 +2,7 @@
 
 #include "base/calendar.h"
 #include "base/checked.h"
+#include "base/words.h"
 #include "codec/grib/numbers.h"
 
 #include <ctype.h>
@@ -113,7 +114,25 @@ static void qualify(const slab_grib_keys *keys, slab_grib_field *field)
     }
 }
 
-/* All of the template but the time, level, member and the process that made it. */
+/* Keys that change from run to run, or step to step, of one quantity. */
+static const struct {
+    int key;
+    size_t size;
+} varying[] = {{SLAB_GRIB_MODEL_VERSION, 7}, {SLAB_GRIB_PROBABILITY_NUMBER, 2}};
+
+static slab_hash hash_varying(slab_hash hash, const slab_grib_keys *keys, const uint8_t *product,
+                              size_t size)
+{
+    for (size_t i = 0; i < SLAB_COUNT(varying); i++) {
+        const struct slab_grib_value *value = &keys->of[varying[i].key];
+        if (value->present)
+            hash = slab_hash_more(hash, product + value->offset,
+                                  SLAB_MIN(varying[i].size, size - value->offset));
+    }
+    return hash;
+}
+
+/* All of the template but those, the time, level, member and the process that made it. */
 static uint64_t hash_product(const slab_grib_keys *keys, const uint8_t *product, size_t size)
 {
     bool skipped[MAX_HASHED + 32] = {0};
@@ -126,6 +145,11 @@ static uint64_t hash_product(const slab_grib_keys *keys, const uint8_t *product,
             memset(skipped + value->offset, true,
                    key == SLAB_GRIB_PERIOD_END && value->present ? 24 : value->size);
     }
+    for (size_t i = 0; i < SLAB_COUNT(varying); i++) {
+        const struct slab_grib_value *value = &keys->of[varying[i].key];
+        if (value->present && value->offset < MAX_HASHED)
+            memset(skipped + value->offset, true, varying[i].size);
+    }
     for (size_t i = 9; i < SLAB_MIN(size, MAX_HASHED); i++)
         if (!skipped[i]) kept[count++] = product[i];
     return slab_hash_of(kept, count).low;
@@ -137,9 +161,10 @@ static slab_status read_period(const slab_grib_keys *keys, slab_grib_field *fiel
                                         "sd",  "cov",   "sdiff", "ratio", "stdanom", "sum"};
     const struct slab_grib_value *of = keys->of;
     int64_t statistic = of[SLAB_GRIB_STATISTIC].present ? of[SLAB_GRIB_STATISTIC].value : 255;
-    field->step_type = statistic == 255                         ? "instant"
-                       : statistic < (int64_t)SLAB_COUNT(types) ? types[statistic]
-                                                                : "unknown";
+    snprintf(field->step_type, sizeof field->step_type, "%s",
+             statistic == 255                         ? "instant"
+             : statistic < (int64_t)SLAB_COUNT(types) ? types[statistic]
+                                                      : "unknown");
     SLAB_TRY(advance(field, 0, of[SLAB_GRIB_TIME_UNIT].value,
                      of[SLAB_GRIB_FORECAST_TIME].missing ? 0 : of[SLAB_GRIB_FORECAST_TIME].value,
                      &field->start, err));
@@ -159,6 +184,19 @@ static void read_members(const slab_grib_keys *keys, slab_grib_field *field)
     for (size_t i = 0; i < SLAB_COUNT(pairs); i++)
         if (keys->of[pairs[i][0]].present)
             field->at[pairs[i][1]] = (double)keys->of[pairs[i][0]].value;
+}
+
+static slab_grib_names names_for(const slab_grib_field *field, const uint8_t *identity,
+                                 slab_cursor local, slab_grib_keys *keys)
+{
+    if (field->centre != ECMWF && field->subcentre != ECMWF) return SLAB_GRIB_NAMES_CURRENT;
+    if (identity[9] <= 33) return SLAB_GRIB_NAMES_TO_VERSION_33;
+    slab_grib_set(keys, SLAB_GRIB_TABLES, identity[9]);
+    slab_grib_set(keys, SLAB_GRIB_STATUS, identity[19]);
+    if (slab_cursor_left(&local) >= 9)
+        slab_grib_set(keys, SLAB_GRIB_CLASS, slab_grib_unsigned(local.at + 7, 2));
+    const char *rule = slab_grib_find_rule('M', 0, ECMWF, SLAB_GRIB_NAMES_CURRENT, keys);
+    return rule ? (slab_grib_names)(*rule - '0') : SLAB_GRIB_NAMES_CURRENT;
 }
 
 slab_status slab_grib2_describe(unsigned discipline, slab_cursor identity, slab_cursor local,
@@ -186,15 +224,15 @@ slab_status slab_grib2_describe(unsigned discipline, slab_cursor identity, slab_
     SLAB_TRY(read_period(&keys, field, err));
     read_members(&keys, field);
     qualify(&keys, field);
-    bool older = (field->centre == ECMWF || field->subcentre == ECMWF) && s[9] <= 33;
+    slab_grib_names names = names_for(field, s, local, &keys);
     field->parameter =
-        slab_grib_find_rule('2', discipline << 16 | p[9] << 8 | p[10], field->centre, older, &keys);
+        slab_grib_find_rule('2', discipline << 16 | p[9] << 8 | p[10], field->centre, names, &keys);
     int64_t second = keys.of[SLAB_GRIB_SECOND_SURFACE].value,
             process = keys.of[SLAB_GRIB_PROCESS].value;
     field->surface = (unsigned)keys.of[SLAB_GRIB_SURFACE].value;
     if (keys.of[SLAB_GRIB_SURFACE].present) {
         field->level_name =
-            slab_grib_find_rule('V', 2 << 16 | field->surface, field->centre, older, &keys);
+            slab_grib_find_rule('V', 2 << 16 | field->surface, field->centre, names, &keys);
         /* Numbered layers of soil, ice and snow go by their lower bound. */
         bool by_second = second == field->surface &&
                          (second == 114 || second == 151 || second == 152 || second == 168);
@@ -202,37 +240,42 @@ slab_status slab_grib2_describe(unsigned discipline, slab_cursor identity, slab_
             level_of(&keys, by_second ? SLAB_GRIB_SECOND_SURFACE : SLAB_GRIB_SURFACE);
         field->second_level =
             level_of(&keys, by_second ? SLAB_GRIB_SURFACE : SLAB_GRIB_SECOND_SURFACE);
+        field->top = level_of(&keys, SLAB_GRIB_SURFACE);
+        field->bottom = second == 255 ? field->top : level_of(&keys, SLAB_GRIB_SECOND_SURFACE);
     }
     /* An analysis is step 0 of its forecast, and the control is a member of its ensemble. */
     bool plain = process <= 2 || process == 4 || process == 255;
     int64_t facts[] = {(int64_t)hash_product(&keys, p, size), discipline, second,
                        plain ? 0 : process, keys.of[SLAB_GRIB_STATISTIC].value};
     field->kind = slab_hash_of(facts, sizeof facts).low;
-    field->origin =
-        slab_hash_more(slab_hash_more(slab_hash_of(s + 5, 4), p + 9, SLAB_MIN(size - 9, 5)),
-                       local.at, slab_cursor_left(&local))
-            .low;
+    slab_hash origin = slab_hash_more(slab_hash_of(s + 5, 4), p + 9, SLAB_MIN(size - 9, 5));
+    origin = slab_hash_more(origin, local.at, slab_cursor_left(&local));
+    field->origin = hash_varying(origin, &keys, p, size).low;
     return SLAB_OK;
 }
 
 static slab_status read_period_1(const uint8_t *p, slab_grib_field *field, slab_error *err)
 {
     int range = p[20];
-    bool period = range >= 2 && range <= 5;
-    int64_t start = range == 10 ? slab_grib_unsigned(p + 18, 2) : p[18];
-    field->step_type = range <= 1 || range == 10              ? "instant"
-                       : range == 2 && field->centre == ECMWF ? "max"
-                       : range == 2 || range == 4             ? "accum"
-                       : range == 3                           ? "avg"
-                       : range == 5                           ? "diff"
-                       : range == 113                         ? "avgfc"
-                       : range == 118                         ? "max"
-                       : range == 119                         ? "min"
-                       : range == 123                         ? "avgua"
-                       : range == 124                         ? "avgia"
-                                                              : "unknown";
+    slab_grib_keys keys = {0};
+    slab_grib_set(&keys, SLAB_GRIB_TABLES, p[3]);
+    slab_grib_set(&keys, SLAB_GRIB1_PARAMETER, p[8]);
+    slab_grib_set(&keys, SLAB_GRIB1_CENTRE, field->centre);
+    const char *rule =
+        slab_grib_find_rule('S', p[20], field->centre, SLAB_GRIB_NAMES_CURRENT, &keys);
+    snprintf(field->step_type, sizeof field->step_type, "%.7s",
+             rule ? slab_grib_word_of(rule, 0).text : "unknown");
+    /* For these P2 is the interval between the runs that were averaged. */
+    bool period =
+        !slab_word_among(field->step_type, "instant unknown avgfc avgd avgua avgia varins");
+    int64_t start = range == 10 ? slab_grib_unsigned(p + 18, 2) : p[18],
+            end = period ? p[19] : start;
+    if (range == 0 && strcmp(field->step_type, "accum") == 0) {
+        end = start;
+        start = 0;
+    }
     SLAB_TRY(advance(field, 0, p[17], start, &field->start, err));
-    return advance(field, 0, p[17], period ? p[19] : start, &field->at[SLAB_GRIB_AXIS_STEP], err);
+    return advance(field, 0, p[17], end, &field->at[SLAB_GRIB_AXIS_STEP], err);
 }
 
 /* Returns whether its type is one that is neither an analysis nor a forecast. */
@@ -271,12 +314,16 @@ slab_status slab_grib1_describe(slab_cursor product, slab_grib_field *field, sla
     int64_t level = layer ? p[10] : slab_grib_unsigned(p + 10, 2);
     field->at[SLAB_GRIB_AXIS_LEVEL] = (double)level;
     field->second_level = layer ? p[11] : 0;
+    field->top = (double)level;
+    field->bottom = layer ? p[11] : field->top;
     slab_grib_set(&keys, SLAB_GRIB_SURFACE, p[9]);
     slab_grib_set(&keys, SLAB_GRIB_SURFACE + 2, level);
     slab_grib_set(&keys, SLAB_GRIB_SECOND_SURFACE + 2, layer ? p[11] : level);
     slab_grib_set(&keys, SLAB_GRIB_STATISTIC, p[20]);
-    field->parameter = slab_grib_find_rule('1', p[3] << 8 | p[8], field->centre, false, &keys);
-    field->level_name = slab_grib_find_rule('V', 1 << 16 | p[9], field->centre, false, &keys);
+    field->parameter =
+        slab_grib_find_rule('1', p[3] << 8 | p[8], field->centre, SLAB_GRIB_NAMES_CURRENT, &keys);
+    field->level_name =
+        slab_grib_find_rule('V', 1 << 16 | p[9], field->centre, SLAB_GRIB_NAMES_CURRENT, &keys);
     field->kind = apart ? p[LOCAL_PART + 2] : 0;
     field->origin = slab_hash_more(slab_hash_of(p + 4, 2), p + SLAB_MIN(size, LOCAL_PART),
                                    size - SLAB_MIN(size, LOCAL_PART))

@@ -41,9 +41,10 @@ typedef struct slab_grib_field {
     const char *level_name; /* likewise */
     unsigned surface;       /* its type */
     double second_level;
+    double top, bottom;              /* ecCodes' topLevel and bottomLevel */
     double at[SLAB_GRIB_AXIS_COUNT]; /* NaN where it has none */
     double start;                    /* of its period, in seconds like the step */
-    const char *step_type;
+    char step_type[8];
     char data_type[8];
     char qualifier[48]; /* such as "gt_0p0254" */
     uint64_t kind;      /* a hash of all else that makes it another quantity */

@@ -76,12 +76,9 @@ static double number_of(const slab_grib_field *f, int key)
     switch (key) {
     case CENTRE: return f->centre;
     case PARAM_ID: return strtod(slab_grib_word_of(f->parameter, SLAB_GRIB_PARAM_ID).text, NULL);
-    case LEVEL:
-    case TOP: return f->at[SLAB_GRIB_AXIS_LEVEL];
-    case BOTTOM: return f->second_level;
-    case STEP:
-    case END_STEP: return f->at[SLAB_GRIB_AXIS_STEP] / 3600;
-    case START_STEP: return f->start / 3600;
+    case LEVEL: return f->at[SLAB_GRIB_AXIS_LEVEL];
+    case TOP: return f->top;
+    case BOTTOM: return f->bottom;
     case NUMBER:
     case PERTURBATION: return f->at[SLAB_GRIB_AXIS_MEMBER];
     case EDITION: return f->edition;
@@ -101,21 +98,39 @@ static double number_of(const slab_grib_field *f, int key)
 static slab_grib_word text_of(const slab_grib_field *f, int key)
 {
     slab_grib_word word = {""};
-    double start = f->start / 3600, end = f->at[SLAB_GRIB_AXIS_STEP] / 3600;
     if (key == SHORT_NAME || key == NAME)
         return slab_grib_word_of(f->parameter, key == NAME ? SLAB_GRIB_NAME : SLAB_GRIB_SHORT_NAME);
     if (key == CF_VAR_NAME) return slab_grib_field_name(f);
     if (key == LEVEL_TYPE) return slab_grib_level_name(f);
     if (key == CENTRE) return slab_grib_word_of(slab_grib_find_centre(f->centre), 0);
-    if (key == STEP_RANGE)
-        snprintf(word.text, sizeof word.text, start == end ? "%g" : "%g-%g", start, end);
-    else
-        snprintf(word.text, sizeof word.text, "%s",
-                 key == STEP_TYPE   ? f->step_type
-                 : key == DATA_TYPE ? f->data_type
-                 : key == GRID_TYPE ? slab_grib_grid_name(&f->grid->grid, f->edition)
-                                    : "");
+    snprintf(word.text, sizeof word.text, "%s",
+             key == STEP_TYPE   ? f->step_type
+             : key == DATA_TYPE ? f->data_type
+             : key == GRID_TYPE ? slab_grib_grid_name(&f->grid->grid, f->edition)
+                                : "");
     return word;
+}
+
+/* A step as ecCodes writes it: hours, unless a unit follows. Moves `*text` past it. */
+static double take_seconds(const char **text)
+{
+    char *end;
+    double count = strtod(*text, &end);
+    if (end == *text) return NAN;
+    double unit = *end == 's' ? 1 : *end == 'm' ? 60 : 3600;
+    *text = end + (*end == 's' || *end == 'm' || *end == 'h');
+    return count * unit;
+}
+
+static bool step_matches(const slab_grib_field *field, int key, const char *text, const char *stop)
+{
+    double start = take_seconds(&text), end = start;
+    if (key == STEP_RANGE && *text == '-') {
+        text++;
+        end = take_seconds(&text);
+    }
+    return text == stop && (key == START_STEP || end == field->at[SLAB_GRIB_AXIS_STEP]) &&
+           (key == STEP || key == END_STEP || start == field->start);
 }
 
 static bool matches(const slab_grib_field *field, int key, const char *values)
@@ -125,6 +140,8 @@ static bool matches(const slab_grib_field *field, int key, const char *values)
     for (size_t own = strlen(text.text);; values++) {
         char *end;
         size_t size = strcspn(values, "/");
+        bool is_step = key == STEP_RANGE || key == STEP || key == START_STEP || key == END_STEP;
+        if (is_step && step_matches(field, key, values, values + size)) return true;
         if (own && strncmp(values, text.text, own) == 0 && (!values[own] || values[own] == '/'))
             return true;
         if (strtod(values, &end) == number && size && end == values + size) return true;

@@ -10,6 +10,7 @@
 /* Enough for the headers of most messages. */
 #define WINDOW 2048
 #define MAX_HEADER (16 * SLAB_MIB)
+#define MAX_FIELDS 4000000
 #define wrong_length(err) slab_fail(err, SLAB_ERR_FORMAT, "a section has a wrong length")
 
 static slab_status check_within(const slab_grib_reader *r, uint64_t at, uint64_t size,
@@ -95,10 +96,14 @@ static slab_status set_grid(slab_grib_reader *r, int edition, const slab_buf *se
     return SLAB_OK;
 }
 
-static slab_status add_field(slab_grib_reader *r, const slab_grib_field *field, slab_error *err)
+slab_status slab_grib_add_fields(slab_grib_reader *r, const slab_grib_field *fields, size_t count,
+                                 slab_error *err)
 {
-    SLAB_TRY(slab_grow(&r->fields, &r->capacity, r->count + 1, sizeof *r->fields, err));
-    r->fields[r->count++] = *field;
+    if (count > MAX_FIELDS - r->count)
+        return slab_fail(err, SLAB_ERR_FORMAT, "the file has more than %d fields", MAX_FIELDS);
+    SLAB_TRY(slab_grow(&r->fields, &r->capacity, r->count + count, sizeof *r->fields, err));
+    memcpy(r->fields + r->count, fields, count * sizeof *fields);
+    r->count += count;
     return SLAB_OK;
 }
 
@@ -136,7 +141,7 @@ static slab_status read_edition_1(slab_grib_reader *r, uint64_t start, slab_buf 
     SLAB_TRY(set_grid(r, 1, &sections[1], points, err));
     field.grid = r->grid;
     SLAB_TRY(slab_grib1_describe(cursor_of(&sections[0]), &field, err));
-    return add_field(r, &field, err);
+    return slab_grib_add_fields(r, &field, 1, err);
 }
 
 /* Sections 2 to 7 may repeat, and what is not repeated carries over. */
@@ -173,7 +178,7 @@ static slab_status read_edition_2(slab_grib_reader *r, uint64_t start, slab_buf 
         field.length = at + size - field.offset;
         SLAB_TRY(slab_grib2_describe(discipline, cursor_of(&sections[0]), cursor_of(&sections[1]),
                                      cursor_of(&sections[3]), &field, err));
-        SLAB_TRY(add_field(r, &field, err));
+        SLAB_TRY(slab_grib_add_fields(r, &field, 1, err));
     }
     return SLAB_OK;
 }

@@ -23,6 +23,8 @@ SLAB_CHECK slab_status slab_grib_view(slab_grib_reader *reader, uint64_t at, siz
                                       const uint8_t **out, slab_error *err);
 /* Whether 8 bytes begin a message. */
 bool slab_grib_starts(const uint8_t *bytes);
+SLAB_CHECK slab_status slab_grib_add_fields(slab_grib_reader *reader, const slab_grib_field *fields,
+                                            size_t count, slab_error *err);
 /* Adds the fields of the message at `at`. Leaves it to the caller to check its last 4 bytes. */
 SLAB_CHECK slab_status slab_grib_read_message(slab_grib_reader *reader, uint64_t at, uint64_t *end,
                                               slab_error *err);

@@ -7,12 +7,12 @@
 #include "format/grib/grib.h"
 #include "format/grib/message.h"
 #include "format/grib/sidecar.h"
+#include "format/signatures.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define LONGEST_SEARCH (1 * SLAB_MIB)
-#define MAX_FIELDS 10000000
 #define MAX_HINTS 100000
 
 typedef struct hint {
@@ -39,7 +39,7 @@ static const uint8_t *find_start(const uint8_t *bytes, size_t size)
 
 bool slab_grib_detect(const uint8_t *head, size_t size)
 {
-    return find_start(head, SLAB_MIN(size, 4 * SLAB_KIB));
+    return !slab_signature_is_archive(head, size) && find_start(head, SLAB_MIN(size, 4 * SLAB_KIB));
 }
 
 static slab_status read_hint(void *arg, size_t index, slab_error *err)
@@ -105,17 +105,12 @@ static slab_status take_message(scan *s, uint64_t at, uint64_t *end, slab_error 
     slab_grib_reader *r = &s->reader;
     hint *h = hint_at(s, at);
     if (h) {
-        SLAB_TRY(slab_grow(&r->fields, &r->capacity, r->count + h->reader.count, sizeof *r->fields,
-                           err));
-        memcpy(r->fields + r->count, h->reader.fields, h->reader.count * sizeof *r->fields);
-        r->count += h->reader.count;
+        SLAB_TRY(slab_grib_add_fields(r, h->reader.fields, h->reader.count, err));
         slab_arena_take(&r->arena, &h->reader.arena);
         *end = h->end;
     } else {
         SLAB_TRY(slab_grib_read_message(r, at, end, err));
     }
-    if (r->count > MAX_FIELDS)
-        return slab_fail(err, SLAB_ERR_FORMAT, "the file has more than %d fields", MAX_FIELDS);
     if ((h = hint_at(s, *end)) && h->after_end) return SLAB_OK;
     const uint8_t *bytes;
     SLAB_TRY(slab_grib_view(r, *end - 4, 4, &bytes, err));

@@ -2,10 +2,13 @@
  *
  * Its lines are sorted by their first field, a letter and six hex digits. After that come:
  *
- *   1, 2  a parameter of that edition: centre, variants, conditions, paramId, shortName, cfVarName
- * if it differs, units, name, cfName V     a type of level: centre, variants, conditions, name T, L
- * a product template, or one of ECMWF's local parts of edition 1: the places of its keys C     a
- * centre: abbreviation, name
+ * - 1, 2: a parameter of that edition. Centre, variants, conditions, paramId, shortName, cfVarName
+ *   if it differs, units, name, cfName.
+ * - V: a type of level. Centre, variants, conditions, name.
+ * - S: a time range of edition 1. Centre, variants, conditions, stepType.
+ * - M: ECMWF's data after tables version 33. Centre, variants, conditions, the variant it takes.
+ * - T, L: a product template, or one of ECMWF's local parts of edition 1. The places of its keys.
+ * - C: a centre. Abbreviation, name.
  *
  * A condition is a key's letter and its value, or "?" for missing. A place is a letter, an offset,
  * "-" if signed or else "+", and a size; a size of 0 means that the key is 1. */
@@ -15,6 +18,11 @@
 #include "base/bytes.h"
 
 typedef enum slab_grib_key {
+    SLAB_GRIB_TABLES = '<',
+    SLAB_GRIB_STATUS = '=',
+    SLAB_GRIB_CLASS = '>',
+    SLAB_GRIB1_PARAMETER = '=',
+    SLAB_GRIB1_CENTRE = '>',
     SLAB_GRIB_SURFACE = 'A', /* each surface has a type, a scale factor and a value */
     SLAB_GRIB_SECOND_SURFACE = 'D',
     SLAB_GRIB_PROCESS = 'G',
@@ -29,6 +37,8 @@ typedef enum slab_grib_key {
     SLAB_GRIB_PROBABILITY = 'V',
     SLAB_GRIB_LOWER_LIMIT = 'W', /* a scale factor, and then a value */
     SLAB_GRIB_UPPER_LIMIT = 'Y',
+    SLAB_GRIB_MODEL_VERSION = '[',      /* a date of 7 bytes */
+    SLAB_GRIB_PROBABILITY_NUMBER = ']', /* and then how many there are */
     SLAB_GRIB_PERCENTILE = 'a',
     SLAB_GRIB_DERIVED = 'b',
     SLAB_GRIB_CONSTITUENT = 'c',
@@ -38,6 +48,14 @@ typedef enum slab_grib_key {
     SLAB_GRIB_GRID_TEMPLATE = 'g',
     SLAB_GRIB_KEY_END = 'z' + 1
 } slab_grib_key;
+
+/* The variants of the names of parameters. */
+typedef enum slab_grib_names {
+    SLAB_GRIB_NAMES_CURRENT = 1,
+    SLAB_GRIB_NAMES_TO_VERSION_33 = 2,
+    SLAB_GRIB_NAMES_LEGACY = 4,
+    SLAB_GRIB_NAMES_WITHOUT_CHEMICAL = 8
+} slab_grib_names;
 
 /* Zero-initialise. */
 typedef struct slab_grib_keys {
@@ -59,10 +77,9 @@ static inline void slab_grib_set(slab_grib_keys *keys, int key, int64_t value)
 void slab_grib_read_template(char kind, unsigned number, const uint8_t *section, size_t size,
                              slab_grib_keys *keys);
 
-/* The rest of the line that fits best, after its conditions; NULL if there is none. `older` tells
- * that ECMWF's names for tables up to version 33 apply. */
-const char *slab_grib_find_rule(char kind, unsigned number, unsigned centre, bool older,
-                                const slab_grib_keys *keys);
+/* The rest of the line that fits best, after its conditions; NULL if there is none. */
+const char *slab_grib_find_rule(char kind, unsigned number, unsigned centre,
+                                slab_grib_names variant, const slab_grib_keys *keys);
 /* The rest of a centre's line, or NULL. */
 const char *slab_grib_find_centre(unsigned centre);
 

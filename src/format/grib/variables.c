@@ -1,5 +1,6 @@
 #include "format/grib/variables.h"
 
+#include "base/hash.h"
 #include "base/mem.h"
 
 #include <inttypes.h>
@@ -40,35 +41,76 @@ static int by_cell(const void *a, const void *b)
     return order ? order : (x->number > y->number) - (x->number < y->number);
 }
 
+static double period_of(const slab_grib_field *field)
+{
+    return field->at[SLAB_GRIB_AXIS_STEP] - field->start;
+}
+
 static uint64_t split_value(const slab_grib_item *item, slab_grib_split split)
 {
     const slab_grib_field *f = item->field;
     double value = split == SLAB_GRIB_SPLIT_SINCE_START ? f->start == 0
-                   : split == SLAB_GRIB_SPLIT_PERIOD    ? f->at[SLAB_GRIB_AXIS_STEP] - f->start
+                   : split == SLAB_GRIB_SPLIT_PERIOD    ? period_of(f)
                                                         : f->second_level;
     return split == SLAB_GRIB_SPLIT_ORIGIN ? f->origin : slab_hash_of(&value, sizeof value).low;
 }
 
-/* Divides one variable, if that parts two fields of a cell. */
-static bool split_variable(slab_grib_item *items, size_t count, slab_grib_split split)
+/* Whether a split would part two fields of one variable's cell. */
+static bool is_needed(const slab_grib_item *items, size_t count, slab_grib_split split)
 {
-    bool needed = false;
     for (size_t i = 1; i < count; i++)
-        needed |= !compare_cells(&items[i - 1], &items[i]) &&
-                  split_value(&items[i - 1], split) != split_value(&items[i], split);
-    for (size_t i = 0; needed && i < count; i++) {
-        uint64_t value = split_value(&items[i], split);
-        if (split == SLAB_GRIB_SPLIT_SINCE_START) {
-            /* In the first period both kinds begin at the start, and NCEP writes the field twice.
-             */
-            bool twice = i + 1 < count && !compare_cells(&items[i], &items[i + 1]) &&
-                         items[i + 1].field->start == 0;
-            value = items[i].since_start = items[i].field->start == 0 && !twice;
+        if (!compare_cells(&items[i - 1], &items[i]) &&
+            split_value(&items[i - 1], split) != split_value(&items[i], split))
+            return true;
+    return false;
+}
+
+static void apply(slab_grib_item *item, slab_grib_split split, uint64_t value)
+{
+    item->splits |= 1U << split;
+    item->variable = slab_hash_more(item->variable, &value, sizeof value);
+}
+
+static bool has_period(const slab_dict *periods, const slab_grib_item *item)
+{
+    return slab_dict_get(periods, &(double){period_of(item->field)}, sizeof(double),
+                         &(uint64_t){0});
+}
+
+/* Parts totals since the start from those of later periods. The first period belongs to both: NCEP
+ * often writes it twice, and else a copy is added at `*spare`. */
+static slab_status split_since_start(slab_grib_item *items, size_t count, slab_grib_item **spare,
+                                     slab_error *err)
+{
+    slab_dict later = {0};
+    slab_status rc = SLAB_OK;
+    bool needed = false;
+    for (size_t i = 0; i < count && rc == SLAB_OK; i++)
+        if (items[i].field->start != 0)
+            rc =
+                slab_dict_put(&later, &(double){period_of(items[i].field)}, sizeof(double), 0, err);
+    for (size_t i = 0; i < count; i++)
+        needed |= items[i].field->start == 0 && !has_period(&later, &items[i]);
+    for (size_t first = 0, stop; needed && rc == SLAB_OK && first < count; first = stop) {
+        size_t from_start = 0, last = 0;
+        for (stop = first; stop < count && !compare_cells(&items[first], &items[stop]); stop++) {
+            if (items[stop].field->start != 0) continue;
+            from_start++;
+            last = stop;
         }
-        items[i].splits |= 1U << split;
-        items[i].variable = slab_hash_more(items[i].variable, &value, sizeof value);
+        if (from_start == 1 && has_period(&later, &items[last])) {
+            **spare = items[last];
+            apply((*spare)++, SLAB_GRIB_SPLIT_SINCE_START, false);
+        }
+        /* Beside a later period, a repeat is only a repeat. */
+        bool twice = from_start == stop - first;
+        for (size_t i = first; i < stop; i++) {
+            items[i].since_start = items[i].field->start == 0 && (!twice || i == last);
+            apply(&items[i], SLAB_GRIB_SPLIT_SINCE_START, items[i].since_start);
+        }
     }
-    return needed;
+    slab_dict_release(&later);
+    return rc;
 }
 
 static size_t end_of_variable(const slab_grib_item *items, size_t first, size_t count)
@@ -76,6 +118,29 @@ static size_t end_of_variable(const slab_grib_item *items, size_t first, size_t 
     size_t stop = first + 1;
     while (stop < count && slab_hash_equal(items[stop].variable, items[first].variable)) stop++;
     return stop;
+}
+
+/* Divides the variables whose fields would share cells. Leaves the items sorted, and perhaps more.
+ */
+static slab_status split_variables(slab_grib_item *items, size_t *count, slab_error *err)
+{
+    qsort(items, *count, sizeof *items, by_cell);
+    for (slab_grib_split split = 0; split < SLAB_GRIB_SPLIT_COUNT; split++) {
+        slab_grib_item *spare = items + *count;
+        bool changed = false;
+        for (size_t first = 0, stop; first < *count; first = stop) {
+            stop = end_of_variable(items, first, *count);
+            if (!is_needed(items + first, stop - first, split)) continue;
+            changed = true;
+            if (split == SLAB_GRIB_SPLIT_SINCE_START)
+                SLAB_TRY(split_since_start(items + first, stop - first, &spare, err));
+            for (size_t i = first; split != SLAB_GRIB_SPLIT_SINCE_START && i < stop; i++)
+                apply(&items[i], split, split_value(&items[i], split));
+        }
+        *count = (size_t)(spare - items);
+        if (changed) qsort(items, *count, sizeof *items, by_cell);
+    }
+    return SLAB_OK;
 }
 
 static slab_status hash_bytes(const slab_io *io, const slab_source *source,
@@ -139,9 +204,12 @@ static int by_first(const void *a, const void *b)
 slab_status slab_grib_variables_find(slab_grib_variables *all, size_t file_count, const slab_io *io,
                                      const slab_format_options *options, slab_error *err)
 {
-    size_t count = 0, variable_count = 0;
-    for (size_t file = 0; file < file_count; file++) count += all->files[file]->count;
-    slab_grib_item *items = slab_arena_alloc(&all->arena, count, sizeof *items), *item = items;
+    size_t count = 0, from_start = 0, variable_count = 0;
+    for (size_t file = 0; file < file_count; file++)
+        for (size_t i = 0; i < all->files[file]->count; i++, count++)
+            from_start += all->files[file]->fields[i].start == 0;
+    slab_grib_item *items = slab_arena_alloc(&all->arena, count + from_start, sizeof *items),
+                   *item = items;
     if (!items) return slab_fail_memory(err);
     for (size_t file = 0; file < file_count; file++) {
         const slab_grib_field *fields = all->files[file]->fields;
@@ -149,14 +217,7 @@ slab_status slab_grib_variables_find(slab_grib_variables *all, size_t file_count
             *item = (slab_grib_item){&fields[i], variable_of(&fields[i]), (size_t)(item - items),
                                      .file = (uint32_t)file};
     }
-    qsort(items, count, sizeof *items, by_cell);
-    for (slab_grib_split split = 0; split < SLAB_GRIB_SPLIT_COUNT; split++) {
-        for (size_t first = 0, stop; first < count; first = stop) {
-            stop = end_of_variable(items, first, count);
-            if (split_variable(items + first, stop - first, split))
-                qsort(items + first, stop - first, sizeof *items, by_cell);
-        }
-    }
+    SLAB_TRY(split_variables(items, &count, err));
     for (size_t first = 0; first < count; first = end_of_variable(items, first, count))
         variable_count++;
     if (!(all->items = slab_arena_alloc(&all->arena, variable_count, sizeof *all->items)))

@@ -77,12 +77,13 @@ static slab_status read_cast_value(const slab_zarr_named *codec, slab_dtype type
 {
     *step = (slab_codec){SLAB_CODEC_CAST_VALUE, .decoded.type = type};
     SLAB_TRY(read_type(codec, "data_type", &step->encoded, err));
-    /* Decoding rounds to the nearest, which matters only if the array's type is the coarser. */
     slab_dtype stored = step->encoded.type;
     slab_json_token rounding = slab_json_token_get(codec->config, "rounding");
-    if (type.kind == SLAB_KIND_FLOAT && stored.size + (stored.kind != type.kind) > type.size &&
-        rounding.data && !slab_json_token_is(rounding, "nearest-even"))
-        return unsupported_setting(codec, "rounding", err);
+    step->params[1] = type.kind == SLAB_KIND_FLOAT && rounding.data &&
+                      !slab_json_token_is(rounding, "nearest-even");
+    step->params[2] =
+        slab_dtype_is_integer(type) && slab_dtype_is_integer(stored) &&
+        slab_json_token_is(slab_json_token_get(codec->config, "out_of_range"), "wrap");
     slab_json_token map = slab_json_token_get(codec->config, "scalar_map");
     slab_json_items pairs = slab_json_token_items(slab_json_token_get(map, "decode"));
     if (!slab_json_items_next(&pairs)) return SLAB_OK;

@@ -25,6 +25,7 @@ typedef struct slab_append {
     slab_appended recorded;    /* what the target has taken */
     slab_appended given;       /* the sources, with `first` and `count` among their own steps */
     slab_output *whole;        /* each output with all the sources' steps, for comparing */
+    bool pooled; /* the sources' fields are pooled, so the first in `given` stands for all */
     slab_lock *lock;
 } slab_append;
 

@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/mem.h"
 #include "base/parallel.h"
+#include "format/registry.h"
 
 #include <math.h>
 #include <string.h>
@@ -42,6 +43,8 @@ slab_status slab_append_list_sources(slab_append *append, const slab_writer *wri
                                      slab_error *err)
 {
     const slab_outputs *outputs = &writer->outputs;
+    const slab_format_ops *format = slab_format_named(outputs->manifest->format);
+    append->pooled = format && format->assemble && outputs->manifest->source_count > 1;
     /* Coordinates that a join has rewritten no longer tell their sources. */
     for (int coordinates = 0; coordinates < 2 && !append->given.count; coordinates++) {
         for (const slab_output *output = outputs->items; output < outputs->items + outputs->count;
@@ -68,7 +71,7 @@ slab_status slab_append_refuse(const slab_append *append, int64_t step, const ch
 {
     const char *url = "the sources";
     for (const slab_appended_source *source = append->given.items;
-         source < append->given.items + append->given.count; source++)
+         !append->pooled && source < append->given.items + append->given.count; source++)
         if (step >= source->first && step < source->first + source->count) url = source->url;
     char text[64];
     slab_append_label_text(&append->labels, step, text);

@@ -7,6 +7,7 @@
 #include "format/format.h"
 #include "manifest/chunk_key.h"
 #include "manifest/part_grid.h"
+#include "store/archive/archive.h"
 
 #include <math.h>
 #include <string.h>
@@ -29,6 +30,12 @@ static slab_status set_row(slab_reference_rows *rows, size_t row, const char *ur
         return slab_fail(err, SLAB_ERR_ARGUMENT,
                          "references cannot name bytes or objects that only this process has");
     if (!slab_dict_get(&rows->url_places, url, strlen(url), &place)) {
+        if (slab_archive_in_url(url))
+            return slab_fail(
+                err, SLAB_ERR_UNSUPPORTED,
+                "kerchunk's references cannot point into a zip or gzip file, as at %s; "
+                "an index file can",
+                url);
         SLAB_TRY(slab_grow((void *)&rows->urls, &rows->url_capacity, place + 1, sizeof *rows->urls,
                            err));
         if (!(rows->urls[rows->url_count++] = slab_arena_strdup(&rows->arena, url)))

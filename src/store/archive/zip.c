@@ -50,6 +50,13 @@ static int by_name(const void *left, const void *right)
     return order ? order : (a->header > b->header) - (a->header < b->header);
 }
 
+static bool is_from_macos(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    return slab_starts_with(name, "__MACOSX/") ||
+           strcmp(slash ? slash + 1 : name, ".DS_Store") == 0;
+}
+
 static slab_status take_members(slab_object *file, slab_cursor in, slab_zip *zip, slab_error *err)
 {
     while (slab_cursor_left(&in)) {
@@ -62,7 +69,7 @@ static slab_status take_members(slab_object *file, slab_cursor in, slab_zip *zip
         if (!name) return slab_fail_memory(err);
         for (char *at = name; (at = strchr(at, '\\'));) *at = '/'; /* as some Windows tools write */
         if (slab_starts_with(name, "./")) name += 2;
-        if (!*name || strchr(name, 0)[-1] == '/' || slab_starts_with(name, "__MACOSX/")) continue;
+        if (!*name || strchr(name, 0)[-1] == '/' || is_from_macos(name)) continue;
         slab_zip_member *member = &zip->members[zip->count++];
         *member = (slab_zip_member){.name = name,
                                     .header = slab_load_le(entry + 42, 4),
