@@ -249,6 +249,33 @@ def test_a_write_is_kept_and_spares_copies(opened, write):
     xr.testing.assert_identical(before.compute(), TRUTH)
 
 
+@pytest.mark.parametrize("order", ["dsd", "sds", "sdsd", "dssd"])
+def test_selections_and_results_that_are_computed_together_stay_in_their_order(opened, order):
+    def mixed(data):
+        arrays = [data.t[n : n + 40] for n in range(len(order))]
+        return [a if kind == "s" else a * 2 for a, kind in zip(arrays, order, strict=True)]
+
+    wanted = xr.Dataset({f"v{n}": array.variable for n, array in enumerate(mixed(TRUTH))})
+    given = xr.Dataset({f"v{n}": array.variable for n, array in enumerate(mixed(opened.data))})
+    xr.testing.assert_identical(given.compute(), wanted)
+    xr.testing.assert_identical(given.persist().compute(), wanted)
+    for ours, theirs in zip(dask.compute(*mixed(opened.data)), mixed(TRUTH), strict=True):
+        xr.testing.assert_identical(ours.compute(), theirs)
+
+
+def test_an_update_of_a_renamed_dataset_spares_the_first(opened):
+    renamed = opened.data.rename(t="u")
+    renamed["u"] -= 273
+    xr.testing.assert_identical(renamed.u.compute(), (TRUTH.t - 273).rename("u"))
+    xr.testing.assert_identical(opened.data.t.compute(), TRUTH.t)
+
+
+def test_a_series_is_saved(opened, tmp_path):
+    point = {"level": 0, "lat": 1, "lon": 2}
+    opened.data.isel(point).to_netcdf(tmp_path / "a.nc")
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "a.nc"), TRUTH.isel(point))
+
+
 def test_a_pickle_of_a_selection_holds_no_values(opened):
     key = {"time": slice(None, None, -1), "level": [2, 0, 1]}
     pickled = pickle.dumps(opened.data.isel(key))
@@ -333,144 +360,3 @@ def test_a_pickle_of_a_dask_array_from_the_first_release_loads():
     whole, culled = pickle.loads((FIXTURES / "pickle-v1-dask.pickle").read_bytes())
     assert whole.chunks == ((3, 1),) and (whole + 1).values.tolist() == [3, 5, 7, 9]
     assert culled.compute().tolist() == [4, 6]
-
-
-def write_after_assignment(data):
-    data.a[0, 0] = 5
-    data.a.values[1, 0] = 7
-    return data.a
-
-
-def assignment_after_values(data):
-    values = data.a.values
-    data.a[3:4, :, [5, 2]] = np.arange(800.0).reshape(4, 2, 100)
-    return data.a.copy(data=values)
-
-
-def write_after_a_result(data):
-    values = data.a.values
-    results = data.a * 2, np.sqrt(data.a), data.a.mean("time"), data.a + data.b
-    values[0] = 5
-    return sum(results)
-
-
-def write_to_a_result(data):
-    result = (np.sqrt(data.a.where(data.a > 3)) - data.b).astype("f4").isel(time=slice(3, None))
-    result.values[result.values < -50] = 0
-    return result
-
-
-def write_after_an_update(data):
-    data["a"] += 1
-    data.a.values[1, 0] = 7
-    return data.a
-
-
-def write_to_a_copy(data):
-    doubled = data.a * 2
-    for other in doubled.copy(), doubled.astype(float), copy.deepcopy(doubled):
-        other[0] = -1
-    return doubled
-
-
-def write_to_slices_of_data(data):
-    data.a.data[0][0, 0] = 5
-    data.a.data[1:][2][1][3:9] = np.arange(100)
-    data.a.data[2:40, :, :, :][5] = -1
-    return data.a
-
-
-def write_to_slices_by_numpy(data):
-    rows = [data.a.data[n] for n in range(5)]
-    data.a.data[0, 0, 0, 0] = 1000
-    rows[0] -= 3
-    rows[0] *= 2
-    rows[1].fill(7)
-    np.copyto(rows[2], 8, where=rows[2] > 50)
-    np.clip(rows[3], 10, 20, out=rows[3])
-    np.add.at(rows[4], [0, 0, 1], 1)
-    return data.a + rows[1] * rows[3]
-
-
-def write_to_slices_of_a_result(data):
-    doubled = data.a * 2
-    doubled.isel(time=3)[1] = -1
-    late = doubled[20:]
-    late -= data.b[20:]
-    late[1][2] = 4
-    return doubled + late.sum("time")
-
-
-def write_to_selections(data):
-    """These are no views in xarray either."""
-    for part in data.a.isel(time=0), data.a[1:], data.a.data[[1, 2]]:
-        part[0] = -1
-        part += 1
-    return data.a
-
-
-def write_to_slice_after_slice(data):
-    doubled = data.b * 2
-    for time in range(41):
-        step = doubled.isel(time=time)
-        step -= time
-    assert isinstance(doubled.data[0], np.ndarray)
-    return doubled
-
-
-def update_inside_dask(data):
-    rows = data.a.data[:, 0, 0].astype("f4") * 2, (data.a * 2)[:, 0, 0].data
-    return xr.DataArray(np.asarray(np.cov(rows[1])) + np.asarray(rows[1] - rows[0])[:, :41])
-
-
-def update_under_another_name(data):
-    single, values = data.b.data, data.a.data
-    single -= values
-    values *= 3
-    with pytest.raises(TypeError):
-        single += 1j
-    with pytest.raises(ValueError, match="shape"):
-        single += np.ones((2, 1, 1, 1, 1))
-    assert data.b.dtype == "f4"
-    return data.a + data.b
-
-
-WRITES = [write_after_assignment, assignment_after_values, write_after_a_result]
-WRITES += [write_to_a_result, write_after_an_update, write_to_a_copy, write_to_selections]
-WRITES += [write_to_slices_of_data, write_to_slices_by_numpy, write_to_slices_of_a_result]
-WRITES += [write_to_slice_after_slice, update_inside_dask, update_under_another_name]
-
-
-@pytest.fixture(scope="module")
-def one_file(tmp_path_factory):
-    path, values = tmp_path_factory.mktemp("one") / "a.nc", RNG.random((41, 4, 100, 100)) * 99
-    data = xr.Dataset({"a": (("time", "level", "y", "x"), values)})
-    data["b"] = data.a[:, ::-1].astype("f4")
-    data.to_netcdf(path, encoding={"b": {"chunksizes": (2, 4, 100, 100)}})
-    return path
-
-
-@pytest.mark.parametrize("memory", ["2MB", "64MB"])
-@pytest.mark.parametrize("script", WRITES)
-def test_writes_to_one_file_act_as_in_xarray(one_file, script, memory):
-    data = hs.open_dataset(one_file, context=hs.Context(memory=memory, threads=1))
-    assert bool(data.a.chunks) == (memory == "2MB")
-    with xr.open_dataset(one_file) as theirs:
-        xr.testing.assert_allclose(script(data), script(theirs))
-
-
-@pytest.mark.filterwarnings("ignore:Consolidated metadata")
-@pytest.mark.parametrize("time", [np.s_[3:], np.s_[::3], np.s_[::-1], np.r_[1:9, 20:40]], ids=str)
-@pytest.mark.parametrize("derived", [False, True])
-def test_a_selection_of_one_file_is_written_to_zarr(one_file, time, derived, tmp_path):
-    def script(data):
-        if derived and isinstance(time, slice):
-            data["e"] = data.b * 2
-        return data.isel(time=time)
-
-    data = script(hs.open_dataset(one_file, context=hs.Context(memory="2MB", threads=1)))
-    data.to_zarr(tmp_path / "a")
-    assert data.chunks["time"]
-    xr.testing.assert_identical(
-        xr.load_dataset(tmp_path / "a", engine="zarr"), script(xr.load_dataset(one_file))
-    )

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import operator
 import sys
-import weakref
 from collections.abc import Callable
 from functools import cache, cached_property, partial, partialmethod
 from typing import Any
@@ -12,22 +10,20 @@ from typing import Any
 import dask.array
 import numpy as np
 from dask.base import get_scheduler, tokenize
-from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Task, TaskRef
-from numpy.typing import NDArray
 
 from .. import _pickle
-from .._dask import block_slices, read_layer
+from .._dask import read_layer
 from .._selection import Selection, vectorized
 from .agreement import note_derived, selected, task_edges
+from .callers import indexed_by_xarray
 from .chunking import Chunks, Edges, chunks_of, edges_of, narrowed, times_decoded
-from .deferred import Indexer, Manner, defer, statistic
+from .deferred import Deferred, Indexer, Manner, defer, is_positional, statistic
 from .functions import rearranged
 from .keeping import KeepingArray
 from .reduced import reduced
-from .slices import indexed_by_xarray
 from .views import View
+from .whole_reads import Optimizer, WholeRead
 
 # Tasks of other chunks than the stored ones read for themselves, until that decodes this many
 # times as much as reading once and letting Dask move the pieces.
@@ -57,13 +53,12 @@ class DaskSelection(KeepingArray):
     __slots__ = ()
     _view: View
     _edges: Callable[[], Edges] | None
-    _wholes: list[weakref.ref[NDArray[Any]]]
 
     def __new__(
         cls, view: View, manner: Manner, edges: Callable[[], Edges] | None = None
     ) -> DaskSelection:
         self = object.__new__(cls)
-        vars(self).update(_view=view, _manner=manner, _edges=edges and cache(edges), _wholes=[])
+        vars(self).update(_view=view, _manner=manner, _edges=edges and cache(edges))
         vars(self).update(shape=view.shape, ndim=len(view.shape))
         return self
 
@@ -88,11 +83,17 @@ class DaskSelection(KeepingArray):
         return DaskSelection(self._view.select(step), self._manner, lambda: narrowed(edges(), step))
 
     def __getitem__(self, key: Any) -> Any:
-        step = self._step(key)
+        by_xarray = indexed_by_xarray()
+        step = self._step(key, by_xarray)
+        if step is None and not self._manner.like_dask and is_positional(key):
+            step = vectorized(key, self.shape)
         if step is None:
-            return self._result(self._tasks[key])
+            return self._index_otherwise(key)
         part = self._select(step)
-        return self._as_slice(part, key) if self._base or not indexed_by_xarray() else part
+        if by_xarray:
+            return part if self._base is None else self._as_slice(part, key)
+        is_element = isinstance(part, Deferred) and part.gives_element(key)
+        return part.compute() if is_element else self._as_slice(part, key)
 
     @property
     def vindex(self) -> Any:
@@ -102,7 +103,7 @@ class DaskSelection(KeepingArray):
                 return self._tasks.vindex[key]
             return self._select(vectorized(key, self.shape, points_first=True))
 
-        return Indexer(select)
+        return Indexer(select, self._assign_points)
 
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
@@ -179,23 +180,16 @@ class DaskSelection(KeepingArray):
         note_derived(self._view)
         return self._tasks.__dask_layers__()
 
-    def __dask_optimize__(self, graph: Any, keys: Any, **kwargs: Any) -> Any:
-        """Dask calls this only to compute the whole array, as `load()` does. One read then serves
-        all blocks, which need no second copy to join them.
-        """
-        ours = list(flatten(keys)) == list(flatten(self.__dask_keys__()))
-        if not ours or scheduler_chosen():
-            return dask.array.optimize(graph, keys, **kwargs)
-        whole, edges = f"whole-{self.name}", edges_of(self.chunks)
-        tasks = {
-            key: Task(key, operator.getitem, TaskRef(whole), (*block_slices(edges, key[1:]), ...))
-            for key in flatten(keys)
-        }
-        return tasks | {whole: Task(whole, partial(_read_whole, self._view, self._wholes))}
+    @property
+    def __dask_optimize__(self) -> Any:
+        usual = self._tasks.__dask_optimize__
+        return Optimizer() if usual is dask.array.optimize and not scheduler_chosen() else usual
 
     def __dask_postcompute__(self) -> Any:
         join, args = self._tasks.__dask_postcompute__()
-        return (join, args) if scheduler_chosen() else (partial(_joined, self._wholes, join), args)
+        if scheduler_chosen():
+            return join, args
+        return partial(WholeRead(self.name, self._view, self.chunks).joined, join), args
 
     def to_delayed(self, optimize_graph: bool = True) -> Any:
         return self._tasks.to_delayed(optimize_graph)
@@ -208,16 +202,3 @@ class DaskSelection(KeepingArray):
     def __reduce__(self) -> tuple[Any, ...]:
         chunks = self.chunks if self._edges else None
         return _pickle.deferred, (_pickle.VERSION, self._view, *self._manner, chunks)
-
-
-def _read_whole(view: View, wholes: list[weakref.ref[NDArray[Any]]]) -> NDArray[Any]:
-    values = view.read()
-    wholes.append(weakref.ref(values))
-    return values
-
-
-def _joined(
-    wholes: list[weakref.ref[NDArray[Any]]], join: Callable[..., Any], blocks: Any, *args: Any
-) -> Any:
-    whole = wholes.pop()() if wholes else None
-    return join(blocks, *args) if whole is None else whole

@@ -10,7 +10,7 @@ import math
 import operator
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, partialmethod
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -24,9 +24,10 @@ from .. import _pickle
 from .._selection import Selection, outer, vectorized
 from ..errors import EngineWarning
 from .arguments import leaves, replaced
+from .callers import calling_package, indexed_by_xarray
 from .functions import rearranged
 from .reduced import Reduced, reduced
-from .slices import Base, gives_view, indexed_by_xarray
+from .slices import Base, gives_view
 from .views import View
 
 # A selection of at most this many bytes is kept once it is computed with.
@@ -37,6 +38,7 @@ _TINY = 1 << 20
 _DASK_MEMBERS = {"blocks", "chunksize", "npartitions", "numblocks", "partitions", "rechunk", "topk"}
 _DASK_MEMBERS |= {"map_blocks", "map_overlap", "store", "visualize"}
 _DASK_MEMBERS |= {"to_dask_dataframe", "to_delayed", "to_hdf5", "to_zarr"}
+BINARY = "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"
 _WRITING = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
 
 
@@ -80,6 +82,11 @@ def index_arrays(key: Any) -> list[int]:
     return [
         n for n, item in enumerate(items) if isinstance(item, list) or getattr(item, "ndim", 0) > 0
     ]
+
+
+def is_positional(key: Any) -> bool:
+    """Whether a key has neither names of fields nor Dask arrays."""
+    return not any(isinstance(item, str) or is_duck_dask_array(item) for item in leaves(key))
 
 
 def _selection(key: Any, shape: tuple[int, ...], like_dask: bool) -> Selection:
@@ -143,7 +150,7 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
 
     # ---- Reading ----
 
-    def get_duck_array(self, kept_bytes: int = _TINY) -> NDArray[Any]:
+    def _read(self, kept_bytes: int = _TINY) -> NDArray[Any]:
         values = self._values
         if values is None:
             values = self._view.read()
@@ -153,13 +160,17 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
             self._values = values
         return values if self._manner.keep else values.copy()
 
+    def get_duck_array(self) -> NDArray[Any]:
+        """For `load()` and `compute()`. The result is theirs, and shallow copies stay unread."""
+        return self._view.read() if self._values is None and self._manner.keep else self._read()
+
     async def async_get_duck_array(self) -> NDArray[Any]:
         import asyncio
 
         return await asyncio.to_thread(self.get_duck_array)
 
     def __array__(self, dtype: DTypeLike | None = None, /, *, copy: bool | None = None) -> Any:
-        values = np.asarray(self.get_duck_array(), dtype)
+        values = np.asarray(self._read(), dtype)
         return values.copy() if copy and values is self._values else values
 
     def operand(self) -> NDArray[Any]:
@@ -172,7 +183,7 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
                 EngineWarning,
                 stacklevel=2,
             )
-        return self.get_duck_array(SMALL)
+        return self._read(SMALL)
 
     def edited(self) -> NDArray[Any]:
         """The values, which from here on are all that the array is."""
@@ -208,10 +219,10 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         return DaskSelection(self._view, self._manner)
 
     def compute(self, **_: Any) -> Any:
-        return self.get_duck_array()[()]
+        return self._read()[()]
 
     def persist(self, **_: Any) -> Deferred:
-        return Deferred(self._view, self._manner._replace(keep=True), self.get_duck_array())
+        return Deferred(self._view, self._manner._replace(keep=True), self._read())
 
     # ---- Selecting ----
 
@@ -223,13 +234,22 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
             return of_values(self._values)
         return Deferred(self._view.select(step), self._manner, np.asarray(of_values(self._values)))
 
+    def gives_element(self, key: Any) -> bool:
+        """Whether NumPy would give a scalar for the key that selected this. Dask's would wait, but
+        xarray looks at the first of an array of objects so."""
+        if self.shape or any(item is ... for item in leaves(key)):
+            return False
+        return not self._manner.like_dask or self.dtype.hasobject
+
     def __getitem__(self, key: Any) -> Any:
-        if any(isinstance(item, str) or is_duck_dask_array(item) for item in leaves(key)):
+        if not is_positional(key):
             return _call(lambda array, items: array[items], (self, key), {})
         step = _selection(key, self.shape, self._manner.like_dask)
         if self._manner.like_dask and len(index_arrays(key)) == 1:
             return self._select(step, step.take)
         part = self._select(step, lambda values: values[key])
+        if isinstance(part, Deferred) and part.gives_element(key):
+            return part.compute()
         is_view = self._manner.keep and not self._manner.like_dask and gives_view(key)
         if is_view and isinstance(part, Deferred) and (self._base or not indexed_by_xarray()):
             part._base = Base(self, key)
@@ -237,6 +257,16 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._write(operator.methodcaller("__setitem__", key, value))
+
+    def _update(self, name: str, other: Any) -> Any:
+        """`+=` and its kin. With Dask's arrays, Python makes a new one."""
+        if self._manner.like_dask or is_duck_dask_array(other):
+            return NotImplemented
+        # xarray puts the result in the variable's place, and its shallow copies stay unread.
+        alone = self._values is None and self._base is None and calling_package() == "xarray"
+        return getattr(NDArrayOperatorsMixin, f"__i{name}__")(
+            self.__copy__() if alone else self, other
+        )
 
     @property
     def vindex(self) -> Indexer:
@@ -266,7 +296,7 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         if method == "at" and isinstance(inputs[0], Deferred):
             return inputs[0]._write_by(ufunc.at, inputs, kwargs)
         if any(map(is_duck_dask_array, inputs)) and kwargs.get("out", (None,))[0] is self:
-            del kwargs["out"]  # `+=` with a Dask array gives one, as it does between those
+            del kwargs["out"]  # which Dask cannot write to
         if isinstance(out := kwargs.get("out", (None,))[0], Deferred):
             result = out._write_by(getattr(ufunc, method), inputs, kwargs)
             return out if out._base and result is out._values else result
@@ -302,12 +332,16 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
     __iter__, __contains__ = _of_values("__iter__"), _of_values("__contains__")
 
     def __format__(self, spec: str) -> str:
-        return format(self.operand(), spec) if spec or not self.shape else repr(self)
+        return format(self.operand(), spec) if spec or not self.shape else str(self)
+
+    def __str__(self) -> str:
+        return repr(self) if self._manner.like_dask else str(self.operand())
 
     def __getattr__(self, name: str) -> Any:
         if name in _DASK_MEMBERS and self._manner.like_dask and has_dask():
             return getattr(self.to_dask(), name)
-        if name.startswith("_") or not hasattr(np.ndarray, name):
+        # netCDF4 takes whatever has `data` for a NumPy array.
+        if name.startswith("_") or name == "data" or not hasattr(np.ndarray, name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         if name in ("fill", "partition", "put", "sort"):
             return lambda *args, **kwargs: self._write(operator.methodcaller(name, *args, **kwargs))
@@ -330,6 +364,8 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
     def copy(self, order: Any = "C") -> Any:
         if self._values is not None:
             return self._values.copy(order)
+        if not self._manner.like_dask and calling_package() != "dask":
+            return self._view.read()
         return _Copy(self._view, self._manner)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -353,6 +389,10 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         return repr(self._values)
 
 
+for _name in BINARY:
+    setattr(Deferred, f"__i{_name}__", partialmethod(Deferred._update, _name))
+
+
 class _Copy(Deferred):
     """Dask's `from_array` indexes a copy of its argument, and its tasks must give NumPy arrays."""
 
@@ -366,8 +406,15 @@ class _Copy(Deferred):
 
 
 class Indexer:
-    def __init__(self, select: Callable[[Any], Any]) -> None:
-        self._select = select
+    def __init__(
+        self, select: Callable[[Any], Any], assign: Callable[[Any, Any], None] | None = None
+    ) -> None:
+        self._select, self._assign = select, assign
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self._assign is None:
+            raise TypeError("vindex does not support item assignment")
+        self._assign(key, value)
 
     def __getitem__(self, key: Any) -> Any:
         return self._select(key)

@@ -117,6 +117,15 @@ def with_source(data: Any, old: Array, new: Array) -> Any:
     return copy.deepcopy(data, {id(old): new})
 
 
+def is_lazy(data: Any) -> bool:
+    """Whether this is a `LazyArray`, bare or inside xarray's decoders."""
+    while isinstance(data, indexing.ExplicitlyIndexed) and not isinstance(data, LazyArray):
+        if isinstance(data, (indexing.MemoryCachedArray, indexing.CopyOnWriteArray)):
+            return False
+        data = getattr(data, "array", None)
+    return isinstance(data, LazyArray)
+
+
 def unwrapped(variable: xr.Variable) -> Any:
     """A variable's data: a `LazyArray` if the engine alone can read it, wherever that lies among
     xarray's wrappers and ours. No public call gives it.

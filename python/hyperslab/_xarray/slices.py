@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import numbers
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -28,22 +27,3 @@ class Base(NamedTuple):
 def gives_view(key: Any) -> bool:
     items = key if isinstance(key, tuple) else (key,)
     return all(item is ... or isinstance(item, (slice, numbers.Integral)) for item in items)
-
-
-def _caller() -> str:
-    """The module that called the operator which asks."""
-    return str(sys._getframe(3).f_globals.get("__name__"))
-
-
-def indexed_by_xarray() -> bool:
-    """Whether a `__getitem__` was called for `isel` or its kin, and not on `.data`.
-
-    xarray's own selections from an unread variable are no views, and scripts rely on that. Nothing
-    in the key tells the two apart.
-    """
-    return _caller() == "xarray.core.indexing"
-
-
-def updated_by_dask() -> bool:
-    """Dask's functions, such as `cov`, use `-=` on their arguments, and mean no change to them."""
-    return _caller().startswith("dask.")

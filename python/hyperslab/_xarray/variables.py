@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from xarray.core import indexing
 
 from ..errors import ArgumentError
 from .agreement import agreed
 from .chunking import Edges, chunks_of, edges_of, narrowed, part_edges
 from .decoding import dask_chunks
 from .deferred import Deferred, Manner, fits, nbytes
-from .lazy import unwrapped
+from .lazy import is_lazy, unwrapped
 from .lazy_dask import variable_data
 from .views import Selected
 
@@ -62,6 +63,15 @@ def _chosen_edges(view: Selected, dims: tuple[Hashable, ...], wanted: Any) -> Ed
     return edges_of(normalize(spec, view.shape, dtype=dtype, previous_chunks=stored))
 
 
+def _protect(dataset: xr.Dataset, others: set[int], keep: bool) -> None:
+    """Wraps lazy arrays as xarray's openers do, so that they can be written to."""
+    for variable in dataset.variables.values():
+        data: Any = variable._data
+        if id(variable) not in others and is_lazy(data):
+            data = indexing.CopyOnWriteArray(data)
+            variable._data = indexing.MemoryCachedArray(data) if keep else data  # type: ignore[assignment]
+
+
 def deferred(
     dataset: xr.Dataset, chunks: Any = None, *, like_dask: bool = True, keep: bool = False
 ) -> xr.Dataset:
@@ -73,6 +83,9 @@ def deferred(
     names = dataset.data_vars if chunks is None else dataset.variables
     variables = [dataset.variables[name] for name in names if name not in dataset.xindexes]
     views = [(v, view) for v in variables if (view := Selected.of(unwrapped(v))) is not None]
+    if chunks is None and not like_dask:
+        views = [pair for pair in views if pair[0].ndim]
+    _protect(dataset, {id(variable) for variable, _ in views}, keep)
     if not views:
         return dataset
     if chunks is None:
