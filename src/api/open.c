@@ -76,6 +76,7 @@ static slab_status opener_start(opener *self, slab_context *context,
             overlap == SLAB_OVERLAP_FIRST ? SLAB_REPEATS_FIRST : SLAB_REPEATS_LAST;
     SLAB_TRY(slab_context_engine(context, &self->engine, err));
     const slab_engine *engine = self->engine;
+    slab_store_doubt_archives();
     self->found = (slab_source_list){engine->stores, engine->pool, .warner = &engine->warner};
     self->reuse_index = options.reuse_index;
     if (options.attrs_file)
@@ -203,10 +204,13 @@ slab_status slab_open(slab_context *context, const char *const *sources, size_t 
     opener self;
     slab_status rc = opener_start(&self, context, options, out, err);
     if (rc == SLAB_OK) rc = slab_source_list_find(&self.found, sources, count, err);
+    /* A remote url that is no store may be a folder of files. That is looked into after a failure,
+     * unless failures are passed over. */
+    bool expanded, forgiving = self.join.errors != SLAB_ERRORS_RAISE;
+    if (rc == SLAB_OK && forgiving && self.found.remote)
+        rc = slab_source_list_expand_remote(&self.found, &expanded, err);
     if (rc == SLAB_OK) rc = open_found(&self, context, out, err);
-    /* A remote url that is no store may be a folder of files. */
-    if (rc == SLAB_ERR_FORMAT && self.found.count && self.found.remote) {
-        bool expanded;
+    if (rc == SLAB_ERR_FORMAT && self.found.count && self.found.remote && !forgiving) {
         slab_error outcome;
         if (slab_source_list_expand_remote(&self.found, &expanded, &outcome) != SLAB_OK)
             rc = slab_error_copy(err, &outcome);

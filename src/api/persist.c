@@ -155,6 +155,7 @@ slab_status slab_dataset_restore(slab_context *context, const void *bytes, size_
     slab_manifest *manifest;
     slab_hash digest;
     SLAB_TRY(slab_manifest_new("", "", &manifest, err));
+    slab_store_doubt_archives();
     slab_status rc = decode(bytes, size, manifest, &digest, err);
     if (rc != SLAB_OK) {
         slab_manifest_release(manifest);

@@ -1,6 +1,7 @@
 #include "format/folder.h"
 
 #include "base/mem.h"
+#include "base/words.h"
 #include "format/registry.h"
 #include "store/url.h"
 
@@ -36,7 +37,9 @@ static bool is_one_source(const slab_listing *names)
     return false;
 }
 
-static slab_status sample(const slab_io *io, const char *url, bool *is_data, slab_error *err)
+slab_status slab_folder_sample(const slab_io *io, const char *url,
+                               bool (*detect)(const uint8_t *head, size_t size), bool *found,
+                               slab_error *err)
 {
     uint8_t head[64];
     size_t size = 0;
@@ -44,7 +47,7 @@ static slab_status sample(const slab_io *io, const char *url, bool *is_data, sla
     slab_status rc = slab_object_open(io, url, NULL, &file, err);
     if (rc == SLAB_OK) rc = slab_object_read_head(file, sizeof head, head, &size, err);
     slab_object_close(file);
-    *is_data = slab_format_is_data(head, size);
+    *found = detect(head, size);
     return only_fatal(rc);
 }
 
@@ -64,14 +67,18 @@ static slab_status look_in(search *self, const char *url, const slab_listing *na
         const struct slab_listed *item = &names->items[i];
         const char *extension = slab_format_extension(item->name);
         if (item->name[0] == '.' || (extension && !*depth)) continue;
-        if (extension) {
+        if (!extension && !item->is_folder && slab_has_extension(item->name, ".zip")) {
+            slab_buf_printf(self->glob, "%s/%s*.zip", self->root, depth);
+        } else if (extension) {
             slab_buf_printf(self->glob, "%s/**/*%s", self->root, extension);
         } else if (item->is_folder && self->folders.count < MAX_LOOKS) {
             SLAB_TRY(append(&self->folders, slab_sprintf("%s/%s", url, item->name), err));
         } else if (!item->is_folder && slab_url_is_local(url) && self->samples++ < MAX_LOOKS) {
             bool is_data = false;
             char *path = slab_sprintf("%s/%s", url, item->name);
-            slab_status rc = path ? sample(self->io, path, &is_data, err) : slab_fail_memory(err);
+            slab_status rc =
+                path ? slab_folder_sample(self->io, path, slab_format_is_data, &is_data, err)
+                     : slab_fail_memory(err);
             slab_free(path);
             SLAB_TRY(rc);
             int stem = (int)strcspn(item->name, "0123456789.");
@@ -98,12 +105,16 @@ slab_status slab_folder_find_others(const slab_io *io, const char *url, const sl
     return rc;
 }
 
+static bool is_zip_of_files(const struct slab_listed *item)
+{
+    return !item->is_folder && slab_url_is_zip(item->name) && !strcasestr(item->name, ".zarr.zip");
+}
+
 /* Spares a pile of files a look at each, and a local Zarr array the listing of its chunks. */
 static bool may_be_pile(const struct slab_listed *item, bool remote)
 {
     const char *url = item->name;
-    if (slab_url_is_zip(url) && !strcasestr(url, ".zarr.zip") && !item->is_folder)
-        return remote || slab_url_is_local(url);
+    if (is_zip_of_files(item)) return remote || slab_url_is_local(url);
     if (!slab_url_is_local(url)) return remote && !slab_format_extension(url);
     struct stat about;
     if (!item->is_folder && slab_format_extension(url)) return false;
@@ -131,8 +142,16 @@ static slab_status add_sources(const slab_io *io, const slab_warner *warner, con
     size_t count = listed == SLAB_OK && !is_one_source(&names) ? names.count : 0;
     for (size_t i = 0; rc == SLAB_OK && i < count; i++) {
         const char *name = names.items[i].name;
-        if (name[0] != '.' && slab_format_extension(name))
-            rc = append(out, slab_sprintf("%s/%s", url, name), err);
+        if (name[0] == '.' || !slab_format_extension(name)) continue;
+        struct slab_listed child = {.name = slab_sprintf("%s/%s", url, name),
+                                    .is_folder = names.items[i].is_folder};
+        size_t held = out->count;
+        if (child.name && is_zip_of_files(&child))
+            rc = add_sources(io, warner, child.name, out, err);
+        if (rc == SLAB_OK && out->count == held)
+            rc = append(out, child.name, err);
+        else
+            slab_free(child.name);
     }
     if (rc == SLAB_OK && out->count > before)
         rc = slab_folder_find_others(io, url, &names, &others, err);

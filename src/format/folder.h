@@ -17,4 +17,9 @@ SLAB_CHECK slab_status slab_folder_find_others(const slab_io *io, const char *ur
                                                const slab_listing *names, slab_buf *glob,
                                                slab_error *err);
 
+/* Asks `detect` about a file's first bytes. What cannot be read is left for opening to report. */
+SLAB_CHECK slab_status slab_folder_sample(const slab_io *io, const char *url,
+                                          bool (*detect)(const uint8_t *head, size_t size),
+                                          bool *found, slab_error *err);
+
 #endif

@@ -2,9 +2,8 @@
 
 #include "base/mem.h"
 #include "base/parallel.h"
-#include "base/words.h"
 #include "format/folder.h"
-#include "format/registry.h"
+#include "format/sidecars.h"
 #include "store/url.h"
 
 static slab_status expand(void *arg, size_t index, slab_error *err)
@@ -25,38 +24,11 @@ static slab_status expand(void *arg, size_t index, slab_error *err)
     return SLAB_OK;
 }
 
-/* Whether `url` is the inventory that NOAA, ECMWF or cfgrib puts beside the GRIB file `data`. */
-static bool is_sidecar_of(const char *url, const char *data)
-{
-    const char *dot = strrchr(data, '.');
-    size_t size = strlen(data), stem = dot ? (size_t)(dot - data) : size;
-    if (slab_has_extension(url, ".idx")) return strncmp(url, data, size) == 0 && url[size] == '.';
-    return slab_has_extension(data, slab_format_named("grib")->extensions) &&
-           strncmp(url, data, stem) == 0 && strcmp(url + stem, ".index") == 0;
-}
-
-/* A pattern such as "gfs*" matches each right after its file, whether we or a shell expand it. */
-static void drop_sidecars(slab_source_list *list)
-{
-    const char *before = NULL;
-    for (slab_listing *matches = list->matches; matches < list->matches + list->given; matches++) {
-        size_t kept = 0;
-        for (size_t i = 0; i < matches->count; i++) {
-            if (before && is_sidecar_of(matches->items[i].name, before)) {
-                slab_free(matches->items[i].name);
-            } else {
-                before = matches->items[i].name;
-                matches->items[kept++] = matches->items[i];
-            }
-        }
-        matches->count = kept;
-    }
-}
-
 static slab_status collect(slab_source_list *list, slab_error *err)
 {
     size_t total = list->count = 0;
-    drop_sidecars(list);
+    SLAB_TRY(slab_sidecars_drop(&(slab_io){list->stores, &list->queries}, list->matches,
+                                list->given, err));
     for (size_t i = 0; i < list->given; i++) total += list->matches[i].count;
     slab_free((void *)list->urls);
     list->urls = (const char **)slab_calloc(total, sizeof *list->urls);

@@ -50,7 +50,8 @@ static slab_status assemble(pieces_ctx *ctx, size_t count, const void **pieces, 
         if (!one->pieces || strcmp(one->format, model->format) != 0)
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "%s is %s and %s is %s; to join them, name concat_dim", model->source,
-                             model->format, one->source, one->format);
+                             model->format, ctx->urls[i],
+                             strcmp(one->format, model->format) ? one->format : "an index file");
         SLAB_TRY(slab_manifest_keep(all, one, err));
         pieces[all->source_count++] = one->pieces;
     }

@@ -215,6 +215,11 @@ slab_status slab_object_check_origin(slab_object *object, const char *etag, int6
     if ((!*etag || own_etag == slab_object_etag_hash(etag)) &&
         (!modified || (own_time > 0 && own_time <= modified)))
         return SLAB_OK;
+    if (modified && own_time <= 0)
+        return slab_fail(
+            err, SLAB_ERR_CHANGED,
+            "%s may have changed since the reference to it was made: its server tells no time",
+            object->url);
     return slab_fail(err, SLAB_ERR_CHANGED, "%s has changed since the reference to it was made",
                      object->url);
 }

@@ -110,6 +110,9 @@ typedef struct slab_io {
 /* Drops what is kept of a remote archive that `url` is or is in, since it may have been replaced.
  */
 void slab_store_invalidate(const slab_io *io, const char *url);
+/* A dataset is being opened or restored: each remote archive that any context keeps is checked
+ * against its server before its next use. */
+void slab_store_doubt_archives(void);
 /* Has the system start to read the beginning of a local file. */
 void slab_store_read_ahead(const slab_io *io, const char *path);
 /* How a planner should shape its requests, in bytes. */

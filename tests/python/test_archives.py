@@ -139,3 +139,33 @@ def test_a_zipped_store_is_surveyed_and_references_cannot_point_into_it(tmp_path
     assert [each["variables"] for each in hs.survey(tmp_path / "in")["datasets"]] == [["t"]]
     with pytest.raises(hs.UnsupportedError, match="cannot point into a zip"):
         hs.open(path).to_references(tmp_path / "r.json")
+
+
+def year(number, value=1.0):
+    data = xr.Dataset({"t": ("time", [value])}, {"time": [number]})
+    return bytes(data.to_netcdf(engine="scipy"))
+
+
+def test_zip_files_among_other_files_are_opened_or_pointed_out(tmp_path, serve):
+    for number, name in enumerate(["a.nc.zip", "b.zip"]):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("data.nc", year(number))
+    (tmp_path / "c.nc").write_bytes(year(2))
+    with pytest.warns(hs.EngineWarning, match=r"more sources .*/\*.zip"):
+        assert hs.open(tmp_path)["time"][:].tolist() == [0, 2]
+    url = serve(tmp_path).url
+    for errors in "raise", "ignore":
+        assert hs.open([f"{url}/b.zip", f"{url}/c.nc"], errors=errors)["time"][:].tolist() == [1, 2]
+
+
+def test_an_index_or_a_pickle_notices_a_replaced_remote_archive(tmp_path, serve):
+    url, kept = f"{serve(tmp_path).url}/a.nc.gz", hs.Context(cache=0)
+    for value in 1, 2:
+        (tmp_path / "a.nc.gz").write_bytes(gzip.compress(year(0, value)) + bytes(value))
+        if value == 2:
+            with pytest.raises(hs.ChangedError):
+                hs.open(tmp_path / "i.slab", context=kept)["t"][:]
+        fresh = hs.open(url, context=hs.Context())
+        fresh.save(tmp_path / "i.slab")
+        assert hs.open(tmp_path / "i.slab", context=kept)["t"][0] == value
+        assert pickle.loads(pickle.dumps(fresh))["t"][0] == value

@@ -117,6 +117,11 @@ def corners(messages, **keywords):
     return {name: np.nan_to_num(v[..., 0, 0].values, nan=-1).tolist() for name, v in data.items()}
 
 
+def rain(start, end, value=None, **keys):
+    keys |= {"productDefinitionTemplateNumber": 8, "shortName": "tp", "stepRange": f"{start}-{end}"}
+    return message(field(100 * start + end if value is None else value), SURFACE, **keys)
+
+
 @pytest.mark.parametrize(
     ("periods", "wanted"),
     [
@@ -129,10 +134,43 @@ def corners(messages, **keywords):
     ],
 )
 def test_the_first_period_belongs_to_both_series(periods, wanted):
-    ends = [[int(hour) for hour in period.split("-")] for period in periods.split()]
-    keys = {"productDefinitionTemplateNumber": 8, "shortName": "tp"}
-    messages = [message(field(100 * a + b), SURFACE, **keys, stepRange=f"{a}-{b}") for a, b in ends]
-    assert corners(messages) == wanted
+    assert corners(rain(*map(int, period.split("-"))) for period in periods.split()) == wanted
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_first_period_in_two_files_is_a_repeat(tmp_path, times):
+    for value in 1, 2:
+        periods = [(0, 6)] * times + [(6, 12), (0, 12), (0, 18)]
+        (tmp_path / f"{value}.grb").write_bytes(b"".join(rain(*each, value) for each in periods))
+    with pytest.raises(hs.CombineError, match="two different fields"):
+        hs.open(tmp_path)
+    for overlap, value in ("first", 1), ("last", 2):
+        data = hs.open(tmp_path, overlap=overlap)
+        np.testing.assert_array_equal(data["tp"][:, 0, 0], [value, value, np.nan])
+        assert data["tp_since_start"][:, 0, 0].tolist() == [value] * 3
+
+
+def made_by(process, **keys):
+    return message(field(process), generatingProcessIdentifier=process, **keys)
+
+
+def wind(level, **keys):
+    return message(field(1), **keys) + message(field(2), shortName="u", level=level, **keys)
+
+
+OTHER_QUANTITIES = {
+    "GRIB_level": lambda k: [wind(500), wind(300, **k)],
+    "GRIB_product": lambda k: [made_by(81) + made_by(96), made_by(96, **k) + made_by(81, **k)],
+    "GRIB_periods": lambda k: [rain(0, 6) + rain(6, 12), rain(0, 6, **k) + rain(0, 12, **k)],
+}
+
+
+@pytest.mark.parametrize("differs", OTHER_QUANTITIES)
+def test_another_quantity_of_the_same_name_is_not_appended(tmp_path, differs):
+    first, second = OTHER_QUANTITIES[differs]({"dataDate": 20300101})
+    hs.rechunk(first, tmp_path / "z", append="time")
+    with pytest.raises(hs.CombineError, match=f"another quantity .* its {differs} differs"):
+        hs.rechunk(second, tmp_path / "z", append="time")
 
 
 def test_a_models_version_and_a_probabilitys_number_part_only_fields_of_one_cell():
@@ -228,6 +266,9 @@ def test_a_pattern_leaves_out_the_sidecars_that_it_matches(tmp_path):
             sidecar.write("1:0:d=2007032312:TMP:surface:anl:\n")
     for sources in tmp_path / "run*", sorted(tmp_path.iterdir()):
         assert hs.open(sources)["step"][...].tolist() == [0, 6, 12]
+    hs.open(tmp_path / "run.f006.grib2").save(tmp_path / "run.f000.index")
+    with pytest.raises(hs.CombineError, match="run.f000.index"):
+        hs.open([tmp_path / "run.f000.grib2", tmp_path / "run.f000.index"])
 
 
 @pytest.mark.parametrize("methods", ["888", "080", "800"])

@@ -127,6 +127,7 @@ def test_an_edition_1_message_of_over_8_mb():
     np.testing.assert_array_equal(only_field(written).values.ravel(), decoded(written).astype("f4"))
 
 
+SOUTH_BY_LATITUDE = {"LaDInDegrees": -60, "latitudeOfFirstGridPointInDegrees": -70}
 LAMBERT = {
     "gridType": "lambert",
     "Nx": 6,
@@ -161,6 +162,8 @@ LAMBERT = {
             "rotated_ll_pl_grib2",
             {"latitudeOfSouthernPoleInDegrees": -40, "longitudeOfSouthernPoleInDegrees": 10},
         ),
+        ("reduced_gg_pl_32_grib1", {"longitudeOfLastGridPointInDegrees": -2.812}),
+        ("polar_stereographic_pl_grib2", SOUTH_BY_LATITUDE),
         ("GRIB2", LAMBERT),
         ("GRIB2", LAMBERT | {"shapeOfTheEarth": 5}),
     ],
@@ -169,7 +172,7 @@ def test_points_are_where_eccodes_puts_them(sample, keys):
     handle = eccodes.codes_grib_new_from_samples(sample)
     count = 30 if "Nx" in keys else eccodes.codes_get(handle, "numberOfDataPoints")
     if "polar" in sample:
-        keys = {"jScansPositively": 1}
+        keys = keys | {"jScansPositively": 1}
     written = message(np.arange(count), sample, **keys)
     found = only_field(written)
     for axis in "latitude", "longitude":
@@ -178,6 +181,7 @@ def test_points_are_where_eccodes_puts_them(sample, keys):
         )
         off_poles = abs(decoded(written, "latitudes")) < 89.99
         assert abs((error + 180) % 360 - 180)[off_poles].max() < 2e-3
+        assert "reduced" not in sample or found.longitude.min() >= 0
 
 
 def test_fields_that_reuse_one_bitmap_are_cached_apart():

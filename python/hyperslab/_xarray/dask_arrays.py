@@ -15,13 +15,13 @@ from dask.highlevelgraph import HighLevelGraph
 from .. import _pickle
 from .._dask import read_layer
 from .._selection import Selection, vectorized
-from .agreement import note_derived, selected, task_edges
 from .callers import indexed_by_xarray
 from .chunking import Chunks, Edges, chunks_of, edges_of, narrowed, times_decoded
 from .deferred import Deferred, Indexer, Manner, defer, is_positional, statistic
 from .functions import rearranged
 from .keeping import KeepingArray
 from .reduced import reduced
+from .selection_tasks import note_derived, selected, task_edges
 from .views import View
 from .whole_reads import Optimizer, WholeRead
 

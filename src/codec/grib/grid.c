@@ -117,7 +117,7 @@ static void parse_projected(const uint8_t *s, slab_grib_grid *g)
         g->steps[1 - i] = (double)slab_grib_unsigned(s + (mercator ? 64 : 55) + 4 * i, 4) / 1e3;
     if (mercator) return;
     g->meridian = (double)slab_grib_signed(s + 51, 4) / 1e6;
-    g->south = s[63] & 128;
+    g->south = s[63] & 128 || (g->type == SLAB_GRIB_POLAR && g->true_latitude < 0);
     if (g->type == SLAB_GRIB_LAMBERT) read_pair(s + 65, 4, 1e6, g->parallels);
 }
 
@@ -155,7 +155,8 @@ static void unwrap(slab_grib_grid *g)
         if (*last >= *first) *last -= 360;
     } else if (*last <= *first) {
         /* As ecCodes has it, a global grid may end at 360. */
-        bool past = g->ni < 2 || *last - (*last + 360 - *first) / (double)(g->ni - 1) > 0;
+        bool past =
+            g->ni < 2 ? *last >= 0 : *last - (*last + 360 - *first) / (double)(g->ni - 1) > 0;
         if (past)
             *first -= 360;
         else

@@ -5,7 +5,7 @@
 #include "format/grib/field.h"
 #include "manifest/manifest.h"
 
-#define SLAB_GRIB_MAX_ATTRS 40
+#define SLAB_GRIB_MAX_ATTRS 44
 
 /* A list that is being made. A failure is kept for slab_grib_attrs_finish. */
 typedef struct slab_grib_attrs {

@@ -262,6 +262,23 @@ static slab_status make_layout(cubes *c, const slab_grib_variable *variable, int
     return a->layout.unreadable ? SLAB_OK : slab_fail_memory(err);
 }
 
+/* What tells a variable from others that could have had its name. */
+static void add_identity(const slab_grib_variable *variable, slab_grib_attrs *attrs)
+{
+    const slab_grib_field *first = variable->items->field;
+    bool later = false, several = false;
+    for (size_t i = 0; i < variable->count; i++) {
+        const slab_grib_field *f = variable->items[i].field;
+        later |= f->start != 0;
+        several |= f->at[SLAB_GRIB_AXIS_STEP] != first->at[SLAB_GRIB_AXIS_STEP];
+    }
+    if (strcmp(first->step_type, "instant") != 0 && (later || several))
+        slab_grib_attr_text(attrs, "GRIB_periods", later ? "successive" : "since_start");
+    char digest[33];
+    slab_hash_hex(variable->items->variable, digest);
+    if (variable->numbered) slab_grib_attr_text(attrs, "GRIB_product", digest);
+}
+
 static slab_status describe(cubes *c, const slab_grib_variable *variable, const axis *const *axes,
                             slab_attrs *out, slab_error *err)
 {
@@ -270,6 +287,7 @@ static slab_status describe(cubes *c, const slab_grib_variable *variable, const 
     slab_grib_attrs attrs = {.arena = &c->manifest->arena};
     slab_buf names = {0};
     slab_grib_field_attrs(variable->items->field, &attrs);
+    add_identity(variable, &attrs);
     if (levels && levels->count == 1) slab_grib_attr_reals(&attrs, "GRIB_level", levels->values, 1);
     for (int id = 0; id < SLAB_GRIB_AXIS_COUNT; id++)
         if (axes[id] && axes[id]->name && !is_dimension(axes[id]))

@@ -61,6 +61,7 @@ static slab_status tell_apart(slab_grib_variable **same, size_t count, int kind,
         differ |= strcmp(first.text, suffix_of(same[i], kind, i).text) != 0;
     for (size_t i = 0; differ && i < count; i++) {
         slab_grib_word suffix = suffix_of(same[i], kind, i);
+        same[i]->numbered |= kind == NUMBER;
         if (suffix.text[0] &&
             !(same[i]->name = slab_arena_sprintf(arena, "%s_%s", same[i]->name, suffix.text)))
             return slab_fail_memory(err);

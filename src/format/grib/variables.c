@@ -77,39 +77,53 @@ static bool has_period(const slab_dict *periods, const slab_grib_item *item)
                          &(uint64_t){0});
 }
 
-/* Parts totals since the start from those of later periods. The first period belongs to both: NCEP
- * often writes it twice, and else a copy is added at `*spare`. */
+/* The periods that do not begin at the start. */
+typedef struct later_periods {
+    slab_dict lengths;
+    double first_start;
+} later_periods;
+
+/* The items of one cell. The first period belongs to both series: NCEP often writes it twice in a
+ * file, and else a copy is added at `*spare`. */
+static void split_cell(slab_grib_item *items, size_t count, const later_periods *later,
+                       slab_grib_item **spare)
+{
+    bool is_first = items->field->at[SLAB_GRIB_AXIS_STEP] <= later->first_start;
+    for (size_t i = 0; i < count; i++) {
+        slab_grib_item *item = &items[i];
+        if (is_first && i + 1 < count && item[1].file == item->file && item->field->start == 0 &&
+            item[1].field->start == 0) {
+            apply(item++, SLAB_GRIB_SPLIT_SINCE_START, false);
+            i++;
+        } else if (item->field->start == 0 && has_period(&later->lengths, item)) {
+            **spare = *item;
+            apply((*spare)++, SLAB_GRIB_SPLIT_SINCE_START, false);
+        }
+        item->since_start = item->field->start == 0;
+        apply(item, SLAB_GRIB_SPLIT_SINCE_START, item->since_start);
+    }
+}
+
+/* Parts totals since the start from those of later periods, unless their lengths will. */
 static slab_status split_since_start(slab_grib_item *items, size_t count, slab_grib_item **spare,
                                      slab_error *err)
 {
-    slab_dict later = {0};
+    later_periods later = {.first_start = INFINITY};
     slab_status rc = SLAB_OK;
     bool needed = false;
-    for (size_t i = 0; i < count && rc == SLAB_OK; i++)
-        if (items[i].field->start != 0)
-            rc =
-                slab_dict_put(&later, &(double){period_of(items[i].field)}, sizeof(double), 0, err);
-    for (size_t i = 0; i < count; i++)
-        needed |= items[i].field->start == 0 && !has_period(&later, &items[i]);
-    for (size_t first = 0, stop; needed && rc == SLAB_OK && first < count; first = stop) {
-        size_t from_start = 0, last = 0;
-        for (stop = first; stop < count && !compare_cells(&items[first], &items[stop]); stop++) {
-            if (items[stop].field->start != 0) continue;
-            from_start++;
-            last = stop;
-        }
-        if (from_start == 1 && has_period(&later, &items[last])) {
-            **spare = items[last];
-            apply((*spare)++, SLAB_GRIB_SPLIT_SINCE_START, false);
-        }
-        /* Beside a later period, a repeat is only a repeat. */
-        bool twice = from_start == stop - first;
-        for (size_t i = first; i < stop; i++) {
-            items[i].since_start = items[i].field->start == 0 && (!twice || i == last);
-            apply(&items[i], SLAB_GRIB_SPLIT_SINCE_START, items[i].since_start);
-        }
+    for (size_t i = 0; i < count && rc == SLAB_OK; i++) {
+        const slab_grib_field *field = items[i].field;
+        if (field->start == 0) continue;
+        later.first_start = fmin(later.first_start, field->start);
+        rc = slab_dict_put(&later.lengths, &(double){period_of(field)}, sizeof(double), 0, err);
     }
-    slab_dict_release(&later);
+    for (size_t i = 0; i < count; i++)
+        needed |= items[i].field->start == 0 && !has_period(&later.lengths, &items[i]);
+    for (size_t first = 0, stop = 1; needed && rc == SLAB_OK && first < count; first = stop++) {
+        while (stop < count && !compare_cells(&items[first], &items[stop])) stop++;
+        split_cell(items + first, stop - first, &later, spare);
+    }
+    slab_dict_release(&later.lengths);
     return rc;
 }
 

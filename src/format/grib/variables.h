@@ -27,7 +27,8 @@ typedef struct slab_grib_variable {
     size_t count;
     size_t first; /* the lowest `number` */
     const char *name;
-    int grid; /* numbered as they first appear */
+    bool numbered; /* only a number tells its name from another's */
+    int grid;      /* numbered as they first appear */
 } slab_grib_variable;
 
 typedef struct slab_grib_variables {

@@ -171,6 +171,26 @@ static slab_status check_coordinate(const slab_append *append, const slab_writer
     return rc;
 }
 
+/* A GRIB variable's name depends on what was opened with it, so it may be another quantity's. */
+static slab_status check_quantity(const slab_append *append, const slab_manifest *manifest,
+                                  const slab_var *var, const slab_var *stored, slab_error *err)
+{
+    static const char *const names[] = {"GRIB_paramId",  "GRIB_typeOfLevel", "GRIB_level",
+                                        "GRIB_stepType", "GRIB_qualifier",   "GRIB_product",
+                                        "GRIB_periods"};
+    /* Later steps may well have other periods. */
+    size_t count = SLAB_COUNT(names) - (strcmp(append->dim, "step") == 0);
+    for (size_t i = 0; i < count; i++) {
+        const slab_attr *ours = slab_attrs_find(var->attrs, names[i]),
+                        *theirs = slab_attrs_find(stored->attrs, names[i]);
+        if (ours && theirs && !slab_attr_equal(ours, theirs))
+            return slab_fail(err, SLAB_ERR_COMBINE,
+                             "'%s' is another quantity in %s than in %s: its %s differs", var->name,
+                             manifest->source, append->target, names[i]);
+    }
+    return SLAB_OK;
+}
+
 slab_status slab_append_conform(const slab_append *append, slab_writer *writer, slab_error *err)
 {
     slab_outputs *outputs = &writer->outputs;
@@ -193,6 +213,7 @@ slab_status slab_append_conform(const slab_append *append, slab_writer *writer, 
             !slab_attrs_find(stored->attrs, "grid_mapping_name"))
             SLAB_TRY(check_coordinate(append, writer, &output, stored, err));
         if (!grows) continue;
+        SLAB_TRY(check_quantity(append, manifest, output.var, stored, err));
         SLAB_TRY(adopt_layout(append, &output, stored, &writer->arena, err));
         SLAB_TRY(adopt_values(append, manifest, &output, stored, &writer->arena, err));
         if (!output.string_bytes)

@@ -14,7 +14,7 @@ SLAB_CHECK slab_status slab_append_place(slab_append *append, slab_writer *write
 SLAB_CHECK slab_status slab_append_narrow(const slab_append *append, slab_output *output,
                                           slab_arena *arena, slab_error *err);
 
-#define SLAB_APPEND_ADVICE "; overlap=\"given\" would rewrite it"
+#define SLAB_APPEND_ADVICE "; overlap=\"given\" would replace all of it by these sources"
 /* SLAB_ERR_EXISTS, naming the step and its source. */
 slab_status slab_append_refuse(const slab_append *append, int64_t step, const char *why,
                                slab_error *err);

@@ -16,6 +16,7 @@ typedef struct slab_kept_archive {
     bool absent; /* there is no such file */
     bool plain;  /* a ".gz" that is not compressed */
     slab_version version;
+    atomic_uint confirmed; /* the count of doubts when the server last told that version */
     slab_zip zip;
     slab_spill *spill;
     uint64_t size; /* of what `spill` holds */

@@ -9,6 +9,13 @@
 
 #include <string.h>
 
+static atomic_uint doubts;
+
+void slab_store_doubt_archives(void)
+{
+    doubts++;
+}
+
 slab_status slab_archive_new_spill(slab_kept_archive *kept, const char *url, uint64_t size,
                                    slab_error *err)
 {
@@ -19,6 +26,7 @@ slab_status slab_archive_new_spill(slab_kept_archive *kept, const char *url, uin
 static slab_status load_archive(slab_kept_archive *kept, void *arg, slab_error *err)
 {
     slab_object *file = arg;
+    kept->confirmed = doubts;
     uint8_t magic[2] = {0};
     size_t got;
     slab_status rc = slab_object_read_head(file, sizeof magic, magic, &got, err);
@@ -48,6 +56,35 @@ slab_hash slab_archive_key(slab_object *file)
     return slab_url_identity_add(key, file->version.tag);
 }
 
+static slab_status is_current(const slab_object *file, slab_kept_archive *kept, bool *current,
+                              slab_error *err)
+{
+    unsigned asked = doubts;
+    *current = kept->confirmed == asked || !slab_url_is_slow(file->url);
+    if (*current) return SLAB_OK;
+    slab_object *fresh = NULL;
+    slab_version now;
+    slab_status rc = slab_object_open(&file->io, file->url, NULL, &fresh, err);
+    if (rc == SLAB_OK) rc = slab_object_stat(fresh, &now, err);
+    slab_object_close(fresh);
+    *current = rc == SLAB_OK && !kept->absent && slab_version_matches(&kept->version, &now);
+    if (*current) kept->confirmed = asked;
+    return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
+}
+
+static slab_status get_current(slab_object *file, slab_kept_archive **kept, slab_error *err)
+{
+    slab_hash key = slab_archive_key(file);
+    bool current;
+    SLAB_TRY(slab_kept_get(file->io.stores, key, load_archive, file, kept, err));
+    slab_status rc = is_current(file, *kept, &current, err);
+    if (rc == SLAB_OK && current) return rc;
+    slab_kept_release(*kept);
+    SLAB_TRY(rc);
+    slab_kept_forget(file->io.stores, key);
+    return slab_kept_get(file->io.stores, key, load_archive, file, kept, err);
+}
+
 slab_status slab_archive_file_open(const slab_io *io, const char *url, size_t size,
                                    slab_archive_file *self, slab_error *err)
 {
@@ -57,8 +94,7 @@ slab_status slab_archive_file_open(const slab_io *io, const char *url, size_t si
     slab_free(own);
     if (rc != SLAB_OK) return rc == SLAB_ERR_NOT_FOUND ? SLAB_OK : rc;
     slab_kept_archive *kept;
-    SLAB_TRY(slab_kept_get(io->stores, slab_archive_key(self->object), load_archive, self->object,
-                           &kept, err));
+    SLAB_TRY(get_current(self->object, &kept, err));
     if (kept->absent) {
         slab_kept_release(kept);
         return SLAB_OK;
