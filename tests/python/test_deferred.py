@@ -270,6 +270,24 @@ def test_an_update_of_a_renamed_dataset_spares_the_first(opened):
     xr.testing.assert_identical(opened.data.t.compute(), TRUTH.t)
 
 
+@pytest.mark.parametrize("memory", ["1MB", "64MB"])
+@pytest.mark.parametrize(
+    "hold", [xr.Dataset.persist, lambda d: dask.compute(d)[0], lambda d: dask.persist(d)[0]]
+)
+def test_what_was_persisted_needs_no_source(tmp_path, hold, memory):
+    TRUTH.to_netcdf(tmp_path / "a.nc")
+    held = hold(hs.open_mfdataset(tmp_path / "a.nc", context=hs.Context(memory=memory, cache=0)))
+    (tmp_path / "a.nc").unlink()
+    xr.testing.assert_identical(held.isel(time=[3, 1]).compute(), TRUTH.isel(time=[3, 1]))
+
+
+def test_a_computed_copy_of_an_edited_variable_is_its_own(opened):
+    opened.data.t[0] = 1
+    computed = opened.data.compute()
+    computed["t"] -= 273
+    assert (opened.data.t[0] == 1).all()
+
+
 def test_a_series_is_saved(opened, tmp_path):
     point = {"level": 0, "lat": 1, "lon": 2}
     opened.data.isel(point).to_netcdf(tmp_path / "a.nc")

@@ -1,6 +1,7 @@
 """After `open_dataset` a script has NumPy's rules, whether or not its variables fit the budget."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -143,11 +144,49 @@ def write_at_points(data):
     return data.a + data.b + doubled
 
 
+def update_after_a_load(data):
+    data["c"], data["d"], data["e"] = data.a.copy(), data.a + 1, data.a + 1
+    data.load()
+    data["c"] -= 273
+    data["d"] -= 273
+    return data.a + data.c * 2 + data.d * 3 + data.e
+
+
+def write_by_functions_and_rows(data):
+    doubled = (data.a * 2).persist()
+    np.copyto(data.a.data, 0, where=data.a.data > 50)
+    np.put(data.a.data[1], [0, 1], -1)
+    for row in data.b.data[:3]:
+        row -= 7
+    doubled.values[0] = 1
+    return data.a + data.b + doubled
+
+
+def write_from_threads(data):
+    first, second = data.a * 0, data.b * 1
+
+    def fill(time):
+        first[time] = second.values[time] = time
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(fill, range(16)))
+    return first + second
+
+
+def write_after_a_lazy_result(data):
+    values = data.a.values
+    result = data.a + data.b.chunk()
+    values[0] = 0
+    return result
+
+
 WRITES = [write_after_assignment, assignment_after_values, write_after_a_result]
 WRITES += [write_to_a_result, write_after_an_update, write_to_a_copy, write_to_selections]
 WRITES += [write_to_slices_of_data, write_to_slices_by_numpy, write_to_slices_of_a_result]
 WRITES += [write_to_slice_after_slice, update_inside_dask, update_under_another_name]
 WRITES += [update_copies, write_after_a_load, write_to_a_coordinate, write_at_points]
+WRITES += [update_after_a_load, write_by_functions_and_rows, write_from_threads]
+WRITES += [write_after_a_lazy_result]
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,14 @@
 from __future__ import annotations
 
 import sys
+from types import FrameType
+
+_PERSISTING = {
+    ("_persist_inplace", "xarray.core.dataset"),
+    ("_persist_inplace", "xarray.core.datatree"),
+    ("unpack_collections", "dask.base"),
+}
+_DEPTH = 12  # of the calls between one of those and the question to an array
 
 
 def _caller() -> str:
@@ -20,3 +28,15 @@ def indexed_by_xarray() -> bool:
 
 def calling_package() -> str:
     return _caller().partition(".")[0]
+
+
+def is_being_persisted() -> bool:
+    """Whether xarray's `persist`, or Dask's `compute` or `persist`, is looking for Dask arrays."""
+    frame: FrameType | None = sys._getframe(2)
+    for _ in range(_DEPTH):
+        if frame is None:
+            break
+        if (frame.f_code.co_name, frame.f_globals.get("__name__")) in _PERSISTING:
+            return True
+        frame = frame.f_back
+    return False

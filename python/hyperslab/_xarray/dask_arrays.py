@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache, cached_property, partial, partialmethod
 from typing import Any
@@ -59,7 +60,7 @@ class DaskSelection(KeepingArray):
     ) -> DaskSelection:
         self = object.__new__(cls)
         vars(self).update(_view=view, _manner=manner, _edges=edges and cache(edges))
-        vars(self).update(shape=view.shape, ndim=len(view.shape))
+        vars(self).update(shape=view.shape, ndim=len(view.shape), _lock=threading.RLock())
         return self
 
     @cached_property
@@ -118,7 +119,7 @@ class DaskSelection(KeepingArray):
             or not reduced(getattr(np, name), self._view, args, kwargs)
         )
         if of_dask:
-            return self._result(getattr(self._tasks, name)(*args, **kwargs))
+            return getattr(KeepingArray, name)(self, *args, **kwargs)
         return getattr(np, name)(self, *args, **kwargs)
 
     mean, std, var, min, max, sum = (

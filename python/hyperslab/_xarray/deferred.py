@@ -6,10 +6,11 @@ goes on in NumPy. A selection that is too large for that is a Dask array instead
 
 from __future__ import annotations
 
+import copy
 import math
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial, partialmethod
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ from .. import _pickle
 from .._selection import Selection, outer, vectorized
 from ..errors import EngineWarning
 from .arguments import leaves, replaced
-from .callers import calling_package, indexed_by_xarray
+from .callers import calling_package, indexed_by_xarray, is_being_persisted
 from .functions import rearranged
 from .reduced import Reduced, reduced
 from .slices import Base, gives_view
@@ -39,7 +40,7 @@ _DASK_MEMBERS = {"blocks", "chunksize", "npartitions", "numblocks", "partitions"
 _DASK_MEMBERS |= {"map_blocks", "map_overlap", "store", "visualize"}
 _DASK_MEMBERS |= {"to_dask_dataframe", "to_delayed", "to_hdf5", "to_zarr"}
 BINARY = "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor"
-_WRITING = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
+WRITING = {np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal}
 
 
 class Manner(NamedTuple):
@@ -157,12 +158,18 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
             costly = isinstance(self._view, Reduced)
             if not self._manner.keep and values.nbytes > kept_bytes and not costly:
                 return values
-            self._values = values
+            if self._values is None:  # unless another thread was first
+                self._values = values
+            values = self._values
         return values if self._manner.keep else values.copy()
 
     def get_duck_array(self) -> NDArray[Any]:
         """For `load()` and `compute()`. The result is theirs, and shallow copies stay unread."""
-        return self._view.read() if self._values is None and self._manner.keep else self._read()
+        if not self._manner.keep:
+            return self._read()
+        if self._values is None:
+            return self._view.read()
+        return self._values.copy() if self._manner.like_dask else self._values
 
     async def async_get_duck_array(self) -> NDArray[Any]:
         import asyncio
@@ -215,7 +222,7 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         from .keeping import from_values
 
         if self._values is not None:
-            return from_values(self._values)
+            return from_values(self._values.copy() if self._manner.keep else self._values)
         return DaskSelection(self._view, self._manner)
 
     def compute(self, **_: Any) -> Any:
@@ -231,7 +238,8 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         if self._values is None:
             return defer(self._view.select(step), self._manner)
         if self._manner.keep:
-            return of_values(self._values)
+            part = of_values(self._values)
+            return copy.copy(part) if self._manner.like_dask else part
         return Deferred(self._view.select(step), self._manner, np.asarray(of_values(self._values)))
 
     def gives_element(self, key: Any) -> bool:
@@ -251,6 +259,9 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         if isinstance(part, Deferred) and part.gives_element(key):
             return part.compute()
         is_view = self._manner.keep and not self._manner.like_dask and gives_view(key)
+        if is_view and self._base is not None and isinstance(part, np.ndarray):
+            # A view of these values would not reach the array that they are a slice of.
+            part = Deferred(self._view.select(step), self._manner, part.copy())
         if is_view and isinstance(part, Deferred) and (self._base or not indexed_by_xarray()):
             part._base = Base(self, key)
         return part
@@ -315,7 +326,7 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
                 and (view := reduced(func, self._view, args[1:], kwargs))
             ):
                 return statistic(view, self._manner)
-            if func in _WRITING:
+            if func in WRITING:
                 return self._write_by(func, args, kwargs)
         if kwargs.get("out") is self:
             return self._write_by(func, args, kwargs)
@@ -329,7 +340,12 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         _of_values("__float__"),
     )
     __complex__, __index__ = _of_values("__complex__"), _of_values("__index__")
-    __iter__, __contains__ = _of_values("__iter__"), _of_values("__contains__")
+    __contains__ = _of_values("__contains__")
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._base is None or self.ndim < 2:
+            return iter(self.operand())
+        return (self[n] for n in range(self.shape[0]))
 
     def __format__(self, spec: str) -> str:
         return format(self.operand(), spec) if spec or not self.shape else str(self)
@@ -338,6 +354,15 @@ class Deferred(NDArrayOperatorsMixin, indexing.ImplicitToExplicitIndexingAdapter
         return repr(self) if self._manner.like_dask else str(self.operand())
 
     def __getattr__(self, name: str) -> Any:
+        # They pass over all but Dask arrays, and their user may go on to overwrite the source.
+        asks_for_dask = name in ("chunks", "__dask_graph__")
+        if (
+            asks_for_dask
+            and self._manner.like_dask
+            and self._values is None
+            and is_being_persisted()
+        ):
+            self._values = self._view.read()
         if name in _DASK_MEMBERS and self._manner.like_dask and has_dask():
             return getattr(self.to_dask(), name)
         # netCDF4 takes whatever has `data` for a NumPy array.

@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import math
 import operator
+import threading
 import uuid
 import warnings
 from collections.abc import Callable
@@ -28,7 +29,7 @@ from .arguments import leaves, replaced
 from .callers import calling_package, indexed_by_xarray
 from .chunking import chunks_of, edges_of, evened
 from .dask_type import EqualsDaskArray
-from .deferred import BINARY, SMALL, Deferred, Indexer, Manner, index_arrays, is_positional
+from .deferred import BINARY, SMALL, WRITING, Deferred, Indexer, Manner, index_arrays, is_positional
 from .slices import Base, gives_view
 
 _KEEPING = Manner(like_dask=False, keep=True, share=1.0)
@@ -67,18 +68,22 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
     _kept: NDArray[Any] | None = None
     _base: Base | None = None
     _written_back = 0
+    _lock: (
+        threading.RLock
+    )  # held while it changes, since threads may fill a NumPy array side by side
 
     def __new__(cls, tasks: dask.array.Array) -> KeepingArray:
         self = object.__new__(cls)
-        vars(self).update(_tasks=tasks)
+        vars(self).update(_tasks=tasks, _lock=threading.RLock())
         return self
 
     def _become(self, tasks: dask.array.Array, kept: NDArray[Any] | None = None) -> None:
         manner = self._manner if self._manner.like_dask else _KEEPING
-        links = {"_base": self._base, "_written_back": self._written_back}
-        vars(self).clear()
+        lasting = {k: v for k, v in vars(self).items() if k in ("_base", "_lock", "_written_back")}
+        object.__setattr__(
+            self, "__dict__", lasting | {"_tasks": tasks, "_manner": manner, "_kept": kept}
+        )
         object.__setattr__(self, "__class__", KeepingArray)
-        vars(self).update(_tasks=tasks, _manner=manner, _kept=kept, **links)
 
     def __getattr__(self, name: str) -> Any:
         if name in _OF_NUMPY and not self._manner.like_dask:
@@ -92,6 +97,14 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         tasks = self._tasks
         setattr(tasks, name, value)
         self._become(tasks)
+
+    def __dask_tokenize__(self) -> object:
+        """Dask gives equal arrays one result, where NumPy's copies each had their own."""
+        return self.name if self._manner.like_dask else (self.name, id(self))
+
+    def __dask_postpersist__(self) -> Any:
+        rebuild, args = self._tasks.__dask_postpersist__()
+        return (lambda *given, **more: self._result(rebuild(*given, **more))), args
 
     def __dask_keys__(self) -> Any:
         return self._tasks.__dask_keys__()
@@ -183,6 +196,10 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         return self
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        with self._lock:
+            self._set(key, value)
+
+    def _set(self, key: Any, value: Any) -> None:
         if self._base is not None:
             write = partial(_assign, key=key, value=value)
             self._base.write(write, in_numpy=self._kept is not None)
@@ -212,9 +229,10 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
 
     def _loaded(self) -> NDArray[Any]:
         """The values, which from here on are all that the array is."""
-        if self._kept is None:
-            values = np.require(np.asarray(self.compute()), requirements="W")
-            self._become(from_values(values), values)
+        with self._lock:
+            if self._kept is None:
+                values = np.require(np.asarray(self.compute()), requirements="W")
+                self._become(from_values(values), values)
         assert self._kept is not None
         return self._kept
 
@@ -270,6 +288,12 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         )
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if func in WRITING and args and args[0] is self and not self._manner.like_dask:
+            rest = replaced(args[1:], dask.array.Array, _computed)
+            named = {k: replaced(v, dask.array.Array, _computed) for k, v in kwargs.items()}
+            if self._base is not None:
+                self._base.write(lambda part: func(part, *rest, **named), in_numpy=True)
+            return func(self._loaded(), *rest, **named)
         of_dask: Any = super().__array_function__
         return self._call(func, lambda: of_dask(func, types, args, kwargs), args, kwargs)
 
@@ -324,6 +348,10 @@ def _for_numpy(array: KeepingArray) -> NDArray[Any]:
             stacklevel=2,
         )
     return np.asarray(array)
+
+
+def _computed(array: dask.array.Array) -> Any:
+    return array.compute()
 
 
 def _operand(array: KeepingArray) -> Any:
