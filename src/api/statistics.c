@@ -1,9 +1,10 @@
 /* Reducing all the variables of a dataset, into one that describes itself by the CF conventions. */
 #include "api/statistics_time.h"
+#include "api/statistics_weights.h"
 #include "base/dtype.h"
 #include "base/mem.h"
 #include "base/system.h"
-#include "cf/axes.h"
+#include "cf/links.h"
 #include "cf/time.h"
 #include "cf/values.h"
 #include "manifest/attrs.h"
@@ -22,8 +23,6 @@ typedef struct statistics_ctx {
     slab_arena arena;
     slab_subset subset;
     slab_statistics_time time;
-    const slab_subset_var *weights;
-    double *weight_values;
     slab_builder *builder;
     slab_buf *plans; /* for a dry run */
 } statistics_ctx;
@@ -55,35 +54,6 @@ static slab_status check_dims(statistics_ctx *s, slab_error *err)
             return slab_fail(err, SLAB_ERR_ARGUMENT, "there is no dimension '%s'; there are:%.*s",
                              s->options.dims[i], (int)strlen(known) - !!*known, known);
     }
-    return SLAB_OK;
-}
-
-static slab_status read_all(statistics_ctx *s, const slab_subset_var *taken, bool as_doubles,
-                            void **out, slab_error *err)
-{
-    slab_scan_view view;
-    slab_scan_view_of_subset(&view, s->subset.manifest, taken, as_doubles);
-    if (as_doubles) view.type = F8;
-    slab_box all = slab_box_of_shape(view.shape, view.rank);
-    *out = slab_arena_alloc(&s->arena, (size_t)slab_volume(all.size, all.rank), view.type.size);
-    return *out ? slab_scan_view_read(s->engine, &view, &all, *out, err) : slab_fail_memory(err);
-}
-
-static slab_status find_weights(statistics_ctx *s, slab_error *err)
-{
-    const char *name = s->options.weights;
-    bool cosine = strcmp(name, "coslat") == 0;
-    for (const slab_subset_var *taken = s->subset.vars;
-         !s->weights && taken < s->subset.vars + s->subset.var_count; taken++)
-        if (cosine ? slab_var_is_latitude(taken->var) : strcmp(taken->var->name, name) == 0)
-            s->weights = taken;
-    if (!s->weights)
-        return slab_fail(err, SLAB_ERR_ARGUMENT, "weights: there is no %s",
-                         cosine ? "latitude" : name);
-    SLAB_TRY(read_all(s, s->weights, true, (void **)&s->weight_values, err));
-    for (int64_t i = slab_volume(s->weights->shape, s->weights->rank); cosine && i-- > 0;)
-        s->weight_values[i] =
-            cos(s->weight_values[i] * slab_var_degrees(s->weights->var) * (M_PI / 180));
     return SLAB_OK;
 }
 
@@ -130,6 +100,11 @@ static slab_status describe(statistics_ctx *s, const slab_subset_var *taken, con
     for (size_t i = 0; i < SLAB_COUNT(methods); i++)
         if (strcmp(statistic, methods[i][0]) == 0) method = methods[i][1];
     SLAB_TRY(slab_attrs_decoded(&s->arena, taken->var, true, attrs, err));
+    slab_cf_links measures = slab_cf_links_of(taken->var->attrs, SLAB_CF_LINK_CELL_MEASURES);
+    while (slab_cf_links_next(&measures))
+        if (slab_cf_link_find(s->subset.manifest, taken->var->name, measures.name, measures.size) &&
+            !is_kept(s, measures.name, measures.size))
+            SLAB_TRY(slab_attrs_remove(&s->arena, attrs, "cell_measures", err));
     slab_buf text = {0};
     if (before) slab_buf_printf(&text, " %s", before);
     for (int axis = 0; axis < taken->rank; axis++)
@@ -222,11 +197,47 @@ static slab_status compute(statistics_ctx *s, const slab_reduction *reduction,
     return rc;
 }
 
+/* A series that has no latitude weighs the same throughout. */
+static slab_status weigh(statistics_ctx *s, const slab_subset_var *taken, const int *places,
+                         int64_t *shape, const double **out, slab_error *err)
+{
+    const char *name = s->options.weights;
+    const slab_subset_var *weights;
+    SLAB_TRY(slab_statistics_weights_for(&s->subset, name, taken, &weights, err));
+    if (!weights && taken->rank == 1 && s->time.dim && strcmp(taken->dims[0], s->time.dim) == 0)
+        return SLAB_OK;
+    if (!weights)
+        return slab_fail(err, SLAB_ERR_ARGUMENT, "weights: there is no latitude for '%s'",
+                         taken->var->name);
+    double *values;
+    int64_t own[SLAB_MAX_RANK];
+    SLAB_TRY(slab_statistics_weights_read(s->engine, &s->subset, name, weights, taken, &s->arena,
+                                          &values, own, err));
+    for (int axis = 0; axis < SLAB_MAX_RANK; axis++) shape[axis] = 1;
+    for (int axis = 0; axis < taken->rank; axis++) shape[places[axis]] = own[axis];
+    *out = values;
+    return SLAB_OK;
+}
+
+/* xarray stores a missing duration as the least integer, and no attribute says so. */
+static slab_var with_durations_masked(const slab_var *var, slab_unpack *room)
+{
+    slab_var masked = *var;
+    if (var->decode || !slab_dtype_equal(var->type, SLAB_DTYPE(INT, 8)) ||
+        !slab_var_is_time(var, NULL))
+        return masked;
+    *room = (slab_unpack){.type = F8, .mask_count = 1, .masks = {(double)INT64_MIN}};
+    masked.decode = room;
+    return masked;
+}
+
 static slab_status reduce_var(statistics_ctx *s, const slab_subset_var *taken, slab_error *err)
 {
     const slab_statistics_options *o = &s->options;
     slab_array array;
-    SLAB_TRY(slab_array_init(&array, s->dataset, taken->var, &s->arena, err));
+    slab_unpack unpack;
+    slab_var var = with_durations_masked(taken->var, &unpack);
+    SLAB_TRY(slab_array_init(&array, s->dataset, &var, &s->arena, err));
     slab_request request = {sizeof request, &array, taken->index, .decode = true};
     slab_statistic statistics[MAX_STATISTICS];
     slab_array_spec specs[MAX_STATISTICS];
@@ -243,7 +254,7 @@ static slab_status reduce_var(statistics_ctx *s, const slab_subset_var *taken, s
                                 .progress_arg = o->progress_arg};
     /* A request keeps the axes that the selection drops, but only one of those that are pointwise.
      */
-    int places[SLAB_MAX_RANK];
+    int places[SLAB_MAX_RANK] = {0};
     for (int axis = 0, own = 0, place = 0, points = 0; axis < taken->var->rank; axis++) {
         if (own < taken->rank && taken->axes[own] == axis) {
             reduction.axes |= (reduced_axes(s, taken) >> own & 1) << place;
@@ -254,7 +265,6 @@ static slab_status reduce_var(statistics_ctx *s, const slab_subset_var *taken, s
     int64_t label_shape[SLAB_MAX_RANK], weight_shape[SLAB_MAX_RANK];
     bool timed = s->time.coordinate && broadcast(taken, places, s->time.coordinate, label_shape);
     for (int axis = 0; timed && axis < taken->rank; axis++)
-        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): set for each axis above */
         if (strcmp(taken->dims[axis], s->time.dim) == 0) reduction.window_axis = places[axis];
     if (timed) {
         reduction.labels = s->time.groups.labels;
@@ -262,12 +272,8 @@ static slab_status reduce_var(statistics_ctx *s, const slab_subset_var *taken, s
         reduction.group_count = s->time.groups.count;
         reduction.window = o->window;
     }
-    if (s->weights && !broadcast(taken, places, s->weights, weight_shape))
-        return slab_fail(err, SLAB_ERR_ARGUMENT,
-                         "'%s' lacks the dimensions of the weights, or has them in another order",
-                         taken->var->name);
-    reduction.weights = s->weight_values;
     reduction.weight_shape = weight_shape;
+    if (o->weights) SLAB_TRY(weigh(s, taken, places, weight_shape, &reduction.weights, err));
     for (size_t i = 0; i < o->statistic_count; i++) {
         statistics[i] = (slab_statistic){.name = o->statistics[i]};
         SLAB_TRY(lay_out(s, taken, timed, &statistics[i], &specs[i], err));
@@ -278,14 +284,28 @@ static slab_status reduce_var(statistics_ctx *s, const slab_subset_var *taken, s
 static slab_status copy_var(statistics_ctx *s, const slab_subset_var *taken, slab_error *err)
 {
     const slab_var *var = taken->var;
-    void *values;
-    SLAB_TRY(read_all(s, taken, false, &values, err));
+    slab_scan_view view;
+    slab_scan_view_of_subset(&view, s->subset.manifest, taken, false);
+    slab_box all = slab_box_of_shape(view.shape, view.rank);
+    void *values =
+        slab_arena_alloc(&s->arena, (size_t)slab_volume(all.size, all.rank), view.type.size);
+    if (!values) return slab_fail_memory(err);
+    SLAB_TRY(slab_scan_view_read(s->engine, &view, &all, values, err));
     slab_array_spec spec = {sizeof spec,  var->name,   taken->rank,
                             taken->shape, taken->dims, .attrs = var->attrs};
     slab_status rc = slab_builder_add_values(s->builder, &spec, var->type, values, err);
     if (slab_dtype_is_variable(var->type))
         slab_strings_free(values, (size_t)slab_volume(taken->shape, taken->rank));
     return rc;
+}
+
+static slab_status leave_out(const statistics_ctx *s, const slab_var *var, slab_error *err)
+{
+    for (size_t i = 0; i < s->options.variable_count; i++)
+        if (strcmp(s->options.variables[i], var->name) == 0)
+            return slab_fail(err, SLAB_ERR_ARGUMENT, "'%s' holds no numbers to reduce", var->name);
+    slab_warn(&s->engine->warner, "'%s' holds no numbers to reduce, and is left out", var->name);
+    return SLAB_OK;
 }
 
 static slab_status make_subset(statistics_ctx *s, slab_error *err)
@@ -314,7 +334,6 @@ static slab_status run(statistics_ctx *s, slab_error *err)
     SLAB_TRY(make_subset(s, err));
     SLAB_TRY(check_dims(s, err));
     SLAB_TRY(slab_statistics_time_init(&s->time, s->engine, &s->subset, o, &s->arena, err));
-    if (o->weights) SLAB_TRY(find_weights(s, err));
     SLAB_TRY(slab_builder_new(s->dataset->context, s->dataset, &s->builder, err));
     for (size_t i = 0; i < s->subset.group_count; i++)
         SLAB_TRY(slab_builder_add_group(
@@ -330,11 +349,14 @@ static slab_status run(statistics_ctx *s, slab_error *err)
     bool any = false;
     for (const slab_subset_var *taken = s->subset.vars;
          taken < s->subset.vars + s->subset.var_count; taken++) {
-        bool numbers = !taken->coordinate && taken != s->weights &&
-                       slab_dtype_is_number(taken->var->type) &&
-                       !slab_var_is_dated(taken->var, NULL);
         if (!reduced_axes(s, taken) && !s->plans) SLAB_TRY(copy_var(s, taken, err));
-        if (!reduced_axes(s, taken) || !numbers) continue;
+        if (!reduced_axes(s, taken) || taken->coordinate ||
+            slab_statistics_is_weights(o->weights, taken))
+            continue;
+        if (!slab_dtype_is_number(taken->var->type) || slab_var_is_dated(taken->var, NULL)) {
+            SLAB_TRY(leave_out(s, taken->var, err));
+            continue;
+        }
         SLAB_TRY(reduce_var(s, taken, err));
         any = true;
     }

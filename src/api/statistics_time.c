@@ -73,6 +73,14 @@ static slab_status group(slab_statistics_time *time, const slab_statistics_optio
                                arena, &time->groups, err);
 }
 
+static bool is_reduced_time(const slab_statistics_options *options, const slab_subset_var *taken,
+                            slab_time_frame *frame)
+{
+    return taken->rank == 1 && slab_var_is_index(taken->var) &&
+           slab_statistics_reduce_dim(options, taken->dims[0]) &&
+           slab_var_frame(taken->var, NULL, frame) && frame->dated;
+}
+
 slab_status slab_statistics_time_init(slab_statistics_time *time, const slab_engine *engine,
                                       const slab_subset *subset,
                                       const slab_statistics_options *options, slab_arena *arena,
@@ -82,10 +90,16 @@ slab_status slab_statistics_time_init(slab_statistics_time *time, const slab_eng
     *time = (slab_statistics_time){0};
     if (options->by && options->resample)
         return slab_fail(err, SLAB_ERR_ARGUMENT, "by and resample exclude each other");
-    while (taken < end && !(taken->rank == 1 && slab_var_is_index(taken->var) &&
-                            slab_statistics_reduce_dim(options, taken->dims[0]) &&
-                            slab_var_frame(taken->var, NULL, &time->frame) && time->frame.dated))
-        taken++;
+    while (taken < end && !is_reduced_time(options, taken, &time->frame)) taken++;
+    for (const slab_subset_var *other = taken; other < end; other++) {
+        slab_time_frame frame;
+        if ((options->by || options->resample || options->window > 1) && other != taken &&
+            is_reduced_time(options, other, &frame))
+            return slab_fail(err, SLAB_ERR_ARGUMENT,
+                             "by, resample and window take one dimension of dates, and both '%s' "
+                             "and '%s' are reduced; name one",
+                             taken->var->name, other->var->name);
+    }
     if (taken == end)
         return options->by || options->resample || options->window > 1
                    ? slab_fail(

@@ -26,6 +26,7 @@ typedef struct column {
     slab_scan_view view;
     int rank;                /* without an axis of characters */
     int axes[SLAB_MAX_RANK]; /* the table's, for each of those */
+    bool durations;          /* of 64 bits, the least of which is missing */
     bool dated;
     slab_time_frame frame;
     /* For the box in hand: */
@@ -110,6 +111,9 @@ static slab_status add_column(table *t, const slab_subset *subset, const slab_su
     for (int own = 0; own < c->rank; own++)
         if ((c->axes[own] = axis_of(t, taken, own)) < 0) return SLAB_OK;
     if (taken->coordinate && slab_attrs_find(var->attrs, "grid_mapping_name")) return SLAB_OK;
+    c->durations = var->type.kind == SLAB_KIND_TIMEDELTA ||
+                   (!var->decode && slab_dtype_equal(var->type, SLAB_DTYPE(INT, 8)) &&
+                    slab_var_is_time(var, parent));
     if (!slab_type_is_numeric(var->type) && !slab_type_is_text(var->type))
         return slab_fail(err, SLAB_ERR_UNSUPPORTED,
                          "CSV cannot hold the type of '%s'; leave it out", var->name);
@@ -165,7 +169,7 @@ static void put_value(const table *t, const column *c, int64_t index, slab_buf *
         slab_cell_put_text(out, text.data, text.size);
         out->failed |= text.failed;
         slab_buf_release(&text);
-    } else if (type.kind != SLAB_KIND_TIMEDELTA ||
+    } else if (!c->durations || type.kind == SLAB_KIND_FLOAT ||
                ((const int64_t *)c->values)[index] != INT64_MIN) {
         slab_cell_put_number(out, type, (const char *)c->values + index * type.size);
     }

@@ -20,6 +20,7 @@ typedef struct header {
     const slab_csv_row *row;
     size_t axes[2];
     size_t rivals[2]; /* another column that may as well hold that axis */
+    size_t sides[2];  /* a column that may say "S" or "W" */
     size_t name;
 } header;
 
@@ -68,6 +69,21 @@ static int name_score(slab_strview heading, const slab_value *first)
            !slab_degrees_of(first, SLAB_DEGREES_LATITUDE, &number);
 }
 
+static size_t find_side(const header *h, const slab_csv_row *first, slab_degrees_axis axis)
+{
+    static const char *const sides[] = {"n s north south", "e w east west"};
+    for (size_t column = 0; column < h->row->count; column++) {
+        slab_strview heading = text_at(h->row, column);
+        bool headed =
+            slab_degrees_heading(heading, axis) ||
+            slab_degrees_heading_has(heading, "hem hemi hemisphere ns ew") ||
+            (column == h->axes[axis] + 1 && slab_degrees_heading_has(heading, sides[axis]));
+        if (headed && slab_strview_among(slab_strview_trim(text_at(first, column)), sides[axis]))
+            return column;
+    }
+    return NO_COLUMN;
+}
+
 /* Chooses the column of names by its heading, or else as the first that holds text. */
 static slab_status finish_header(header *h, const slab_csv_row *first, slab_error *err)
 {
@@ -82,8 +98,10 @@ static slab_status finish_header(header *h, const slab_csv_row *first, slab_erro
                              "the column '%.*s' must be in degrees north or east",
                              SLAB_STRVIEW_ARGS(own));
     }
+    for (slab_degrees_axis axis = 0; axis < 2; axis++) h->sides[axis] = find_side(h, first, axis);
     int best = 0;
     for (size_t column = 0; column < h->row->count; column++) {
+        if (column == h->sides[0] || column == h->sides[1]) continue;
         int score = name_score(text_at(h->row, column), cell_at(first, column));
         if (score <= best || column == h->axes[0] || column == h->axes[1]) continue;
         best = score;
@@ -108,6 +126,11 @@ static slab_status read_point(const header *h, const slab_csv_row *row, slab_poi
         return slab_fail(err, SLAB_ERR_ARGUMENT,
                          "row %zu: '%.*s' is not a %s in degrees from -%d to %d", row->number,
                          SLAB_STRVIEW_ARGS(text), axis_names[axis], limit, limit);
+    }
+    for (int axis = 0; axis < 2; axis++) {
+        slab_strview side = slab_strview_trim(text_at(row, h->sides[axis]));
+        if (slab_strview_among(side, axis ? "w west" : "s south") && degrees[axis] <= 180)
+            degrees[axis] = -fabs(degrees[axis]);
     }
     *out = (slab_point){degrees[0], degrees[1], *cell_at(row, h->name), row->number};
     if (h->name != NO_COLUMN && out->name.kind == SLAB_VALUE_NONE)

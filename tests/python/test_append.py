@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -110,8 +109,7 @@ def test_a_store_of_xarrays_with_other_epochs_and_packing(tmp_path, options):
 
 
 def test_a_store_of_the_first_release(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "fixtures/append-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/append-1.tar.xz", tmp_path)
     (path,) = split(append_faults.WHOLE, tmp_path, [4, 8])
     for store in "released.zarr", "appended.zarr":
         hs.rechunk(path, tmp_path / store, append="time")

@@ -87,3 +87,58 @@ def test_a_dry_run_and_a_source_as_output(case):
             "reduce", pile, "--stat", "mean", "-o", pile / "tas_2001.nc", "--overwrite", code=1
         ).stderr
     )
+
+
+NORTH, DAYS = {"units": "degrees_north"}, xr.date_range("2001", periods=4)
+
+
+def saved(folder, variables, **coordinates):
+    xr.Dataset(variables, coordinates).to_netcdf(folder / "a.nc")
+    return folder / "a.nc"
+
+
+def test_each_variable_is_weighted_by_its_own_latitude(tmp_path):
+    grid, lat, values = ("y", "x"), np.array([[0.0, 0], [30, 30]]), np.array([[1.0, 1], [3, 3]])
+    variables = {"sun": ("time", [-23.0] * 4, NORTH), "series": ("time", [1.0, 2, 3, 6])}
+    variables |= {"ULAT": (grid, lat + 50, NORTH), "TLAT": (grid, lat, NORTH)}
+    variables |= {name: (grid, values, {"coordinates": f"{name}LAT"}) for name in "TU"}
+    found = reduced(saved(tmp_path, variables, time=DAYS), tmp_path, "--stat mean --weights coslat")
+    for name, degrees in ("T", lat), ("U", lat + 50):
+        assert found[name] == pytest.approx(np.average(values, weights=np.cos(np.radians(degrees))))
+    assert found.series == pytest.approx(3)
+    path = saved(tmp_path, variables | {"T": (grid, values)}, time=DAYS)
+    assert "both" in run("reduce", path, "--stat", "mean", "--weights", "coslat", code=2).stderr
+
+
+def test_weights_in_another_order_and_with_gaps(tmp_path):
+    area = ("x", "y"), [[1, 2, 3], [4, np.nan, 6]]
+    values = ("y", "x"), np.arange(6.0).reshape(3, 2), {"cell_measures": "area: area"}
+    path = saved(tmp_path, {"v": values, "area": area})
+    found, data = reduced(path, tmp_path, "--stat mean --weights area"), xr.load_dataset(path)
+    assert found.v == pytest.approx(data.v.weighted(data.area.fillna(0)).mean().item())
+    assert "cell_measures" not in found.v.attrs
+
+
+def test_a_missing_duration_is_missing(tmp_path):
+    path = saved(tmp_path, {"d": ("time", np.array([1, "NaT", 3, 5], "m8[h]"))}, time=DAYS)
+    said = run("reduce", path, "--stat", "mean,count,min").stdout
+    assert said.splitlines()[1].split(",")[-3:] == ["3.0", "3", "1.0"]
+    assert run("extract", path).stdout.splitlines()[2].endswith(",")
+
+
+def test_what_cannot_be_reduced_is_named(tmp_path):
+    variables = {"a": ("time", [1.0] * 4), "b": ("other", [2.0] * 4), "peak": ("time", DAYS)}
+    path = saved(tmp_path, variables, time=DAYS, other=DAYS)
+    assert "'peak' holds no numbers" in run("reduce", path, "--stat", "max").stderr
+    assert "'peak'" in run("reduce", path, "--stat", "max", "--var", "a,peak", code=2).stderr
+    words = "--stat", "max", "--over", "time,other", "--resample", "MS"
+    assert "name one" in run("reduce", path, *words, code=2).stderr
+
+
+@pytest.mark.parametrize("header", ["lat,lat_hem,lon,lon_hem", "lat,N/S,lon,E/W"])
+def test_hemispheres_in_columns_of_their_own(tmp_path, header):
+    lat, lon = np.arange(60.0, -61, -10), np.arange(0.0, 360, 10)
+    path = saved(tmp_path, {"v": (("lat", "lon"), lat[:, None] * 1000 + lon)}, lat=lat, lon=lon)
+    (tmp_path / "p.csv").write_text(f"{header}\n30,N,40,W\n30,S,40,E\n-30,S,320,W\n")
+    run("extract", path, "--points", tmp_path / "p.csv", "-o", tmp_path / "o.nc")
+    assert xr.load_dataset(tmp_path / "o.nc").v.values.tolist() == [30320, -29960, -29680]

@@ -2,9 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -169,8 +169,7 @@ STORED = {
 @pytest.mark.parametrize("name", STORED)
 def test_targets_with_a_journal_of_version_1_resume(tmp_path, name):
     """The source is in a bucket so that its name and versions are the same everywhere."""
-    with tarfile.open(FIXTURES / "rechunks-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(FIXTURES / "rechunks-1.tar.xz", tmp_path)
     bucket = buckets.S3()
     bucket.objects = {f"in.zarr/{key}": v for key, v in files_of(tmp_path / "in.zarr").items()}
     with buckets.serving(bucket) as options:

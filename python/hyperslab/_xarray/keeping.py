@@ -196,6 +196,8 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         return self
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(value, KeepingArray):  # Dask takes its slices to be Dask arrays
+            value = value._tasks if value._kept is None else value._kept
         with self._lock:
             self._set(key, value)
 
