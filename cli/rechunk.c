@@ -112,7 +112,6 @@ static slab_status open_new(cli_session *session, const char *target)
     slab_string *urls;
     size_t count;
     cli_list sources = {0};
-    if (session->open_options.concat_dim_count) return cli_open(session);
     CLI_TRY(cli_context(session));
     CLI_TRY(slab_find_new_sources(session->context, session->sources.items, session->sources.count,
                                   target, &urls, &count, &session->err));
@@ -125,6 +124,28 @@ static slab_status open_new(cli_session *session, const char *target)
     slab_free(urls);
     return rc;
 }
+
+/* The new sources are enough where they only add steps. Leaves `*out` NULL if there are none. */
+static slab_status plan(cli_session *session, const arguments *a, slab_rechunker **out)
+{
+    const slab_rechunk_options *o = &a->options;
+    if (o->append && !session->open_options.concat_dim_count) {
+        slab_status rc = open_new(session, a->target);
+        if (rc == SLAB_OK && !session->dataset) return rc;
+        if (rc == SLAB_OK)
+            rc = slab_rechunker_new(session->dataset, a->target, o, out, &session->err);
+        bool for_all = rc == SLAB_ERR_ARGUMENT || rc == SLAB_ERR_COMBINE || rc == SLAB_ERR_EXISTS ||
+                       rc == SLAB_ERR_INDEX;
+        if (rc == SLAB_OK ? slab_rechunker_only_adds(*out) : !for_all) return rc;
+        slab_rechunker_close(*out);
+        slab_dataset_close(session->dataset);
+        *out = NULL;
+        session->dataset = NULL;
+    }
+    CLI_TRY(cli_open(session));
+    return slab_rechunker_new(session->dataset, a->target, o, out, &session->err);
+}
+
 static slab_status run(cli_session *session, void *arg)
 {
     arguments *a = arg;
@@ -147,10 +168,9 @@ static slab_status run(cli_session *session, void *arg)
                 "and CSV\n",
                 a->target);
     session->open_options.keep_dim = o->append;
-    CLI_TRY(o->append ? open_new(session, a->target) : cli_open(session));
-    if (!session->dataset) return SLAB_OK;
-    slab_rechunker *rechunker;
-    CLI_TRY(slab_rechunker_new(session->dataset, a->target, o, &rechunker, &session->err));
+    slab_rechunker *rechunker = NULL;
+    CLI_TRY(plan(session, a, &rechunker));
+    if (!rechunker) return SLAB_OK;
     slab_status rc = act(session, a, rechunker);
     cli_bar_end(&a->bar);
     slab_set_interrupt(NULL, NULL); /* so that a remote lease is given up even after Ctrl-C */

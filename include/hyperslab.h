@@ -916,7 +916,7 @@ typedef struct slab_rechunk_options {
 SLAB_API void slab_rechunk_options_init(slab_rechunk_options *options, size_t size);
 
 /* As slab_find_sources, without those that appends have put into `target` and that have not changed
- * since. None is opened. */
+ * since. None is opened. See slab_rechunker_only_adds. */
 SLAB_API SLAB_CHECK slab_status slab_find_new_sources(slab_context *context,
                                                       const char *const *sources, size_t count,
                                                       const char *target, slab_string **urls,
@@ -971,6 +971,11 @@ SLAB_API SLAB_CHECK slab_status slab_rechunker_new(slab_dataset *dataset, const 
                                                    slab_rechunker **out, slab_error *err);
 /* Gives up the target, finished or not. Harmless on NULL. */
 SLAB_API void slab_rechunker_close(slab_rechunker *rechunker);
+
+/* Whether an append only adds steps, and selects none by their place among the others. If not, or
+ * if the plan fails, a dataset of what slab_find_new_sources gave is not enough: open all the
+ * sources, whose join may settle those steps otherwise. */
+SLAB_API bool slab_rechunker_only_adds(const slab_rechunker *rechunker);
 
 /* These are valid until the next _begin or _attach, which take on the plan of an unfinished target.
  * The last two give NULL past the end. */

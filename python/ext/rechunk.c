@@ -205,6 +205,12 @@ static PyObject *plan(PyObject *self, PyObject *Py_UNUSED(unused))
                          p->done, ext_text(p->report));
 }
 
+static PyObject *only_adds(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const slab_rechunker *handle = handle_of(self);
+    return handle ? PyBool_FromLong(slab_rechunker_only_adds(handle)) : NULL;
+}
+
 static void release(ext_rechunker *self)
 {
     slab_rechunker *handle = self->handle;
@@ -237,6 +243,7 @@ int ext_rechunk_register(PyObject *module)
                                     {"run", run, METH_VARARGS, NULL},
                                     {"finish", finish, METH_O, NULL},
                                     {"discard", discard, METH_NOARGS, NULL},
+                                    {"only_adds", only_adds, METH_NOARGS, NULL},
                                     {"close", close_rechunker, METH_NOARGS, NULL},
                                     {0}};
     static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_dealloc, dealloc}, {0}};

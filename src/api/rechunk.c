@@ -15,6 +15,7 @@ struct slab_rechunker {
     slab_dataset *dataset;
     unsigned generation;
     slab_writer writer;
+    bool selects_steps; /* of the dimension that is appended along */
     slab_append append; /* its `dim` is NULL unless it is one */
     slab_rechunk_plan plan;
     slab_rechunk_array *arrays;
@@ -87,8 +88,24 @@ static slab_status describe(slab_rechunker *rechunker, slab_error *err)
     return SLAB_OK;
 }
 
-static slab_status choose_outputs(slab_writer *writer, const slab_manifest *manifest,
-                                  slab_error *err)
+static bool texts_select(const char *const *texts, size_t count, const char *dim)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strstr(texts[i], dim)) return true;
+    return false;
+}
+
+/* Errs on the side of true. */
+static bool selects(const slab_selector *selector, const char *dim)
+{
+    for (size_t i = 0; i < selector->indexer_count; i++)
+        if (strcmp(selector->indexers[i].name, dim) == 0) return true;
+    return texts_select(selector->isel, selector->isel_count, dim) ||
+           texts_select(selector->sel, selector->sel_count, dim);
+}
+
+static slab_status choose_outputs(slab_writer *writer, bool *selects_steps,
+                                  const slab_manifest *manifest, slab_error *err)
 {
     slab_rechunk_options options = writer->options;
     slab_selector selector = {.isel = options.isel,
@@ -99,8 +116,10 @@ static slab_status choose_outputs(slab_writer *writer, const slab_manifest *mani
         return slab_fail(err, SLAB_ERR_ARGUMENT, "with a selector, `isel` and `sel` belong in it");
     SLAB_TRY(slab_struct_import(&selector, sizeof selector, options.selector, err));
     options.selector = &selector;
-    return slab_outputs_choose(&writer->engine, manifest, &options, &writer->arena,
-                               &writer->outputs, err);
+    SLAB_TRY(slab_outputs_choose(&writer->engine, manifest, &options, &writer->arena,
+                                 &writer->outputs, err));
+    *selects_steps = options.append && selects(&selector, options.append);
+    return SLAB_OK;
 }
 
 static slab_status prepare(slab_rechunker *rechunker, const char *target,
@@ -123,7 +142,8 @@ static slab_status prepare(slab_rechunker *rechunker, const char *target,
         return slab_fail_memory(err);
     writer->io = (slab_io){writer->engine.stores, &writer->queries};
     SLAB_TRY(resolve(writer, "target", target, &writer->target, err));
-    SLAB_TRY(choose_outputs(writer, rechunker->dataset->manifest, err));
+    SLAB_TRY(choose_outputs(writer, &rechunker->selects_steps, rechunker->dataset->manifest, err));
+    rechunker->append.compares = rechunker->dataset->compared;
     if (options->append) SLAB_TRY(slab_append_prepare(&rechunker->append, writer, err));
     SLAB_TRY(name_places(writer, err));
     slab_writer_set_replacing(writer, false);
@@ -166,6 +186,12 @@ void slab_rechunker_close(slab_rechunker *rechunker)
     slab_arena_release(&writer->arena);
     slab_dataset_close(rechunker->dataset);
     slab_free(rechunker);
+}
+
+bool slab_rechunker_only_adds(const slab_rechunker *rechunker)
+{
+    return !rechunker->append.store ||
+           (!rechunker->selects_steps && slab_append_only_adds(&rechunker->append));
 }
 
 const slab_rechunk_plan *slab_rechunker_plan(const slab_rechunker *rechunker)

@@ -70,7 +70,7 @@ static slab_status to_integers(const slab_pack *pack, double *values, size_t cou
             stored = rule->mask;
         else if (!(stored >= start && stored < stop) || (rule->exact && stored != value))
             return refuse_number(pack, value, "does not fit", err);
-        else if (rule->masked && stored == rule->mask && stored != value)
+        else if (rule->masked && stored == rule->mask && (stored != value || pack->guards_mask))
             return refuse_number(pack, value, "would become the _FillValue of", err);
         values[i] = stored;
     }
@@ -92,6 +92,8 @@ static slab_status to_floats(const slab_pack *pack, double *values, size_t count
         else if ((isinf(stored[i]) && !isinf(values[i])) ||
                  (rule->exact && stored[i] != values[i] && !isnan(values[i])))
             return refuse_number(pack, values[i], "does not fit", err);
+        else if (pack->guards_mask && stored[i] == rule->mask)
+            return refuse_number(pack, values[i], "would become the _FillValue of", err);
     }
     return SLAB_OK;
 }
@@ -130,6 +132,8 @@ static slab_status pack_integers(const slab_value_map *map, void *out, const voi
         if (map->from.kind == SLAB_KIND_INT) value = ((const int64_t *)in)[i];
         if (!store_whole(value, pack->rule.to, (char *)out + i * pack->rule.to.size))
             return refuse_number(pack, (double)value, "does not fit", err);
+        if (pack->guards_mask && (double)value == pack->rule.mask)
+            return refuse_number(pack, (double)value, "would become the _FillValue of", err);
     }
     return SLAB_OK;
 }
@@ -144,9 +148,11 @@ static bool store_time(const slab_pack *pack, slab_instant instant, void *out)
     double value = (double)whole + (double)rest / (double)frame->unit;
     slab_cast(out, pack->rule.to, &value, F8, 1);
     slab_var stored = {.type = pack->rule.to};
+    /* As other readers take it, who do not guess at the time that was meant. */
     slab_instant back;
     return stored.type.size == 8 ||
-           (slab_time_at(&stored, frame, out, 0, &back) && back == instant);
+           (slab_number_instant(slab_number_at(&stored, out, 0), frame, &back) &&
+            back >= instant - SLAB_SECOND && back <= instant + SLAB_SECOND);
 }
 
 static slab_status pack_times(const slab_value_map *map, void *out, const void *in, size_t count,
@@ -175,9 +181,10 @@ static slab_status pack_times(const slab_value_map *map, void *out, const void *
 }
 
 const slab_pack *slab_pack_numbers(const slab_var *var, const slab_pack_rule *rule,
-                                   slab_arena *arena)
+                                   bool guards_mask, slab_arena *arena)
 {
-    slab_pack pack = {.map = {F8, pack_reals}, .var = var};
+    slab_pack pack = {
+        .map = {F8, pack_reals}, .guards_mask = guards_mask && rule->masked, .var = var};
     memcpy(&pack.rule, rule, sizeof *rule);
     slab_dtype decoded = var->decode ? var->decode->type : var->type;
     if (slab_dtype_is_integer(decoded) && slab_dtype_is_integer(rule->to) && !rule->scaled &&

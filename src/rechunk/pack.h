@@ -25,13 +25,15 @@ typedef struct slab_pack_rule {
 typedef struct slab_pack {
     slab_value_map map;
     slab_pack_rule rule;
+    bool guards_mask;
     const slab_var *var;
     slab_time_frame frames[2]; /* for times: the source's and the result's */
 } slab_pack;
 
-/* For the decoded values of `var`. The arithmetic is xarray's. NULL means no memory. */
+/* For the decoded values of `var`. The arithmetic is xarray's. A value that equals the mask is
+ * refused if `guards_mask`, and else taken to mean it. NULL means no memory. */
 const slab_pack *slab_pack_numbers(const slab_var *var, const slab_pack_rule *rule,
-                                   slab_arena *arena);
+                                   bool guards_mask, slab_arena *arena);
 /* For its stored values, which are times. */
 const slab_pack *slab_pack_times(const slab_var *var, const slab_pack_rule *rule,
                                  const slab_time_frame frames[2], slab_arena *arena);

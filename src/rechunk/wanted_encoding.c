@@ -102,7 +102,7 @@ static slab_status set_packing(slab_output *output, const slab_json_token *given
         SLAB_TRY(slab_attrs_remove(arena, &output->attrs, ranges[i], err));
     if (rule.scaled) SLAB_TRY(set_number(output, SCALE, rule.scale, arena, err));
     if (rule.shifted) SLAB_TRY(set_number(output, OFFSET, rule.offset, arena, err));
-    output->pack = slab_pack_numbers(output->var, &rule, arena);
+    output->pack = slab_pack_numbers(output->var, &rule, rule.scaled || rule.shifted, arena);
     return output->pack ? SLAB_OK : slab_fail_memory(err);
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -176,6 +177,86 @@ def test_what_does_not_fit_is_refused_by_name(tmp_path, store, edit, message):
     assert_holds(store, series().isel(time=slice(20)))
     hs.rechunk(split(series(), tmp_path, [20, 30]), store, append="time")
     assert_holds(store, series())
+
+
+def hours(times, units="hours since 2000-01-01", dtype="i4", **values):
+    variables = {k: v if isinstance(v, tuple) else ("time", v) for k, v in values.items()}
+    return xr.Dataset(variables, {"time": ("time", np.array(times, dtype), {"units": units})})
+
+
+def along_lat(time, lat):
+    return hours([time], v=(("time", "lat"), [lat]), lat=("lat", lat))
+
+
+GIVEN = {"overlap": "given"}
+# What each run finds written since the last, and the options.
+PILES = {
+    "a source that lost": (
+        [{"a": hours([0, 1], v=[0.0, 0]), "b": hours([0, 1], v=[1.0, 1])}, {}],
+        GIVEN,
+    ),
+    "a loser written again": (
+        [
+            {"a": hours([0, 1], v=[0.0, 0]), "b": hours([1, 2], v=[1.0, 1])},
+            {"a": hours([0, 1], v=[5.0, 5])},
+        ],
+        GIVEN,
+    ),
+    "one variable corrected": (
+        [
+            {"v0": hours([0], v=[1.0]), "w0": hours([0], w=[7.0])},
+            {"v0": hours([0], v=[5.0]), "v1": hours([1], v=[2.0]), "w1": hours([1], w=[8.0])},
+        ],
+        GIVEN | {"join": "outer"},
+    ),
+    "a flipped grid": ([{"a": along_lat(0, [0.0, 1])}, {"b": along_lat(1, [1.0, 0])}], {}),
+    "the first wins": (
+        [{"a": hours([0, 1], v=[0.0, 0])}, {"b": hours([1, 2], v=[1.0, 1])}],
+        {"overlap": "first"},
+    ),
+}
+
+
+@pytest.mark.parametrize("by_command", [False, True])
+@pytest.mark.parametrize("name", PILES)
+def test_the_target_is_the_join_of_the_whole_pile(tmp_path, name, by_command):
+    runs, options = PILES[name]
+    pile, target = tmp_path / "*.nc", tmp_path / "t.zarr"
+    for written in runs:
+        for file, data in written.items():
+            data.to_netcdf(tmp_path / f"{file}.nc")
+        with warnings.catch_warnings(action="ignore", category=hs.EngineWarning):
+            if by_command:
+                words = [f"--{key}={value}" for key, value in options.items()]
+                run("rechunk", pile, "-o", target, "--append", "time", *words)
+            else:
+                hs.rechunk(pile, target, append="time", **options)
+            xr.testing.assert_equal(hs.load_dataset(target), hs.load_dataset(pile, **options))
+
+
+def test_positions_count_in_the_whole_pile(tmp_path):
+    for time in range(7):
+        hours([time], v=[time]).to_netcdf(tmp_path / f"{time}.nc")
+        hs.rechunk(tmp_path / "*.nc", tmp_path / "t", append="time", isel={"time": np.s_[::3]})
+    assert hs.open(tmp_path / "t")["v"][:].tolist() == [0, 3, 6]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        (hours([0], v=[1], id=("st", [1, 2])), hours([1], v=[1], id=("st", [2, 1])), "'id'"),
+        (hours([0], v=("time", [1], {"_FillValue": 0})), hours([1], v=[0]), "_FillValue"),
+        (hours([0], v=("time", [1.0], {"_FillValue": 0.0})), hours([1], v=[0.0]), "_FillValue"),
+        (hours([0], "days since 1900-01-01", "f4", v=[1]), hours([1], v=[1]), "cannot be counted"),
+    ],
+)
+def test_what_would_be_stored_as_something_else_is_refused(tmp_path, first, second, message):
+    first.to_netcdf(tmp_path / "a.nc")
+    hs.rechunk(tmp_path / "a.nc", tmp_path / "t", append="time")
+    second.to_netcdf(tmp_path / "b.nc")
+    with pytest.raises(hs.Error, match=message):
+        hs.rechunk(tmp_path / "b.nc", tmp_path / "t", append="time")
+    assert hs.open(tmp_path / "t")["v"].shape == (1,)
 
 
 def test_workers_share_an_append(tmp_path, store):

@@ -225,3 +225,18 @@ def test_a_step_along_floats_allows_for_rounding_alone(dtype, step):
     days[100] += step / 200
     windows = hs.Windows(xr.Dataset(coords={"time": days}), "time", length=3, step=step)
     assert sorted(starts(windows)) == [n for n in range(198) if not 98 <= n <= 100]
+
+
+@pytest.mark.parametrize("epoch", ["2000-01-01", "1900-01-01"])
+def test_no_window_is_lost_to_times_that_were_stored_as_float32(epoch):
+    days = (np.arange(2000) / 24 + (36524 if epoch < "2" else 300)).astype("f4")
+    data = xr.decode_cf(
+        xr.Dataset(coords={"time": ("time", days, {"units": f"days since {epoch}"})})
+    )
+    assert len(hs.Windows(data, "time", offsets=["-1h", "0h", "1h"])) == 1998
+    assert len(hs.Windows(data.drop_isel(time=9), "time", length=2, step="1h")) == 1997
+
+
+def test_no_window_is_lost_to_a_step_that_was_added_up():
+    data = xr.Dataset(coords={"time": np.cumsum(np.full(2000, 0.1))})
+    assert len(hs.Windows(data, "time", length=100, step=0.1)) == 1901

@@ -71,8 +71,24 @@ class Axis:
             return 0
         if values.dtype.kind == "f":
             largest = np.abs(values[np.isfinite(values)]).max(initial=0)
-            return min(4 * float(np.spacing(largest)), positive.min() / 100)
-        return min(np.timedelta64(1, "s"), positive.min() // 1000)
+            summed = positive.min() / 1e6  # what adding a step again and again comes to
+            return min(max(4 * float(np.spacing(largest)), summed), positive.min() / 100)
+        usual = min(np.timedelta64(1, "s"), positive.min() // 1000)
+        return max(usual, min(self._stored_rounding(), positive.min() // 4))
+
+    def _stored_rounding(self) -> np.timedelta64:
+        """How far apart two times may be moved by having been stored as float32."""
+        import xarray as xr
+
+        encoding = self._coordinate.encoding
+        if encoding.get("dtype") != np.float32 or "since" not in str(encoding.get("units")):
+            return np.timedelta64(0, "s")
+        ends = self._coordinate.to_base_variable()[self._order[[0, -1]]]
+        ends.encoding = {**encoding, "dtype": np.dtype("f8")}
+        counts = xr.coders.CFDatetimeCoder().encode(ends).values
+        rounding = 2 * float(np.spacing(np.float32(np.abs(counts).max())))
+        span: np.timedelta64 = self._values[-1] - self._values[0]
+        return span * (rounding / float(counts[1] - counts[0]))
 
     def _find(self, wanted: NDArray[Any]) -> NDArray[np.intp]:
         """The rank of each value, or the count of ranks where there is none."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 import inspect
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from .._dataset import Dataset
 from .._sources.open import Sources, flattened
 from .._sources.open import open as open_dataset
 from .._sources.urls import is_fsspec_url
-from ..errors import ArgumentError
+from ..errors import ArgumentError, CombineError, ExistsError, SelectionError
 from .job import Job, RechunkPlan, plan_of
 from .progress import Report, reporting
 from .workers import count_workers, run_passes
@@ -62,6 +63,21 @@ def _not_yet_taken(
         return None
     given = tuple(location(source) for source, _ in placed)
     return _core.find_sources(resolve_context(context)._handle, given, location(target))
+
+
+def _planned(
+    job_of: Callable[[Sources], Job], sources: Sources, new: list[str] | None
+) -> tuple[Job, _core.Rechunker]:
+    """The `new` sources are enough where they only add steps. Else the whole pile decides."""
+    if new:
+        with suppress(ArgumentError, CombineError, ExistsError, SelectionError):
+            job = job_of(new)
+            rechunker = job.rechunker()
+            if rechunker.only_adds():
+                return job, rechunker
+            rechunker.close()
+    job = job_of(sources)
+    return job, job.rechunker()
 
 
 def _complete(
@@ -115,6 +131,7 @@ def rechunk(
 
     Returns the plan; with `dry_run`, without writing anything.
     """
+    new = None
     if append is not None and not overwrite:
         sources = (
             list(sources)
@@ -124,10 +141,9 @@ def rechunk(
         new = _not_yet_taken(sources, target, context)
         if new == []:
             return RechunkPlan(os.fsdecode(target), {}, [], 0, 0, 0, 0, "No source is new.")
-        sources = new or sources
-    job = _job(
-        sources,
-        target,
+    job_of = partial(
+        _job,
+        target=target,
         executor=executor,
         workers=workers,
         context=context,
@@ -149,7 +165,8 @@ def rechunk(
         scratch=scratch,
         lease=lease,
     )
-    with closing(job.rechunker()) as rechunker, reporting(progress) as report:
+    job, planned = _planned(job_of, sources, new)
+    with closing(planned) as rechunker, reporting(progress) as report:
         if dry_run:
             return plan_of(rechunker)
         rechunker.begin()

@@ -129,6 +129,11 @@ slab_status slab_append_prepare(slab_append *append, slab_writer *writer, slab_e
     return append->store ? prepare_outputs(append, writer, err) : SLAB_OK;
 }
 
+bool slab_append_only_adds(const slab_append *append)
+{
+    return append->new_length - append->length == append->labels.count;
+}
+
 /* Another append may have ended between reading the target and locking it. */
 static slab_status check_unchanged(const slab_append *append, const slab_writer *writer,
                                    slab_error *err)

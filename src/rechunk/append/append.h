@@ -25,7 +25,8 @@ typedef struct slab_append {
     slab_appended recorded;    /* what the target has taken */
     slab_appended given;       /* the sources, with `first` and `count` among their own steps */
     slab_output *whole;        /* each output with all the sources' steps, for comparing */
-    bool pooled; /* the sources' fields are pooled, so the first in `given` stands for all */
+    bool pooled;   /* the sources' fields are pooled, so the first in `given` stands for all */
+    bool compares; /* also the data variables that are not along `dim`; set before preparing */
     slab_lock *lock;
 } slab_append;
 
@@ -39,6 +40,8 @@ typedef enum slab_append_action {
  * and is released after a failure as well. */
 SLAB_CHECK slab_status slab_append_prepare(slab_append *append, slab_writer *writer,
                                            slab_error *err);
+/* Whether the target has none of the sources' steps. */
+bool slab_append_only_adds(const slab_append *append);
 /* In place of slab_writer_begin. */
 SLAB_CHECK slab_status slab_append_begin(slab_append *append, slab_writer *writer, slab_error *err);
 /* Once the writer is done. */

@@ -103,7 +103,7 @@ static slab_status adopt_values(const slab_append *append, const slab_manifest *
     } else if (slab_dtype_is_number(var->type) && slab_dtype_is_number(stored->type) &&
                stored->type.kind != SLAB_KIND_BOOL) {
         output->decode = true;
-        output->pack = slab_pack_numbers(var, &rule, arena);
+        output->pack = slab_pack_numbers(var, &rule, true, arena);
     } else {
         char names[2][32];
         slab_dtype_name(var->type, names[0]);
@@ -159,12 +159,15 @@ static slab_status check_coordinate(const slab_append *append, const slab_writer
         rc = slab_append_labels_read(&writer->engine, append->store, stored, NULL, &arena, &theirs,
                                      err);
     for (int64_t i = 0; rc == SLAB_OK && i < ours.count; i++) {
-        if (!slab_append_labels_compare(&ours, i, &theirs, i, spacing_at(&theirs, i))) continue;
+        if (!slab_append_labels_compare(&ours, i, &theirs, i,
+                                        output->subset->coordinate ? spacing_at(&theirs, i)
+                                                                   : INFINITY))
+            continue;
         char texts[2][64];
         slab_append_label_text(&ours, i, texts[0]);
         slab_append_label_text(&theirs, i, texts[1]);
-        rc = slab_fail(err, SLAB_ERR_COMBINE,
-                       "%s is on another grid than %s: '%s' has %s against %s", manifest->source,
+        rc = slab_fail(err, SLAB_ERR_COMBINE, "%s %s %s: '%s' has %s against %s", manifest->source,
+                       output->subset->coordinate ? "is on another grid than" : "differs from",
                        append->target, stored->name, texts[0], texts[1]);
     }
     slab_arena_release(&arena);
@@ -206,11 +209,19 @@ slab_status slab_append_conform(const slab_append *append, slab_writer *writer, 
             return slab_fail(err, SLAB_ERR_COMBINE,
                              "%s has no '%s'; leave it out with variables or drop_variables",
                              append->target, output.var->name);
+        if (!stored && !output.subset->coordinate)
+            slab_warn(&writer->engine.warner,
+                      "%s has no '%s', which is not along %s and is left out", append->target,
+                      output.var->name, append->dim);
         if (!stored) continue;
         met[stored - store->vars] = true;
         SLAB_TRY(check_shape(append, manifest, &output, stored, err));
-        if (!grows && output.subset->coordinate &&
-            !slab_attrs_find(stored->attrs, "grid_mapping_name"))
+        /* Values that the target has packed or rounded cannot be told from changed ones. */
+        bool comparable =
+            output.subset->coordinate ||
+            (append->compares && !output.pack && slab_stored_alike(output.var, stored) &&
+             slab_var_count(output.var) <= SLAB_MAX_COORDINATE_VALUES);
+        if (!grows && comparable && !slab_attrs_find(stored->attrs, "grid_mapping_name"))
             SLAB_TRY(check_coordinate(append, writer, &output, stored, err));
         if (!grows) continue;
         SLAB_TRY(check_quantity(append, manifest, output.var, stored, err));
