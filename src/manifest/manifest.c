@@ -104,7 +104,8 @@ const slab_var *slab_manifest_find(const slab_manifest *manifest, const char *na
 const slab_attr *slab_attrs_find(slab_attrs attrs, const char *name)
 {
     for (size_t i = 0; i < attrs.count; i++) {
-        if (strcmp(attrs.items[i].name, name) == 0) return &attrs.items[i];
+        const char *own = attrs.items[i].name;
+        if (*own == *name && strcmp(own, name) == 0) return &attrs.items[i];
     }
     return NULL;
 }

@@ -13,7 +13,6 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from .._array import Array
-from .._reduce.job import reduce_axes, result_dtype
 from .._selection import Axis, Selection
 from .chunking import Edges, fitted, narrowed
 from .views import Selected, View
@@ -73,6 +72,8 @@ class Reduced:
         return replace(self, source=source, selection=Selection(self.shape, tuple(shown)))
 
     def read(self) -> NDArray[Any]:
+        from .._reduce.job import reduce_axes  # which opening a dataset need not load
+
         if 0 in self.shape:
             return np.empty(self.shape, self.dtype)
         own = self._narrowed()
@@ -135,6 +136,8 @@ def reduced(
         or np.dtype(dtype).kind != "f"
     ):
         return None
+    from .._reduce.job import result_dtype
+
     stat, skipna = _STATISTICS[func]
     axes = tuple(sorted(normalize_axis_tuple(tuple(np.atleast_1d(axis).tolist()), len(view.shape))))
     kept = [d for d in range(len(view.shape)) if d not in axes]
