@@ -158,6 +158,8 @@ def write_by_functions_and_rows(data):
     np.put(data.a.data[1], [0, 1], -1)
     for row in data.b.data[:3]:
         row -= 7
+    assert hasattr(doubled.data, "tolist") and doubled[0, 0, 0].data.tolist()
+    doubled.data[5:].sort()
     doubled.values[0] = 1
     return data.a + data.b + doubled
 

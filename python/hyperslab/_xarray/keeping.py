@@ -42,7 +42,9 @@ _REDUCTION = 16
 _REFUSALS = NotImplementedError, ValueError, TypeError, IndexError
 # Dask only estimates these.
 _ESTIMATED = {np.percentile}
-_OF_NUMPY = {"argsort", "fill", "flat", "put", "sort", "take", "tobytes", "tofile", "tolist"}
+# NumPy's methods that Dask's arrays lack.
+_WRITING_METHODS = {"fill", "put", "sort"}
+_OF_NUMPY = {"argsort", "take", "tobytes", "tofile", "tolist", *_WRITING_METHODS}
 
 
 def from_values(values: NDArray[Any]) -> Any:
@@ -68,9 +70,8 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
     _kept: NDArray[Any] | None = None
     _base: Base | None = None
     _written_back = 0
-    _lock: (
-        threading.RLock
-    )  # held while it changes, since threads may fill a NumPy array side by side
+    # Held while it changes, since threads may fill a NumPy array side by side.
+    _lock: threading.RLock
 
     def __new__(cls, tasks: dask.array.Array) -> KeepingArray:
         self = object.__new__(cls)
@@ -87,7 +88,7 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
 
     def __getattr__(self, name: str) -> Any:
         if name in _OF_NUMPY and not self._manner.like_dask:
-            return getattr(_for_numpy(self), name)
+            return partial(self._numpy_method, name)
         if not hasattr(dask.array.Array, name):
             raise AttributeError(f"'Array' object has no attribute {name!r}")
         return getattr(self._tasks, name)
@@ -225,9 +226,12 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         def write(values: NDArray[Any]) -> None:
             NumpyVIndexAdapter(values)[key] = value
 
+        self._write_in_numpy(write)
+
+    def _write_in_numpy(self, write: Callable[[NDArray[Any]], Any]) -> Any:
         if self._base is not None:
             self._base.write(write, in_numpy=True)
-        write(self._loaded())
+        return write(self._loaded())
 
     def _loaded(self) -> NDArray[Any]:
         """The values, which from here on are all that the array is."""
@@ -280,6 +284,12 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         others = {name: replaced(value, KeepingArray, change) for name, value in kwargs.items()}
         return of_values(*replaced(args, KeepingArray, change), **others)
 
+    def _numpy_method(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        call = operator.methodcaller(name, *args, **kwargs)
+        if name not in _WRITING_METHODS:
+            return call(_for_numpy(self))
+        return self._write_in_numpy(call)
+
     def __array_ufunc__(self, numpy_ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         of_dask: Any = super().__array_ufunc__
         return self._call(
@@ -293,9 +303,7 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
         if func in WRITING and args and args[0] is self and not self._manner.like_dask:
             rest = replaced(args[1:], dask.array.Array, _computed)
             named = {k: replaced(v, dask.array.Array, _computed) for k, v in kwargs.items()}
-            if self._base is not None:
-                self._base.write(lambda part: func(part, *rest, **named), in_numpy=True)
-            return func(self._loaded(), *rest, **named)
+            return self._write_in_numpy(lambda values: func(values, *rest, **named))
         of_dask: Any = super().__array_function__
         return self._call(func, lambda: of_dask(func, types, args, kwargs), args, kwargs)
 
