@@ -6,7 +6,6 @@ Pickles name `restore`, the classes here and their arguments, so those are perma
 from __future__ import annotations
 
 import io
-import mmap
 import os
 import pickle
 import threading
@@ -21,20 +20,12 @@ from ..errors import ArgumentError
 Listing: TypeAlias = "list[tuple[bytes, bool]] | None"
 
 DOCUMENTS = frozenset(("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata"))
-BUFFERS = (bytearray, memoryview, mmap.mmap)
 
 
 def as_view(value: Any) -> memoryview:
     """The bytes of a buffer, or of one of zarr's."""
     view = memoryview(value.as_numpy_array() if hasattr(value, "as_numpy_array") else value)
     return view if view.c_contiguous else memoryview(view.tobytes())
-
-
-def is_stored_value(value: object) -> bool:
-    """Whether a mapping's value is an object's own bytes, and no reference to them."""
-    if isinstance(value, bytes):
-        return not value.startswith(b"base64:")
-    return isinstance(value, BUFFERS) or hasattr(value, "as_numpy_array")
 
 
 def plain_file(file: Any) -> io.FileIO | None:

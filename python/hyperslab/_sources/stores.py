@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 import json
+import mmap
 import os
 import sys
 from collections import ChainMap, UserDict, defaultdict
@@ -18,24 +19,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from .._context import Context, shared_context
 from ..errors import ArgumentError, DeniedError, UnsupportedError
-from .adapters import (
-    BUFFERS,
-    DOCUMENTS,
-    Adapter,
-    Bytes,
-    File,
-    Keys,
-    Mapper,
-    ZarrStore,
-    is_stored_value,
-    plain_file,
-)
+from .adapters import DOCUMENTS, Adapter, Bytes, File, Keys, Mapper, ZarrStore, plain_file
 from .kinds import is_a, is_fsspec_mapper, is_lazy_references, is_zarr
 from .urls import FSSPEC_ONLY
 
 T = TypeVar("T")
 
 _LONGEST_PATH = 4096
+_BUFFERS = (bytearray, memoryview, mmap.mmap)
 # The file systems whose URLs the engine reads. A subclass may read them in some other way.
 _SCHEMES = {
     "fsspec.implementations.local.LocalFileSystem": "file",
@@ -73,7 +64,7 @@ class Remote(NamedTuple):
 def is_object(source: object) -> bool:
     """Whether `source` is one source, although it may be iterable."""
     return (
-        isinstance(source, BUFFERS)
+        isinstance(source, _BUFFERS)
         or hasattr(source, "read")
         or is_a(source, "fsspec.core", "OpenFile")
         or is_zarr(source)
@@ -88,10 +79,17 @@ def _is_content(data: bytes) -> bool:
     return text.startswith(b"{") and text.endswith(b"}") and not os.path.lexists(data)
 
 
+def _is_stored_value(value: object) -> bool:
+    """Whether a mapping's value is an object's own bytes, and no reference to them."""
+    if isinstance(value, bytes):
+        return not value.startswith(b"base64:")
+    return isinstance(value, _BUFFERS) or hasattr(value, "as_numpy_array")
+
+
 def _holds_bytes(mapping: Mapping[str, Any]) -> bool:
     """Tells a Zarr store from references, some of which are not bytes."""
     if isinstance(mapping, (dict, UserDict, ChainMap, MappingProxyType)):
-        return len(mapping) > 0 and all(map(is_stored_value, mapping.values()))
+        return len(mapping) > 0 and all(map(_is_stored_value, mapping.values()))
     # Any other mapping may fetch its values, so two must do. Small arrays are often inlined among
     # references, so the chunk is one of the array that has the most.
     documents: list[str] = []
@@ -101,7 +99,7 @@ def _holds_bytes(mapping: Mapping[str, Any]) -> bool:
         (documents if leaf in DOCUMENTS else chunks[folder]).append(key)
     longest = max(sorted(chunks), key=lambda folder: len(chunks[folder]), default="")
     samples = [min(keys, key=str) for keys in (documents, chunks[longest]) if keys]
-    return bool(samples) and all(is_stored_value(mapping[key]) for key in samples)
+    return bool(samples) and all(_is_stored_value(mapping[key]) for key in samples)
 
 
 def _by_name(system: Any, path: str, indirect: Callable[[], Stored]) -> str | Remote | Stored:
@@ -187,7 +185,7 @@ def _classify(source: Any) -> Any:
         return source
     if isinstance(source, list):
         return [_classify(item) for item in source]
-    if isinstance(source, BUFFERS) or (isinstance(source, bytes) and _is_content(source)):
+    if isinstance(source, _BUFFERS) or (isinstance(source, bytes) and _is_content(source)):
         return Stored(Bytes(source))
     if is_zarr(source):
         return _from_zarr(source)

@@ -204,7 +204,7 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
 
     def _set(self, key: Any, value: Any) -> None:
         if self._base is not None:
-            write = partial(_assign, key=key, value=value)
+            write = operator.methodcaller("__setitem__", key, value)
             self._base.write(write, in_numpy=self._kept is not None)
         if self._kept is not None:
             self._kept[key] = value
@@ -337,10 +337,6 @@ class KeepingArray(dask.array.Array, metaclass=EqualsDaskArray):
 
     def __reduce__(self) -> Any:
         return self._tasks.__reduce__() if self._kept is None else (np.asarray, (self._kept,))
-
-
-def _assign(array: Any, key: Any, value: Any) -> None:
-    array[key] = value
 
 
 def _takes_over(value: Any) -> bool:
